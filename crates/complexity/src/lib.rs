@@ -1,0 +1,1 @@
+//! Estimates whether a prompt needs a large model.

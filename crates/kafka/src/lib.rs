@@ -1,0 +1,1 @@
+//! The one way to Kafka: consumer loop, producer, state logs and topics.

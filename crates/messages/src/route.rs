@@ -1,0 +1,61 @@
+//! Where a task went, why, and what it used.
+
+use serde::{Deserialize, Serialize};
+
+use crate::words::words;
+
+words! {
+    /// Where a model runs.
+    Locality {
+        /// On the operator's own machines. It may see secrets.
+        Local = "local",
+        /// At a provider. It never sees a detected secret.
+        Cloud = "cloud",
+    }
+}
+
+words! {
+    /// How capable a model is.
+    Tier {
+        /// Good enough for simple work.
+        Small = "small",
+        /// For hard work.
+        Large = "large",
+    }
+}
+
+/// Where a task went and why. The backend's fields are null when no model answered.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Route {
+    /// The backend's name in the config.
+    pub backend: Option<String>,
+    /// The backend's model.
+    pub model: Option<String>,
+    /// Where the backend runs.
+    pub locality: Option<Locality>,
+    /// The backend's tier.
+    pub tier: Option<Tier>,
+    /// Whether the task had to stay local.
+    pub sensitive: bool,
+    /// The grounds for the choice, as `topic: sentence`. They name rules and positions, and never
+    /// quote the task.
+    pub reasons: Vec<String>,
+}
+
+/// Tokens used by one call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// All input tokens, cached ones included.
+    pub prompt_tokens: u64,
+    /// All output tokens.
+    pub completion_tokens: u64,
+    /// The input tokens that were read from the provider's cache.
+    #[serde(default)]
+    pub cached_tokens: u64,
+    /// The input tokens that were written to the provider's cache.
+    #[serde(default)]
+    pub cache_write_tokens: u64,
+    /// Whether the counts are estimates, because the backend reported none.
+    #[serde(default)]
+    pub estimated: bool,
+}

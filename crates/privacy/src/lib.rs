@@ -1,0 +1,1 @@
+//! Finds secrets, and alone clears content for the cloud.

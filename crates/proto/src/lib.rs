@@ -1,0 +1,1 @@
+//! The gRPC APIs, generated from proto/.

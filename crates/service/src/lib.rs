@@ -1,0 +1,1 @@
+//! What every service shares: config, auth, telemetry, health and shutdown.

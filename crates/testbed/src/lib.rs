@@ -1,0 +1,1 @@
+//! Starts the real parts for tests, benchmarks and the demo.

@@ -1,0 +1,3 @@
+//! The `thymus` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The sovereign router: picks a model by privacy, cost and complexity, and calls it.
