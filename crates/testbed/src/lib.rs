@@ -1,1 +1,40 @@
-//! Starts the real parts for tests, benchmarks and the demo.
+//! Installs and starts the real parts for tests, benchmarks and the demo.
+//!
+//! A program on `PATH` is used as it is. Any other is installed on first use
+//! into [`cache_dir`]. Every server listens on a free port of 127.0.0.1, and
+//! stops when its value is dropped or this process ends, even by `kill -9`.
+//!
+//! Every call blocks, and none needs or disturbs an async runtime.
+
+mod cache;
+mod certificates;
+mod debian;
+mod http;
+mod java;
+mod kafka;
+mod nginx;
+mod ollama;
+mod portkey;
+mod ports;
+mod process;
+mod programs;
+mod python;
+mod registry;
+mod relay;
+mod wait;
+mod watchdog;
+mod wrk;
+
+pub use cache::cache_dir;
+pub use certificates::{Certificates, fresh_private_key};
+pub use kafka::Kafka;
+pub use nginx::Nginx;
+pub use ollama::Ollama;
+pub use portkey::Portkey;
+pub use ports::free_port;
+pub use process::Process;
+pub use python::Python;
+pub use registry::Registry;
+pub use relay::Relay;
+pub use wait::wait_until;
+pub use wrk::wrk;

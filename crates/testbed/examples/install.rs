@@ -1,0 +1,24 @@
+//! Installs the named tools ahead of their first use. For `python`, prints the venv's `bin` folder.
+
+use anyhow::{Result, bail, ensure};
+use thymus_testbed::{Kafka, Nginx, Ollama, Portkey, Python, Registry, wrk};
+
+const TOOLS: &str = "kafka, registry, ollama, python, nginx, wrk or portkey";
+
+fn main() -> Result<()> {
+    let tools: Vec<String> = std::env::args().skip(1).collect();
+    ensure!(!tools.is_empty(), "name the tools to install: {TOOLS}");
+    for tool in tools {
+        match tool.as_str() {
+            "kafka" => drop(Kafka::install()?),
+            "registry" => drop(Registry::install()?),
+            "ollama" => drop(Ollama::install()?),
+            "python" => println!("{}", Python::install()?.bin().display()),
+            "nginx" => drop(Nginx::install()?),
+            "wrk" => drop(wrk()?),
+            "portkey" => drop(Portkey::install()?),
+            _ => bail!("there is no tool {tool:?}: name {TOOLS}"),
+        }
+    }
+    Ok(())
+}
