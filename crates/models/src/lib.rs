@@ -1,1 +1,37 @@
-//! Clients for model servers.
+//! Clients for Ollama, OpenAI-compatible servers and Anthropic, all presented in OpenAI's shape.
+//!
+//! A call is one attempt. Choosing a backend, limiting, retrying and falling back are the
+//! caller's work, guided by [`Fault`]. A [`CloudBackend`] accepts only content that the privacy
+//! scanner has cleared, and a [`LocalBackend`] makes sure that its model really is local.
+
+mod address;
+mod answer;
+mod anthropic;
+mod backend;
+mod check;
+mod client;
+mod config;
+mod content;
+mod discover;
+mod error;
+mod failure;
+mod frames;
+mod guard;
+mod ollama;
+mod openai;
+mod price;
+mod progress;
+mod request;
+mod size;
+mod stream;
+mod transport;
+
+pub use answer::{Chunk, Completion, Embeddings};
+pub use backend::{Backend, CloudBackend, LocalBackend};
+pub use config::{Api, BackendConfig, ConfigError};
+pub use discover::{default_ollama_url, discover};
+pub use error::{Fault, ModelError};
+pub use price::Price;
+pub use request::{Call, ChatRequest, EmbedRequest};
+pub use size::Size;
+pub use stream::ChatStream;

@@ -1,0 +1,107 @@
+//! Tells public addresses from the operator's own, so that "local" cannot be a slip of the URL.
+
+use std::net::{IpAddr, SocketAddr};
+
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use url::{Host, Url};
+
+/// Whether the URL's host is public by its looks alone.
+pub(crate) fn looks_public(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(ip)) => is_public(ip.into()),
+        Some(Host::Ipv6(ip)) => is_public(ip.into()),
+        Some(Host::Domain(name)) => {
+            let name = name.trim_end_matches('.');
+            // The suffix list has home.arpa, which is reserved for private networks.
+            name.contains('.')
+                && !name.ends_with(".home.arpa")
+                && psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known())
+        }
+        None => true,
+    }
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_unspecified(),
+        Some(Host::Ipv6(ip)) => ip.to_canonical().is_loopback() || ip.is_unspecified(),
+        Some(Host::Domain(name)) => {
+            name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
+        }
+        None => false,
+    }
+}
+
+fn is_public(ip: IpAddr) -> bool {
+    let own = match ip.to_canonical() {
+        IpAddr::V4(ip) => {
+            // 100.64.0.0/10 is where overlay networks and some clusters put their hosts.
+            let shared = matches!(ip.octets(), [100, 64..=127, ..]);
+            ip.is_private() || ip.is_link_local() || ip.is_loopback() || shared
+        }
+        IpAddr::V6(ip) => ip.is_unique_local() || ip.is_unicast_link_local() || ip.is_loopback(),
+    };
+    !own && !ip.is_unspecified()
+}
+
+/// A local backend's name has only public addresses.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the host resolves to a public address; set locality: cloud, or confirm_local: true if the server is your own"
+)]
+pub(crate) struct OnlyPublic;
+
+fn keep_private(found: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, OnlyPublic> {
+    let kept: Vec<_> = found.filter(|address| !is_public(address.ip())).collect();
+    if kept.is_empty() {
+        Err(OnlyPublic)
+    } else {
+        Ok(kept)
+    }
+}
+
+/// Filters at every connection, since a name can change its address after the config was read.
+pub(crate) struct PrivateResolver;
+
+impl Resolve for PrivateResolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
+            Ok(Box::new(keep_private(found)?.into_iter()) as Addrs)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hosts_are_told_apart_by_their_looks() {
+        let public = |host: &str| looks_public(&format!("http://{host}/").parse().unwrap());
+        for host in "localhost ollama ai gpu.local gpu.internal ollama.ml.svc ollama.ml.svc.cluster.local. \
+            nas.home.arpa 127.0.0.1 0.0.0.0 10.1.2.3 172.31.0.1 192.168.1.1 100.100.1.1 [::1] [fd00::1] [::ffff:10.0.0.1]"
+            .split(' ')
+        {
+            assert!(!public(host), "{host}");
+        }
+        for host in
+            "example.com EXAMPLE.COM. localhost.example.org a.example.co.uk 203.0.113.7 0xcb007107 \
+            172.32.0.1 100.128.0.1 [2001:db8::1] [::ffff:203.0.113.7]"
+                .split(' ')
+        {
+            assert!(public(host), "{host}");
+        }
+    }
+
+    #[test]
+    fn public_addresses_are_dropped_from_a_lookup() {
+        let [public, private] =
+            ["203.0.113.7:0", "10.0.0.7:0"].map(|a| a.parse::<SocketAddr>().unwrap());
+        assert_eq!(
+            keep_private([public, private].into_iter()).unwrap(),
+            [private]
+        );
+        assert!(keep_private([public].into_iter()).is_err());
+    }
+}

@@ -1,0 +1,233 @@
+//! The two kinds of backend, and what each accepts.
+
+use std::fmt;
+
+use thymus_messages::Locality;
+use thymus_privacy::{Cleared, Inspected};
+
+use crate::client::Client;
+use crate::guard::Guard;
+use crate::transport::within;
+use crate::{
+    BackendConfig, Call, ChatRequest, ChatStream, Completion, ConfigError, EmbedRequest,
+    Embeddings, Fault, ModelError, check,
+};
+
+/// A model that can be called. Dropping a call's future closes its connection.
+#[derive(Debug)]
+pub enum Backend {
+    /// On the operator's own machines.
+    Local(LocalBackend),
+    /// At a provider.
+    Cloud(CloudBackend),
+}
+
+impl Backend {
+    /// Validates the config and reads the key. It does not touch the network.
+    pub fn new(config: &BackendConfig) -> Result<Self, ConfigError> {
+        let client = Client::new(config)?;
+        Ok(match config.locality {
+            Locality::Local => Self::Local(LocalBackend {
+                client,
+                guard: Box::new(Guard::new(config)),
+            }),
+            Locality::Cloud => Self::Cloud(CloudBackend { client }),
+        })
+    }
+
+    /// Its settings.
+    pub fn config(&self) -> &BackendConfig {
+        &self.client().config
+    }
+
+    /// Asks for a whole answer.
+    pub async fn chat(
+        &self,
+        request: &Inspected<ChatRequest>,
+        call: Call<'_>,
+    ) -> Result<Completion, ModelError> {
+        match self {
+            Self::Local(local) => local.chat(request.content(), call).await,
+            Self::Cloud(cloud) => {
+                cloud
+                    .chat(request.cleared().ok_or_else(forbidden)?, call)
+                    .await
+            }
+        }
+    }
+
+    /// Asks for a streamed answer, and returns once real content has arrived. Until then a failure
+    /// is an `Err`, so the caller can still turn to another backend.
+    pub async fn stream(
+        &self,
+        request: &Inspected<ChatRequest>,
+        call: Call<'_>,
+    ) -> Result<ChatStream, ModelError> {
+        match self {
+            Self::Local(local) => local.stream(request.content(), call).await,
+            Self::Cloud(cloud) => {
+                cloud
+                    .stream(request.cleared().ok_or_else(forbidden)?, call)
+                    .await
+            }
+        }
+    }
+
+    /// Asks for embeddings.
+    pub async fn embed(
+        &self,
+        request: &Inspected<EmbedRequest>,
+        call: Call<'_>,
+    ) -> Result<Embeddings, ModelError> {
+        match self {
+            Self::Local(local) => local.embed(request.content(), call).await,
+            Self::Cloud(cloud) => {
+                cloud
+                    .embed(request.cleared().ok_or_else(forbidden)?, call)
+                    .await
+            }
+        }
+    }
+
+    /// Checks that the server answers, takes the key and has the model, and that a local model
+    /// really is local. It generates nothing, and returns warnings.
+    pub async fn check(&self) -> Result<Vec<String>, ModelError> {
+        check::run(self.client()).await
+    }
+
+    fn client(&self) -> &Client {
+        match self {
+            Self::Local(LocalBackend { client, .. }) | Self::Cloud(CloudBackend { client }) => {
+                client
+            }
+        }
+    }
+}
+
+fn forbidden() -> ModelError {
+    ModelError::new(
+        Fault::Forbidden,
+        "the request is not cleared for a cloud model, and was not sent",
+    )
+}
+
+/// A backend that may see anything, once it has been found to be local.
+pub struct LocalBackend {
+    client: Client,
+    guard: Box<Guard>,
+}
+
+impl LocalBackend {
+    /// Asks for a whole answer.
+    pub async fn chat(
+        &self,
+        request: &ChatRequest,
+        call: Call<'_>,
+    ) -> Result<Completion, ModelError> {
+        let attempt = async {
+            let model = self
+                .guard
+                .admit(&self.client, || request.size().tokens)
+                .await?;
+            self.client.chat(model, request, call).await
+        };
+        self.guard
+            .watch(within(self.client.config.timeout, attempt).await)
+    }
+
+    /// Asks for a streamed answer.
+    pub async fn stream(
+        &self,
+        request: &ChatRequest,
+        call: Call<'_>,
+    ) -> Result<ChatStream, ModelError> {
+        let attempt = async {
+            let model = self
+                .guard
+                .admit(&self.client, || request.size().tokens)
+                .await?;
+            self.client.stream(model, request, call).await
+        };
+        // Boxed, so that a task which goes on to hold the stream does not keep room for this.
+        self.guard
+            .watch(Box::pin(within(self.client.config.timeout, attempt)).await)
+    }
+
+    /// Asks for embeddings.
+    pub async fn embed(
+        &self,
+        request: &EmbedRequest,
+        call: Call<'_>,
+    ) -> Result<Embeddings, ModelError> {
+        let attempt = async {
+            let model = self
+                .guard
+                .admit(&self.client, || request.longest_input())
+                .await?;
+            self.client.embed(model, request, call).await
+        };
+        self.guard
+            .watch(within(self.client.config.timeout, attempt).await)
+    }
+}
+
+/// A backend that accepts only what the privacy scanner has cleared.
+pub struct CloudBackend {
+    client: Client,
+}
+
+impl CloudBackend {
+    /// Asks for a whole answer.
+    pub async fn chat(
+        &self,
+        request: Cleared<'_, ChatRequest>,
+        call: Call<'_>,
+    ) -> Result<Completion, ModelError> {
+        let config = &self.client.config;
+        within(
+            config.timeout,
+            self.client.chat(&config.model, &request, call),
+        )
+        .await
+    }
+
+    /// Asks for a streamed answer.
+    pub async fn stream(
+        &self,
+        request: Cleared<'_, ChatRequest>,
+        call: Call<'_>,
+    ) -> Result<ChatStream, ModelError> {
+        let config = &self.client.config;
+        Box::pin(within(
+            config.timeout,
+            self.client.stream(&config.model, &request, call),
+        ))
+        .await
+    }
+
+    /// Asks for embeddings.
+    pub async fn embed(
+        &self,
+        request: Cleared<'_, EmbedRequest>,
+        call: Call<'_>,
+    ) -> Result<Embeddings, ModelError> {
+        let config = &self.client.config;
+        within(
+            config.timeout,
+            self.client.embed(&config.model, &request, call),
+        )
+        .await
+    }
+}
+
+impl fmt::Debug for LocalBackend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.client.config.name.fmt(f)
+    }
+}
+
+impl fmt::Debug for CloudBackend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.client.config.name.fmt(f)
+    }
+}

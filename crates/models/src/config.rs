@@ -1,0 +1,245 @@
+//! A backend as the operator describes it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use thymus_messages::{Locality, Tier};
+use url::Url;
+
+use crate::{Price, address, ollama};
+
+pub(crate) const MAX_NAME: usize = 64;
+pub(crate) const OLLAMA_CONTEXT: u32 = 8192;
+const MAX_MODEL: usize = 256;
+const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+/// The protocol that a backend speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    /// Ollama's native API.
+    Ollama,
+    /// OpenAI's API, which vLLM, llama.cpp and most providers also serve.
+    OpenAi,
+    /// Anthropic's Messages API.
+    Anthropic,
+}
+
+impl Api {
+    /// How the config spells it.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Ollama => "ollama",
+            Self::OpenAi => "openai",
+            Self::Anthropic => "anthropic",
+        }
+    }
+}
+
+/// One model on one server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BackendConfig {
+    /// Its name in routes and metrics: 1 to 64 letters, digits, `.`, `_` or `-`, and not `auto`.
+    pub name: String,
+    /// The protocol: `ollama`, `openai` or `anthropic`.
+    pub api: Api,
+    /// The server's base URL, with no user name or password.
+    pub url: Url,
+    /// The model, as the server names it.
+    pub model: String,
+    /// `local` if it runs on your own machines and may see secrets, or else `cloud`.
+    pub locality: Locality,
+    /// `small` (the default) for simple work, or `large` for hard work.
+    #[serde(default = "default_tier")]
+    pub tier: Tier,
+    /// Marks an embedding model, which gets no chat.
+    #[serde(default)]
+    pub embeddings: bool,
+    /// The environment variable that holds the API key.
+    #[serde(default)]
+    pub api_key_env: Option<String>,
+    /// The file that holds the API key.
+    #[serde(default)]
+    pub api_key_file: Option<PathBuf>,
+    /// A PEM file of certificate authorities to trust beside the system's.
+    #[serde(default)]
+    pub ca_file: Option<PathBuf>,
+    /// Confirms that a `local` backend at a public address is your own.
+    #[serde(default)]
+    pub confirm_local: bool,
+    /// The model's context window. For Ollama it is sent as `num_ctx` and defaults to 8192.
+    #[serde(default)]
+    pub context_tokens: Option<u32>,
+    /// The most tokens that one answer may have.
+    #[serde(default)]
+    pub max_output_tokens: Option<u32>,
+    /// The time for the whole of a plain call, or a stream's longest silence. Default `5m`.
+    #[serde(default = "default_timeout", with = "humantime_serde")]
+    pub timeout: Duration,
+    /// The time to connect. Default `3s`.
+    #[serde(default = "default_connect_timeout", with = "humantime_serde")]
+    pub connect_timeout: Duration,
+    /// The most calls at once from one replica. Default 2 for Ollama, and 256 otherwise.
+    #[serde(default)]
+    pub concurrency: Option<u32>,
+    /// US dollars per million tokens. Without it, calls count as free.
+    #[serde(default)]
+    pub price: Option<Price>,
+}
+
+const fn default_tier() -> Tier {
+    Tier::Small
+}
+
+const fn default_timeout() -> Duration {
+    Duration::from_secs(300)
+}
+
+const fn default_connect_timeout() -> Duration {
+    Duration::from_secs(3)
+}
+
+/// A backend's settings cannot work. The message names the key and the fix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("backend {backend:?}: {problem}")]
+pub struct ConfigError {
+    /// The backend's name.
+    pub backend: String,
+    /// What is wrong.
+    pub problem: String,
+}
+
+impl BackendConfig {
+    /// A backend with every optional setting at its default.
+    pub fn new(
+        name: impl Into<String>,
+        api: Api,
+        url: Url,
+        model: impl Into<String>,
+        locality: Locality,
+        tier: Tier,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            api,
+            url,
+            model: model.into(),
+            locality,
+            tier,
+            embeddings: false,
+            api_key_env: None,
+            api_key_file: None,
+            ca_file: None,
+            confirm_local: false,
+            context_tokens: None,
+            max_output_tokens: None,
+            timeout: default_timeout(),
+            connect_timeout: default_connect_timeout(),
+            concurrency: None,
+            price: None,
+        }
+    }
+
+    /// The context window in tokens, if it is known.
+    pub fn context(&self) -> Option<u32> {
+        self.context_tokens
+            .or((self.api == Api::Ollama).then_some(OLLAMA_CONTEXT))
+    }
+
+    /// How many calls may run at once.
+    pub fn slots(&self) -> u32 {
+        self.concurrency
+            .unwrap_or(if self.api == Api::Ollama { 2 } else { 256 })
+    }
+
+    /// Checks what can be checked without a file, a variable or the network.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        let require =
+            |holds: bool, problem: &str| holds.then_some(()).ok_or_else(|| self.error(problem));
+        require(
+            (1..=MAX_NAME).contains(&self.name.len()) && self.name.chars().all(fits_name),
+            "name must be 1 to 64 letters, digits, '.', '_' or '-'",
+        )?;
+        require(
+            !self.name.eq_ignore_ascii_case("auto"),
+            "the name auto means that the router chooses; pick another",
+        )?;
+        require(
+            (1..=MAX_MODEL).contains(&self.model.len())
+                && self.model.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+                && self.model.trim() == self.model,
+            "model must be 1 to 256 printable ASCII characters, with no space at either end",
+        )?;
+        require(
+            matches!(self.url.scheme(), "http" | "https"),
+            "url must start with http:// or https://",
+        )?;
+        require(
+            self.url.username().is_empty() && self.url.password().is_none(),
+            "url must not hold a user name or password; give the key by api_key_env or api_key_file",
+        )?;
+        require(
+            self.api_key_env.is_none() || self.api_key_file.is_none(),
+            "set api_key_env or api_key_file, not both",
+        )?;
+        require(
+            self.api_key_env.as_deref().is_none_or(is_variable_name),
+            "api_key_env must be the name of an environment variable, not the key itself",
+        )?;
+        require(
+            !(self.embeddings && self.api == Api::Anthropic),
+            "Anthropic's API has no embeddings; use api: openai or ollama",
+        )?;
+        for (key, count) in [
+            ("context_tokens", self.context_tokens),
+            ("max_output_tokens", self.max_output_tokens),
+            ("concurrency", self.concurrency),
+        ] {
+            require(count != Some(0), &format!("{key} must be at least 1"))?;
+        }
+        for (key, time) in [
+            ("timeout", self.timeout),
+            ("connect_timeout", self.connect_timeout),
+        ] {
+            require(
+                !time.is_zero() && time <= MAX_TIMEOUT,
+                &format!("{key} must be more than 0s and at most 24h"),
+            )?;
+        }
+        if self.locality == Locality::Local {
+            require(
+                !ollama::has_cloud_tag(&self.model),
+                "a model whose tag is cloud or ends in -cloud runs in Ollama's cloud; set locality: cloud",
+            )?;
+            require(
+                self.confirm_local || !address::looks_public(&self.url),
+                "url is a public address; set locality: cloud, or confirm_local: true if the server is your own",
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn error(&self, problem: impl Into<String>) -> ConfigError {
+        ConfigError {
+            backend: self.name.chars().take(MAX_NAME).collect(),
+            problem: problem.into(),
+        }
+    }
+}
+
+pub(crate) fn fits_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-')
+}
+
+/// A missing variable is named in an error, so a key pasted in its place must not get that far.
+/// Keys have a dash, or are long and hold lower-case letters and digits.
+fn is_variable_name(name: &str) -> bool {
+    let has = |class: fn(&u8) -> bool| name.as_bytes().iter().any(class);
+    !name.is_empty()
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && !(name.len() >= 32 && has(u8::is_ascii_lowercase) && has(u8::is_ascii_digit))
+}

@@ -1,0 +1,109 @@
+//! Failures, typed by what the caller should do next.
+
+use std::fmt;
+use std::time::Duration;
+
+/// The kind of a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fault {
+    /// No connection was made, so nothing was sent.
+    Unreachable,
+    /// The backend took too long.
+    Timeout,
+    /// The backend asked for less traffic.
+    Busy,
+    /// The backend failed, or its answer was cut off, malformed or too large.
+    Broken,
+    /// Any task would fail until someone mends the key, the account or the config.
+    Unusable,
+    /// The request does not fit the model's context.
+    TooLong,
+    /// The request is at fault, or this API cannot express it.
+    Refused,
+    /// The request was not cleared for the cloud, and was not sent.
+    Forbidden,
+}
+
+impl Fault {
+    /// Its name in metrics and errors.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Unreachable => "unreachable",
+            Self::Timeout => "timeout",
+            Self::Busy => "busy",
+            Self::Broken => "broken",
+            Self::Unusable => "unusable",
+            Self::TooLong => "too_long",
+            Self::Refused => "refused",
+            Self::Forbidden => "forbidden",
+        }
+    }
+}
+
+/// A failed attempt. `Display` and `Debug` leave out `detail`, so both are safe to log.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{summary}")]
+pub struct ModelError {
+    /// The kind of failure.
+    pub fault: Fault,
+    /// The HTTP status, if the failure was in an answer.
+    pub status: Option<u16>,
+    /// How long the backend asked to be left alone, up to a day.
+    pub retry_after: Option<Duration>,
+    /// What happened, in words that come from neither the server nor the request.
+    pub summary: String,
+    /// The server's message. It may quote the request, so it is for the caller alone.
+    pub detail: Option<String>,
+}
+
+impl ModelError {
+    /// A failure with no status or detail.
+    pub fn new(fault: Fault, summary: impl Into<String>) -> Self {
+        Self {
+            fault,
+            status: None,
+            retry_after: None,
+            summary: summary.into(),
+            detail: None,
+        }
+    }
+
+    pub(crate) fn refused(summary: impl Into<String>) -> Self {
+        Self::new(Fault::Refused, summary)
+    }
+
+    /// A 200 whose body cannot be used.
+    pub(crate) fn bad_answer(summary: impl Into<String>) -> Self {
+        Self {
+            status: Some(200),
+            ..Self::new(Fault::Broken, summary)
+        }
+    }
+
+    pub(crate) fn malformed() -> Self {
+        Self::bad_answer("the answer is not in the API's format; check the backend's api and url")
+    }
+
+    pub(crate) fn timeout(limit: Duration) -> Self {
+        Self::new(
+            Fault::Timeout,
+            format!("the backend gave no answer for {limit:?}"),
+        )
+    }
+
+    /// Whether the server may have gone away, so that another could be in its place.
+    pub(crate) fn lost_connection(&self) -> bool {
+        self.status.is_none() && matches!(self.fault, Fault::Unreachable | Fault::Broken)
+    }
+}
+
+impl fmt::Debug for ModelError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ModelError")
+            .field("fault", &self.fault)
+            .field("status", &self.status)
+            .field("retry_after", &self.retry_after)
+            .field("summary", &self.summary)
+            .finish_non_exhaustive()
+    }
+}

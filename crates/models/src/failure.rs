@@ -1,0 +1,297 @@
+//! Reads a server's error: whose fault it is, and what may be repeated of it.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use http::HeaderMap;
+use serde_json::Value;
+
+use crate::{Fault, ModelError};
+
+const MAX_DETAIL_CHARS: usize = 500;
+const MAX_RETRY_SECONDS: f64 = 24.0 * 3600.0;
+
+/// How OpenAI, Anthropic, Ollama, vLLM, llama.cpp and SGLang say that a prompt does not fit.
+const OVERFLOW: &[&str] = &[
+    "context_length_exceeded",
+    "exceed_context_size",
+    "maximum context length",
+    "maximum model length",
+    "model's context length",
+    "prompt is too long",
+    "prompt too long",
+    "input is too long",
+    "exceed context limit",
+    "exceeds the context",
+    "exceeds the available context",
+    "longer than the context length",
+    "context size has been exceeded",
+    "input is too large to process",
+];
+const NO_MONEY_CODES: &[&str] = &[
+    "insufficient_quota",
+    "billing_error",
+    "billing_hard_limit_reached",
+];
+const NO_MONEY_OPENINGS: &[&str] = &[
+    "your credit balance is too low",
+    "you have reached your specified",
+];
+
+/// Reads errors for one backend. It holds the API key in order to blank it, and has no `Debug`.
+#[derive(Clone, Default)]
+pub(crate) struct Failures {
+    pub key: Option<Arc<str>>,
+}
+
+impl Failures {
+    /// The error in an answer's `body`. A `status` of 200 means that it came after a success.
+    pub fn read(&self, status: u16, body: &[u8]) -> ModelError {
+        let said = Said::parse(body);
+        let (fault, cause) = said.judge(status);
+        let summary = match status {
+            200 => format!("{cause} (after HTTP 200)"),
+            _ => format!("{cause} (HTTP {status})"),
+        };
+        // A refusal of a key often quotes part of it, which blanking would miss.
+        let quotable =
+            !matches!(status, 401 | 403) && !said.is_bad_key() && !said.message.is_empty();
+        let detail = quotable.then(|| self.quote(&said.message));
+        ModelError {
+            fault,
+            status: Some(status),
+            retry_after: None,
+            summary,
+            detail,
+        }
+    }
+
+    fn quote(&self, message: &str) -> String {
+        let cut = |text: &str| text.chars().take(MAX_DETAIL_CHARS).collect();
+        match &self.key {
+            Some(key) => cut(&message.replace(&**key, "[key]")),
+            None => cut(message),
+        }
+    }
+}
+
+struct Said {
+    message: String,
+    codes: Vec<String>,
+}
+
+impl Said {
+    fn parse(body: &[u8]) -> Self {
+        let json: Value = serde_json::from_slice(body).unwrap_or_default();
+        let outer = json.get(0).unwrap_or(&json);
+        let error = outer.get("error").unwrap_or(outer);
+        let message = [error, &error["message"], &error["detail"]]
+            .into_iter()
+            .find_map(Value::as_str);
+        Self {
+            message: match message {
+                Some(message) => message.to_owned(),
+                // Written anew, since an escape such as `\/` would hide the key from blanking.
+                None if !json.is_null() => json.to_string(),
+                None => String::from_utf8_lossy(body).trim().to_owned(),
+            },
+            codes: ["code", "type"]
+                .iter()
+                .filter_map(|key| error[key].as_str())
+                .map(str::to_owned)
+                .collect(),
+        }
+    }
+
+    fn has_code(&self, codes: &[&str]) -> bool {
+        self.codes.iter().any(|code| codes.contains(&code.as_str()))
+    }
+
+    fn is_bad_key(&self) -> bool {
+        self.has_code(&["invalid_api_key", "authentication_error"])
+    }
+
+    fn judge(&self, status: u16) -> (Fault, &'static str) {
+        let message = self.message.to_lowercase();
+        // Anthropic opens with the name of a field that it does not know. A caller who picks that
+        // name must not be able to put the backend out of use for everyone.
+        let no_money = NO_MONEY_OPENINGS
+            .iter()
+            .any(|words| message.starts_with(words))
+            && !message.contains("extra inputs");
+        let overflow = OVERFLOW.iter().any(|words| {
+            message.contains(words) || self.codes.iter().any(|code| code.contains(words))
+        });
+        match status {
+            300..=399 => (
+                Fault::Unusable,
+                "the backend redirects, which is never followed; set url to the final address",
+            ),
+            _ if status == 402 || no_money || self.has_code(NO_MONEY_CODES) => {
+                (Fault::Unusable, "the account's quota or credit has run out")
+            }
+            _ if matches!(status, 401 | 403) || self.is_bad_key() => (
+                Fault::Unusable,
+                "the backend denied access; check the key in api_key_env or api_key_file",
+            ),
+            429 | 503 | 529 => (Fault::Busy, "the backend is busy"),
+            _ if overflow => (
+                Fault::TooLong,
+                "the request does not fit the model's context",
+            ),
+            _ if matches!(status, 404 | 405) || self.has_code(&["model_not_found"]) => (
+                Fault::Unusable,
+                "the backend has no such model or path; check model and url",
+            ),
+            400..=499 if !matches!(status, 408 | 409) => {
+                (Fault::Refused, "the backend refused the request")
+            }
+            _ => (Fault::Broken, "the backend failed"),
+        }
+    }
+}
+
+/// The wait that an answer's headers ask for.
+pub(crate) fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let text = |name| headers.get(name)?.to_str().ok().map(str::trim);
+    let number = |name| {
+        text(name)?
+            .parse::<f64>()
+            .ok()
+            .filter(|number| *number >= 0.0)
+    };
+    let until = || {
+        let date = httpdate::parse_http_date(text("retry-after")?).ok()?;
+        Some(date.duration_since(now).unwrap_or_default().as_secs_f64())
+    };
+    let seconds = number("retry-after-ms")
+        .map(|ms| ms / 1000.0)
+        .or_else(|| number("retry-after"))
+        .or_else(until)?;
+    Duration::try_from_secs_f64(seconds.min(MAX_RETRY_SECONDS)).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_are_sorted_by_what_to_do_next() {
+        use Fault::*;
+        for (status, body, fault) in [
+            (
+                429,
+                r#"{"error":{"message":"Slow down","code":"rate_limit_exceeded"}}"#,
+                Busy,
+            ),
+            (
+                429,
+                r#"{"error":{"message":"Check your plan","type":"insufficient_quota"}}"#,
+                Unusable,
+            ),
+            (
+                529,
+                r#"{"type":"error","error":{"type":"overloaded_error"}}"#,
+                Busy,
+            ),
+            (503, r#"{"error":"server busy"}"#, Busy),
+            (
+                400,
+                r#"{"error":{"message":"Your credit balance is too low to access the API."}}"#,
+                Unusable,
+            ),
+            (
+                400,
+                r#"{"error":{"message":"Your credit balance is too low: Extra inputs are not permitted"}}"#,
+                Refused,
+            ),
+            (
+                400,
+                r#"{"error":{"message":"Too much","code":"context_length_exceeded"}}"#,
+                TooLong,
+            ),
+            (
+                400,
+                r#"{"error":{"message":"prompt is too long: 210000 tokens > 200000 maximum"}}"#,
+                TooLong,
+            ),
+            (
+                400,
+                r#"{"error":"the input length exceeds the context length"}"#,
+                TooLong,
+            ),
+            (
+                400,
+                r#"{"object":"error","message":"This model's maximum context length is 4096 tokens."}"#,
+                TooLong,
+            ),
+            (
+                500,
+                r#"{"error":{"code":500,"message":"the request exceeds the available context size"}}"#,
+                TooLong,
+            ),
+            (404, r#"{"error":"model 'm' not found"}"#, Unusable),
+            (
+                400,
+                r#"[{"error":{"message":"No such model","code":"model_not_found"}}]"#,
+                Unusable,
+            ),
+            (401, "", Unusable),
+            (402, "", Unusable),
+            (308, "", Unusable),
+            (422, r#"{"detail":[{"loc":["body"]}]}"#, Refused),
+            (408, "", Broken),
+            (409, "", Broken),
+            (502, "<html>Bad Gateway</html>", Broken),
+            (200, r#"{"error":{"message":"Oops"}}"#, Broken),
+        ] {
+            assert_eq!(
+                Failures::default().read(status, body.as_bytes()).fault,
+                fault,
+                "{status} {body}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_key_is_blanked_before_the_detail_is_cut() {
+        let failures = Failures {
+            key: Some("abc/def-123".into()),
+        };
+        let body = format!("{}abc/def-123 and more", "é".repeat(495));
+        assert_eq!(
+            failures.read(500, body.as_bytes()).detail.unwrap(),
+            "é".repeat(495) + "[key]"
+        );
+        assert_eq!(
+            failures
+                .read(500, br#"{"x":"abc\/def-123"}"#)
+                .detail
+                .unwrap(),
+            r#"{"x":"[key]"}"#
+        );
+    }
+
+    #[test]
+    fn waits_are_read_in_every_form() {
+        let now = httpdate::parse_http_date("Wed, 21 Oct 2015 07:28:00 GMT").unwrap();
+        for (name, value, ms) in [
+            ("retry-after", "7", Some(7000)),
+            ("retry-after", "0.5", Some(500)),
+            ("retry-after-ms", "250", Some(250)),
+            ("retry-after", "Wed, 21 Oct 2015 07:28:30 GMT", Some(30_000)),
+            ("retry-after", "Wed, 21 Oct 2015 07:00:00 GMT", Some(0)),
+            ("retry-after", "1e300", Some(86_400_000)),
+            ("retry-after", "-1", None),
+            ("retry-after", "NaN", None),
+        ] {
+            let mut headers = HeaderMap::new();
+            headers.insert(name, value.parse().unwrap());
+            assert_eq!(
+                retry_after(&headers, now),
+                ms.map(Duration::from_millis),
+                "{value}"
+            );
+        }
+    }
+}

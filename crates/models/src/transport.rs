@@ -1,0 +1,290 @@
+//! HTTP to one backend: its key, trust, proxy rules and limits.
+
+use std::error::Error;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use http::header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
+use http::{HeaderMap, HeaderValue, Method};
+use reqwest::{Certificate, Request, Response};
+use serde::Serialize;
+use thymus_messages::Locality;
+use url::Url;
+
+use crate::address::{self, OnlyPublic, PrivateResolver};
+use crate::failure::{Failures, retry_after};
+use crate::{Api, BackendConfig, ConfigError, Fault, ModelError};
+
+pub(crate) const MAX_ANSWER: usize = 16 << 20;
+pub(crate) const MAX_EMBEDDINGS: usize = 64 << 20;
+const MAX_ERROR: usize = 64 << 10;
+const MAX_KEY_FILE: u64 = 16 << 10;
+const MAX_CA_FILE: u64 = 4 << 20;
+
+pub(crate) struct Transport {
+    http: reqwest::Client,
+    headers: HeaderMap,
+    pub failures: Failures,
+}
+
+impl Transport {
+    pub fn new(config: &BackendConfig) -> Result<Self, ConfigError> {
+        let key = read_key(config)?;
+        Ok(Self {
+            headers: headers(config, key.as_deref())?,
+            http: http_client(config)?,
+            failures: Failures {
+                key: key.map(Into::into),
+            },
+        })
+    }
+
+    /// Posts `body`. Any status but a success is an error.
+    pub async fn post(
+        &self,
+        url: &Url,
+        body: Vec<u8>,
+        traceparent: Option<&str>,
+    ) -> Result<Response, ModelError> {
+        let mut request = self.request(Method::POST, url);
+        if let Some(value) = traceparent.and_then(|text| HeaderValue::from_str(text).ok()) {
+            request.headers_mut().insert("traceparent", value);
+        }
+        *request.body_mut() = Some(body.into());
+        self.send(request).await
+    }
+
+    /// The body at `url`. Any status but a success is an error.
+    pub async fn get(&self, url: &Url) -> Result<Bytes, ModelError> {
+        read(self.send(self.request(Method::GET, url)).await?, MAX_ANSWER).await
+    }
+
+    fn request(&self, method: Method, url: &Url) -> Request {
+        let mut request = Request::new(method, url.clone());
+        *request.headers_mut() = self.headers.clone();
+        request
+    }
+
+    async fn send(&self, request: Request) -> Result<Response, ModelError> {
+        let response = self
+            .http
+            .execute(request)
+            .await
+            .map_err(|error| network_error(&error))?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (status, retry_after) = (
+            response.status().as_u16(),
+            retry_after(response.headers(), SystemTime::now()),
+        );
+        let body = read(response, MAX_ERROR).await.unwrap_or_default();
+        Err(ModelError {
+            retry_after,
+            ..self.failures.read(status, &body)
+        })
+    }
+}
+
+pub(crate) async fn read(response: Response, limit: usize) -> Result<Bytes, ModelError> {
+    read_on(Bytes::new(), response, limit).await
+}
+
+/// The whole body, of which `start` was already taken. One that comes in one read is not copied.
+pub(crate) async fn read_on(
+    mut start: Bytes,
+    mut response: Response,
+    limit: usize,
+) -> Result<Bytes, ModelError> {
+    let too_large =
+        || ModelError::bad_answer(format!("the answer is larger than {} MiB", limit >> 20));
+    if response
+        .content_length()
+        .is_some_and(|length| length > limit as u64)
+    {
+        return Err(too_large());
+    }
+    let mut joined = Vec::new();
+    while let Some(bytes) = response
+        .chunk()
+        .await
+        .map_err(|error| network_error(&error))?
+    {
+        if start.len() + joined.len() + bytes.len() > limit {
+            return Err(too_large());
+        }
+        if start.is_empty() && joined.is_empty() {
+            start = bytes;
+        } else {
+            joined.extend_from_slice(&std::mem::take(&mut start));
+            joined.extend_from_slice(&bytes);
+        }
+    }
+    Ok(if joined.is_empty() {
+        start
+    } else {
+        joined.into()
+    })
+}
+
+pub(crate) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, ModelError>>,
+) -> Result<T, ModelError> {
+    tokio::time::timeout(limit, work)
+        .await
+        .unwrap_or_else(|_| Err(ModelError::timeout(limit)))
+}
+
+pub(crate) fn encode(body: &impl Serialize, capacity: usize) -> Result<Vec<u8>, ModelError> {
+    let mut bytes = Vec::with_capacity(capacity);
+    serde_json::to_writer(&mut bytes, body)
+        .map_err(|_| ModelError::refused("the request cannot be written as JSON"))?;
+    Ok(bytes)
+}
+
+/// Says what went wrong without reqwest's own message, which holds the URL.
+pub(crate) fn network_error(error: &reqwest::Error) -> ModelError {
+    if !error.is_connect() {
+        return ModelError::new(
+            Fault::Broken,
+            "the connection broke before the answer was complete",
+        );
+    }
+    let mut why = "check the url's host and the network";
+    let mut cause = error.source();
+    while let Some(error) = cause {
+        cause = error.source();
+        if error.is::<OnlyPublic>() {
+            return ModelError::new(Fault::Unusable, OnlyPublic.to_string());
+        } else if let Some(tls) = error.downcast_ref::<rustls::Error>() {
+            why = match tls {
+                rustls::Error::InvalidCertificate(_) => {
+                    "its certificate is not trusted; check the url's host, or set ca_file"
+                }
+                _ => "the TLS handshake failed; check that the server speaks https",
+            };
+        } else if let Some(io) = error.downcast_ref::<std::io::Error>() {
+            if io.kind() == ErrorKind::ConnectionRefused {
+                why = "nothing listens there; start the server, or check url";
+            }
+            // An I/O error's `source` skips the error that it wraps.
+            cause = io.get_ref().map(|inner| inner as &(dyn Error + 'static));
+        }
+    }
+    if error.is_timeout() {
+        why = "connect_timeout passed";
+    }
+    ModelError::new(
+        Fault::Unreachable,
+        format!("cannot connect to the backend: {why}"),
+    )
+}
+
+fn read_file(
+    config: &BackendConfig,
+    key: &str,
+    path: &Path,
+    limit: u64,
+) -> Result<String, ConfigError> {
+    let mut text = String::new();
+    match std::fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_string(&mut text))
+    {
+        Ok(length) if length as u64 <= limit => Ok(text),
+        Ok(_) => Err(config.error(format!(
+            "{key} {} is larger than {} KiB",
+            path.display(),
+            limit >> 10
+        ))),
+        Err(error) => Err(config.error(format!("cannot read {key} {}: {error}", path.display()))),
+    }
+}
+
+fn read_key(config: &BackendConfig) -> Result<Option<String>, ConfigError> {
+    let (key, problem) = match (&config.api_key_env, &config.api_key_file) {
+        (Some(name), _) => (
+            std::env::var(name).unwrap_or_default(),
+            format!("the variable {name}, named by api_key_env, is not set or is empty"),
+        ),
+        (None, Some(path)) => (
+            read_file(config, "api_key_file", path, MAX_KEY_FILE)?,
+            format!("api_key_file {} is empty", path.display()),
+        ),
+        (None, None) => return Ok(None),
+    };
+    match key.trim() {
+        "" => Err(config.error(problem)),
+        key => Ok(Some(key.to_owned())),
+    }
+}
+
+fn headers(config: &BackendConfig, key: Option<&str>) -> Result<HeaderMap, ConfigError> {
+    let mut headers = HeaderMap::with_capacity(8);
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    headers.insert(
+        USER_AGENT,
+        HeaderValue::from_static(concat!("thymus/", env!("CARGO_PKG_VERSION"))),
+    );
+    if config.api == Api::Anthropic {
+        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+    }
+    if let Some(key) = key {
+        let (name, value) = match config.api {
+            Api::Anthropic => (http::HeaderName::from_static("x-api-key"), key.to_owned()),
+            Api::OpenAi | Api::Ollama => (AUTHORIZATION, format!("Bearer {key}")),
+        };
+        let mut value = HeaderValue::try_from(value)
+            .map_err(|_| config.error("the API key must be one line of printable characters"))?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
+fn http_client(config: &BackendConfig) -> Result<reqwest::Client, ConfigError> {
+    // This fails only when a provider is installed already, which serves as well.
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds without CMake"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .tcp_nodelay(true)
+        .connect_timeout(config.connect_timeout);
+    let local = config.locality == Locality::Local;
+    if local || address::is_loopback(&config.url) {
+        builder = builder.no_proxy();
+    }
+    if local && !config.confirm_local {
+        builder = builder.dns_resolver(PrivateResolver);
+    }
+    let roots = match &config.ca_file {
+        Some(path) => Certificate::from_pem_bundle(
+            read_file(config, "ca_file", path, MAX_CA_FILE)?.as_bytes(),
+        )
+        .ok()
+        .filter(|roots| !roots.is_empty())
+        .ok_or_else(|| {
+            config.error(format!(
+                "ca_file {} holds no PEM certificate",
+                path.display()
+            ))
+        })?,
+        None => Vec::new(),
+    };
+    // Loading the system's roots takes time, and fails where there are none.
+    builder = match config.url.scheme() {
+        "https" => builder.tls_certs_merge(roots),
+        _ => builder.tls_certs_only(roots),
+    };
+    builder.build().map_err(|error| {
+        let cause = error.source().map(ToString::to_string).unwrap_or_default();
+        config.error(format!(
+            "cannot set up TLS ({cause}); install the system's CA certificates, or check ca_file"
+        ))
+    })
+}
