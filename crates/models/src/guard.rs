@@ -220,3 +220,42 @@ impl Server {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use thymus_messages::{Locality, Tier};
+
+    use super::*;
+
+    #[test]
+    fn a_verdict_holds_for_as_long_as_it_can_be_trusted() {
+        let url = "http://localhost".parse().unwrap();
+        let guard = Guard::new(&BackendConfig::new(
+            "b",
+            Api::Ollama,
+            url,
+            "m",
+            Locality::Local,
+            Tier::Small,
+        ));
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        for (terms, holds) in [
+            (Ok(Terms::default()), [true, true, false]),
+            (
+                Ok(Terms {
+                    lasting: true,
+                    ..Terms::default()
+                }),
+                [true, true, true],
+            ),
+            (Err(ModelError::malformed()), [true, false, false]),
+        ] {
+            *guard.verdict.lock() = Some(Verdict { at: at(1), terms });
+            assert_eq!(
+                [0, 30, 31].map(|arrived| guard.known(at(arrived)).is_some()),
+                holds
+            );
+        }
+    }
+}
