@@ -1,1 +1,19 @@
 //! Estimates whether a prompt needs a large model.
+//!
+//! [`estimate`] applies built-in rules. [`train`] learns a [`Model`] from a user's own outcomes.
+//! Both read only a prompt's two ends and its length, so their time does not grow with it.
+
+mod hash;
+mod lexicon;
+mod model;
+mod rules;
+mod score;
+mod tokens;
+mod training;
+
+pub use model::{MAX_MODEL_BYTES, Model, ModelError};
+pub use rules::estimate;
+pub use score::{Estimate, Score, Work};
+pub use training::{
+    Apgr, MAX_ROWS, MIN_PROMPTS, Outcome, Point, Report, TrainError, TrainOptions, train,
+};
