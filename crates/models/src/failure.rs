@@ -28,6 +28,15 @@ const OVERFLOW: &[&str] = &[
     "context size has been exceeded",
     "input is too large to process",
 ];
+/// Ollama answers these mistakes in a request with a 500, which would count against its health.
+const CALLERS_MISTAKES: &[&str] = &[
+    "must be of type",
+    "must be of an array of strings",
+    "invalid json schema",
+    "invalid format",
+    "image: unknown format",
+    "missing data required for image input",
+];
 const NO_MONEY_CODES: &[&str] = &[
     "insufficient_quota",
     "billing_error",
@@ -146,6 +155,9 @@ impl Said {
             400..=499 if !matches!(status, 408 | 409) => {
                 (Fault::Refused, "the backend refused the request")
             }
+            500 if CALLERS_MISTAKES.iter().any(|words| message.contains(words)) => {
+                (Fault::Refused, "the backend refused the request")
+            }
             _ => (Fault::Broken, "the backend failed"),
         }
     }
@@ -240,6 +252,11 @@ mod tests {
             (402, "", Unusable),
             (308, "", Unusable),
             (422, r#"{"detail":[{"loc":["body"]}]}"#, Refused),
+            (
+                500,
+                r#"{"error":"option \"temperature\" must be of type float32"}"#,
+                Refused,
+            ),
             (408, "", Broken),
             (409, "", Broken),
             (502, "<html>Bad Gateway</html>", Broken),
