@@ -1,0 +1,174 @@
+//! Walks a JSON document, and gives the rules the context that its structure holds.
+
+use std::fmt;
+use std::io::Write;
+
+use serde_json::{Map, Value};
+
+use crate::attachment;
+use crate::bytes::slice;
+use crate::rule::Rule;
+use crate::scanner::Scan;
+use crate::search::Cause;
+
+const MAX_DEPTH: usize = 64;
+/// How much of a string's edge is read again, together with its key or its neighbour.
+const EDGE: usize = 512;
+
+/// Where a value is. It lives on the stack, and is spelt out only for a finding.
+pub(crate) enum Path<'a> {
+    Root(&'static str),
+    Index(&'a Path<'a>, usize),
+    Key(&'a Path<'a>, &'a str),
+}
+
+impl fmt::Display for Path<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Path::Root(field) => f.write_str(field),
+            Path::Index(parent, index) => write!(f, "{parent}[{index}]"),
+            Path::Key(parent, key) if is_well_known(key) => write!(f, "{parent}.{key}"),
+            // A key that the user chose may be the secret.
+            Path::Key(parent, _) => write!(f, "{parent}.*"),
+        }
+    }
+}
+
+#[rustfmt::skip]
+fn is_well_known(key: &str) -> bool {
+    matches!(
+        key,
+        "role" | "content" | "type" | "text" | "name" | "id" | "messages" | "model" | "refusal"
+            | "tools" | "tool_calls" | "tool_call_id" | "tool_choice" | "function" | "function_call"
+            | "arguments" | "parameters" | "properties" | "description" | "required" | "items"
+            | "enum" | "default" | "response_format" | "json_schema" | "schema" | "input" | "stop"
+            | "user" | "metadata" | "prediction" | "image_url" | "url" | "images" | "audio" | "file"
+    )
+}
+
+pub(crate) struct Walk<'w, 'a> {
+    scan: &'w mut Scan<'a>,
+    buffer: Vec<u8>,
+}
+
+impl<'w, 'a> Walk<'w, 'a> {
+    pub(crate) fn new(scan: &'w mut Scan<'a>) -> Self {
+        Self {
+            scan,
+            buffer: Vec::new(),
+        }
+    }
+
+    /// `key` is the nearest object key above `value`.
+    pub(crate) fn value(&mut self, path: &Path<'_>, key: &str, value: &Value, depth: usize) {
+        let known = self.scan.count();
+        match value {
+            Value::Null | Value::Bool(_) => {}
+            Value::Array(items) => self.list(path, key, items, depth),
+            Value::Object(map) => self.map(path, map, depth),
+            Value::String(text) => {
+                self.scan.string(path, text.as_bytes());
+                self.pair(path, key, text.as_bytes(), known);
+            }
+            Value::Number(number) => {
+                let mut digits = std::io::Cursor::new([0; 64]);
+                if write!(digits, "{number}").is_err() {
+                    return self.scan.unreadable_at(path, "a number of over 64 digits");
+                }
+                let digits = slice(digits.get_ref(), 0, digits.position() as usize);
+                self.scan.string(path, digits);
+                self.pair(path, key, digits, known);
+            }
+        }
+    }
+
+    pub(crate) fn list(&mut self, path: &Path<'_>, key: &str, items: &[Value], depth: usize) {
+        if depth >= MAX_DEPTH {
+            return self.scan.unreadable_at(path, "nested too deeply");
+        }
+        let known = self.scan.count();
+        for (index, item) in items.iter().enumerate() {
+            let path = Path::Index(path, index);
+            if self.scan.is_full() {
+                return;
+            } else if key == "content" && item.as_object().is_some_and(attachment::is_opaque_part) {
+                self.scan.unreadable_at(&path, "attachment");
+            } else {
+                self.value(&path, key, item, depth + 1);
+            }
+        }
+        if self.scan.count() == known {
+            self.neighbours(path, items);
+        }
+    }
+
+    pub(crate) fn map(&mut self, path: &Path<'_>, map: &Map<String, Value>, depth: usize) {
+        if depth >= MAX_DEPTH {
+            return self.scan.unreadable_at(path, "nested too deeply");
+        }
+        for (key, value) in map {
+            let member = Path::Key(path, key);
+            if self.scan.is_full() {
+                return;
+            }
+            if attachment::is_attached(map, key, value) {
+                self.scan
+                    .unreadable_at(if key == "type" { path } else { &member }, "attachment");
+                continue;
+            }
+            if matches!(key.as_str(), "d" | "k") && value.is_string() && is_jwk(map) {
+                self.scan.report(Cause::Rule(Rule::Jwk), path, 0);
+            }
+            self.scan.string(&member, key.as_bytes());
+            // Kubernetes and HAR files spell a setting as `{"name": …, "value": …}`.
+            let name =
+                (key == "value").then(|| map.get("name").or_else(|| map.get("key"))?.as_str());
+            self.value(&member, name.flatten().unwrap_or(key), value, depth + 1);
+        }
+    }
+
+    /// Scans a value beside its key, unless it was a finding by itself.
+    fn pair(&mut self, path: &Path<'_>, key: &str, value: &[u8], known: usize) {
+        if self.scan.count() > known || value.is_empty() || is_well_known(key) {
+            return;
+        }
+        // The end of a key says what the value is, and a long key is not copied for each item.
+        let key = slice(key.as_bytes(), key.len().saturating_sub(64), 64);
+        self.buffer.clear();
+        for piece in [b"\"", key, b"\": \"", slice(value, 0, EDGE), b"\""] {
+            self.buffer.extend_from_slice(piece);
+        }
+        self.scan.assembled(path, &self.buffer);
+    }
+
+    /// Scans the strings and text parts of an array as lines, for a secret that is split over them.
+    fn neighbours(&mut self, path: &Path<'_>, items: &[Value]) {
+        let texts = || {
+            items
+                .iter()
+                .filter_map(|item| item.as_str().or_else(|| item.get("text")?.as_str()))
+        };
+        if texts().nth(1).is_none() {
+            return;
+        }
+        self.buffer.clear();
+        for text in texts().map(str::as_bytes) {
+            if text.len() > 2 * EDGE {
+                self.buffer.extend_from_slice(slice(text, 0, EDGE));
+                self.buffer.extend_from_slice(b" ... ");
+                self.buffer
+                    .extend_from_slice(slice(text, text.len() - EDGE, EDGE));
+            } else {
+                self.buffer.extend_from_slice(text);
+            }
+            self.buffer.push(b'\n');
+        }
+        self.scan.assembled(path, &self.buffer);
+    }
+}
+
+fn is_jwk(map: &Map<String, Value>) -> bool {
+    ["kty", "crv", "qi"]
+        .iter()
+        .any(|&key| map.get(key).is_some_and(Value::is_string))
+}

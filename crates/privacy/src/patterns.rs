@@ -1,0 +1,130 @@
+//! The operator's own patterns.
+
+use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
+
+use crate::bytes::{SPACE, URL_SAFE};
+use crate::rule::Rule;
+use crate::{ConfigError, Pattern};
+
+const MAX_PATTERNS: usize = 128;
+const MAX_NAME: usize = 64;
+const MAX_SOURCE: usize = 4096;
+const MAX_COMPILED: usize = 1 << 20;
+const MAX_COMPILED_TOGETHER: usize = 8 << 20;
+
+pub(crate) struct Patterns {
+    /// Says in one pass whether any pattern matches.
+    any: RegexSet,
+    each: Vec<(String, Regex)>,
+}
+
+impl Patterns {
+    pub(crate) fn new(patterns: &[Pattern]) -> Result<Self, ConfigError> {
+        if patterns.len() > MAX_PATTERNS {
+            return Err(ConfigError::TooManyPatterns {
+                count: patterns.len(),
+                limit: MAX_PATTERNS,
+            });
+        }
+        let mut each = Vec::new();
+        for (index, pattern) in patterns.iter().enumerate() {
+            let regex = compile(pattern).map_err(|problem| ConfigError::BadPattern {
+                index,
+                name: pattern.name.chars().take(MAX_NAME).collect(),
+                problem,
+            })?;
+            each.push((pattern.name.clone(), regex));
+        }
+        let any = RegexSetBuilder::new(patterns.iter().map(|p| &p.regex))
+            .size_limit(MAX_COMPILED_TOGETHER)
+            .build()
+            .map_err(|_| ConfigError::Compile("together they compile to over 8 MiB".into()))?;
+        Ok(Self { any, each })
+    }
+
+    pub(crate) fn name(&self, index: usize) -> &str {
+        self.each.get(index).map_or("", |(name, _)| name)
+    }
+
+    /// Reports the first match of each pattern, as written and with its spaces evened out.
+    pub(crate) fn find(
+        &self,
+        bytes: &[u8],
+        evened: &mut Vec<u8>,
+        mut report: impl FnMut(usize, usize),
+    ) {
+        if self.each.is_empty() {
+            return;
+        }
+        self.matches(bytes, &mut report);
+        // A pattern with a space in it must also match a form's `+`, and a line broken there.
+        if memchr::memchr3(b'+', b'\n', b'\t', bytes).is_some() {
+            evened.clear();
+            evened.extend(even(bytes).map(|(_, b)| b));
+            self.matches(evened, &mut |index, at| {
+                report(index, even(bytes).nth(at).map_or(0, |(from, _)| from))
+            });
+        }
+    }
+
+    fn matches(&self, bytes: &[u8], report: &mut impl FnMut(usize, usize)) {
+        if self.any.is_match(bytes) {
+            let found = self
+                .each
+                .iter()
+                .enumerate()
+                .filter_map(|(i, (_, regex))| Some((i, regex.find(bytes)?)));
+            found
+                .take(crate::scanner::MAX_FINDINGS)
+                .for_each(|(index, found)| report(index, found.start()));
+        }
+    }
+}
+
+/// Each byte with its position, and one space for each run of spaces.
+fn even(bytes: &[u8]) -> impl Iterator<Item = (usize, u8)> {
+    let mut in_run = false;
+    bytes.iter().enumerate().filter_map(move |(at, &b)| {
+        let was_in_run = std::mem::replace(&mut in_run, SPACE.has(b));
+        (!(was_in_run && in_run)).then_some((at, if in_run { b' ' } else { b }))
+    })
+}
+
+fn compile(Pattern { name, regex }: &Pattern) -> Result<Regex, String> {
+    if name.is_empty() || name.len() > MAX_NAME || !name.bytes().all(|b| URL_SAFE.has(b)) {
+        return Err(format!(
+            "the name must be 1 to {MAX_NAME} letters, digits, `_` or `-`"
+        ));
+    }
+    if Rule::ALL.iter().any(|rule| rule.name() == name) {
+        return Err("a built-in rule has this name; choose another".into());
+    }
+    if regex.len() > MAX_SOURCE {
+        return Err(format!(
+            "the regex is longer than {MAX_SOURCE} bytes; split it into several patterns"
+        ));
+    }
+    // The parser's own message would quote the expression.
+    let invalid = |kind: &dyn std::fmt::Display, span: &regex_syntax::ast::Span| {
+        format!("the regex is invalid at byte {}: {kind}", span.start.offset)
+    };
+    let parsed = regex_syntax::ParserBuilder::new()
+        .utf8(false)
+        .build()
+        .parse(regex)
+        .map_err(|error| match error {
+            regex_syntax::Error::Parse(e) => invalid(e.kind(), e.span()),
+            regex_syntax::Error::Translate(e) => invalid(e.kind(), e.span()),
+            _ => "the regex is invalid".into(),
+        })?;
+    if parsed.properties().minimum_len() == Some(0) {
+        return Err("the regex matches empty text, so every task would stay local; make it require a character".into());
+    }
+    RegexBuilder::new(regex)
+        .size_limit(MAX_COMPILED)
+        .build()
+        .map_err(|_| {
+            "the regex compiles to over 1 MiB; lower its repeat counts, or start it with `(?-u)`"
+                .into()
+        })
+}

@@ -1,0 +1,90 @@
+//! Recognises secrets in plain text.
+//!
+//! Most rules hang on an anchor, a literal that one pass finds for all of them. The rest start
+//! from a number, a long word or a list of words. Each reads a bounded stretch around its start.
+
+mod anchors;
+mod assigned;
+pub(crate) mod der;
+mod finance;
+mod headers;
+mod neo4j;
+mod randomness;
+mod seed_phrase;
+mod structured;
+mod tokens;
+mod wallet;
+
+use std::ops::Range;
+
+use crate::bytes::{ALNUM, DIGIT, find, slice};
+use crate::rule::{Hit, Rule};
+use crate::text::Text;
+
+/// Takes what the rules find, and meters their work.
+pub(crate) trait Sink {
+    fn hit(&mut self, rule: Rule, at: usize);
+    /// Whether a hit of `rule` would be news.
+    fn wants(&self, rule: Rule) -> bool;
+    /// Counts `work`, in bytes read, and says whether to go on.
+    fn spend(&mut self, work: usize) -> bool;
+
+    fn offer(&mut self, hit: Option<Hit>) {
+        if let Some((rule, at)) = hit {
+            self.hit(rule, at);
+        }
+    }
+}
+
+/// Confirms a secret around the anchor in the given range.
+type Check = fn(Text<'_>, Range<usize>, &mut dyn Sink) -> Option<Hit>;
+
+pub(crate) struct Rules {
+    anchors: anchors::Anchors,
+    words: seed_phrase::Words,
+}
+
+impl Rules {
+    pub(crate) fn new() -> Self {
+        Self {
+            anchors: anchors::Anchors::new(),
+            words: seed_phrase::Words::new(),
+        }
+    }
+
+    /// Finds the secrets that start in `range`.
+    pub(crate) fn find(&self, text: Text<'_>, range: Range<usize>, sink: &mut dyn Sink) {
+        self.anchors.find(text, range.clone(), sink);
+        let head = slice(text.bytes, 0, range.end);
+
+        let mut from = range.start;
+        while let Some(start) = find(head, from, |b| b.is_ascii_digit()) {
+            from = start + DIGIT.leading(slice(head, start, usize::MAX));
+            let hit = match from - start {
+                _ if text.at(from) == b':' && from - start < 13 => {
+                    neo4j::element_id(text, start..from)
+                }
+                1 => None,
+                _ => finance::iban(text, start).or_else(|| finance::card(text, start..from)),
+            };
+            if let Some((rule, at)) = hit {
+                sink.hit(rule, at);
+            }
+        }
+
+        from = range.start;
+        while let Some(run) = ALNUM.run::<32>(head, from) {
+            from = run.end;
+            for start in
+                std::iter::once(run.start).chain(text.seams.inside(run.start..run.end - 31))
+            {
+                let hit = wallet::key(text, start, sink).or_else(|| tokens::long_word(text, start));
+                sink.offer(hit.filter(|_| text.opens(start)));
+            }
+        }
+
+        if sink.wants(Rule::SeedPhrase) {
+            self.words.find(text, range, sink);
+        }
+    }
+}

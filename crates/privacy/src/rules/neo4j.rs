@@ -1,0 +1,116 @@
+//! What identifies a Neo4j database or something in it. The product's name alone does not.
+
+use std::ops::Range;
+
+use super::{Check, Sink};
+use crate::bytes::{ALNUM, BEARER, BLANK, DIGIT, HEX, NAME_END, QUOTE, WORD, ends, last};
+use crate::rule::{Hit, Rule};
+use crate::text::Text;
+
+pub(super) const ANCHORS: &[(&[&str], Check)] = &[
+    (&["bolt", "neo4j"], uri),
+    (&[".neo4j.io"], host),
+    (&["neo4j_"], setting),
+    (&["id(", "id ("], node_id),
+];
+
+/// `4:<uuid>:17`, from the digits before the first colon.
+pub(super) fn element_id(text: Text<'_>, digits: Range<usize>) -> Option<Hit> {
+    let mut at = digits.end + 1;
+    for (len, separator) in [(8, "-"), (4, "-"), (4, "-"), (4, "-"), (12, ":")] {
+        if text.take(at, &HEX, len).len() < len {
+            return None;
+        }
+        at = text.word(at + len, separator)?;
+    }
+    DIGIT
+        .has(text.at(at))
+        .then_some((Rule::Neo4jElementId, digits.start))
+}
+
+fn uri(text: Text<'_>, anchor: Range<usize>, _: &mut dyn Sink) -> Option<Hit> {
+    // Decoding a form turns the `+` into a space.
+    let variant = |name| {
+        text.word(anchor.end + 1, name)
+            .filter(|_| matches!(text.at(anchor.end), b'+' | b' '))
+    };
+    let scheme_end = ["ssc", "s", "routing"]
+        .into_iter()
+        .find_map(variant)
+        .unwrap_or(anchor.end);
+    let host = text.at(text.word(scheme_end, "://")?);
+    let names_host = ALNUM.has(host) || matches!(host, b'[' | b'_' | b':' | b'$' | b'{' | 0x80..);
+    (names_host && text.opens(anchor.start)).then_some((Rule::Neo4jUri, anchor.start))
+}
+
+fn host(text: Text<'_>, anchor: Range<usize>, _: &mut dyn Sink) -> Option<Hit> {
+    let number = text.skip_back(anchor.start, &DIGIT, 8);
+    let (end, zones): (_, &[&str]) = match number < anchor.start {
+        true => (number, &[".production-orch-"]),
+        false => (anchor.start, &[".databases", ".endpoints"]),
+    };
+    let zone = end
+        - zones
+            .iter()
+            .find(|zone| ends(text.before(end, 24), zone))?
+            .len();
+    let start = text.skip_back(zone, &ALNUM, 63);
+    (start < zone).then_some((Rule::Neo4jHost, start))
+}
+
+/// `NEO4J_AUTH` with a value. Asking what the variable means gives nothing away.
+fn setting(text: Text<'_>, anchor: Range<usize>, _: &mut dyn Sink) -> Option<Hit> {
+    let name_end = text.skip(anchor.end, &WORD, 96);
+    let at = text.skip(name_end, &NAME_END, 32);
+    let is_upper = text.after(anchor.start, 3) == b"NEO";
+    // Kubernetes puts `value:` on the next line, and joining lines glues it to the name.
+    let kubernetes = text.word(
+        text.skip(text.word(at, ",").unwrap_or(at), &NAME_END, 32),
+        "value",
+    );
+    let at = kubernetes.map_or(at, |end| text.skip(end, &NAME_END, 4));
+    let has_value = match text.at(at) {
+        b'=' | b':' => {
+            let value = text.skip(text.spaces(at + 1), &QUOTE, 1);
+            text.at(value) > b' ' && !QUOTE.has(text.at(value))
+        }
+        // A default, as in `getenv("NEO4J_PASSWORD", "x")`.
+        b',' => {
+            let value = text.take(text.skip(at + 1, &NAME_END, 4), &BEARER, 6);
+            QUOTE.has(text.prior(at))
+                && QUOTE.has(text.at(text.spaces(at + 1)))
+                && last(value, "neo4j_").is_none()
+        }
+        // A Dockerfile's `ENV NEO4J_AUTH neo4j/x`.
+        _ => {
+            is_upper
+                && ALNUM.has(text.at(at))
+                && ends(
+                    text.before(text.skip_back(anchor.start, &BLANK, 4), 3),
+                    "env",
+                )
+        }
+    };
+    (name_end > anchor.end && has_value).then_some((Rule::Neo4jSetting, anchor.start))
+}
+
+/// `id(n) = 42` or `id(n) IN [42]`, near a Cypher clause.
+fn node_id(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option<Hit> {
+    if !text.opens(anchor.start) || matches!(text.prior(anchor.start), b'_' | b'.') {
+        return None;
+    }
+    let variable_end = text.skip(text.spaces(anchor.end), &WORD, 64);
+    let operator = text.spaces(text.word(text.spaces(variable_end), ")")?);
+    let operand = text
+        .word(operator, "=")
+        .or_else(|| text.word(text.spaces(text.word(operator, "in")?), "["))?;
+    if !DIGIT.has(text.at(text.skip(operand, &NAME_END, 32))) || !sink.wants(Rule::Neo4jNodeId) {
+        return None;
+    }
+    let around = [text.before(anchor.start, 256), text.after(operand, 64)];
+    sink.spend(320);
+    let is_cypher = ["where", "match", "return"]
+        .iter()
+        .any(|clause| around.iter().any(|s| last(s, clause).is_some()));
+    is_cypher.then_some((Rule::Neo4jNodeId, anchor.start))
+}

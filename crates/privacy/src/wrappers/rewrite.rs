@@ -1,0 +1,154 @@
+//! Copies text with edits, and remembers what changed and where each byte came from.
+
+use std::ops::Range;
+
+use crate::bytes::slice;
+use crate::text::{Seams, Text};
+
+/// How far from an edit a secret that the edit uncovers can start.
+const REACH: usize = 160;
+/// The trail is exact for this many edits. Past them it is thinned out, to bound its size.
+const EXACT_EDITS: usize = 512;
+const THINNED_STEP: usize = 128;
+
+/// Text after a rewrite.
+#[derive(Default)]
+pub(crate) struct Layer {
+    pub(crate) bytes: Vec<u8>,
+    seams: Seams,
+}
+
+impl Layer {
+    pub(crate) fn text(&self) -> Text<'_> {
+        Text {
+            bytes: &self.bytes,
+            seams: &self.seams,
+        }
+    }
+}
+
+/// The way back from the last of several rewrites to the original text.
+#[derive(Default)]
+pub(crate) struct Trail {
+    /// Pairs of a position after a rewrite and the same position before it.
+    marks: Vec<(usize, usize)>,
+    /// The marks of each rewrite.
+    steps: Vec<Range<usize>>,
+}
+
+impl Trail {
+    pub(crate) fn clear(&mut self) {
+        self.marks.clear();
+        self.steps.clear();
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// Where the byte at `at` came from, or a little before where the trail is thin.
+    pub(crate) fn origin(&self, at: usize) -> usize {
+        self.steps.iter().rev().fold(at, |at, step| {
+            let marks = self.marks.get(step.clone()).unwrap_or_default();
+            let mark = marks
+                .partition_point(|&(after, _)| after <= at)
+                .checked_sub(1);
+            mark.and_then(|i| marks.get(i))
+                .map_or(at, |&(after, before)| before + (at - after))
+        })
+    }
+}
+
+/// One rewrite. It copies nothing until the first edit.
+pub(crate) struct Rewrite<'a> {
+    pub(crate) source: Text<'a>,
+    out: &'a mut Layer,
+    changed: &'a mut Vec<Range<usize>>,
+    trail: &'a mut Trail,
+    first_mark: usize,
+    copied: usize,
+}
+
+impl<'a> Rewrite<'a> {
+    pub(crate) fn new(
+        source: Text<'a>,
+        out: &'a mut Layer,
+        changed: &'a mut Vec<Range<usize>>,
+        trail: &'a mut Trail,
+    ) -> Self {
+        out.bytes.clear();
+        out.seams.clear();
+        changed.clear();
+        Self {
+            source,
+            out,
+            changed,
+            first_mark: trail.marks.len(),
+            trail,
+            copied: 0,
+        }
+    }
+
+    pub(crate) fn has_edits(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
+    /// Puts `with` in place of `range`. Edits come in order, and never lengthen the text.
+    pub(crate) fn replace(&mut self, range: Range<usize>, with: &[u8]) {
+        if !self.has_edits() {
+            self.out.bytes.reserve_exact(self.source.bytes.len());
+        }
+        self.copy_to(range.start);
+        self.out.bytes.extend(with.iter().copied());
+        self.copied = range.end;
+        let at = self.out.bytes.len();
+        match self.changed.last_mut() {
+            Some(last) if last.end + REACH >= at => last.end = at + REACH,
+            _ => self.changed.push(at.saturating_sub(REACH)..at + REACH),
+        }
+        let marks = &mut self.trail.marks;
+        if marks.len() - self.first_mark < EXACT_EDITS
+            || marks.last().is_some_and(|m| m.0 + THINNED_STEP <= at)
+        {
+            marks.push((at, range.end));
+        }
+    }
+
+    /// Removes the line break in `range`, and leaves a seam.
+    pub(crate) fn join(&mut self, range: Range<usize>, with: &[u8]) {
+        self.replace(range, with);
+        self.out.seams.insert(self.out.bytes.len());
+    }
+
+    /// Copies the rest, and says whether anything changed.
+    pub(crate) fn finish(mut self) -> bool {
+        if !self.has_edits() {
+            return false;
+        }
+        self.copy_to(self.source.bytes.len());
+        if let Some(last) = self.changed.last_mut() {
+            last.end = last.end.min(self.out.bytes.len());
+        }
+        self.trail
+            .steps
+            .push(self.first_mark..self.trail.marks.len());
+        true
+    }
+
+    fn copy_to(&mut self, end: usize) {
+        if !self.source.seams.is_empty() {
+            for at in (self.copied..=end).filter(|&at| self.source.seams.has(at)) {
+                self.out
+                    .seams
+                    .insert(self.out.bytes.len() + (at - self.copied));
+            }
+        }
+        if end > self.copied {
+            self.out.bytes.extend_from_slice(slice(
+                self.source.bytes,
+                self.copied,
+                end - self.copied,
+            ));
+        }
+    }
+}
