@@ -1,8 +1,33 @@
 //! What travels between agents and thymus, and its codecs.
+//!
+//! Every message is read the same way: JSON or Avro becomes a bounded JSON tree, and
+//! [`Message::from_value`] checks that tree. So both formats obey the same rules.
 
+pub mod avro;
+mod error;
+mod fields;
+pub mod json;
+pub mod limits;
 mod money;
+mod result;
 mod route;
+mod task;
+mod trace;
 mod words;
 
+pub use error::{BadMessage, ErrorCode, TaskError};
+pub use fields::{Fields, nearest};
 pub use money::{BadAmount, Usd};
+pub use result::{Status, TaskResult, Verification};
 pub use route::{Locality, Route, Tier, Usage};
+pub use task::{ANONYMOUS, Input, Kind, Privacy, Task, check_chat_messages};
+pub use trace::{TraceEvent, TraceKind};
+
+/// A message that has a topic and a schema.
+pub trait Message: serde::Serialize + Sized {
+    /// Its Avro schema, from `schemas/`.
+    const SCHEMA: &'static str;
+
+    /// Checks a decoded record and builds the message.
+    fn from_value(value: serde_json::Value) -> Result<Self, BadMessage>;
+}

@@ -80,7 +80,11 @@ impl fmt::Display for Usd {
         if fraction == 0 {
             return write!(f, "{whole}");
         }
-        write!(f, "{whole}.{}", format!("{fraction:012}").trim_end_matches('0'))
+        write!(
+            f,
+            "{whole}.{}",
+            format!("{fraction:012}").trim_end_matches('0')
+        )
     }
 }
 
@@ -104,7 +108,10 @@ mod tests {
     fn sums_are_exact_and_print_as_written() {
         let usd = |dollars| Usd::from_dollars(dollars).unwrap();
         assert_eq!(usd(0.1) + usd(0.2), usd(0.3));
-        assert_eq!((usd(0.000_000_15).times(7) + usd(12.0)).to_string(), "12.00000105");
+        assert_eq!(
+            (usd(0.000_000_15).times(7) + usd(12.0)).to_string(),
+            "12.00000105"
+        );
         assert_eq!(Usd::ZERO.to_string(), "0");
     }
 

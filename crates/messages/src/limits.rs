@@ -1,0 +1,14 @@
+//! How much one message may hold. `docs/limits.md` states the same figures.
+
+/// Bytes in one record or request body.
+pub const MESSAGE_BYTES: usize = 4 << 20;
+/// Levels of arrays and objects.
+pub const DEPTH: usize = 64;
+/// Values of any type in one message. Each costs far more memory decoded than encoded.
+pub const VALUES: usize = 100_000;
+/// Bytes in an id, an agent's name, a session or a topic's name.
+pub const NAME_BYTES: usize = 256;
+/// Bytes of a task's metadata, written as JSON. Every result repeats it.
+pub const METADATA_BYTES: usize = 64 << 10;
+/// Bytes in a writer's Avro schema.
+pub const SCHEMA_BYTES: usize = 256 << 10;

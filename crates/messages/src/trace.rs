@@ -1,0 +1,63 @@
+//! The trace log: what happened, when, to whom and why.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::fields::invalid;
+use crate::words::words;
+use crate::{BadMessage, Message};
+
+words! {
+    /// What a trace event reports.
+    TraceKind {
+        /// A task or a call ended, with this route.
+        RouteDecision = "ROUTE_DECISION",
+        /// A record was set aside as bad.
+        DeadLetter = "DEAD_LETTER",
+        /// A session held a secret, and stays local from now on.
+        SessionMarked = "SESSION_MARKED",
+        /// A replica stopped using a backend.
+        BackendDown = "BACKEND_DOWN",
+        /// A replica uses a backend again.
+        BackendUp = "BACKEND_UP",
+        /// A replica took up a changed config.
+        ConfigReloaded = "CONFIG_RELOADED",
+        /// A replica refused a changed config, and kept the old one.
+        ConfigRejected = "CONFIG_REJECTED",
+    }
+}
+
+/// One entry in the trace log. It never holds a task's content or a secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TraceEvent {
+    /// Unique to the event.
+    pub id: String,
+    /// When it happened.
+    pub at: Timestamp,
+    /// A [`TraceKind`]. It is text because later releases add kinds.
+    pub kind: String,
+    /// The service that reports it.
+    pub service: String,
+    /// The agent, person or replica that caused it.
+    pub actor: String,
+    /// What it happened to: a task's id, a backend, a record.
+    pub subject: String,
+    /// Why, in words.
+    pub reason: String,
+    /// The W3C trace id of the work, if it has one.
+    pub trace_id: Option<String>,
+    /// Further facts, which depend on the kind.
+    #[serde(default)]
+    pub details: BTreeMap<String, String>,
+}
+
+impl Message for TraceEvent {
+    const SCHEMA: &'static str = include_str!("../../../schemas/trace_event.avsc");
+
+    fn from_value(value: Value) -> Result<Self, BadMessage> {
+        serde_json::from_value(value).map_err(|_| invalid("the record is not a TraceEvent"))
+    }
+}

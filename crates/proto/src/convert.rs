@@ -1,0 +1,127 @@
+//! Between the generated types and the messages.
+
+use serde_json::{Map, Value, json};
+use thymus_messages::{BadMessage, ErrorCode, Fields, Message, Route, Task, TaskResult, json};
+
+use crate::v1;
+
+/// Goes through JSON, so that a task is held to the same rules as on Kafka.
+impl TryFrom<v1::Task> for Task {
+    type Error = BadMessage;
+
+    fn try_from(task: v1::Task) -> Result<Self, BadMessage> {
+        let given = |text: String| (!text.is_empty()).then_some(text);
+        let deadline = task
+            .deadline
+            .map(|at| jiff::Timestamp::new(at.seconds, at.nanos))
+            .transpose();
+        let deadline = deadline.map_err(|_| invalid("`deadline` is out of range"))?;
+        if task.max_cost_usd.is_some_and(|cost| !cost.is_finite()) {
+            return Err(invalid("`max_cost_usd` must be a finite number"));
+        }
+        let mut values = task.evidence.len() + task.metadata.len();
+        let mut messages = Vec::new();
+        for message in task.messages {
+            // In JSON, one of these marks comes before each value.
+            values += 3 + message.extra_json.matches([',', '[', '{']).count();
+            within_limit(values)?;
+            messages.push(chat_message(message)?);
+        }
+        within_limit(values)?;
+        Task::from_value(json!({
+            "id": task.id,
+            "prompt": task.prompt,
+            "messages": messages,
+            "kind": given(task.kind),
+            "privacy": given(task.privacy),
+            "critical": task.critical,
+            "evidence": task.evidence,
+            "agent": task.agent,
+            "session": task.session,
+            "max_tokens": task.max_tokens,
+            "max_cost_usd": task.max_cost_usd,
+            "deadline": deadline,
+            "metadata": task.metadata,
+        }))
+    }
+}
+
+fn within_limit(values: usize) -> Result<(), BadMessage> {
+    let limit = thymus_messages::limits::VALUES;
+    if values <= limit {
+        return Ok(());
+    }
+    Err(BadMessage::new(
+        ErrorCode::TooLarge,
+        format!("the message passes the limit of {limit} values"),
+    ))
+}
+
+fn invalid(message: &str) -> BadMessage {
+    BadMessage::new(ErrorCode::InvalidField, message)
+}
+
+fn chat_message(message: v1::ChatMessage) -> Result<Value, BadMessage> {
+    let mut fields = match message.extra_json.as_str() {
+        "" => Map::new(),
+        extra => json::parse(extra.as_bytes())
+            .and_then(Fields::new)
+            .map_err(|bad| invalid(&format!("`extra_json` must be a JSON object: {bad}")))?
+            .rest(),
+    };
+    for (name, text) in [("role", message.role), ("content", message.content)] {
+        if !text.is_empty() && fields.insert(name.to_owned(), text.into()).is_some() {
+            return Err(invalid(&format!(
+                "a message has `{name}` in `extra_json` too; keep one"
+            )));
+        }
+    }
+    Ok(Value::Object(fields))
+}
+
+impl From<Route> for v1::Route {
+    fn from(route: Route) -> Self {
+        Self {
+            backend: route.backend.unwrap_or_default(),
+            model: route.model.unwrap_or_default(),
+            locality: route
+                .locality
+                .map(|locality| locality.to_string())
+                .unwrap_or_default(),
+            tier: route.tier.map(|tier| tier.to_string()).unwrap_or_default(),
+            sensitive: route.sensitive,
+            reasons: route.reasons,
+        }
+    }
+}
+
+impl From<TaskResult> for v1::TaskResult {
+    fn from(result: TaskResult) -> Self {
+        Self {
+            id: result.id,
+            agent: result.agent,
+            metadata: result
+                .metadata
+                .iter()
+                .map(|(key, value)| (key.clone(), json::to_text(value)))
+                .collect(),
+            status: result.status.to_string(),
+            output: result.output,
+            finish_reason: result.finish_reason.unwrap_or_default(),
+            route: Some(result.route.into()),
+            usage: result.usage.map(|usage| v1::Usage {
+                prompt_tokens: usage.prompt_tokens,
+                completion_tokens: usage.completion_tokens,
+                cached_tokens: usage.cached_tokens,
+                cache_write_tokens: usage.cache_write_tokens,
+                estimated: usage.estimated,
+            }),
+            cost_usd: result.cost_usd.map(|cost| cost.dollars()),
+            overhead_us: result.overhead_us,
+            error: result.error.map(|error| v1::TaskError {
+                code: error.code,
+                message: error.message,
+            }),
+        }
+    }
+}
