@@ -1,1 +1,22 @@
 //! What every service shares: config, auth, telemetry, health and shutdown.
+
+pub mod auth;
+pub mod config;
+mod health;
+mod lifecycle;
+mod listener;
+pub mod metrics;
+mod runtime;
+mod secret;
+pub mod telemetry;
+mod tls;
+mod trace;
+mod watch;
+
+pub use health::{Gate, Health};
+pub use lifecycle::{Lifecycle, ShutdownConfig};
+pub use runtime::{Ports, Runtime, check_address};
+pub use secret::Secret;
+pub use tls::{TlsConfig, install_crypto};
+pub use trace::{Trace, TraceParent};
+pub use watch::FileWatch;

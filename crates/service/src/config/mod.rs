@@ -1,0 +1,231 @@
+//! Reads one YAML file, overridden by `THYMUS_SECTION__KEY` variables.
+
+mod explain;
+mod overrides;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
+use serde_norway::Value;
+
+/// The most that a config, token or key file may hold.
+const FILE_BYTES: u64 = 1 << 20;
+
+/// Where the config comes from.
+#[derive(Clone, Default)]
+pub struct Source {
+    path: Option<PathBuf>,
+    variables: Vec<(String, String)>,
+}
+
+impl Source {
+    /// The file, if there is one, and this process's variables.
+    pub fn new(path: Option<PathBuf>) -> Self {
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        Self {
+            path,
+            variables: overrides::among(variables),
+        }
+    }
+
+    /// Whether there is neither a file nor a variable.
+    pub fn is_empty(&self) -> bool {
+        self.path.is_none() && self.variables.is_empty()
+    }
+
+    /// The file.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// Reads the config as it is now.
+    pub fn load<T: DeserializeOwned>(&self) -> Result<T> {
+        match &self.path {
+            Some(path) => parse(
+                &read_text(path)?,
+                &path.display().to_string(),
+                &self.variables,
+            ),
+            None => parse("", "the config", &self.variables),
+        }
+    }
+}
+
+/// Reads a small text file, in any encoding that an editor may have saved it in.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(FILE_BYTES + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    if bytes.len() as u64 > FILE_BYTES {
+        bail!(
+            "{} passes the limit of {FILE_BYTES} bytes; is it the right file?",
+            path.display()
+        );
+    }
+    thymus_rows::decode_text(&bytes).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Parses YAML. An error names `origin` and the line, or the variable, and quotes no value.
+pub fn parse<T: DeserializeOwned>(
+    text: &str,
+    origin: &str,
+    variables: &[(String, String)],
+) -> Result<T> {
+    let mut tree: Value =
+        serde_norway::from_str(text).map_err(|error| explain::in_file(origin, &error))?;
+    let from_file = typed::<T>(if tree.is_null() { "{}" } else { text });
+    if variables.is_empty() {
+        return from_file.map_err(|error| explain::in_file(origin, error.inner()));
+    }
+    for (name, value) in variables {
+        overrides::apply(&mut tree, name, value)?;
+    }
+    // Written out and read again, so that a variable's `8080` can be a number or a string.
+    typed(&serde_norway::to_string(&tree)?).map_err(|error| {
+        let path = error.path().to_string();
+        match (overrides::behind(&path, variables), from_file) {
+            (None, Err(own)) if own.path().to_string() == path => {
+                explain::in_file(origin, own.inner())
+            }
+            (variable, _) => explain::without_line(variable.unwrap_or(origin), error.inner()),
+        }
+    })
+}
+
+fn typed<T: DeserializeOwned>(
+    text: &str,
+) -> Result<T, serde_path_to_error::Error<serde_norway::Error>> {
+    serde_path_to_error::deserialize(serde_norway::Deserializer::from_str(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[derive(Debug, Default, PartialEq, serde::Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    struct Example {
+        kafka: Section,
+        backends: Vec<Section>,
+    }
+
+    #[derive(Debug, Default, PartialEq, serde::Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    struct Section {
+        bootstrap_servers: String,
+        partitions: u32,
+        properties: BTreeMap<String, String>,
+    }
+
+    fn load(text: &str, variables: &[(&str, &str)]) -> Result<Example> {
+        let variables = overrides::among(
+            variables
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.to_string())),
+        );
+        parse(text, "t.yaml", &variables)
+    }
+
+    #[test]
+    fn variables_override_the_file_and_kubernetes_own_are_ignored() {
+        let config = load(
+            "kafka: {bootstrap_servers: a, partitions: 1}\nbackends: [{partitions: 1}]",
+            &[
+                ("THYMUS_KAFKA__PARTITIONS", "12"),
+                ("THYMUS_KAFKA__PROPERTIES__SASL_PASSWORD", "0123"),
+                ("THYMUS_BACKENDS__0__BOOTSTRAP_SERVERS", "[::1]:9092"),
+                ("THYMUS_ROUTER_PORT", "tcp://10.0.0.1:7410"),
+            ],
+        )
+        .unwrap();
+        assert_eq!(
+            (
+                config.kafka.bootstrap_servers.as_str(),
+                config.kafka.partitions
+            ),
+            ("a", 12)
+        );
+        assert_eq!(config.kafka.properties["sasl_password"], "0123");
+        assert_eq!(config.backends[0].bootstrap_servers, "[::1]:9092");
+    }
+
+    #[test]
+    fn an_empty_file_or_section_means_the_defaults() {
+        for text in ["", "# nothing\n", "kafka:\n"] {
+            assert_eq!(load(text, &[]).unwrap(), Example::default());
+            assert_eq!(
+                load(text, &[("THYMUS_KAFKA__PARTITIONS", "0")]).unwrap(),
+                Example::default()
+            );
+        }
+    }
+
+    #[test]
+    fn an_error_names_its_place_and_fix_but_no_value() {
+        let other = ("THYMUS_KAFKA__PARTITIONS", "3");
+        let typo = "# mine\nkafka:\n\n  bootstrap_server: hunter2\n";
+        for (text, variable, expected) in [
+            (
+                typo,
+                ("HOME", ""),
+                "t.yaml, line 4: kafka: unknown key `bootstrap_server`; did you mean `bootstrap_servers`?",
+            ),
+            (
+                typo,
+                other,
+                "t.yaml, line 4: kafka: unknown key `bootstrap_server`",
+            ),
+            (
+                "zzz: 1",
+                other,
+                "t.yaml, line 1: unknown key `zzz`; the keys here are kafka, backends",
+            ),
+            (
+                "",
+                ("THYMUS_KAFKA__PARTITON", "3"),
+                "THYMUS_KAFKA__PARTITON: kafka: unknown key `partiton`; did you mean",
+            ),
+            (
+                "",
+                ("THYMUS_KAFKA__PARTITIONS", "hunter2"),
+                "THYMUS_KAFKA__PARTITIONS: kafka.partitions: wrong value; expected u32",
+            ),
+            (
+                "kafka: hunter2",
+                ("HOME", ""),
+                "t.yaml, line 1: kafka: wrong value",
+            ),
+            ("kafka: {partitions: 1, partitions: 2}", other, "duplicate"),
+            (
+                "backends: []",
+                ("THYMUS_BACKENDS__2__PARTITIONS", "1"),
+                "has no item 2",
+            ),
+        ] {
+            let error = load(text, &[variable]).unwrap_err().to_string();
+            assert!(
+                error.contains(expected) && !error.contains("hunter2"),
+                "{error}"
+            );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_variables_text_arrives_unchanged(value in "\\PC*|[0-9.eE+x_-]{1,6}|true|null|~|no|\\[a\\]|\\{a: b\\}") {
+            let config = load("", &[("THYMUS_KAFKA__PROPERTIES__P", &value)]).unwrap();
+            prop_assert_eq!(&config.kafka.properties["p"], &value);
+        }
+    }
+}

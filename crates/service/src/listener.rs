@@ -1,0 +1,104 @@
+//! Serves HTTP/1.1, HTTP/2 and gRPC on one port.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+use crate::tls::Tls;
+
+const CONNECTIONS: u32 = 10_000;
+const STREAMS_PER_CONNECTION: u32 = 1024;
+const HEADER_BYTES: usize = 64 << 10;
+/// For a first byte and a TLS handshake.
+const GREETING: Duration = Duration::from_secs(10);
+/// Longer than clients and load balancers keep an idle connection, so that they close it first.
+const IDLE: Duration = Duration::from_secs(120);
+
+/// Serves until `stop`, then waits up to `grace` for the calls in flight.
+pub(crate) async fn serve(
+    listener: TcpListener,
+    app: Router,
+    tls: Option<Tls>,
+    stop: CancellationToken,
+    grace: Duration,
+) {
+    let open = Arc::new(Semaphore::new(CONNECTIONS as usize));
+    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+        let socket = match accepted {
+            Ok((socket, _)) => socket,
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            }
+        };
+        let Ok(place) = open.clone().try_acquire_owned() else {
+            continue;
+        };
+        // A token of its own spares every poll a lock that all connections would share.
+        let connection = greet(socket, app.clone(), tls.clone(), stop.child_token());
+        tokio::spawn(async move {
+            connection.await;
+            drop(place);
+        });
+    }
+    drop(listener);
+    let _ = timeout(grace, open.acquire_many(CONNECTIONS)).await;
+}
+
+async fn greet(
+    socket: TcpStream,
+    app: Router,
+    tls: Option<Tls>,
+    stop: CancellationToken,
+) -> Option<()> {
+    socket.set_nodelay(true).ok()?;
+    stop.run_until_cancelled(timeout(GREETING, socket.peek(&mut [0])))
+        .await?
+        .ok()?
+        .ok()?;
+    match tls {
+        None => converse(socket, app, stop).await,
+        Some(tls) => {
+            let handshake = Box::pin(TlsAcceptor::from(tls.load_full()).accept(socket));
+            let secured = Box::new(timeout(GREETING, handshake).await.ok()?.ok()?);
+            converse(secured, app, stop).await
+        }
+    }
+}
+
+async fn converse<S>(socket: S, app: Router, stop: CancellationToken) -> Option<()>
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    let mut builder = Builder::new(TokioExecutor::new());
+    builder
+        .http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE)
+        .max_buf_size(HEADER_BYTES);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(IDLE)
+        .max_header_list_size(HEADER_BYTES as u32)
+        .max_concurrent_streams(STREAMS_PER_CONNECTION);
+    let mut connection =
+        pin!(builder.serve_connection(TokioIo::new(socket), TowerToHyperService::new(app)));
+    if let Some(ended) = stop.run_until_cancelled(connection.as_mut()).await {
+        return ended.ok();
+    }
+    connection.as_mut().graceful_shutdown();
+    connection.await.ok()
+}
