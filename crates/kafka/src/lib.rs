@@ -1,1 +1,33 @@
 //! The one way to Kafka: consumer loop, producer, state logs and topics.
+
+mod admin;
+mod client;
+mod codec;
+mod config;
+pub mod consumer;
+mod dead_letters;
+mod in_memory;
+mod lines;
+mod metrics;
+mod producer;
+mod record;
+mod registry;
+mod retry;
+mod state;
+mod tail;
+mod topics;
+mod trace_log;
+
+pub use admin::{Cluster, TopicReport};
+pub use client::Kafka;
+pub use codec::{Codec, Encoder};
+pub use config::{Format, KafkaConfig, RegistryConfig};
+pub use in_memory::{IN_MEMORY_PARTITION_BYTES, InMemoryBroker};
+pub use lines::{Lines, Place};
+pub use producer::{Outgoing, Pending, Producer, PublishError};
+pub use record::{Record, weight};
+pub use retry::until_ready;
+pub use state::{Fold, StateLog};
+pub use tail::{Start, Tail, Tailed};
+pub use topics::{Access, Holds, TopicSpec, Topics, check_topic_name};
+pub use trace_log::{Entry, TraceLog};

@@ -1,0 +1,243 @@
+//! Looks at the cluster, and creates and checks topics.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::error::RDKafkaErrorCode;
+use serde::Serialize;
+
+use crate::client::{Reporter, creation_error};
+use crate::{Holds, Kafka, TopicSpec};
+
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A cluster that answered.
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    /// How many brokers it has.
+    pub brokers: usize,
+    /// Whether it is the in-memory broker of `thymus dev`.
+    pub in_memory: bool,
+    /// The topics that this client may see, with their partition counts.
+    pub topics: BTreeMap<String, usize>,
+}
+
+impl Cluster {
+    /// How many partitions `topic` has. It fails if there is no such topic.
+    pub fn partitions(&self, topic: &str) -> Result<usize> {
+        let missing = || {
+            format!(
+                "there is no topic {topic}; start `thymus dev` or a service, or run `thymus topics create`"
+            )
+        };
+        self.topics.get(topic).copied().with_context(missing)
+    }
+}
+
+/// How one topic stands.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct TopicReport {
+    /// Its name.
+    pub topic: String,
+    /// Whether it was created just now.
+    pub created: bool,
+    /// What keeps a service from starting, each with its fix.
+    pub faults: Vec<String>,
+    /// What is unwise, each with its fix.
+    pub warnings: Vec<String>,
+}
+
+impl Kafka {
+    /// Asks a broker about the cluster.
+    pub async fn cluster(&self) -> Result<Cluster> {
+        let this = self.clone();
+        tokio::task::spawn_blocking(move || {
+            let client = this.producer().client();
+            let metadata = client.fetch_metadata(None, PATIENCE).map_err(|error| {
+                anyhow!(
+                    "no Kafka broker answers at {} ({}); start `thymus dev`, or check kafka.bootstrap_servers and kafka.properties",
+                    this.settings.config.bootstrap_servers,
+                    this.settings.reporter.latest().unwrap_or_else(|| error.to_string()),
+                )
+            })?;
+            let usable = metadata.topics().iter().filter(|topic| !topic.partitions().is_empty());
+            Ok(Cluster {
+                brokers: metadata.brokers().len(),
+                in_memory: client.fetch_cluster_id(Duration::ZERO).is_some_and(|id| id.starts_with("mockCluster")),
+                topics: usable.map(|topic| (topic.name().to_owned(), topic.partitions().len())).collect(),
+            })
+        })
+        .await?
+    }
+
+    /// Makes the topics ready for a service: creates them if the config allows, and fails on any fault.
+    pub async fn prepare(&self, specs: &[TopicSpec]) -> Result<Cluster> {
+        let reports = self
+            .review_topics(specs, self.settings.config.create_topics)
+            .await?;
+        if let Some((topic, fault)) = reports
+            .iter()
+            .find_map(|report| Some((&report.topic, report.faults.first()?)))
+        {
+            bail!("topic {topic}: {fault}");
+        }
+        for TopicReport {
+            topic,
+            created,
+            warnings,
+            ..
+        } in reports
+        {
+            if created {
+                tracing::info!(topic, "created a topic");
+            }
+            for warning in warnings {
+                tracing::warn!(topic, "{warning}");
+            }
+        }
+        self.cluster().await
+    }
+
+    /// Checks each topic, and with `create` makes those that are missing.
+    pub async fn review_topics(
+        &self,
+        specs: &[TopicSpec],
+        create: bool,
+    ) -> Result<Vec<TopicReport>> {
+        let cluster = self.cluster().await?;
+        let admin = self
+            .settings
+            .client("admin", &[])
+            .create_with_context(self.settings.reporter.clone())
+            .map_err(creation_error)?;
+        let mut reports = Vec::new();
+        for spec in specs {
+            let mut report = TopicReport {
+                topic: spec.name.clone(),
+                ..TopicReport::default()
+            };
+            match cluster.topics.get(&spec.name) {
+                // It cannot report settings, and keeps nothing anyway.
+                Some(_) if cluster.in_memory => {}
+                Some(&partitions) => {
+                    (report.faults, report.warnings) =
+                        self.review_topic(&admin, spec, partitions).await?
+                }
+                None if create && !cluster.in_memory => {
+                    match self.create_topic(&admin, spec, cluster.brokers).await? {
+                        Ok(()) => report.created = true,
+                        Err(fault) => report.faults.push(fault),
+                    }
+                }
+                None => report.faults.push(
+                    "it is missing, or hidden by ACLs; run `thymus topics create`".to_owned(),
+                ),
+            }
+            reports.push(report);
+        }
+        for report in reports.iter().filter(|report| report.created) {
+            self.until_led(report.topic.clone()).await?;
+        }
+        // Dropping a client blocks until its threads have ended.
+        tokio::task::spawn_blocking(move || drop(admin));
+        Ok(reports)
+    }
+
+    async fn review_topic(
+        &self,
+        admin: &AdminClient<Reporter>,
+        spec: &TopicSpec,
+        partitions: usize,
+    ) -> Result<(Vec<String>, Vec<String>)> {
+        let described = admin
+            .describe_configs(&[ResourceSpecifier::Topic(&spec.name)], &options())
+            .await;
+        let described =
+            described.with_context(|| format!("cannot read the settings of {}", spec.name))?;
+        let entries = described
+            .into_iter()
+            .flatten()
+            .flat_map(|resource| resource.entries);
+        let actual: BTreeMap<_, _> = entries
+            .filter_map(|entry| Some((entry.name, entry.value?)))
+            .collect();
+        if !actual.is_empty() {
+            return Ok(spec.review(&self.settings.config, partitions, &actual));
+        }
+        let hidden = vec![
+            "its settings cannot be read; allow DescribeConfigs on it (see `thymus topics acls`)"
+                .to_owned(),
+        ];
+        Ok(if spec.holds == Holds::State {
+            (hidden, Vec::new())
+        } else {
+            (Vec::new(), hidden)
+        })
+    }
+
+    async fn create_topic(
+        &self,
+        admin: &AdminClient<Reporter>,
+        spec: &TopicSpec,
+        brokers: usize,
+    ) -> Result<Result<(), String>> {
+        let config = &self.settings.config;
+        let copies = config
+            .replication_factor
+            .map_or(brokers.min(3) as i32, i32::from);
+        let mut settings = spec.settings(config);
+        if copies >= 3 {
+            // Otherwise an acknowledgement may come from one copy alone.
+            settings.insert("min.insync.replicas", "2".to_owned());
+        }
+        let topic = NewTopic::new(
+            &spec.name,
+            spec.partitions(config).into(),
+            TopicReplication::Fixed(copies),
+        );
+        let topic = settings
+            .iter()
+            .fold(topic, |topic, (name, value)| topic.set(name, value));
+        let outcome = admin
+            .create_topics([&topic], &options())
+            .await
+            .with_context(|| format!("cannot create {}", spec.name))?;
+        Ok(match outcome.into_iter().find_map(Result::err) {
+            None => Ok(()),
+            Some((_, RDKafkaErrorCode::TopicAlreadyExists)) => {
+                Err("it is being created by someone else; try again".to_owned())
+            }
+            Some((_, code)) => Err(format!(
+                "it is missing and cannot be created ({code}); run `thymus topics create` as a user who may, and see `thymus topics acls`"
+            )),
+        })
+    }
+
+    /// A new topic shows in a broker's metadata a moment after its creation is confirmed.
+    async fn until_led(&self, topic: String) -> Result<()> {
+        let producer = self.producer().clone();
+        tokio::task::spawn_blocking(move || {
+            for _ in 0..50 {
+                let metadata = producer.client().fetch_metadata(Some(&topic), PATIENCE)?;
+                if metadata
+                    .topics()
+                    .iter()
+                    .all(|t| t.error().is_none() && t.partitions().iter().all(|p| p.leader() >= 0))
+                {
+                    return Ok(());
+                }
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            bail!("the new topic {topic} has no leader yet; try again")
+        })
+        .await?
+    }
+}
+
+fn options() -> AdminOptions {
+    AdminOptions::new()
+        .request_timeout(Some(PATIENCE * 3))
+        .operation_timeout(Some(PATIENCE * 2))
+}

@@ -1,0 +1,99 @@
+//! Messages to and from record values, as JSON or as Avro.
+
+use std::marker::PhantomData;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use thymus_messages::{BadMessage, ErrorCode, Message, avro, json};
+
+use crate::registry::Registry;
+use crate::{Format, RegistryConfig};
+
+/// Reads both formats, told apart by the first byte, and writes the configured one.
+pub struct Codec {
+    format: Format,
+    registry: Option<Registry>,
+}
+
+/// Writes one kind of message for one topic.
+pub struct Encoder<M> {
+    topic: String,
+    avro: Option<(u32, avro::Codec)>,
+    message: PhantomData<fn(&M)>,
+}
+
+impl Codec {
+    pub(crate) fn new(format: Format, registry: &RegistryConfig) -> Result<Self> {
+        let registry = Registry::new(registry)?;
+        ensure!(
+            format == Format::Json || registry.is_some(),
+            "kafka.format is avro, which needs schema_registry.url; set it"
+        );
+        Ok(Self { format, registry })
+    }
+
+    /// Reads a message. It waits out a registry outage, so an error means that the record is bad.
+    pub async fn decode<M: Message>(&self, value: Option<&[u8]>) -> Result<M, BadMessage> {
+        M::from_value(self.decode_any(value).await?)
+    }
+
+    /// Reads a record of any schema.
+    pub async fn decode_any(&self, value: Option<&[u8]>) -> Result<Value, BadMessage> {
+        let Some(bytes) = value.filter(|bytes| !bytes.is_empty()) else {
+            return Err(BadMessage::new(
+                ErrorCode::Malformed,
+                "the record has no value; send one JSON object, or Avro",
+            ));
+        };
+        let Some((id, datum)) = avro::unframe(bytes).transpose()? else {
+            return json::parse(bytes);
+        };
+        let Some(registry) = &self.registry else {
+            return Err(BadMessage::new(
+                ErrorCode::UnknownSchema,
+                "the record is Avro and thymus has no schema registry; set schema_registry.url, or send JSON",
+            ));
+        };
+        registry.schema(id).await?.decode(datum)
+    }
+
+    /// Prepares to write `M` to `topic`, registering its schema if the format is Avro.
+    pub async fn encoder<M: Message>(&self, topic: String) -> Result<Encoder<M>> {
+        let avro = match (self.format, &self.registry) {
+            (Format::Avro, Some(registry)) => Some((
+                registry.register(&topic, M::SCHEMA).await?,
+                avro::Codec::new(M::SCHEMA, &[])?,
+            )),
+            _ => None,
+        };
+        Ok(Encoder {
+            topic,
+            avro,
+            message: PhantomData,
+        })
+    }
+
+    /// Whether the registry answers, or `None` if there is none.
+    pub async fn check_registry(&self) -> Option<Result<()>> {
+        Some(self.registry.as_ref()?.check().await)
+    }
+}
+
+impl<M: Message> Encoder<M> {
+    /// The topic that it writes for.
+    pub fn topic(&self) -> &str {
+        &self.topic
+    }
+
+    /// A record's value.
+    pub fn encode(&self, message: &M) -> Result<Vec<u8>, BadMessage> {
+        let unwritable =
+            |error: serde_json::Error| BadMessage::new(ErrorCode::Malformed, error.to_string());
+        match &self.avro {
+            None => serde_json::to_vec(message).map_err(unwritable),
+            Some((id, codec)) => {
+                codec.encode(*id, serde_json::to_value(message).map_err(unwritable)?)
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Sets bad records aside, with the reason, so that their partition can move on.
+
+use thymus_messages::{BadMessage, TraceKind};
+
+use crate::{Entry, Kafka, Outgoing, Producer, Record, TraceLog, metrics};
+
+/// Fits a topic that was created with Kafka's default limit.
+const KEPT_BYTES: usize = 900_000;
+const KEPT_KEY_BYTES: usize = 1024;
+
+pub(crate) struct DeadLetters {
+    topic: String,
+    producer: Producer,
+    trace: TraceLog,
+}
+
+impl DeadLetters {
+    pub fn new(kafka: &Kafka, trace: TraceLog) -> Self {
+        Self {
+            topic: kafka.topics().dead_letters(),
+            producer: kafka.producer().clone(),
+            trace,
+        }
+    }
+
+    /// Returns once the dead letter is acknowledged. The value is cut until the topic takes it.
+    pub async fn publish(&self, record: &Record, bad: &BadMessage) {
+        let size = record.value.as_ref().map_or(0, Vec::len);
+        let mut kept = size;
+        while self
+            .producer
+            .publish(self.letter(record, bad, kept))
+            .await
+            .is_err()
+        {
+            if kept == 0 {
+                tracing::error!(
+                    topic = self.topic,
+                    "the topic refuses even an empty dead letter; raise its max.message.bytes"
+                );
+                tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+            }
+            kept = if kept > KEPT_BYTES {
+                KEPT_BYTES
+            } else {
+                kept / 4
+            };
+        }
+        // The reason may name a field of the sender's, so only the code goes further.
+        let (code, position) = (bad.code.as_str(), record.position());
+        metrics::DEAD_LETTERS
+            .with_label_values(&[&*record.topic, code])
+            .inc();
+        tracing::debug!(record = position, code, "set a bad record aside");
+        self.trace.routine(
+            Entry::new(TraceKind::DeadLetter, position, code).traced(record.trace_parent()),
+        );
+    }
+
+    fn letter<'a>(&'a self, record: &'a Record, bad: &BadMessage, kept: usize) -> Outgoing<'a> {
+        let cut = |bytes: &'a [u8], limit: usize| bytes.get(..limit).unwrap_or(bytes);
+        let value = record.value.as_deref();
+        let letter = Outgoing::new(
+            &self.topic,
+            record.key.as_deref().map(|key| cut(key, KEPT_KEY_BYTES)),
+            value.map(|value| cut(value, kept)),
+        )
+        .header("thymus-source-topic", &*record.topic)
+        .header("thymus-source-partition", record.partition.to_string())
+        .header("thymus-source-offset", record.offset.to_string())
+        .header("thymus-code", bad.code.as_str())
+        .header("thymus-reason", bad.message.as_str())
+        .traced(record.trace_parent());
+        match value.filter(|value| value.len() > kept) {
+            Some(whole) => letter.header("thymus-cut-from-bytes", whole.len().to_string()),
+            None => letter,
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! One waiting line per key, so that work on a key happens in the order in which it arrived.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+/// The lines. They are as long as the work that holds places in them, which its owner bounds.
+#[derive(Clone, Default)]
+pub struct Lines {
+    hasher: RandomState,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    tickets: u64,
+    lines: HashMap<u64, VecDeque<(u64, Option<oneshot::Sender<()>>)>>,
+}
+
+/// A place in one line. Dropping it leaves the line, at the front or before.
+pub struct Place {
+    state: Arc<Mutex<State>>,
+    line: u64,
+    ticket: u64,
+    call: Option<oneshot::Receiver<()>>,
+}
+
+impl Lines {
+    /// Takes the last place in the line of `key`.
+    pub fn join(&self, key: impl Hash) -> Place {
+        let line = self.hasher.hash_one(key);
+        let mut state = self.state.lock();
+        state.tickets += 1;
+        let ticket = state.tickets;
+        let waiting = state.lines.entry(line).or_default();
+        let (caller, call) = (!waiting.is_empty()).then(oneshot::channel).unzip();
+        waiting.push_back((ticket, caller));
+        Place {
+            state: self.state.clone(),
+            line,
+            ticket,
+            call,
+        }
+    }
+}
+
+impl Place {
+    /// Whether the line was empty, or [`Self::reached`] has returned.
+    pub fn is_reached(&self) -> bool {
+        self.call.is_none()
+    }
+
+    /// Waits until everyone ahead has left. It may be cancelled and called again.
+    pub async fn reached(&mut self) {
+        if let Some(call) = &mut self.call {
+            let _ = call.await;
+            self.call = None;
+        }
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut state = self.state.lock();
+        let Entry::Occupied(mut line) = state.lines.entry(self.line) else {
+            return;
+        };
+        if let Ok(index) = line
+            .get()
+            .binary_search_by_key(&self.ticket, |(ticket, _)| *ticket)
+        {
+            line.get_mut().remove(index);
+        }
+        match line.get_mut().front_mut() {
+            // Dropping the sender is the call.
+            Some((_, caller)) => *caller = None,
+            None => drop(line.remove()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn exactly_the_oldest_of_each_key_is_at_the_front(steps: Vec<(bool, prop::sample::Index)>) {
+            let lines = Lines::default();
+            let mut places = Vec::new();
+            for (joins, pick) in steps {
+                if joins || places.is_empty() {
+                    places.push((pick.index(3), lines.join(pick.index(3))));
+                } else {
+                    places.remove(pick.index(places.len()));
+                }
+                let mut seen = [false; 3];
+                for (key, place) in &mut places {
+                    prop_assert_eq!(place.reached().now_or_never().is_some(), !std::mem::replace(&mut seen[*key], true));
+                }
+            }
+            drop(places);
+            prop_assert!(lines.state.lock().lines.is_empty());
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! Writes records, and waits out outages until each is acknowledged.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use rdkafka::client::Client;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::future_producer::FutureProducerContext;
+use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord, Producer as _};
+use thymus_service::{Lifecycle, TraceParent};
+
+use crate::client::{Reporter, Settings, creation_error};
+use crate::metrics;
+use crate::retry::Backoff;
+use crate::topics::RECORD_BYTES;
+
+/// A record to be written.
+#[derive(Clone)]
+pub struct Outgoing<'a> {
+    topic: &'a str,
+    partition: Option<i32>,
+    key: Option<&'a [u8]>,
+    value: Option<&'a [u8]>,
+    headers: Vec<(&'a str, Vec<u8>)>,
+}
+
+impl<'a> Outgoing<'a> {
+    /// A record with no headers. A `value` of `None` is a tombstone.
+    pub fn new(topic: &'a str, key: Option<&'a [u8]>, value: Option<&'a [u8]>) -> Self {
+        Self {
+            topic,
+            partition: None,
+            key,
+            value,
+            headers: Vec::new(),
+        }
+    }
+
+    /// Adds a header.
+    #[must_use]
+    pub fn header(mut self, name: &'a str, value: impl Into<Vec<u8>>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    /// Continues a trace.
+    #[must_use]
+    pub fn traced(self, parent: Option<TraceParent>) -> Self {
+        match parent {
+            Some(parent) => self.header(TraceParent::HEADER, parent.to_string()),
+            None => self,
+        }
+    }
+
+    pub(crate) fn partition(self, partition: i32) -> Self {
+        Self {
+            partition: Some(partition),
+            ..self
+        }
+    }
+}
+
+/// Why a record was not written.
+#[derive(Debug, thiserror::Error)]
+pub enum PublishError {
+    /// It can never fit the topic.
+    #[error("the record is larger than the topic's max.message.bytes")]
+    TooLarge,
+    /// The cluster refused it for now: the topic is missing, say, or an ACL is.
+    #[error("{0}")]
+    Refused(String),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Pace {
+    /// Sends at once.
+    Prompt,
+    /// Gathers and compresses records that nobody waits for.
+    Bulk,
+}
+
+/// An idempotent producer. Clones share it.
+#[derive(Clone)]
+pub struct Producer {
+    inner: FutureProducer<Reporter>,
+    reporter: Reporter,
+}
+
+/// A record that has its place in the partition's order, and no acknowledgement yet.
+pub struct Pending<'a> {
+    producer: &'a Producer,
+    record: Outgoing<'a>,
+    delivery: Result<DeliveryFuture, KafkaError>,
+}
+
+impl Producer {
+    pub(crate) fn new(settings: &Settings, pace: Pace, lifecycle: &Lifecycle) -> Result<Self> {
+        let (linger, compression, queue_kb) = match pace {
+            Pace::Prompt => ("0", "none", "32768"),
+            Pace::Bulk => ("100", "lz4", "8192"),
+        };
+        let defaults = [
+            ("enable.idempotence", "true"),
+            // Java's, so that a key lands in the same partition whoever writes it.
+            ("partitioner", "murmur2_random"),
+            ("linger.ms", linger),
+            ("compression.type", compression),
+            // Giving up and sending again would break the order, and could repeat the record.
+            ("message.timeout.ms", "0"),
+            ("message.max.bytes", &RECORD_BYTES.to_string()),
+            ("queue.buffering.max.kbytes", queue_kb),
+            ("queue.buffering.max.messages", "20000"),
+            ("topic.metadata.propagation.max.ms", "5000"),
+        ];
+        let reporter = settings.reporter.clone();
+        let inner: FutureProducer<_> = settings
+            .client("producer", &defaults)
+            .create_with_context(reporter.clone())
+            .map_err(creation_error)?;
+        let this = Self { inner, reporter };
+        let (flushed, grace) = (this.clone(), lifecycle.grace());
+        lifecycle.closer(async move { flushed.flush(grace).await });
+        Ok(this)
+    }
+
+    pub(crate) fn client(&self) -> &Client<FutureProducerContext<Reporter>> {
+        self.inner.client()
+    }
+
+    /// Dropping a producer discards what it has not sent.
+    async fn flush(&self, limit: Duration) {
+        let inner = self.inner.clone();
+        let _ = tokio::task::spawn_blocking(move || inner.flush(limit)).await;
+    }
+
+    /// Writes `record`, however long the cluster is away or refuses it. It fails only if it is too large.
+    pub async fn publish(&self, record: Outgoing<'_>) -> Result<(), PublishError> {
+        self.enqueue(record).await.acknowledged().await
+    }
+
+    /// Gives `record` its place behind those enqueued earlier, waiting only while the queue is full.
+    pub async fn enqueue<'a>(&'a self, record: Outgoing<'a>) -> Pending<'a> {
+        loop {
+            match self.hand_over(&record) {
+                Err(KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull)) => {
+                    tokio::time::sleep(Duration::from_millis(20)).await
+                }
+                delivery => {
+                    return Pending {
+                        producer: self,
+                        record,
+                        delivery,
+                    };
+                }
+            }
+        }
+    }
+
+    /// Queues a record that nobody waits for. Returns false if there is no room.
+    pub(crate) fn offer(&self, record: &Outgoing<'_>) -> bool {
+        self.hand_over(record).is_ok()
+    }
+
+    fn hand_over(&self, record: &Outgoing<'_>) -> Result<DeliveryFuture, KafkaError> {
+        let headers = (!record.headers.is_empty()).then(|| {
+            let headers = OwnedHeaders::new_with_capacity(record.headers.len());
+            record.headers.iter().fold(headers, |all, (key, value)| {
+                all.insert(Header {
+                    key,
+                    value: Some(value),
+                })
+            })
+        });
+        let Outgoing {
+            topic,
+            partition,
+            key,
+            value: payload,
+            ..
+        } = *record;
+        self.inner
+            .send_result(FutureRecord {
+                topic,
+                partition,
+                payload,
+                key,
+                timestamp: None,
+                headers,
+            })
+            .map_err(|(error, _)| error)
+    }
+}
+
+impl Pending<'_> {
+    /// Waits for the acknowledgement, sending the record again for as long as it is refused.
+    pub async fn acknowledged(mut self) -> Result<(), PublishError> {
+        let mut backoff = Backoff::new();
+        loop {
+            match self.outcome().await {
+                Err(PublishError::Refused(_)) => backoff.pause().await,
+                done => return done,
+            }
+            self = self.producer.enqueue(self.record).await;
+        }
+    }
+
+    /// Waits for the cluster's first answer, through any outage.
+    pub async fn outcome(&mut self) -> Result<(), PublishError> {
+        let error = match &mut self.delivery {
+            Ok(delivery) => match delivery.await {
+                Ok(Ok(_)) => return Ok(()),
+                Ok(Err((error, _))) => error,
+                Err(_) => KafkaError::Canceled,
+            },
+            Err(error) => error.clone(),
+        };
+        let topic = self.record.topic;
+        metrics::PUBLISH_ERRORS.with_label_values(&[topic]).inc();
+        if let Some(
+            RDKafkaErrorCode::MessageSizeTooLarge | RDKafkaErrorCode::MessageBatchTooLarge,
+        ) = error.rdkafka_error_code()
+        {
+            return Err(PublishError::TooLarge);
+        }
+        let complaint = format!("cannot write to {topic}: {error}");
+        rdkafka::ClientContext::error(&self.producer.reporter, error, &complaint);
+        Err(PublishError::Refused(complaint))
+    }
+}

@@ -1,0 +1,170 @@
+//! The one way to keep a local copy of a state topic.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::{Message, Offset, TopicPartitionList};
+use tokio::sync::{Mutex, watch};
+use tokio::time::Instant;
+
+use crate::client::{Reporter, creation_error};
+use crate::{Cluster, Kafka, Outgoing, Producer, PublishError};
+
+/// A state topic has one partition, so every replica folds the same order.
+const PARTITION: i32 = 0;
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Builds state from records. It reads only the record: no clock and no config.
+pub trait Fold: Send + Sync + 'static {
+    /// Applies one record. A `value` of `None` is a tombstone.
+    fn apply(&self, key: &[u8], value: Option<&[u8]>);
+}
+
+/// A state topic that is being followed. If Kafka goes away, the fold keeps what it knew.
+pub struct StateLog {
+    topic: String,
+    producer: Producer,
+    /// Everything before this offset has been applied.
+    applied: watch::Receiver<i64>,
+    /// When the latest fetch of the end began, and what it found.
+    end: Mutex<(Instant, Option<i64>)>,
+}
+
+impl StateLog {
+    /// Follows `topic` into `fold`, and returns once it has caught up.
+    pub async fn follow(
+        kafka: &Kafka,
+        cluster: &Cluster,
+        group: &str,
+        topic: String,
+        fold: Arc<dyn Fold>,
+    ) -> Result<Self> {
+        let settings = [
+            ("enable.auto.commit", "false"),
+            ("enable.partition.eof", "true"),
+        ];
+        let consumer: BaseConsumer<Reporter> = kafka
+            .settings
+            .consumer(group, cluster.in_memory, &settings)
+            .create_with_context(kafka.settings.reporter.clone())
+            .map_err(creation_error)?;
+        let mut partition = TopicPartitionList::new();
+        partition.add_partition_offset(&topic, PARTITION, Offset::Beginning)?;
+        consumer.assign(&partition)?;
+
+        let end = fetch_end(kafka.producer(), &topic).await?;
+        let (progress, mut applied) = watch::channel(-1);
+        let reader = Reader {
+            consumer,
+            topic: topic.clone(),
+            fold,
+            progress,
+            first_end: end,
+        };
+        kafka.lifecycle.background("state log", async move {
+            tokio::task::spawn_blocking(move || reader.run()).await?
+        });
+        applied.wait_for(|applied| *applied >= end).await?;
+        Ok(Self {
+            topic,
+            producer: kafka.producer().clone(),
+            applied,
+            end: Mutex::new((Instant::now(), None)),
+        })
+    }
+
+    /// Appends a record, and returns once it is acknowledged.
+    pub async fn write(&self, key: &[u8], value: Option<&[u8]>) -> Result<(), PublishError> {
+        self.producer
+            .publish(Outgoing::new(&self.topic, Some(key), value).partition(PARTITION))
+            .await
+    }
+
+    /// Returns once every record that was acknowledged before this call has been applied.
+    /// It fails within a second or so if that cannot be shown.
+    pub async fn sync(&self) -> Result<()> {
+        let asked = Instant::now();
+        let synced = async {
+            let end = self.end_after(asked).await?;
+            self.applied
+                .clone()
+                .wait_for(|applied| *applied >= end)
+                .await?;
+            Ok(())
+        };
+        tokio::time::timeout(PATIENCE, synced).await?
+    }
+
+    /// Callers that wait at the same time share one fetch, provided that it began after they asked.
+    async fn end_after(&self, asked: Instant) -> Result<i64> {
+        let mut latest = self.end.lock().await;
+        if latest.0 <= asked {
+            let (began, applied) = (Instant::now(), *self.applied.borrow());
+            let end = fetch_end(&self.producer, &self.topic).await.ok();
+            // An end before what was already read means that the topic was made anew.
+            *latest = (began, end.filter(|end| *end >= applied));
+        }
+        let Some(end) = latest.1 else {
+            bail!("cannot fetch the end of {}", self.topic)
+        };
+        Ok(end)
+    }
+}
+
+/// Asks through the producer, since the reader's connection is held up by its waiting fetch.
+async fn fetch_end(producer: &Producer, topic: &str) -> Result<i64> {
+    let (producer, topic) = (producer.clone(), topic.to_owned());
+    let (_, high) = tokio::task::spawn_blocking(move || {
+        producer
+            .client()
+            .fetch_watermarks(&topic, PARTITION, PATIENCE)
+    })
+    .await??;
+    ensure!(high >= 0, "the topic has no leader");
+    Ok(high)
+}
+
+struct Reader {
+    consumer: BaseConsumer<Reporter>,
+    topic: String,
+    fold: Arc<dyn Fold>,
+    progress: watch::Sender<i64>,
+    first_end: i64,
+}
+
+impl Reader {
+    fn run(self) -> Result<()> {
+        while !self.progress.is_closed() {
+            match self.consumer.poll(Duration::from_millis(200)) {
+                Some(Ok(record)) => {
+                    self.fold
+                        .apply(record.key().unwrap_or_default(), record.payload());
+                    self.progress.send_replace(record.offset() + 1);
+                }
+                // The last offsets may hold no record: the topic was emptied, or a transaction's marker is there.
+                Some(Err(KafkaError::PartitionEOF(_))) => {
+                    let position = self
+                        .consumer
+                        .position()?
+                        .find_partition(&self.topic, PARTITION)
+                        .and_then(|at| at.offset().to_raw());
+                    self.progress.send_modify(|applied| {
+                        *applied = (*applied).max(self.first_end).max(position.unwrap_or(0))
+                    });
+                }
+                Some(Err(KafkaError::MessageConsumptionFatal(code))) => {
+                    bail!("cannot read {}: {code}", self.topic)
+                }
+                Some(Err(error)) => self
+                    .consumer
+                    .context()
+                    .complain(&format!("{}: {error}", self.topic)),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+}

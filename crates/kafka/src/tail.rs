@@ -1,0 +1,143 @@
+//! Reads topics without a group and commits nothing, for commands.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{Message, Offset, TopicPartitionList};
+use tokio::sync::mpsc;
+
+use crate::admin::PATIENCE;
+use crate::client::{Reporter, creation_error};
+use crate::{Cluster, Kafka, Record};
+
+/// Where to begin.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    /// At the oldest record that is kept.
+    Beginning,
+    /// After the records that are there now.
+    End,
+}
+
+/// What a tail reports.
+pub enum Tailed {
+    /// A record.
+    Record(Record),
+    /// Every partition of a one-topic tail has been read to its end. It comes once.
+    CaughtUp,
+    /// The in-memory broker dropped this many records before they were read.
+    Lost(i64),
+}
+
+/// A reader of whole topics.
+pub struct Tail(mpsc::Receiver<Result<Tailed>>);
+
+impl Tail {
+    /// Once this returns, no later record is missed.
+    pub async fn open(
+        kafka: &Kafka,
+        cluster: &Cluster,
+        topics: Vec<String>,
+        start: Start,
+    ) -> Result<Self> {
+        let settings = [
+            ("enable.auto.commit", "false"),
+            ("enable.partition.eof", "true"),
+        ];
+        let config =
+            kafka
+                .settings
+                .consumer(&kafka.topics().named("cli"), cluster.in_memory, &settings);
+        let consumer: BaseConsumer<Reporter> = config
+            .create_with_context(kafka.settings.reporter.clone())
+            .map_err(creation_error)?;
+        let (producer, known) = (kafka.producer().clone(), cluster.clone());
+        let partitions = tokio::task::spawn_blocking(move || {
+            let mut partitions = TopicPartitionList::new();
+            for topic in &topics {
+                for partition in 0..known.partitions(topic)? as i32 {
+                    let offset = match start {
+                        Start::Beginning => Offset::Beginning,
+                        Start::End => Offset::Offset(
+                            producer
+                                .client()
+                                .fetch_watermarks(topic, partition, PATIENCE)?
+                                .1,
+                        ),
+                    };
+                    partitions.add_partition_offset(topic, partition, offset)?;
+                }
+            }
+            anyhow::Ok(partitions)
+        })
+        .await??;
+        consumer.assign(&partitions)?;
+        let (sender, receiver) = mpsc::channel(16);
+        let in_memory = cluster.in_memory;
+        std::thread::spawn(move || read(&consumer, &partitions, in_memory, &sender));
+        Ok(Self(receiver))
+    }
+
+    /// Waits for what comes next. It may be cancelled and called again.
+    pub async fn next(&mut self) -> Result<Tailed> {
+        self.0.recv().await.context("the reader has stopped")?
+    }
+}
+
+fn read(
+    consumer: &BaseConsumer<Reporter>,
+    partitions: &TopicPartitionList,
+    in_memory: bool,
+    sender: &mpsc::Sender<Result<Tailed>>,
+) {
+    let first = |offset| {
+        if let Offset::Offset(offset) = offset {
+            offset
+        } else {
+            0
+        }
+    };
+    let mut expected: HashMap<_, _> = partitions
+        .to_topic_map()
+        .into_iter()
+        .map(|(at, offset)| (at, first(offset)))
+        .collect();
+    let (mut ended, partitions) = (HashSet::new(), partitions.count());
+    while !sender.is_closed() {
+        let next = match consumer.poll(Duration::from_millis(100)) {
+            Some(Ok(message)) => {
+                let expected = in_memory.then(|| {
+                    expected.insert(
+                        (message.topic().to_owned(), message.partition()),
+                        message.offset() + 1,
+                    )
+                });
+                if let Some(lost) = expected
+                    .flatten()
+                    .map(|expected| message.offset() - expected)
+                    .filter(|lost| *lost > 0)
+                {
+                    let _ = sender.blocking_send(Ok(Tailed::Lost(lost)));
+                }
+                Ok(Tailed::Record(Record::copy(
+                    message.topic().into(),
+                    &message,
+                )))
+            }
+            Some(Err(KafkaError::PartitionEOF(partition)))
+                if ended.insert(partition) && ended.len() == partitions =>
+            {
+                Ok(Tailed::CaughtUp)
+            }
+            Some(Err(
+                error @ (KafkaError::MessageConsumptionFatal(_)
+                | KafkaError::MessageConsumption(RDKafkaErrorCode::TopicAuthorizationFailed)),
+            )) => Err(error.into()),
+            _ => continue,
+        };
+        let _ = sender.blocking_send(next);
+    }
+}

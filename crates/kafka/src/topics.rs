@@ -1,0 +1,286 @@
+//! The topics' names, the settings that each must have, and who may use them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use thymus_messages::limits;
+
+use crate::KafkaConfig;
+
+/// The largest message, with room for its key and headers.
+pub(crate) const RECORD_BYTES: usize = limits::MESSAGE_BYTES + (256 << 10);
+
+/// Names under the configured prefix.
+#[derive(Clone, Debug)]
+pub struct Topics {
+    prefix: String,
+}
+
+impl Topics {
+    /// Fails if `prefix` cannot start a topic's name.
+    pub fn new(prefix: &str) -> Result<Self> {
+        ensure!(
+            prefix.len() <= 128,
+            "kafka.topic_prefix may have at most 128 characters"
+        );
+        check_topic_name("kafka.topic_prefix", &format!("{prefix}trace"))?;
+        Ok(Self {
+            prefix: prefix.to_owned(),
+        })
+    }
+
+    /// The topic or consumer group called `name` after the prefix.
+    pub fn named(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    /// Where users publish tasks.
+    pub fn tasks(&self) -> String {
+        self.named("router.tasks")
+    }
+
+    /// Where users read results.
+    pub fn results(&self) -> String {
+        self.named("router.results")
+    }
+
+    /// The trace log.
+    pub fn trace(&self) -> String {
+        self.named("trace")
+    }
+
+    /// Where bad records go.
+    pub fn dead_letters(&self) -> String {
+        self.named("dead-letters")
+    }
+}
+
+/// Fails, naming the config key `key`, if Kafka would refuse `name`.
+pub fn check_topic_name(key: &str, name: &str) -> Result<()> {
+    let legal = (1..=249).contains(&name.len())
+        && name
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b));
+    ensure!(
+        legal,
+        "{key}: a topic's name has 1 to 249 letters, digits, dots, dashes or underscores"
+    );
+    Ok(())
+}
+
+/// What a topic holds, which settles its settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Holds {
+    /// Users' content that waits to be worked on.
+    Work,
+    /// Users' content that has been worked on.
+    Content,
+    /// Trace events.
+    Trace,
+    /// The latest value of each key, for ever.
+    State,
+}
+
+/// What a service does with a topic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// It consumes it.
+    Read,
+    /// It produces to it.
+    Write,
+    /// Both.
+    ReadWrite,
+}
+
+/// A topic that a service needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopicSpec {
+    /// Its full name.
+    pub name: String,
+    /// What it holds.
+    pub holds: Holds,
+    /// What the service does with it.
+    pub access: Access,
+}
+
+impl TopicSpec {
+    /// Describes a topic.
+    pub fn new(name: String, holds: Holds, access: Access) -> Self {
+        Self {
+            name,
+            holds,
+            access,
+        }
+    }
+
+    /// How many partitions it is created with. State has one, so that all replicas see one order.
+    pub fn partitions(&self, config: &KafkaConfig) -> u16 {
+        if self.holds == Holds::State {
+            1
+        } else {
+            config.partitions
+        }
+    }
+
+    /// The settings that it is created with.
+    pub fn settings(&self, config: &KafkaConfig) -> BTreeMap<&'static str, String> {
+        let ms = |time: Duration| time.as_millis().to_string();
+        // Kafka deletes and compacts only closed segments, which by default stay open for a week.
+        let expiring = |retention: Duration| {
+            let segment = (retention / 12).max(Duration::from_secs(60));
+            [
+                ("cleanup.policy", "delete".to_owned()),
+                ("retention.ms", ms(retention)),
+                ("segment.ms", ms(segment)),
+            ]
+        };
+        match self.holds {
+            Holds::Work | Holds::Content => expiring(config.content_retention)
+                .into_iter()
+                .chain([("max.message.bytes", RECORD_BYTES.to_string())])
+                .collect(),
+            Holds::Trace => expiring(config.trace_retention).into(),
+            Holds::State => [
+                ("cleanup.policy", "compact".to_owned()),
+                ("segment.bytes", (16 << 20).to_string()),
+                ("segment.ms", ms(Duration::from_secs(3600))),
+            ]
+            .into(),
+        }
+    }
+
+    /// The least operations that an ACL must allow the service.
+    pub fn operations(&self) -> &'static [&'static str] {
+        match self.access {
+            Access::Read => &["Read", "DescribeConfigs"],
+            Access::Write => &["Write", "DescribeConfigs"],
+            Access::ReadWrite => &["Read", "Write", "DescribeConfigs"],
+        }
+    }
+
+    /// What is wrong with an existing topic: the faults that could lose data, then lesser ones.
+    pub(crate) fn review(
+        &self,
+        config: &KafkaConfig,
+        partitions: usize,
+        actual: &BTreeMap<String, String>,
+    ) -> (Vec<String>, Vec<String>) {
+        let number = |name: &str| {
+            actual
+                .get(name)
+                .and_then(|value| value.parse::<i64>().ok())
+                .unwrap_or(-1)
+        };
+        let policy = actual
+            .get("cleanup.policy")
+            .map_or("delete", String::as_str);
+        let expires = policy.contains("delete")
+            && (number("retention.ms") >= 0 || number("retention.bytes") >= 0);
+        let (mut faults, mut warnings) = (Vec::new(), Vec::new());
+        match self.holds {
+            Holds::State if expires => {
+                faults.push("it would expire state; set cleanup.policy=compact".to_owned())
+            }
+            Holds::State if partitions != 1 => faults
+                .push("state needs exactly one partition; create it again with one".to_owned()),
+            Holds::State if !policy.contains("compact") => {
+                warnings.push(
+                    "it grows without end, and so does start-up; set cleanup.policy=compact"
+                        .to_owned(),
+                );
+            }
+            Holds::Work if policy.contains("compact") => {
+                faults.push("compaction would drop waiting records that share a key; set cleanup.policy=delete".to_owned());
+            }
+            Holds::Work | Holds::Content => {
+                let wanted = config.content_retention.as_millis() as i64;
+                if !policy.contains("delete") || !(0..=wanted).contains(&number("retention.ms")) {
+                    warnings.push(format!("it keeps users' content longer than kafka.content_retention; set cleanup.policy=delete and retention.ms={wanted}"));
+                }
+                if self.access != Access::Read
+                    && (0..RECORD_BYTES as i64).contains(&number("max.message.bytes"))
+                {
+                    warnings.push(format!(
+                        "it refuses the largest messages; set max.message.bytes={RECORD_BYTES}"
+                    ));
+                }
+            }
+            Holds::State | Holds::Trace => {}
+        }
+        (faults, warnings)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn review(holds: Holds, partitions: usize, changes: &[(&str, &str)]) -> (usize, usize) {
+        let (spec, config) = (
+            TopicSpec::new("t".into(), holds, Access::ReadWrite),
+            KafkaConfig::default(),
+        );
+        let mut actual: BTreeMap<_, _> = spec
+            .settings(&config)
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect();
+        actual.extend(
+            changes
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.to_string())),
+        );
+        let (faults, warnings) = spec.review(&config, partitions, &actual);
+        (faults.len(), warnings.len())
+    }
+
+    #[test]
+    fn settings_that_lose_data_are_faults_and_others_are_warnings() {
+        for holds in [Holds::Work, Holds::Content, Holds::Trace, Holds::State] {
+            assert_eq!(review(holds, 1, &[]), (0, 0));
+        }
+        assert_eq!(
+            review(
+                Holds::State,
+                1,
+                &[
+                    ("cleanup.policy", "compact,delete"),
+                    ("retention.ms", "1000")
+                ]
+            ),
+            (1, 0)
+        );
+        assert_eq!(
+            review(
+                Holds::State,
+                1,
+                &[("cleanup.policy", "delete"), ("retention.bytes", "1000")]
+            ),
+            (1, 0)
+        );
+        assert_eq!(
+            review(
+                Holds::State,
+                1,
+                &[("cleanup.policy", "delete"), ("retention.ms", "-1")]
+            ),
+            (0, 1)
+        );
+        assert_eq!(review(Holds::State, 3, &[]), (1, 0));
+        assert_eq!(
+            review(Holds::Work, 3, &[("cleanup.policy", "compact")]),
+            (1, 0)
+        );
+        assert_eq!(
+            review(
+                Holds::Content,
+                3,
+                &[("retention.ms", "-1"), ("max.message.bytes", "1000")]
+            ),
+            (0, 2)
+        );
+    }
+}
