@@ -1,1 +1,169 @@
 //! The sovereign router: picks a model by privacy, cost and complexity, and calls it.
+//!
+//! A task flows one way: decode, scan (`rules`), decide (`policy`), call (`run`), publish. Kafka,
+//! gRPC and OpenAI's API are three doors to that flow.
+
+mod budget;
+mod config;
+mod door;
+mod fleet;
+mod grpc;
+mod health;
+mod job;
+mod kafka;
+mod metrics;
+mod offline;
+mod openai;
+mod operation;
+mod policy;
+mod report;
+mod rules;
+mod run;
+mod sessions;
+mod streaming;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use thymus_kafka::{Access, Holds, Kafka, TopicSpec, Topics, TraceLog, until_ready};
+use thymus_messages::TraceKind;
+use thymus_service::{Gate, Health, Runtime};
+
+pub use self::config::{BudgetConfig, ComplexityConfig, RouterConfig, WhenSpent};
+pub use self::offline::Decision;
+pub use self::rules::Rules;
+pub use self::sessions::key as session_key;
+use self::{budget::Budgets, door::Door, fleet::LiveFleet, sessions::Sessions};
+
+/// What the doors lead to, once the state topics have been read.
+struct Router {
+    fleet: Arc<LiveFleet>,
+    sessions: Sessions,
+    budgets: Arc<Budgets>,
+    trace: TraceLog,
+}
+
+/// A running router.
+#[derive(Clone)]
+pub struct Service {
+    /// Whether it is ready.
+    pub health: Health,
+    fleet: Arc<LiveFleet>,
+    door: Arc<Door>,
+}
+
+/// The prefix of the router's consumer groups.
+pub fn group(topics: &Topics) -> String {
+    topics.named("router")
+}
+
+/// Every topic that the router uses.
+pub fn topics(config: &RouterConfig, topics: &Topics) -> Vec<TopicSpec> {
+    let work = [topics.tasks()]
+        .into_iter()
+        .chain(config.agent_topics.keys().cloned());
+    let content = [topics.results(), topics.dead_letters()]
+        .into_iter()
+        .chain(config.reply_topics.iter().cloned());
+    let state = [sessions::topic(topics), budget::topic(topics)];
+    work.map(|name| TopicSpec::new(name, Holds::Work, Access::Read))
+        .chain(content.map(|name| TopicSpec::new(name, Holds::Content, Access::Write)))
+        .chain([TopicSpec::new(topics.trace(), Holds::Trace, Access::Write)])
+        .chain(state.map(|name| TopicSpec::new(name, Holds::State, Access::ReadWrite)))
+        .chain(policy::Lane::ALL.map(|lane| {
+            TopicSpec::new(
+                kafka::parked_topic(topics, lane),
+                Holds::Work,
+                Access::ReadWrite,
+            )
+        }))
+        .collect()
+}
+
+impl Service {
+    /// Checks the config and opens the ports. The router becomes ready once Kafka is there.
+    pub fn start(runtime: &Runtime, kafka: &Kafka, config: &RouterConfig) -> Result<Self> {
+        config.check_topics(kafka.topics())?;
+        let fleet = Arc::new(LiveFleet::new(config)?);
+        let door = Arc::new(Door::new(runtime.auth.clone(), config.max_calls));
+        let this = Self {
+            health: Health::default(),
+            fleet,
+            door: door.clone(),
+        };
+        let started = this.health.gate("start", "connecting to Kafka");
+        runtime.bind("router.listen", config.listen)?.serve(
+            &this.health,
+            openai::routes(door.clone()),
+            grpc::routes(door),
+            grpc::NAME,
+        )?;
+
+        let (service, kafka, config, stopping) = (
+            this.clone(),
+            kafka.clone(),
+            config.clone(),
+            runtime.lifecycle.stopping().clone(),
+        );
+        runtime.lifecycle.worker("router", async move {
+            stopping
+                .run_until_cancelled(service.connect(&kafka, &config, &started))
+                .await
+                .unwrap_or(Ok(()))
+        });
+        Ok(this)
+    }
+
+    async fn connect(&self, kafka: &Kafka, config: &RouterConfig, started: &Gate) -> Result<()> {
+        let specs = topics(config, kafka.topics());
+        let cluster = until_ready(started, || kafka.prepare(&specs)).await;
+        let trace = until_ready(started, || TraceLog::open(kafka, "router")).await;
+        let outbox = until_ready(started, || kafka::Outbox::open(kafka, config)).await;
+        started.close("reading the state topics");
+        let (sessions, budgets) = tokio::join!(
+            until_ready(started, || Sessions::follow(kafka, &cluster)),
+            until_ready(started, || Budgets::follow(
+                kafka,
+                &cluster,
+                trace.replica()
+            )),
+        );
+        let router = Arc::new(Router {
+            fleet: self.fleet.clone(),
+            sessions,
+            budgets,
+            trace,
+        });
+        self.door.open(router.clone());
+        kafka::consume(kafka, &cluster, &self.health, config, router, outbox)?;
+        started.open();
+        Ok(())
+    }
+
+    /// Takes up changed backends and rules. If `config` cannot be used, the old one stays and the log says why.
+    pub fn reload(&self, config: Result<RouterConfig>) {
+        let entry = match config.and_then(|config| self.fleet.replace(&config)) {
+            Ok(()) => {
+                tracing::info!("reloaded the config");
+                metrics::CONFIG_STALE.with_label_values(&["router"]).set(0);
+                thymus_kafka::Entry::new(
+                    TraceKind::ConfigReloaded,
+                    "router",
+                    "the backends and rules were read again",
+                )
+            }
+            Err(error) => {
+                tracing::error!("kept the old config: {error:#}");
+                metrics::CONFIG_STALE.with_label_values(&["router"]).set(1);
+                thymus_kafka::Entry::new(
+                    TraceKind::ConfigRejected,
+                    "router",
+                    format!("kept the old config: {error:#}"),
+                )
+            }
+        };
+        if let Ok(router) = self.door.router() {
+            router.trace.change(entry);
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! The `router` section.
+
+use std::collections::{BTreeMap, HashSet};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use thymus_kafka::{Topics, check_topic_name};
+use thymus_messages::{Locality, Usd, limits};
+use thymus_models::BackendConfig;
+use thymus_privacy::PrivacyConfig;
+
+const MOST_BACKENDS: usize = 256;
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(30 * 86_400);
+
+/// The `router` section. `docs/configuration.md` says which keys apply without a restart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RouterConfig {
+    /// Serves gRPC and HTTP. The next port up serves health and metrics.
+    pub listen: SocketAddr,
+    /// The models.
+    pub backends: Vec<BackendConfig>,
+    /// The operator's own patterns, and built-in rules to switch off.
+    pub privacy: PrivacyConfig,
+    /// What counts as hard work.
+    pub complexity: ComplexityConfig,
+    /// Whether hard work goes to a small model while every large one is down. Otherwise it waits.
+    pub fall_back_to_small: bool,
+    /// How often one backend may fail on one task before the task gives it up.
+    pub attempts: u32,
+    /// For a Kafka task that has no deadline, counted from when a router first reads it.
+    #[serde(with = "humantime_serde")]
+    pub default_deadline: Duration,
+    /// For an HTTP or gRPC call that has no deadline.
+    #[serde(with = "humantime_serde")]
+    pub call_deadline: Duration,
+    /// How long such a call waits while its backends are down.
+    #[serde(with = "humantime_serde")]
+    pub call_wait: Duration,
+    /// What agents may spend.
+    pub budgets: Vec<BudgetConfig>,
+    /// The share of a budget that one replica may spend before the others have been told.
+    pub budget_slack: f64,
+    /// The topics that a task's `reply_to` may name.
+    pub reply_topics: Vec<String>,
+    /// Further task topics, each with the one agent whose tasks it holds.
+    pub agent_topics: BTreeMap<String, String>,
+    /// How long a Kafka task waits for its backend before it is parked.
+    #[serde(with = "humantime_serde")]
+    pub park_after: Duration,
+    /// How many Kafka tasks are in hand at once, per lane. Each further 32 KiB counts as another.
+    pub window: u32,
+    /// How many HTTP and gRPC calls are in hand at once, counted the same way.
+    pub max_calls: u32,
+}
+
+impl Default for RouterConfig {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7410).into(),
+            backends: Vec::new(),
+            privacy: PrivacyConfig::default(),
+            complexity: ComplexityConfig::default(),
+            fall_back_to_small: false,
+            attempts: 3,
+            default_deadline: Duration::from_secs(3600),
+            call_deadline: Duration::from_secs(600),
+            call_wait: Duration::from_secs(5),
+            budgets: Vec::new(),
+            budget_slack: 0.05,
+            reply_topics: Vec::new(),
+            agent_topics: BTreeMap::new(),
+            park_after: Duration::from_millis(200),
+            window: 256,
+            max_calls: 4096,
+        }
+    }
+}
+
+/// What counts as hard work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ComplexityConfig {
+    /// A file from `thymus router train`. Without it, built-in rules decide.
+    pub model: Option<PathBuf>,
+    /// From this score up, a task goes to the large tier.
+    pub threshold: f64,
+}
+
+impl Default for ComplexityConfig {
+    fn default() -> Self {
+        Self {
+            model: None,
+            threshold: 0.5,
+        }
+    }
+}
+
+/// What one agent may spend. Days and months are UTC.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BudgetConfig {
+    /// The agent, or `*` for each agent that has no budget of its own.
+    pub agent: String,
+    /// Per day.
+    pub daily_usd: Option<Usd>,
+    /// Per month.
+    pub monthly_usd: Option<Usd>,
+    /// What happens to a call that the budget does not cover.
+    #[serde(default)]
+    pub when_spent: WhenSpent,
+}
+
+/// What happens to a call that a budget does not cover.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WhenSpent {
+    /// It is refused.
+    #[default]
+    Refuse,
+    /// It goes to a local model.
+    Local,
+}
+
+impl RouterConfig {
+    pub(crate) fn budget_of(&self, agent: &str) -> Option<&BudgetConfig> {
+        [agent, "*"]
+            .into_iter()
+            .find_map(|name| self.budgets.iter().find(|budget| budget.agent == name))
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        ensure!(
+            self.backends.len() <= MOST_BACKENDS,
+            "router.backends may list at most {MOST_BACKENDS}"
+        );
+        let mut names = HashSet::new();
+        for backend in &self.backends {
+            backend.validate()?;
+            let name = &backend.name;
+            ensure!(
+                names.insert(name),
+                "two backends are called `{name}`; rename one"
+            );
+            if !self.budgets.is_empty()
+                && backend.locality == Locality::Cloud
+                && backend.price.is_none()
+            {
+                bail!(
+                    "backend `{name}` has no price, so budgets could not count it; give it `price: {{input, output}}`"
+                );
+            }
+        }
+        let mut agents = HashSet::new();
+        for BudgetConfig {
+            agent,
+            daily_usd,
+            monthly_usd,
+            ..
+        } in &self.budgets
+        {
+            ensure!(
+                agents.insert(agent),
+                "`{agent}` has two budgets; put daily_usd and monthly_usd in one"
+            );
+            ensure!(
+                daily_usd.or(*monthly_usd).is_some(),
+                "the budget of `{agent}` needs daily_usd or monthly_usd"
+            );
+        }
+        for (key, share) in [
+            ("complexity.threshold", self.complexity.threshold),
+            ("budget_slack", self.budget_slack),
+        ] {
+            ensure!(
+                (0.0..=1.0).contains(&share),
+                "router.{key} must be from 0 to 1"
+            );
+        }
+        for (key, count) in [
+            ("attempts", self.attempts),
+            ("window", self.window),
+            ("max_calls", self.max_calls),
+        ] {
+            ensure!(
+                (1..=1_000_000).contains(&count),
+                "router.{key} must be from 1 to 1,000,000"
+            );
+        }
+        for (key, time) in [
+            ("default_deadline", self.default_deadline),
+            ("call_deadline", self.call_deadline),
+            ("call_wait", self.call_wait),
+            ("park_after", self.park_after),
+        ] {
+            ensure!(
+                !time.is_zero() && time <= LONGEST_WAIT,
+                "router.{key} must be more than 0s and at most 30d"
+            );
+        }
+        Ok(())
+    }
+
+    /// A topic with two uses would feed results back in as tasks, or let a task write to state.
+    pub fn check_topics(&self, topics: &Topics) -> Result<()> {
+        for (topic, agent) in &self.agent_topics {
+            check_topic_name("router.agent_topics", topic)?;
+            ensure!(
+                (1..=limits::NAME_BYTES).contains(&agent.len()),
+                "router.agent_topics: `{topic}` needs an agent's name"
+            );
+        }
+        self.reply_topics
+            .iter()
+            .try_for_each(|topic| check_topic_name("router.reply_topics", topic))?;
+        let mut seen = HashSet::new();
+        match crate::topics(self, topics)
+            .into_iter()
+            .find(|spec| !seen.insert(spec.name.clone()))
+        {
+            Some(spec) => bail!(
+                "the topic {} has two uses; take it out of router.reply_topics or router.agent_topics",
+                spec.name
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// The changed keys that only a restart applies.
+    pub(crate) fn needs_restart(&self, running: &Self) -> Vec<&'static str> {
+        let keys = [
+            ("listen", self.listen != running.listen),
+            ("reply_topics", self.reply_topics != running.reply_topics),
+            ("agent_topics", self.agent_topics != running.agent_topics),
+            ("park_after", self.park_after != running.park_after),
+            ("window", self.window != running.window),
+            ("max_calls", self.max_calls != running.max_calls),
+        ];
+        keys.into_iter()
+            .filter_map(|(key, changed)| changed.then_some(key))
+            .collect()
+    }
+}

@@ -1,0 +1,95 @@
+//! The backends in use, with their free slots and their health, and the swap on a reload.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use thymus_models::{Backend, BackendConfig};
+use tokio::sync::{Notify, Semaphore};
+
+use crate::health::Health;
+use crate::{RouterConfig, Rules, metrics};
+
+/// One backend.
+pub(crate) struct Station {
+    pub backend: Backend,
+    pub slots: Arc<Semaphore>,
+    pub health: Arc<Mutex<Health>>,
+}
+
+impl Station {
+    pub fn config(&self) -> &BackendConfig {
+        self.backend.config()
+    }
+}
+
+/// One version of the config. A call in flight finishes on the version that it began with.
+pub(crate) struct Fleet {
+    pub rules: Rules,
+    /// In the config's order.
+    pub stations: Vec<Arc<Station>>,
+}
+
+pub(crate) struct LiveFleet {
+    current: ArcSwap<Fleet>,
+    first: RouterConfig,
+    /// Wakes waiting tasks when a backend goes down or comes up, or the config changes.
+    pub changed: Notify,
+}
+
+impl LiveFleet {
+    pub fn new(config: &RouterConfig) -> Result<Self> {
+        Ok(Self {
+            current: ArcSwap::from_pointee(build(config, &[])?),
+            first: config.clone(),
+            changed: Notify::new(),
+        })
+    }
+
+    pub fn current(&self) -> Arc<Fleet> {
+        self.current.load_full()
+    }
+
+    /// All of `config` or none of it is taken up.
+    pub fn replace(&self, config: &RouterConfig) -> Result<()> {
+        self.current
+            .store(Arc::new(build(config, &self.current().stations)?));
+        self.changed.notify_waiters();
+        for key in config.needs_restart(&self.first) {
+            tracing::warn!("router.{key} has changed, and applies only after a restart");
+        }
+        Ok(())
+    }
+}
+
+/// An unchanged backend keeps its slots and health. Its client is new, since its key's file may have changed.
+fn build(config: &RouterConfig, earlier: &[Arc<Station>]) -> Result<Fleet> {
+    let rules = Rules::new(config)?;
+    let station = |config: &BackendConfig| {
+        let (slots, health) = match earlier.iter().find(|station| station.config() == config) {
+            Some(same) => (same.slots.clone(), same.health.clone()),
+            None => (
+                Arc::new(Semaphore::new(config.slots() as usize)),
+                Arc::default(),
+            ),
+        };
+        Ok(Arc::new(Station {
+            backend: Backend::new(config)?,
+            slots,
+            health,
+        }))
+    };
+    let stations = config
+        .backends
+        .iter()
+        .map(station)
+        .collect::<Result<Vec<_>>>()?;
+    metrics::BACKEND_UP.reset();
+    for station in &stations {
+        metrics::BACKEND_UP
+            .with_label_values(&[&station.config().name])
+            .set(station.health.lock().down().is_none().into());
+    }
+    Ok(Fleet { rules, stations })
+}

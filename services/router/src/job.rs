@@ -1,0 +1,130 @@
+//! A request from any door, in the one shape that the router works on.
+
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+use thymus_messages::{ANONYMOUS, ErrorCode, Input, Kind, Privacy, Task, Usd};
+use thymus_models::ChatRequest;
+use thymus_privacy::{Inspected, Scan, Scannable};
+
+use crate::policy::Needs;
+
+/// All that a caller says besides what the model is to read.
+pub(crate) struct Terms {
+    pub id: String,
+    pub agent: String,
+    pub session: Option<String>,
+    pub kind: Option<Kind>,
+    pub privacy: Privacy,
+    pub critical: bool,
+    /// A backend's name or model, if the caller asked for one.
+    pub model: Option<String>,
+    pub max_cost: Option<Usd>,
+    pub deadline: Option<Timestamp>,
+    pub reply_to: Option<String>,
+    pub evidence: Vec<String>,
+    pub metadata: Map<String, Value>,
+}
+
+/// A request that has been scanned and sized up.
+pub(crate) struct Job<R> {
+    pub terms: Terms,
+    pub request: Inspected<R>,
+    pub needs: Needs,
+    pub complexity: f64,
+    /// Whether the scan found a secret, or something that it could not read.
+    pub tainted: bool,
+    pub reasons: Vec<String>,
+}
+
+/// Why a request gets no answer.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Refusal {
+    pub code: ErrorCode,
+    /// For the caller alone: it may quote a backend.
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            message: message.into(),
+        }
+    }
+}
+
+impl From<thymus_messages::BadMessage> for Refusal {
+    fn from(bad: thymus_messages::BadMessage) -> Self {
+        Self::new(bad.code, bad.message)
+    }
+}
+
+/// An id for a call that has none.
+pub(crate) fn fresh_id() -> String {
+    format!("call-{:024x}", fastrand::u128(..1 << 96))
+}
+
+/// Takes a task apart. `id` supplies the id of a task that has none.
+pub(crate) fn split(task: Task, id: impl FnOnce() -> String) -> (Terms, ChatRequest) {
+    let messages = match task.input {
+        Input::Messages(messages) => messages,
+        Input::Prompt(prompt) => {
+            let mut message = json!({"role": "user"});
+            message["content"] = Value::String(prompt);
+            vec![message]
+        }
+    };
+    let params = task
+        .max_tokens
+        .map(|tokens| ("max_tokens".to_owned(), tokens.into()))
+        .into_iter()
+        .collect();
+    let terms = Terms {
+        id: task.id.unwrap_or_else(id),
+        agent: task.agent.unwrap_or_else(|| ANONYMOUS.to_owned()),
+        session: task.session,
+        kind: task.kind,
+        privacy: task.privacy,
+        critical: task.critical,
+        model: None,
+        max_cost: task.max_cost_usd,
+        deadline: task.deadline,
+        reply_to: task.reply_to,
+        evidence: task.evidence,
+        metadata: task.metadata,
+    };
+    (terms, ChatRequest { messages, params })
+}
+
+impl Scannable for Terms {
+    fn scan(&self, scan: &mut Scan<'_>) {
+        scan.text("id", &self.id);
+        scan.text("agent", &self.agent);
+        for (field, text) in [("session", &self.session), ("reply_to", &self.reply_to)] {
+            if let Some(text) = text {
+                scan.text(field, text);
+            }
+        }
+        if !self.evidence.is_empty() {
+            // As a list, so that a key whose lines are separate items is still seen.
+            let evidence: Vec<Value> = self
+                .evidence
+                .iter()
+                .map(|text| text.as_str().into())
+                .collect();
+            scan.json_list("evidence", &evidence);
+        }
+        scan.json_map("metadata", &self.metadata);
+    }
+}
+
+impl<R> Job<R> {
+    /// Takes the cloud away for good.
+    pub fn keep_local(&mut self, reason: String) {
+        self.request.keep_local();
+        self.needs.sensitive = true;
+        self.reasons
+            .retain(|earlier| earlier != crate::rules::NOTHING_FOUND);
+        self.reasons.push(reason);
+    }
+}

@@ -1,0 +1,95 @@
+//! The Kafka door.
+//!
+//! A task that cannot start soon is parked on its lane's topic, so that the tasks behind it move
+//! on. Each lane has a consumer of its own, whose tasks wait for as long as their deadlines allow.
+
+mod backlog;
+mod handler;
+mod outbox;
+mod parking;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use thymus_kafka::consumer::{Consumer, Subscription};
+use thymus_kafka::{Cluster, Kafka, Lines, Topics};
+use thymus_service::Health;
+
+use self::handler::{Desk, Tasks};
+pub(crate) use self::outbox::Outbox;
+use self::parking::Parking;
+use crate::policy::Lane;
+use crate::{Router, RouterConfig};
+
+pub(crate) fn parked_topic(topics: &Topics, lane: Lane) -> String {
+    topics.named(&format!("internal.router.parked.{}", lane.name()))
+}
+
+pub(crate) fn consume(
+    kafka: &Kafka,
+    cluster: &Cluster,
+    health: &Health,
+    config: &RouterConfig,
+    router: Arc<Router>,
+    outbox: Outbox,
+) -> Result<()> {
+    let consumer = |group, topics| {
+        Consumer::new(
+            kafka,
+            cluster,
+            health,
+            Subscription {
+                group,
+                topics,
+                window: config.window,
+            },
+        )
+    };
+    let group = crate::group(kafka.topics());
+    let fresh = consumer(
+        group.clone(),
+        [kafka.topics().tasks()]
+            .into_iter()
+            .chain(config.agent_topics.keys().cloned())
+            .collect(),
+    )?;
+    let (mut parked, mut lanes) = (Vec::new(), Vec::new());
+    for lane in Lane::ALL {
+        let consumer = consumer(
+            format!("{group}.parked.{}", lane.name()),
+            vec![parked_topic(kafka.topics(), lane)],
+        )?;
+        lanes.push(Parking::start(
+            kafka,
+            lane,
+            consumer.progress(),
+            config.window,
+        ));
+        parked.push((lane, consumer));
+    }
+    let trace = router.trace.clone();
+    let desk = Arc::new(Desk {
+        router,
+        kafka: kafka.clone(),
+        config: config.clone(),
+        outbox,
+        lanes,
+        running: Lines::default(),
+    });
+    for (lane, consumer) in parked {
+        consumer.run(
+            Tasks {
+                desk: desk.clone(),
+                parked_in: Some(lane),
+            },
+            trace.clone(),
+        )?;
+    }
+    fresh.run(
+        Tasks {
+            desk,
+            parked_in: None,
+        },
+        trace,
+    )
+}

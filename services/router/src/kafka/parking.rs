@@ -1,0 +1,192 @@
+//! One lane's parked topic, and its room for tasks that run straight from the task topics.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use thymus_kafka::consumer::GroupProgress;
+use thymus_kafka::{Kafka, Outgoing, Producer, PublishError, Record};
+use thymus_messages::Task;
+use thymus_service::TraceParent;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::backlog::Backlog;
+use crate::job::Terms;
+use crate::metrics;
+use crate::policy::Lane;
+
+/// A parked record is the task's own key and value. These headers hold what its first reading settled.
+const ID: &str = "thymus-id";
+const AGENT: &str = "thymus-agent";
+const DEADLINE: &str = "thymus-deadline";
+const TICKET: &str = "thymus-ticket";
+
+/// After one task has waited in vain, the next ones do not wait for this long.
+const CONGESTION: Duration = Duration::from_secs(1);
+const CHECK_EVERY: Duration = Duration::from_millis(500);
+
+pub(super) struct Parking {
+    lane: Lane,
+    topic: String,
+    producer: Producer,
+    progress: GroupProgress,
+    backlog: Mutex<Backlog>,
+    room: Semaphore,
+    size: u32,
+    congested_until: Mutex<Instant>,
+}
+
+/// Gives a parked task back the id, agent and deadline that it had.
+pub(super) fn restore(task: &mut Task, record: &Record) {
+    task.id = record.header_as(ID).or(task.id.take());
+    task.agent = record.header_as(AGENT).or(task.agent.take());
+    task.deadline = record.header_as::<Timestamp>(DEADLINE).or(task.deadline);
+}
+
+impl Parking {
+    pub fn start(kafka: &Kafka, lane: Lane, progress: GroupProgress, size: u32) -> Arc<Self> {
+        let this = Arc::new(Self {
+            lane,
+            topic: super::parked_topic(kafka.topics(), lane),
+            producer: kafka.producer().clone(),
+            progress,
+            backlog: Mutex::new(Backlog::new(fastrand::u64(..1 << 62))),
+            room: Semaphore::new(size as usize),
+            size,
+            congested_until: Mutex::new(Instant::now()),
+        });
+        kafka
+            .lifecycle()
+            .background("parked backlog", this.clone().follow_backlog());
+        this
+    }
+
+    /// Until when a task that would like to wait until `limit` may.
+    pub fn patience(&self, limit: Instant) -> Instant {
+        let now = Instant::now();
+        if now < *self.congested_until.lock() {
+            now
+        } else {
+            limit
+        }
+    }
+
+    pub fn note_congestion(&self) {
+        let (now, mut until) = (Instant::now(), self.congested_until.lock());
+        if now >= *until {
+            *until = now + CONGESTION;
+        }
+    }
+
+    /// Room in memory for a task, if some is free by `limit`.
+    pub async fn room(&self, record: &Record, limit: Instant) -> Option<SemaphorePermit<'_>> {
+        let weight = record.weight().min(self.size);
+        match self.room.try_acquire_many(weight) {
+            Ok(room) => Some(room),
+            Err(_) if limit <= Instant::now() => None,
+            Err(_) => timeout_at(limit, self.room.acquire_many(weight))
+                .await
+                .ok()?
+                .ok(),
+        }
+    }
+
+    pub fn is_half_empty(&self) -> bool {
+        self.room.available_permits() >= self.size as usize / 2
+    }
+
+    /// Whether an earlier task with the record's key is parked here.
+    pub fn is_behind(&self, record: &Record) -> bool {
+        record
+            .order_key()
+            .is_some_and(|key| self.backlog.lock().is_behind(key))
+    }
+
+    /// This replica has put a parked record in line.
+    pub fn take_up(&self, record: &Record) {
+        if let Some((key, ticket)) = record.order_key().zip(record.header_as(TICKET)) {
+            self.backlog.lock().take_up(key, ticket);
+        }
+    }
+
+    /// Parks a task. `queued` runs as soon as it has its place in the order, ahead of the acknowledgement.
+    pub async fn park(
+        &self,
+        record: &Record,
+        terms: &Terms,
+        parent: Option<TraceParent>,
+        queued: impl FnOnce(),
+    ) -> Result<(), PublishError> {
+        let ticket = record
+            .order_key()
+            .map(|key| Ticket(self, self.backlog.lock().park(key)));
+        let mut parked = Outgoing::new(&self.topic, record.order_key(), record.value.as_deref())
+            .header(ID, terms.id.as_str())
+            .header(AGENT, terms.agent.as_str())
+            .traced(parent);
+        for (name, value) in [
+            (DEADLINE, terms.deadline.map(|at| at.to_string())),
+            (TICKET, ticket.as_ref().map(|ticket| ticket.1.to_string())),
+        ] {
+            if let Some(value) = value {
+                parked = parked.header(name, value);
+            }
+        }
+        let pending = self.producer.enqueue(parked).await;
+        queued();
+        pending.acknowledged().await?;
+        metrics::PARKED.with_label_values(&[self.lane.name()]).inc();
+        Ok(())
+    }
+
+    /// Partitions have come from another replica, which may have parked tasks of their keys. It blocks.
+    pub fn inherit(&self) {
+        if !matches!(
+            self.progress
+                .ends()
+                .and_then(|ends| self.progress.behind(&ends)),
+            Ok(0)
+        ) {
+            self.backlog.lock().lose_track();
+        }
+    }
+
+    /// Other replicas take parked tasks up too, which only the group's commits show.
+    async fn follow_backlog(self: Arc<Self>) -> Result<()> {
+        loop {
+            sleep(CHECK_EVERY).await;
+            let Some(written) = Some(self.backlog.lock())
+                .filter(|backlog| !backlog.is_empty())
+                .map(|backlog| backlog.written())
+            else {
+                continue;
+            };
+            let progress = self.progress.clone();
+            let Ok(ends) = spawn_blocking(move || progress.ends()).await? else {
+                continue;
+            };
+            let ends = Arc::new(ends);
+            loop {
+                let (progress, ends) = (self.progress.clone(), ends.clone());
+                if matches!(spawn_blocking(move || progress.behind(&ends)).await?, Ok(0)) {
+                    break;
+                }
+                sleep(CHECK_EVERY).await;
+            }
+            self.backlog.lock().drained(written);
+        }
+    }
+}
+
+/// Ends a ticket's wait for its acknowledgement, also when the task is dropped.
+struct Ticket<'a>(&'a Parking, u64);
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        self.0.backlog.lock().acknowledge(self.1);
+    }
+}

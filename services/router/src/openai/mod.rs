@@ -1,0 +1,147 @@
+//! The HTTP door, which speaks OpenAI's API.
+
+mod request;
+mod response;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Path, Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use futures_util::stream;
+use http::HeaderMap;
+use serde_json::{Value, json};
+use thymus_messages::{ANONYMOUS, ErrorCode};
+use thymus_models::{Completion, Embeddings};
+use thymus_service::auth::Right;
+
+use self::request::Call;
+use crate::door::Door;
+use crate::job::Refusal;
+use crate::streaming::{Piece, Streaming};
+
+pub(crate) fn routes(door: Arc<Door>) -> Router {
+    Router::new()
+        .route("/v1/chat/completions", post(chat))
+        .route("/v1/embeddings", post(embeddings))
+        .route("/v1/models", get(models))
+        .route("/v1/models/{*model}", get(model))
+        .route("/v1/budget", get(budget))
+        .fallback(response::no_such_route)
+        .method_not_allowed_fallback(response::wrong_method)
+        .with_state(door)
+}
+
+/// If the caller leaves, this future is dropped, and with it the call to the backend.
+async fn chat(State(door): State<Arc<Door>>, request: Request) -> Result<Response, Refusal> {
+    let mut call = Call::read(&door, request).await?;
+    let (chat, stream) = call.chat()?;
+    let (mut run, pass) = call.begin(chat);
+    let Some(options) = stream else {
+        return Ok(match run.answer::<Completion>().await {
+            Ok((answer, attempt)) => response::json(
+                &run.answered(attempt, answer.usage, answer.finish_reason, None),
+                answer.body,
+            ),
+            Err(refusal) => response::failure(&run.refused(refusal)),
+        });
+    };
+    Ok(match Streaming::open(run, pass).await {
+        (begun, Some(streaming)) => {
+            response::events(&begun, events(streaming, options.include_usage))
+        }
+        (result, None) => response::failure(&result),
+    })
+}
+
+fn events(streaming: Box<Streaming>, include_usage: bool) -> Body {
+    Body::from_stream(stream::unfold(streaming, move |mut streaming| async move {
+        let event = match streaming.next().await? {
+            Piece::Chunk(chunk) => format!("data: {}\n\n", chunk.json),
+            // With no `[DONE]`, a client that ignores errors still cannot take the answer for whole.
+            Piece::End(result) => match &result.error {
+                Some(error) => format!(
+                    "data: {}\n\n",
+                    response::error_body(&error.code, &error.message)
+                ),
+                None if include_usage => {
+                    format!("data: {}\n\ndata: [DONE]\n\n", streaming.usage_chunk())
+                }
+                None => "data: [DONE]\n\n".to_owned(),
+            },
+        };
+        Some((Ok::<_, Infallible>(event), streaming))
+    }))
+}
+
+async fn embeddings(State(door): State<Arc<Door>>, request: Request) -> Result<Response, Refusal> {
+    let mut call = Call::read(&door, request).await?;
+    let embed = call.embed()?;
+    let (mut run, _pass) = call.begin(embed);
+    Ok(match run.answer::<Embeddings>().await {
+        Ok((answer, attempt)) => response::json(
+            &run.answered(attempt, answer.usage, None, None),
+            answer.body,
+        ),
+        Err(refusal) => response::failure(&run.refused(refusal)),
+    })
+}
+
+/// Every value that `model` may take: `auto`, then each backend's name and its model.
+fn model_list(door: &Door, headers: &HeaderMap) -> Result<Vec<Value>, Refusal> {
+    let fleet = door.enter(headers, Right::View)?.router.fleet.current();
+    let mut list =
+        vec![json!({"id": "auto", "object": "model", "created": 0, "owned_by": "thymus"})];
+    for backend in &fleet.rules.config.backends {
+        for id in [&backend.name, &backend.model] {
+            if list.iter().all(|listed| listed["id"] != **id) {
+                list.push(json!({
+                    "id": id, "object": "model", "created": 0, "owned_by": backend.api.as_str(),
+                    "locality": backend.locality, "tier": backend.tier, "embeddings": backend.embeddings,
+                }));
+            }
+        }
+    }
+    Ok(list)
+}
+
+async fn models(State(door): State<Arc<Door>>, headers: HeaderMap) -> Result<Response, Refusal> {
+    Ok(Json(json!({"object": "list", "data": model_list(&door, &headers)?})).into_response())
+}
+
+async fn model(
+    State(door): State<Arc<Door>>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Result<Json<Value>, Refusal> {
+    let found = model_list(&door, &headers)?
+        .into_iter()
+        .find(|listed| listed["id"] == id);
+    found.map(Json).ok_or_else(|| {
+        Refusal::new(
+            ErrorCode::UnknownModel,
+            "that model is not configured; see GET /v1/models",
+        )
+    })
+}
+
+/// What the calling agent has left.
+async fn budget(State(door): State<Arc<Door>>, headers: HeaderMap) -> Result<Json<Value>, Refusal> {
+    let pass = door.enter(&headers, Right::Work)?;
+    let agent = pass
+        .caller
+        .agent(request::options(&headers)?.name("agent")?)
+        .unwrap_or_else(|| ANONYMOUS.to_owned());
+    let fleet = pass.router.fleet.current();
+    let budgets = fleet
+        .rules
+        .config
+        .budget_of(&agent)
+        .map(|budget| pass.router.budgets.standing(&agent, budget));
+    Ok(Json(
+        json!({"agent": agent, "budgets": budgets.unwrap_or_default()}),
+    ))
+}

@@ -1,0 +1,235 @@
+//! Reads an OpenAI request, and the headers that carry what it lacks.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::Request;
+use http::{HeaderMap, header};
+use http_body_util::BodyExt;
+use serde_json::{Map, Value};
+use thymus_messages::{
+    ANONYMOUS, ErrorCode, Fields, Kind, Privacy, check_chat_messages, json, limits, nearest,
+};
+use thymus_models::{ChatRequest, EmbedRequest};
+use thymus_service::TraceParent;
+use thymus_service::auth::Right;
+
+use crate::door::{Door, Pass};
+use crate::job::{self, Refusal, Terms};
+use crate::operation;
+use crate::run::{Run, Via};
+
+const PREFIX: &str = "x-thymus-";
+const OPTIONS: &[&str] = &[
+    "id",
+    "agent",
+    "session",
+    "privacy",
+    "critical",
+    "kind",
+    "max-cost-usd",
+    "deadline",
+];
+const BODY_TIME: Duration = Duration::from_secs(60);
+
+/// A request that has been let in and parsed.
+pub(super) struct Call {
+    pass: Pass,
+    parent: Option<TraceParent>,
+    terms: Terms,
+    body: Fields,
+}
+
+pub(super) struct StreamOptions {
+    pub include_usage: bool,
+}
+
+fn invalid(message: impl Into<String>) -> Refusal {
+    Refusal::new(ErrorCode::InvalidField, message)
+}
+
+impl Call {
+    pub async fn read(door: &Door, request: Request) -> Result<Self, Refusal> {
+        let (head, body) = request.into_parts();
+        let mut pass = door.enter(&head.headers, Right::Work)?;
+        let bytes =
+            tokio::time::timeout(BODY_TIME, read_body(&head.headers, body, &mut pass)).await;
+        let bytes = bytes.map_err(|_| {
+            Refusal::new(ErrorCode::Malformed, "the body did not arrive within 60 s")
+        })??;
+        let (mut options, mut body) = (options(&head.headers)?, Fields::new(json::parse(&bytes)?)?);
+
+        // An SDK's `extra_body` is an easy place to put these, and passing them on would ignore them.
+        let privacy = [&mut options, &mut body]
+            .map(|fields| fields.word("privacy", Privacy::WORDS, Privacy::parse));
+        let [by_header, by_body] = privacy;
+        let terms = Terms {
+            id: options.name("id")?.unwrap_or_else(job::fresh_id),
+            agent: pass
+                .caller
+                .agent(options.name("agent")?)
+                .unwrap_or_else(|| ANONYMOUS.to_owned()),
+            session: options.name("session")?,
+            kind: options.word("kind", Kind::WORDS, Kind::parse)?,
+            privacy: by_header?.max(by_body?).unwrap_or(Privacy::Auto),
+            critical: options.flag("critical")? | body.flag("critical")?,
+            model: body.name("model")?.filter(|model| model != "auto"),
+            max_cost: options.money("max-cost-usd")?,
+            deadline: options.time("deadline")?,
+            reply_to: None,
+            evidence: Vec::new(),
+            metadata: Map::new(),
+        };
+        Ok(Self {
+            pass,
+            parent: TraceParent::of(&head.headers),
+            terms,
+            body,
+        })
+    }
+
+    /// The chat request, and how to stream it if it is to be streamed.
+    pub fn chat(&mut self) -> Result<(ChatRequest, Option<StreamOptions>), Refusal> {
+        let messages = self.body.list("messages")?.unwrap_or_default();
+        check_chat_messages(&messages)?;
+        let include_usage = self.body.take("stream_options", "an object", |options| {
+            options
+                .is_object()
+                .then(|| options["include_usage"] == true)
+        })?;
+        let stream = self.body.flag("stream")?.then_some(StreamOptions {
+            include_usage: include_usage.unwrap_or(false),
+        });
+        let params = self.rest();
+        // Cost is bounded by these, so one that backends could read differently is refused.
+        for name in ["max_tokens", "max_completion_tokens", "n"] {
+            if let Some(value) = params.get(name) {
+                Fields::new(Value::Object(Map::from_iter([(
+                    name.to_owned(),
+                    value.clone(),
+                )])))?
+                .count(name)?;
+            }
+        }
+        Ok((ChatRequest { messages, params }, stream))
+    }
+
+    pub fn embed(&mut self) -> Result<EmbedRequest, Refusal> {
+        let usable = |input: &Value| {
+            input.is_string() || input.as_array().is_some_and(|items| !items.is_empty())
+        };
+        let input = self.body.take(
+            "input",
+            "a string, or an array that is not empty",
+            |input| usable(&input).then_some(input),
+        )?;
+        Ok(EmbedRequest {
+            input: input.ok_or_else(|| invalid("the request has no `input`"))?,
+            params: self.rest(),
+        })
+    }
+
+    fn rest(&mut self) -> Map<String, Value> {
+        std::mem::take(&mut self.body).rest()
+    }
+
+    pub fn begin<R: operation::Request>(self, request: R) -> (Run<R>, Pass) {
+        (
+            Run::begin(
+                self.pass.router.clone(),
+                Via::Http,
+                self.parent,
+                self.pass.weight(),
+                self.terms,
+                request,
+            ),
+            self.pass,
+        )
+    }
+}
+
+/// The `x-thymus-` headers as fields. An unknown one is refused, since a misspelt `privacy` must not pass.
+pub(super) fn options(headers: &HeaderMap) -> Result<Fields, Refusal> {
+    let mut options = Map::new();
+    for (header, value) in headers {
+        // The token is the gateway's, and an agent may send it everywhere.
+        let Some(name) = header
+            .as_str()
+            .strip_prefix(PREFIX)
+            .filter(|name| *name != "token")
+        else {
+            continue;
+        };
+        if !OPTIONS.contains(&name) {
+            let fix = nearest(name, OPTIONS).map_or_else(
+                || format!("after {PREFIX} may come {}", OPTIONS.join(", ")),
+                |meant| format!("did you mean {PREFIX}{meant}?"),
+            );
+            return Err(Refusal::new(
+                ErrorCode::UnknownField,
+                format!("unknown header {header}; {fix}"),
+            ));
+        }
+        let text = std::str::from_utf8(value.as_bytes())
+            .map_err(|_| invalid(format!("the header {header} is not UTF-8")))?;
+        let value = match (name, text.to_ascii_lowercase().as_str()) {
+            ("critical", "true" | "1" | "yes") => true.into(),
+            ("critical", "false" | "0" | "no") => false.into(),
+            ("max-cost-usd", _) => text
+                .parse()
+                .ok()
+                .and_then(serde_json::Number::from_f64)
+                .map_or_else(|| text.into(), Value::Number),
+            _ => text.into(),
+        };
+        if options.insert(name.to_owned(), value).is_some() {
+            return Err(invalid(format!(
+                "the header {header} is given twice; keep one"
+            )));
+        }
+    }
+    Ok(Fields::new(Value::Object(options))?)
+}
+
+async fn read_body(
+    headers: &HeaderMap,
+    mut body: Body,
+    pass: &mut Pass,
+) -> Result<Vec<u8>, Refusal> {
+    if headers
+        .get(header::CONTENT_ENCODING)
+        .is_some_and(|encoding| encoding != "identity")
+    {
+        return Err(Refusal::new(
+            ErrorCode::Malformed,
+            "compressed requests are not read; send plain JSON",
+        ));
+    }
+    let mut make_room = |bytes: usize| {
+        if bytes > limits::MESSAGE_BYTES {
+            return Err(Refusal::new(
+                ErrorCode::TooLarge,
+                format!(
+                    "the request passes the limit of {} bytes; split it",
+                    limits::MESSAGE_BYTES
+                ),
+            ));
+        }
+        pass.grow_to(bytes)
+    };
+    let declared = headers
+        .get(header::CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse().ok())
+        .unwrap_or(0);
+    make_room(declared)?;
+    let mut bytes = Vec::with_capacity(declared);
+    while let Some(frame) = body.frame().await {
+        let frame =
+            frame.map_err(|_| Refusal::new(ErrorCode::Malformed, "the body was cut off"))?;
+        if let Some(data) = frame.data_ref() {
+            make_room(bytes.len() + data.len())?;
+            bytes.extend_from_slice(data);
+        }
+    }
+    Ok(bytes)
+}

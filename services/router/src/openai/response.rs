@@ -1,0 +1,188 @@
+//! Writes responses in OpenAI's shape, with the route in headers.
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue, StatusCode, header};
+use serde_json::{Value, json};
+use thymus_messages::{ErrorCode, TaskResult};
+
+use crate::job::Refusal;
+
+/// Proxies refuse responses whose headers pass a few kilobytes.
+const HEADER_BYTES: usize = 1500;
+
+pub(super) fn json(result: &TaskResult, body: Bytes) -> Response {
+    routed(
+        result,
+        (
+            [(
+                header::CONTENT_TYPE,
+                HeaderValue::from_static("application/json"),
+            )],
+            body,
+        )
+            .into_response(),
+    )
+}
+
+pub(super) fn events(begun: &TaskResult, body: Body) -> Response {
+    let headers = [
+        ("content-type", "text/event-stream"),
+        ("cache-control", "no-cache"),
+        ("x-accel-buffering", "no"),
+    ];
+    routed(begun, (headers, body).into_response())
+}
+
+pub(super) fn failure(result: &TaskResult) -> Response {
+    let (code, message) = result
+        .error
+        .as_ref()
+        .map_or(("internal", ""), |error| (&error.code, &error.message));
+    routed(result, error(code, message))
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        error(self.code.as_str(), &self.message)
+    }
+}
+
+const ROUTES: &str = "the routes are POST /v1/chat/completions, POST /v1/embeddings, GET /v1/models and GET /v1/budget";
+
+pub(super) async fn no_such_route() -> Response {
+    (
+        StatusCode::NOT_FOUND,
+        error(
+            "unknown_url",
+            &format!("there is no such route; base_url ends in /v1, and {ROUTES}"),
+        ),
+    )
+        .into_response()
+}
+
+pub(super) async fn wrong_method() -> Response {
+    (
+        StatusCode::METHOD_NOT_ALLOWED,
+        error(
+            "unknown_url",
+            &format!("the route takes another method; {ROUTES}"),
+        ),
+    )
+        .into_response()
+}
+
+/// The status, OpenAI's type, and whether trying again soon could help.
+fn classify(code: &str) -> (StatusCode, &'static str, bool) {
+    match ErrorCode::parse(code) {
+        Some(ErrorCode::Unauthenticated) => {
+            (StatusCode::UNAUTHORIZED, "authentication_error", false)
+        }
+        Some(ErrorCode::Forbidden | ErrorCode::MustStayLocal) => {
+            (StatusCode::FORBIDDEN, "permission_error", false)
+        }
+        Some(ErrorCode::UnknownModel) => (StatusCode::NOT_FOUND, "invalid_request_error", false),
+        Some(ErrorCode::TooLarge) => (
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "invalid_request_error",
+            false,
+        ),
+        Some(ErrorCode::BudgetExceeded) => {
+            (StatusCode::TOO_MANY_REQUESTS, "insufficient_quota", false)
+        }
+        Some(ErrorCode::Overloaded) => (StatusCode::TOO_MANY_REQUESTS, "rate_limit_error", true),
+        Some(ErrorCode::Unavailable) => (StatusCode::SERVICE_UNAVAILABLE, "server_error", true),
+        Some(ErrorCode::NoBackend | ErrorCode::NoVerifier) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "server_error", false)
+        }
+        // The router has retried already, and an SDK's retries would multiply them.
+        Some(ErrorCode::BackendFailed) => (StatusCode::BAD_GATEWAY, "server_error", false),
+        Some(ErrorCode::DeadlineExceeded) => (StatusCode::GATEWAY_TIMEOUT, "server_error", false),
+        Some(ErrorCode::Internal) => (StatusCode::INTERNAL_SERVER_ERROR, "server_error", false),
+        _ => (StatusCode::BAD_REQUEST, "invalid_request_error", false),
+    }
+}
+
+pub(super) fn error_body(code: &str, message: &str) -> Value {
+    json!({"error": {"message": message, "type": classify(code).1, "param": null, "code": code}})
+}
+
+fn error(code: &str, message: &str) -> Response {
+    let (status, _, retry) = classify(code);
+    let advice = if retry {
+        ("retry-after", "1")
+    } else {
+        ("x-should-retry", "false")
+    };
+    let challenge =
+        (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+    (
+        status,
+        [advice],
+        challenge,
+        axum::Json(error_body(code, message)),
+    )
+        .into_response()
+}
+
+fn routed(result: &TaskResult, mut response: Response) -> Response {
+    let (route, headers) = (&result.route, response.headers_mut());
+    headers.reserve(10);
+    let mut set = |name: HeaderName, value: Option<&str>| {
+        headers.extend(value.and_then(printable).map(|value| (name, value)));
+    };
+    set(
+        const { HeaderName::from_static("x-request-id") },
+        Some(&result.id),
+    );
+    set(
+        const { HeaderName::from_static("x-thymus-backend") },
+        route.backend.as_deref(),
+    );
+    set(
+        const { HeaderName::from_static("x-thymus-model") },
+        route.model.as_deref(),
+    );
+    set(
+        const { HeaderName::from_static("x-thymus-locality") },
+        route.locality.map(|locality| locality.as_str()),
+    );
+    set(
+        const { HeaderName::from_static("x-thymus-tier") },
+        route.tier.map(|tier| tier.as_str()),
+    );
+    set(
+        const { HeaderName::from_static("x-thymus-sensitive") },
+        Some(if route.sensitive { "true" } else { "false" }),
+    );
+    set(
+        const { HeaderName::from_static("x-thymus-reasons") },
+        Some(&route.reasons.join("; ")),
+    );
+    set(
+        const { HeaderName::from_static("x-thymus-cost-usd") },
+        result.cost_usd.map(|cost| cost.to_string()).as_deref(),
+    );
+    set(
+        const { HeaderName::from_static("x-thymus-overhead-us") },
+        Some(&result.overhead_us.to_string()),
+    );
+    response
+}
+
+/// Text stays text: whatever a header cannot carry becomes `?`.
+fn printable(text: &str) -> Option<HeaderValue> {
+    let bytes: Vec<u8> = text
+        .bytes()
+        .take(HEADER_BYTES)
+        .map(|byte| {
+            if (b' '..=b'~').contains(&byte) {
+                byte
+            } else {
+                b'?'
+            }
+        })
+        .collect();
+    HeaderValue::from_maybe_shared(Bytes::from(bytes)).ok()
+}

@@ -1,0 +1,99 @@
+//! The things that can be asked of a backend.
+
+use thymus_models::{
+    Backend, Call, ChatRequest, ChatStream, Completion, EmbedRequest, Embeddings, ModelError,
+};
+use thymus_privacy::{Inspected, Scannable};
+
+use crate::policy::Demand;
+
+/// What a model is to read.
+pub(crate) trait Request: Scannable + Send + Sync + 'static {
+    fn demand(&self) -> Demand;
+
+    /// The text that complexity is judged by, or `None` if the tier does not matter.
+    fn instruction(&self) -> Option<&str>;
+}
+
+impl Request for ChatRequest {
+    fn demand(&self) -> Demand {
+        let size = self.size();
+        Demand {
+            size,
+            longest: size.tokens,
+            answers: self.choices(),
+            max_tokens: self.max_tokens(),
+        }
+    }
+
+    fn instruction(&self) -> Option<&str> {
+        Some(self.instruction())
+    }
+}
+
+impl Request for EmbedRequest {
+    fn demand(&self) -> Demand {
+        Demand {
+            size: self.size(),
+            longest: self.longest_input(),
+            answers: 0,
+            max_tokens: None,
+        }
+    }
+
+    fn instruction(&self) -> Option<&str> {
+        None
+    }
+}
+
+/// What a backend gives back, and how to ask for it.
+pub(crate) trait Output: Sized + Send {
+    type Request: Request;
+    /// `gen_ai.operation.name`.
+    const OPERATION: &str;
+
+    fn fetch(
+        backend: &Backend,
+        request: &Inspected<Self::Request>,
+        call: Call<'_>,
+    ) -> impl Future<Output = Result<Self, ModelError>> + Send;
+}
+
+impl Output for Completion {
+    type Request = ChatRequest;
+    const OPERATION: &str = "chat";
+
+    async fn fetch(
+        backend: &Backend,
+        request: &Inspected<ChatRequest>,
+        call: Call<'_>,
+    ) -> Result<Self, ModelError> {
+        backend.chat(request, call).await
+    }
+}
+
+impl Output for ChatStream {
+    type Request = ChatRequest;
+    const OPERATION: &str = "chat";
+
+    async fn fetch(
+        backend: &Backend,
+        request: &Inspected<ChatRequest>,
+        call: Call<'_>,
+    ) -> Result<Self, ModelError> {
+        backend.stream(request, call).await
+    }
+}
+
+impl Output for Embeddings {
+    type Request = EmbedRequest;
+    const OPERATION: &str = "embeddings";
+
+    async fn fetch(
+        backend: &Backend,
+        request: &Inspected<EmbedRequest>,
+        call: Call<'_>,
+    ) -> Result<Self, ModelError> {
+        backend.embed(request, call).await
+    }
+}

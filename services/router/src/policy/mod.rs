@@ -1,0 +1,372 @@
+//! Which backends may take a request, best first. There is no I/O and no clock here.
+
+mod lane;
+#[cfg(test)]
+mod tests;
+
+use thymus_messages::{ErrorCode, Locality, Tier, Usd};
+use thymus_models::{BackendConfig, Price, Size};
+
+pub(crate) use self::lane::Lane;
+use crate::RouterConfig;
+use crate::job::Refusal;
+
+/// The answer's length that backends are compared at, when the caller sets none.
+const TYPICAL_ANSWER: u32 = 500;
+/// The cap on an answer whose cost must be bounded, when neither the caller nor the backend has one.
+const LONGEST_ANSWER: u32 = 4096;
+/// An answer is not cut shorter than this to make it affordable.
+const SHORTEST_ANSWER: u32 = 128;
+
+/// How much a request asks of a model.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Demand {
+    pub size: Size,
+    /// The tokens that must fit the context at once.
+    pub longest: u64,
+    /// How many answers are to be written. None for embeddings.
+    pub answers: u32,
+    pub max_tokens: Option<u32>,
+}
+
+/// What limits the choice.
+#[derive(Clone, Debug)]
+pub(crate) struct Needs {
+    pub demand: Demand,
+    pub tier: Tier,
+    pub model: Option<String>,
+    pub max_cost: Option<Usd>,
+    /// The content may not leave.
+    pub sensitive: bool,
+    /// The cloud is ruled out for another reason, such as a spent budget.
+    pub grounded: bool,
+    /// Backends that were tried and given up, by name.
+    pub given_up: Vec<String>,
+}
+
+/// A backend that may take the request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Choice {
+    /// Its index in the config.
+    pub backend: usize,
+    /// Choices of equal rank are as good as each other, and share the load.
+    pub rank: Rank,
+    /// A cap on the answer that keeps it within `max_cost_usd`.
+    pub cap: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Rank {
+    other_tier: bool,
+    unpriced: bool,
+    cost: Usd,
+    locality: Locality,
+}
+
+/// The backends that may take a request, best first. There is at least one.
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub choices: Vec<Choice>,
+    pub lane: Lane,
+    /// Why some backends are not among them.
+    pub reasons: Vec<String>,
+}
+
+impl Needs {
+    pub fn new(demand: Demand, tier: Tier, model: Option<String>, max_cost: Option<Usd>) -> Self {
+        Self {
+            demand,
+            tier,
+            model,
+            max_cost,
+            sensitive: false,
+            grounded: false,
+            given_up: Vec::new(),
+        }
+    }
+
+    fn local_only(&self) -> bool {
+        self.sensitive || self.grounded
+    }
+
+    fn embeds(&self) -> bool {
+        self.demand.answers == 0
+    }
+}
+
+/// A local backend with no price is free. A cloud backend with none has an unknown price.
+pub(crate) fn price_of(backend: &BackendConfig) -> Option<Price> {
+    backend
+        .price
+        .or((backend.locality == Locality::Local).then(Price::default))
+}
+
+impl Demand {
+    /// The longest answer that `money` is sure to cover after `input` tokens, and the most that
+    /// the call then costs. A length that the caller set is never cut.
+    pub fn within(
+        &self,
+        money: Usd,
+        input: u64,
+        price: &Price,
+        ceiling: Option<u32>,
+    ) -> Option<(Option<u32>, Usd)> {
+        let reading = price.most(input, 0);
+        if reading > money {
+            return None;
+        }
+        if self.answers == 0 || price.output == Usd::ZERO {
+            return Some((None, reading));
+        }
+        let affordable = price.output_tokens_for(money - reading) / u64::from(self.answers);
+        let wanted = self
+            .max_tokens
+            .into_iter()
+            .chain(ceiling)
+            .min()
+            .unwrap_or(LONGEST_ANSWER);
+        let least = if self.max_tokens.is_some() {
+            wanted
+        } else {
+            wanted.min(SHORTEST_ANSWER)
+        };
+        let cap = affordable.min(wanted.into());
+        (cap >= least.into()).then(|| {
+            (
+                Some(cap as u32),
+                price.most(input, cap * u64::from(self.answers)),
+            )
+        })
+    }
+}
+
+struct Pool<'a> {
+    backends: Vec<(usize, &'a BackendConfig)>,
+    reasons: Vec<String>,
+    narrowed: bool,
+}
+
+impl Pool<'_> {
+    /// Keeps the backends that pass, and says of the others that they `fail`. Returns false, and
+    /// changes nothing, if none passes.
+    fn narrow(&mut self, topic: &str, fail: &str, passes: impl Fn(&BackendConfig) -> bool) -> bool {
+        if !self.backends.iter().any(|(_, backend)| passes(backend)) {
+            return false;
+        }
+        for (_, backend) in self
+            .backends
+            .extract_if(.., |(_, backend)| !passes(backend))
+        {
+            self.reasons
+                .push(format!("{topic}: {} {fail}", backend.name));
+            self.narrowed = true;
+        }
+        true
+    }
+}
+
+pub(crate) fn plan(needs: &Needs, config: &RouterConfig) -> Result<Plan, Refusal> {
+    let (mut pool, pinned) = allowed(needs, &config.backends)?;
+    let demand = &needs.demand;
+
+    let fits = |tokens: u64| {
+        move |backend: &BackendConfig| {
+            backend
+                .context()
+                .is_none_or(|context| tokens <= context.into())
+        }
+    };
+    if !pool.narrow(
+        "context",
+        "is too small for the prompt",
+        fits(demand.longest),
+    ) {
+        let largest = pool
+            .backends
+            .iter()
+            .filter_map(|(_, backend)| backend.context())
+            .max()
+            .unwrap_or(0);
+        return Err(Refusal::new(
+            ErrorCode::ContextExceeded,
+            format!(
+                "the prompt has about {} tokens, and the largest allowed model takes {largest}; shorten it, or raise the backend's context_tokens",
+                demand.longest
+            ),
+        ));
+    }
+    let cap = |backend: &BackendConfig| match needs.max_cost {
+        None => Some(None),
+        Some(money) => Some(
+            demand
+                .within(
+                    money,
+                    demand.size.tokens,
+                    &price_of(backend)?,
+                    backend.max_output_tokens,
+                )?
+                .0,
+        ),
+    };
+    if !pool.narrow("cost", "could cost more than max_cost_usd", |backend| {
+        cap(backend).is_some()
+    }) {
+        return Err(Refusal::new(
+            ErrorCode::CostExceeded,
+            "every allowed backend could cost more than max_cost_usd, or has no price; raise it, or lower max_tokens",
+        ));
+    }
+    // Many clients ask for far more than they will get, so a lack of room rules a backend out only if another has it.
+    pool.narrow(
+        "context",
+        "has no room for max_tokens",
+        fits(demand.longest + u64::from(demand.max_tokens.unwrap_or(0))),
+    );
+
+    if !pinned
+        && !pool
+            .backends
+            .iter()
+            .any(|(_, backend)| backend.tier == needs.tier)
+    {
+        pool.reasons
+            .push(format!("tier: no {} model may take it", needs.tier));
+    } else if !pinned && needs.tier == Tier::Large && !config.fall_back_to_small {
+        pool.backends
+            .retain(|(_, backend)| backend.tier == Tier::Large);
+    }
+    if !pool.narrow("fallback", "was given up", |backend| {
+        !needs.given_up.contains(&backend.name)
+    }) {
+        return Err(Refusal::new(
+            ErrorCode::BackendFailed,
+            "every allowed backend failed",
+        ));
+    }
+
+    let answer = u64::from(demand.max_tokens.unwrap_or(TYPICAL_ANSWER)) * u64::from(demand.answers);
+    let choice = |&(index, backend): &(usize, &BackendConfig)| {
+        let price = price_of(backend);
+        let rank = Rank {
+            other_tier: !pinned && backend.tier != needs.tier,
+            unpriced: price.is_none(),
+            cost: price.map_or(Usd::ZERO, |price| {
+                price.input.times(demand.size.tokens) + price.output.times(answer)
+            }),
+            locality: backend.locality,
+        };
+        Choice {
+            backend: index,
+            rank,
+            cap: cap(backend).flatten(),
+        }
+    };
+    let mut choices: Vec<_> = pool.backends.iter().map(choice).collect();
+    choices.sort_by_key(|choice| choice.rank);
+    let lane = if pool.narrowed {
+        Lane::Limited
+    } else {
+        Lane::of(needs.local_only(), needs.tier)
+    };
+    Ok(Plan {
+        choices,
+        lane,
+        reasons: pool.reasons,
+    })
+}
+
+/// The backends that the caller's choice of model and the content allow, and whether that choice stood.
+fn allowed<'a>(needs: &Needs, all: &'a [BackendConfig]) -> Result<(Pool<'a>, bool), Refusal> {
+    let those = |test: &dyn Fn(&BackendConfig) -> bool| {
+        all.iter()
+            .enumerate()
+            .filter(|(_, backend)| test(backend))
+            .collect::<Vec<_>>()
+    };
+    let may = |backend: &BackendConfig| !needs.local_only() || backend.locality == Locality::Local;
+    let suits = |backend: &BackendConfig| backend.embeddings == needs.embeds();
+    let mut reasons = Vec::new();
+
+    let asked = match &needs.model {
+        Some(model) => {
+            let by_name = all.iter().any(|backend| backend.name == *model);
+            let named = |backend: &BackendConfig| {
+                if by_name {
+                    backend.name == *model
+                } else {
+                    same_model(&backend.model, model)
+                }
+            };
+            Some(those(&|backend| {
+                named(backend) && (needs.embeds() || suits(backend))
+            }))
+        }
+        // Vectors from two models do not compare, so `auto` needs there to be only one.
+        None if needs.embeds() => Some(those(&suits)).map(|pool| {
+            if pool.iter().all(|(_, b)| b.model == pool[0].1.model) {
+                pool
+            } else {
+                Vec::new()
+            }
+        }),
+        None => None,
+    };
+    if let Some(mut backends) = asked {
+        if backends.is_empty() {
+            let names: Vec<_> = all
+                .iter()
+                .filter(|backend| suits(backend))
+                .map(|backend| backend.name.as_str())
+                .collect();
+            let auto = if needs.embeds() { "" } else { "auto, " };
+            return Err(Refusal::new(
+                ErrorCode::UnknownModel,
+                format!(
+                    "that model is not configured for this use; name one of: {auto}{}",
+                    names.join(", ")
+                ),
+            ));
+        }
+        backends.retain(|(_, backend)| may(backend));
+        if !backends.is_empty() {
+            return Ok((
+                Pool {
+                    backends,
+                    reasons,
+                    narrowed: true,
+                },
+                true,
+            ));
+        }
+        if needs.embeds() {
+            return Err(Refusal::new(
+                ErrorCode::MustStayLocal,
+                "the input must stay local, and that embedding model is in the cloud. No other is used in its place, since its vectors would not match your index",
+            ));
+        }
+        reasons.push("model: the one asked for is in the cloud, so a local one answers".to_owned());
+    }
+
+    let backends = those(&|backend| suits(backend) && may(backend));
+    if backends.is_empty() {
+        let message = if all.iter().any(suits) {
+            "the task must stay local, and no backend is; add one with `locality: local` to router.backends"
+        } else {
+            "no model is configured; add one to router.backends, or with `thymus dev` start Ollama and pull one"
+        };
+        return Err(Refusal::new(ErrorCode::NoBackend, message));
+    }
+    Ok((
+        Pool {
+            backends,
+            reasons,
+            narrowed: false,
+        },
+        false,
+    ))
+}
+
+/// Ollama takes `name` for `name:latest`.
+fn same_model(a: &str, b: &str) -> bool {
+    a.trim_end_matches(":latest") == b.trim_end_matches(":latest")
+}

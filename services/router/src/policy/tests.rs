@@ -1,0 +1,230 @@
+use proptest::prelude::*;
+use serde_json::json;
+use thymus_messages::Usage;
+
+use super::*;
+
+fn config() -> RouterConfig {
+    let backend = |name: &str, locality: &str, tier: &str, context: u32, price: f64| {
+        json!({
+            "name": name, "api": "openai", "url": "http://localhost/v1", "model": format!("{name}:latest"),
+            "locality": locality, "tier": tier, "context_tokens": context, "embeddings": name.ends_with("embed"),
+            "price": (price > 0.0).then(|| json!({"input": price, "output": price * 4.0})),
+        })
+    };
+    let backends = [
+        backend("unpriced", "cloud", "large", 100_000, 0.0),
+        backend("dear", "cloud", "large", 200_000, 10.0),
+        backend("big", "cloud", "large", 100_000, 2.5),
+        backend("mini", "cloud", "small", 100_000, 0.15),
+        backend("home", "local", "small", 8_000, 0.0),
+        backend("embed", "cloud", "small", 8_000, 0.02),
+        backend("home-embed", "local", "small", 8_000, 0.0),
+    ];
+    serde_json::from_value(json!({"backends": backends})).unwrap()
+}
+
+fn needs(tier: Tier, tokens: u64) -> Needs {
+    let size = Size {
+        tokens,
+        most_tokens: tokens * 4,
+    };
+    Needs::new(
+        Demand {
+            size,
+            longest: tokens,
+            answers: 1,
+            max_tokens: None,
+        },
+        tier,
+        None,
+        None,
+    )
+}
+
+#[track_caller]
+fn check(
+    tier: Tier,
+    tokens: u64,
+    change: impl FnOnce(&mut Needs, &mut RouterConfig),
+    expected: &str,
+) {
+    let (mut needs, mut config) = (needs(tier, tokens), config());
+    change(&mut needs, &mut config);
+    let outcome = match plan(&needs, &config) {
+        Ok(plan) => plan
+            .choices
+            .iter()
+            .map(|choice| config.backends[choice.backend].name.as_str())
+            .collect::<Vec<_>>()
+            .join(" "),
+        Err(refusal) => refusal.code.to_string(),
+    };
+    assert_eq!(outcome, expected);
+}
+
+fn usd(dollars: f64) -> Option<Usd> {
+    Usd::from_dollars(dollars).ok()
+}
+
+#[test]
+fn the_cheapest_of_the_right_tier_comes_first_and_an_unknown_price_last() {
+    check(Tier::Small, 100, |_, _| {}, "home mini big dear unpriced");
+    check(Tier::Large, 100, |_, _| {}, "big dear unpriced");
+    check(
+        Tier::Large,
+        100,
+        |_, config| config.fall_back_to_small = true,
+        "big dear unpriced home mini",
+    );
+}
+
+#[test]
+fn a_sensitive_task_has_only_local_choices_whatever_else_it_needs() {
+    check(Tier::Large, 100, |needs, _| needs.sensitive = true, "home");
+    check(
+        Tier::Large,
+        100,
+        |needs, _| (needs.sensitive, needs.model) = (true, Some("big".into())),
+        "home",
+    );
+    check(
+        Tier::Small,
+        9_000,
+        |needs, _| needs.sensitive = true,
+        "context_length_exceeded",
+    );
+    check(
+        Tier::Small,
+        100,
+        |needs, _| (needs.sensitive, needs.given_up) = (true, vec!["home".into()]),
+        "backend_failed",
+    );
+    check(
+        Tier::Small,
+        100,
+        |needs, config| (needs.sensitive, _) = (true, config.backends.remove(4)),
+        "no_backend",
+    );
+}
+
+#[test]
+fn the_prompt_must_fit_and_room_for_the_answer_is_preferred() {
+    check(Tier::Small, 9_000, |_, _| {}, "mini big dear unpriced");
+    check(Tier::Small, 150_000, |_, _| {}, "dear");
+    check(Tier::Small, 300_000, |_, _| {}, "context_length_exceeded");
+    check(
+        Tier::Small,
+        7_000,
+        |needs, _| needs.demand.max_tokens = Some(2_000),
+        "mini big dear unpriced",
+    );
+    check(
+        Tier::Small,
+        7_000,
+        |needs, _| (needs.sensitive, needs.demand.max_tokens) = (true, Some(2_000)),
+        "home",
+    );
+}
+
+#[test]
+fn max_cost_rules_out_dear_and_unpriced_backends() {
+    check(
+        Tier::Large,
+        1_000,
+        |needs, _| needs.max_cost = usd(0.01),
+        "big",
+    );
+    check(
+        Tier::Large,
+        1_000,
+        |needs, _| needs.max_cost = usd(0.0),
+        "home",
+    );
+    check(
+        Tier::Large,
+        1_000,
+        |needs, _| (needs.max_cost, needs.demand.max_tokens) = (usd(0.01), Some(2_000)),
+        "home mini",
+    );
+    check(
+        Tier::Large,
+        9_000,
+        |needs, _| needs.max_cost = usd(0.0),
+        "max_cost_exceeded",
+    );
+}
+
+#[test]
+fn a_model_is_asked_for_by_name_or_by_model() {
+    for (model, expected) in [
+        ("mini", "mini"),
+        ("dear:latest", "dear"),
+        ("nope", "model_not_found"),
+        ("embed", "model_not_found"),
+    ] {
+        check(
+            Tier::Large,
+            100,
+            |needs, _| needs.model = Some(model.into()),
+            expected,
+        );
+    }
+}
+
+#[test]
+fn no_other_model_ever_makes_an_embedding() {
+    let embed = |model: Option<&'static str>, sensitive| {
+        move |needs: &mut Needs, _: &mut RouterConfig| {
+            (needs.demand.answers, needs.model, needs.sensitive) =
+                (0, model.map(Into::into), sensitive)
+        }
+    };
+    check(Tier::Small, 100, embed(Some("embed"), false), "embed");
+    check(
+        Tier::Small,
+        100,
+        embed(Some("embed"), true),
+        "must_stay_local",
+    );
+    check(
+        Tier::Small,
+        100,
+        embed(Some("home-embed"), true),
+        "home-embed",
+    );
+    check(Tier::Small, 100, embed(None, false), "model_not_found");
+    check(
+        Tier::Small,
+        100,
+        |needs, config| (needs.demand.answers, _) = (0, config.backends.pop()),
+        "embed",
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(5), failure_persistence: None, cases: 2000, ..ProptestConfig::default() })]
+
+    #[test]
+    fn every_choice_keeps_every_limit(
+        large: bool, sensitive: bool, tokens in 0..20_000u64, answers in 1..4u32,
+        max_tokens in prop::option::of(1..5_000u32), max_cost in prop::option::of(0.0..0.2f64), model in prop::option::of(0..7usize),
+    ) {
+        let config = config();
+        let mut needs = needs(if large { Tier::Large } else { Tier::Small }, tokens);
+        (needs.sensitive, needs.demand.answers, needs.demand.max_tokens) = (sensitive, answers, max_tokens);
+        (needs.max_cost, needs.model) = (max_cost.and_then(usd), model.map(|index| config.backends[index].name.clone()));
+        let Ok(plan) = plan(&needs, &config) else { return Ok(()) };
+        prop_assert!(!plan.choices.is_empty());
+        for choice in plan.choices {
+            let backend = &config.backends[choice.backend];
+            prop_assert!(!sensitive || backend.locality == Locality::Local);
+            prop_assert!(!backend.embeddings && tokens <= backend.context().unwrap().into());
+            if let Some(limit) = needs.max_cost {
+                let longest = u64::from(choice.cap.unwrap_or(u32::MAX)) * u64::from(answers);
+                let usage = Usage { prompt_tokens: tokens, completion_tokens: longest, ..Usage::default() };
+                prop_assert!(price_of(backend).unwrap().cost(&usage) <= limit);
+            }
+        }
+    }
+}

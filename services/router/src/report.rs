@@ -1,0 +1,184 @@
+//! Ends a run: its result for the caller, and what the metrics, the span and the trace log get.
+
+use thymus_kafka::Entry;
+use thymus_messages::{ErrorCode, Route, TaskResult, TraceKind, Usage};
+use thymus_models::BackendConfig;
+
+use crate::job::Refusal;
+use crate::metrics;
+use crate::operation::Request;
+use crate::run::{Attempt, Run};
+
+impl<R: Request> Run<R> {
+    /// Where the request went and why.
+    pub fn route(&self, backend: Option<&BackendConfig>) -> Route {
+        let mut reasons = self.job.reasons.clone();
+        if let Ok(plan) = &self.plan {
+            reasons.extend_from_slice(&plan.reasons);
+            if let Some(backend) = backend {
+                let choices = plan
+                    .choices
+                    .iter()
+                    .map(|choice| &self.fleet.stations[choice.backend]);
+                let passed_over =
+                    choices.take_while(|station| station.config().name != backend.name);
+                reasons.extend(
+                    passed_over
+                        .filter(|station| station.health.lock().down().is_some())
+                        .map(|station| format!("health: {} is down", station.config().name)),
+                );
+                let asked = self.job.needs.model.as_ref().is_some_and(|model| {
+                    *model == backend.name || backend.model.starts_with(model)
+                });
+                reasons.push(if asked {
+                    format!("model: the caller asked for {}", backend.name)
+                } else {
+                    format!(
+                        "cost: {} is the cheapest {} backend that is allowed and up",
+                        backend.name, backend.tier
+                    )
+                });
+            }
+        }
+        Route {
+            backend: backend.map(|backend| backend.name.clone()),
+            model: backend.map(|backend| backend.model.clone()),
+            locality: backend.map(|backend| backend.locality),
+            tier: backend.map(|backend| backend.tier),
+            sensitive: self.job.needs.sensitive,
+            reasons,
+        }
+    }
+
+    /// A result with the route, and nothing used yet.
+    pub fn result(&self, backend: Option<&BackendConfig>) -> TaskResult {
+        let terms = &self.job.terms;
+        TaskResult {
+            metadata: terms.metadata.clone(),
+            route: self.route(backend),
+            overhead_us: self.overhead.as_micros().max(1) as u64,
+            ..TaskResult::new(terms.id.clone(), terms.agent.clone())
+        }
+    }
+
+    /// Ends a run that a backend answered, in whole or, if it `broke_off`, in part.
+    pub fn answered(
+        &self,
+        attempt: Attempt,
+        usage: Usage,
+        finish_reason: Option<String>,
+        broke_off: Option<Refusal>,
+    ) -> TaskResult {
+        let result = self.result(Some(attempt.station().config()));
+        let cost_usd = attempt.settle(&usage, finish_reason.as_deref().map(known_finish));
+        self.end(
+            TaskResult {
+                usage: Some(usage),
+                finish_reason,
+                cost_usd,
+                ..result
+            },
+            broke_off,
+        )
+    }
+
+    /// Ends a run that got no answer.
+    pub fn refused(&self, refusal: Refusal) -> TaskResult {
+        self.end(self.result(None), Some(refusal))
+    }
+
+    fn end(&self, result: TaskResult, refusal: Option<Refusal>) -> TaskResult {
+        let code = refusal.as_ref().map(|refusal| refusal.code);
+        let result = match refusal {
+            Some(refusal) => result.with_error(refusal.code, refusal.message),
+            None => result,
+        };
+        self.report(&result, code);
+        result
+    }
+
+    /// Nothing that the caller wrote gets past here but its id and its agent, and those only if they hold no secret.
+    fn report(&self, result: &TaskResult, code: Option<ErrorCode>) {
+        let TaskResult {
+            route,
+            status,
+            usage,
+            ..
+        } = result;
+        let loggable = |name| {
+            if self.job.tainted {
+                self.fleet.rules.loggable(name)
+            } else {
+                name
+            }
+        };
+        let (id, agent, door) = (
+            loggable(&result.id),
+            loggable(&result.agent),
+            self.via.name(),
+        );
+        let backend = route.backend.as_deref().unwrap_or_default();
+        let labels = [
+            door,
+            status.as_str(),
+            code.map_or("", ErrorCode::as_str),
+            backend,
+            route.locality.map_or("", |locality| locality.as_str()),
+            if route.sensitive { "true" } else { "false" },
+        ];
+        metrics::TASKS.with_label_values(&labels).inc();
+        metrics::OVERHEAD
+            .with_label_values(&[door])
+            .observe(self.overhead.as_secs_f64());
+        tracing::debug!(
+            id,
+            agent,
+            door,
+            status = status.as_str(),
+            code = code.map(ErrorCode::as_str),
+            backend,
+            sensitive = route.sensitive,
+            "a task ended"
+        );
+
+        self.trace.set("thymus.task.id", || id.to_owned());
+        self.trace.set("gen_ai.agent.name", || agent.to_owned());
+        self.trace.set("thymus.sensitive", || route.sensitive);
+        self.trace.set("thymus.status", || status.as_str());
+        if let Some(code) = code {
+            self.trace.fail(code.as_str());
+        }
+        let entry = Entry::new(TraceKind::RouteDecision, id, route.reasons.join("; "))
+            .by(agent)
+            .traced(self.trace.onward())
+            .with("door", Some(door))
+            .with("status", Some(status))
+            .with("code", code)
+            .with("backend", route.backend.as_ref())
+            .with("locality", route.locality)
+            .with("tier", route.tier)
+            .with("sensitive", Some(route.sensitive))
+            .with("prompt_tokens", usage.map(|usage| usage.prompt_tokens))
+            .with(
+                "completion_tokens",
+                usage.map(|usage| usage.completion_tokens),
+            )
+            .with("cost_usd", result.cost_usd)
+            .with("overhead_us", Some(result.overhead_us));
+        self.router.trace.routine(entry);
+    }
+}
+
+/// A backend may send any text here, and a span takes none that could be content.
+fn known_finish(reason: &str) -> &'static str {
+    [
+        "stop",
+        "length",
+        "tool_calls",
+        "content_filter",
+        "cancelled",
+    ]
+    .into_iter()
+    .find(|known| *known == reason)
+    .unwrap_or("other")
+}

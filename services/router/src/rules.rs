@@ -1,0 +1,150 @@
+//! Scans a request and judges how hard it is.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use thymus_complexity::{MAX_MODEL_BYTES, Model, Work};
+use thymus_messages::{Kind, Privacy, Tier};
+use thymus_privacy::{Finding, Scan, Scannable, Scanner};
+
+use crate::RouterConfig;
+use crate::job::{Job, Terms};
+use crate::operation::Request;
+use crate::policy::Needs;
+
+pub(crate) const NOTHING_FOUND: &str = "privacy: no secret was found";
+
+/// One version of the config, ready to decide by. It needs no key and no network.
+pub struct Rules {
+    pub(crate) config: RouterConfig,
+    scanner: Scanner,
+    model: Option<Model>,
+}
+
+impl Rules {
+    /// Checks `config`, and reads its complexity model.
+    pub fn new(config: &RouterConfig) -> Result<Self> {
+        config.check()?;
+        let model = config.complexity.model.as_ref().map(|path| {
+            let bytes = read_model(path)
+                .with_context(|| format!("cannot read the complexity model {}", path.display()))?;
+            Model::from_bytes(&bytes).with_context(|| path.display().to_string())
+        });
+        let scanner = Scanner::new(&config.privacy).context("router.privacy")?;
+        Ok(Self {
+            config: config.clone(),
+            scanner,
+            model: model.transpose()?,
+        })
+    }
+
+    pub(crate) fn assess<R: Request>(&self, terms: Terms, request: R) -> Job<R> {
+        let request = self.scanner.inspect(request, &terms);
+        let estimate = request.content().instruction().map(|text| {
+            let work = terms.kind.map(work);
+            self.model.as_ref().map_or_else(
+                || thymus_complexity::estimate(work, text),
+                |model| model.estimate(work, text),
+            )
+        });
+        let complexity = estimate
+            .as_ref()
+            .map_or(0.0, |estimate| estimate.score.get());
+        let tier = if complexity >= self.config.complexity.threshold {
+            Tier::Large
+        } else {
+            Tier::Small
+        };
+        let needs = Needs::new(
+            request.content().demand(),
+            tier,
+            terms.model.clone(),
+            terms.max_cost,
+        );
+        let found = reasons(request.findings());
+        let mut job = Job {
+            terms,
+            request,
+            needs,
+            complexity,
+            tainted: !found.is_empty(),
+            reasons: Vec::with_capacity(4),
+        };
+        found.into_iter().for_each(|reason| job.keep_local(reason));
+        if job.terms.privacy == Privacy::Local {
+            job.keep_local("privacy: the task asks to stay local".to_owned());
+        }
+        if !job.needs.sensitive {
+            job.reasons.push(NOTHING_FOUND.to_owned());
+        }
+        if let Some(estimate) = estimate {
+            let work = if tier == Tier::Large {
+                "hard"
+            } else {
+                "simple"
+            };
+            job.reasons.push(format!(
+                "complexity: {work} ({complexity:.2}), since {}",
+                estimate.because
+            ));
+        }
+        job
+    }
+
+    /// Holds a job that was assessed under older rules to these rules' patterns too.
+    pub(crate) fn scan_again<R: Request>(&self, job: &mut Job<R>) {
+        struct Again<'a, R>(&'a R);
+
+        impl<R: Scannable> Scannable for Again<'_, R> {
+            fn scan(&self, scan: &mut Scan<'_>) {
+                self.0.scan(scan);
+            }
+        }
+
+        if !job.tainted {
+            let found = reasons(
+                self.scanner
+                    .inspect(Again(job.request.content()), &job.terms)
+                    .findings(),
+            );
+            job.tainted = !found.is_empty();
+            found.into_iter().for_each(|reason| job.keep_local(reason));
+        }
+    }
+
+    /// A caller's own name for something, unless it is itself a secret.
+    pub(crate) fn loggable<'a>(&self, name: &'a str) -> &'a str {
+        if self.scanner.holds_secret(name) {
+            "[redacted]"
+        } else {
+            name
+        }
+    }
+}
+
+/// Reads no more than any model can hold, in case the path names something else.
+fn read_model(path: &Path) -> std::io::Result<Vec<u8>> {
+    let (mut bytes, most) = (Vec::new(), MAX_MODEL_BYTES as u64 + 1);
+    File::open(path)?.take(most).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn reasons(findings: &[Finding]) -> Vec<String> {
+    findings
+        .iter()
+        .map(|finding| format!("privacy: {finding}"))
+        .collect()
+}
+
+fn work(kind: Kind) -> Work {
+    match kind {
+        Kind::Summarize => Work::Summarize,
+        Kind::Classify => Work::Classify,
+        Kind::Extract => Work::Extract,
+        Kind::Translate => Work::Translate,
+        Kind::Code => Work::Code,
+        Kind::Reason => Work::Reason,
+    }
+}

@@ -1,0 +1,227 @@
+//! One call to one backend, and what its failure means for the next.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use thymus_kafka::Entry;
+use thymus_messages::{ErrorCode, TraceKind, Usage, Usd};
+use thymus_models::{Call, Fault, ModelError};
+use thymus_service::Trace;
+use thymus_service::metrics::Raised;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Run, Slot};
+use crate::fleet::Station;
+use crate::job::Refusal;
+use crate::operation::{Output, Request};
+use crate::{metrics, policy};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+const MOST_REASONS: usize = 24;
+
+/// A call that a backend has taken on. It holds the slot and the money until it is settled.
+pub(crate) struct Attempt {
+    slot: Slot,
+    trace: Trace,
+    began: Instant,
+    _in_flight: Raised,
+}
+
+impl Attempt {
+    pub fn station(&self) -> &Arc<Station> {
+        &self.slot.station
+    }
+
+    /// Ends the call, and returns what it cost if the price is known.
+    pub fn settle(self, usage: &Usage, finish_reason: Option<&str>) -> Option<Usd> {
+        let backend = self.slot.station.config();
+        let (name, cost) = (
+            backend.name.as_str(),
+            policy::price_of(backend).map(|price| price.cost(usage)),
+        );
+        if let Some(reservation) = self.slot.reservation {
+            reservation.settle(cost.unwrap_or_default());
+        }
+        metrics::CALL_TIME
+            .with_label_values(&[name])
+            .observe(self.began.elapsed().as_secs_f64());
+        metrics::TOKENS
+            .with_label_values(&[name, "input"])
+            .inc_by(usage.prompt_tokens);
+        metrics::TOKENS
+            .with_label_values(&[name, "output"])
+            .inc_by(usage.completion_tokens);
+        metrics::COST
+            .with_label_values(&[name])
+            .inc_by(cost.unwrap_or_default().dollars());
+        self.trace
+            .set("gen_ai.usage.input_tokens", || usage.prompt_tokens as i64);
+        self.trace.set("gen_ai.usage.output_tokens", || {
+            usage.completion_tokens as i64
+        });
+        self.trace.set("gen_ai.usage.cache_read.input_tokens", || {
+            usage.cached_tokens as i64
+        });
+        if let Some(reason) = finish_reason {
+            self.trace
+                .set_list("gen_ai.response.finish_reasons", reason);
+        }
+        cost
+    }
+
+    pub fn mark_failed(&self, error: &ModelError) {
+        self.trace.fail(error.fault.as_str());
+        metrics::CALL_FAILURES
+            .with_label_values(&[
+                self.slot.station.config().name.as_str(),
+                error.fault.as_str(),
+            ])
+            .inc();
+    }
+}
+
+impl<R: Request> Run<R> {
+    /// Makes one call. `None` means that it failed, and that another slot should be asked for.
+    pub async fn attempt<O: Output<Request = R>>(
+        &mut self,
+        slot: Slot,
+    ) -> Result<Option<(O, Attempt)>, Refusal> {
+        let station = slot.station.clone();
+        let in_flight =
+            Raised::new(&metrics::CALLS_IN_FLIGHT.with_label_values(&[&station.config().name]));
+        let attempt = Attempt {
+            trace: self.span(&station, O::OPERATION),
+            slot,
+            began: Instant::now(),
+            _in_flight: in_flight,
+        };
+        let traceparent = attempt.trace.onward().map(|parent| parent.to_string());
+        let call = Call {
+            max_tokens: attempt.slot.cap,
+            traceparent: traceparent.as_deref(),
+        };
+        // Boxed, so that the many tasks which only wait do not each carry its size.
+        let Ok(outcome) = timeout_at(
+            self.deadline,
+            Box::pin(O::fetch(&station.backend, &self.job.request, call)),
+        )
+        .await
+        else {
+            attempt.trace.fail(ErrorCode::DeadlineExceeded.as_str());
+            return Err(self.past_deadline());
+        };
+        self.record(&station, outcome.as_ref().map(drop));
+        let error = match outcome {
+            Ok(output) => return Ok(Some((output, attempt))),
+            Err(error) => error,
+        };
+        attempt.mark_failed(&error);
+        // A call that timed out or broke off may have run, so its reservation is left to count as spent.
+        let may_have_run = error.fault == Fault::Timeout
+            || (error.fault == Fault::Broken && error.status.is_none_or(|status| status == 200));
+        let Attempt { slot, .. } = attempt;
+        if let Some(reservation) = { slot }.reservation.filter(|_| !may_have_run) {
+            reservation.settle(Usd::ZERO);
+        }
+        let strikes = self.learn(&station, &error)?;
+        if strikes > 0 {
+            tokio::time::sleep(
+                RETRY_PAUSE.mul_f64(f64::from(strikes.min(20)) * (0.5 + fastrand::f64())),
+            )
+            .await;
+        }
+        Ok(None)
+    }
+
+    /// A span after OpenTelemetry's GenAI conventions, with no content.
+    fn span(&self, station: &Station, operation: &'static str) -> Trace {
+        let backend = station.config();
+        let span = tracing::info_span!(
+            "model",
+            otel.name = format_args!("{operation} {}", backend.model),
+            otel.kind = "client",
+            gen_ai.operation.name = operation,
+            gen_ai.provider.name = backend.api.as_str(),
+            gen_ai.request.model = backend.model,
+            gen_ai.request.max_tokens = self.job.needs.demand.max_tokens.map(i64::from),
+            server.address = backend.url.host_str(),
+            server.port = backend.url.port_or_known_default().map(i64::from),
+            thymus.backend = backend.name,
+            thymus.locality = backend.locality.as_str(),
+        );
+        Trace::new(span, self.trace.onward())
+    }
+
+    /// Tells the backend's health how a call went, and everyone else if that changes it.
+    pub fn record(&self, station: &Station, outcome: Result<(), &ModelError>) {
+        let mut health = station.health.lock();
+        if !health.record(outcome, Instant::now()) {
+            return;
+        }
+        let backend = station.config().name.as_str();
+        metrics::BACKEND_UP
+            .with_label_values(&[backend])
+            .set(health.down().is_none().into());
+        self.router.trace.change(match health.down() {
+            Some((_, why)) => {
+                tracing::warn!(backend, "a backend is down: {why}");
+                Entry::new(TraceKind::BackendDown, backend, why)
+            }
+            None => {
+                tracing::info!(backend, "a backend is up again");
+                Entry::new(TraceKind::BackendUp, backend, "it answered")
+            }
+        });
+        self.router.fleet.changed.notify_waiters();
+    }
+
+    /// Narrows the plan after a failure. Returns how often the backend has failed, if it is to be tried again.
+    fn learn(&mut self, station: &Station, error: &ModelError) -> Result<u32, Refusal> {
+        let name = &station.config().name;
+        let reason = format!("fallback: {name}: {error}");
+        if !self.job.reasons.contains(&reason) && self.job.reasons.len() < MOST_REASONS {
+            self.job.reasons.push(reason);
+        }
+        let refusal = refusal(name, error);
+        // An outage is not the request's doing, so it is waited out and never counted.
+        let outage =
+            matches!(error.fault, Fault::Unreachable | Fault::Busy) || error.status == Some(502);
+        match error.fault {
+            // Sending a bad request on to another model would only hide the mistake.
+            Fault::Refused if error.status.is_some() => return Err(refusal),
+            _ => self.last_failure = Some(refusal),
+        }
+        if outage {
+            self.stalled(Instant::now())?;
+            return Ok(0);
+        }
+        self.strikes.push(name.clone());
+        let strikes = self.strikes.iter().filter(|struck| *struck == name).count() as u32;
+        let others = self.plan.as_ref().is_ok_and(|plan| plan.choices.len() > 1);
+        let hopeless = match error.fault {
+            Fault::TooLong | Fault::Refused | Fault::Forbidden => true,
+            Fault::Timeout => others,
+            _ => false,
+        };
+        if !hopeless && strikes < self.fleet.rules.config.attempts {
+            return Ok(strikes);
+        }
+        self.job.needs.given_up.push(name.clone());
+        self.replan();
+        self.lane().map(|_| 0)
+    }
+}
+
+/// A backend's failure, for the caller.
+pub(crate) fn refusal(backend: &str, error: &ModelError) -> Refusal {
+    let code = match error.fault {
+        Fault::TooLong => ErrorCode::ContextExceeded,
+        Fault::Refused => ErrorCode::BackendRefused,
+        _ => ErrorCode::BackendFailed,
+    };
+    let detail = error
+        .detail
+        .as_ref()
+        .map_or_else(String::new, |detail| format!(": {detail}"));
+    Refusal::new(code, format!("{backend}: {error}{detail}"))
+}

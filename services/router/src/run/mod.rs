@@ -1,0 +1,254 @@
+//! One request's way through the router: admit it, get a slot on a backend, call, and try again.
+//!
+//! Every attempt is planned anew from what the request needs by then, so no retry, fallback or
+//! reload can get round a restriction.
+
+mod attempt;
+mod clearance;
+mod slot;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use thymus_kafka::Entry;
+use thymus_messages::{ErrorCode, TraceKind};
+use thymus_service::{Trace, TraceParent};
+use tokio::time::{Instant, timeout_at};
+
+pub(crate) use self::attempt::{Attempt, refusal};
+pub(crate) use self::slot::{Patience, Slot};
+use crate::fleet::Fleet;
+use crate::job::{Job, Refusal, Terms};
+use crate::operation::{Output, Request};
+use crate::policy::{self, Lane, Plan};
+use crate::{Router, config, sessions};
+
+/// From this size, a scan could hold up the other tasks on its thread.
+const LONG_SCAN_WEIGHT: u32 = 8;
+
+/// The way that a request came in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Via {
+    Kafka,
+    Grpc,
+    Http,
+}
+
+impl Via {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kafka => "kafka",
+            Self::Grpc => "grpc",
+            Self::Http => "http",
+        }
+    }
+}
+
+pub(crate) struct Run<R> {
+    pub router: Arc<Router>,
+    pub fleet: Arc<Fleet>,
+    pub job: Job<R>,
+    pub plan: Result<Plan, Refusal>,
+    pub via: Via,
+    pub trace: Trace,
+    /// Time spent on the scan and the decision.
+    pub overhead: Duration,
+    pub deadline: Instant,
+    /// One name for each failure that was the backend's own doing on this request.
+    strikes: Vec<String>,
+    /// What to tell the caller if no backend is left.
+    last_failure: Option<Refusal>,
+    /// Since when nothing could take the request.
+    stalled_since: Option<Instant>,
+    marked: bool,
+}
+
+impl<R: Request> Run<R> {
+    /// Scans and decides. `weight` is the request's size, as windows count it.
+    pub fn begin(
+        router: Arc<Router>,
+        via: Via,
+        parent: Option<TraceParent>,
+        weight: u32,
+        terms: Terms,
+        request: R,
+    ) -> Self {
+        let kind = if via == Via::Kafka {
+            "consumer"
+        } else {
+            "server"
+        };
+        let trace = Trace::new(
+            tracing::info_span!("router.task", otel.kind = kind, thymus.door = via.name()),
+            parent,
+        );
+        let (fleet, began) = (router.fleet.current(), Instant::now());
+        let assess = || fleet.rules.assess(terms, request);
+        let mut job = if weight >= LONG_SCAN_WEIGHT {
+            tokio::task::block_in_place(assess)
+        } else {
+            assess()
+        };
+        if !job.needs.sensitive
+            && job
+                .terms
+                .session
+                .as_deref()
+                .is_some_and(|session| router.sessions.seems_marked(session))
+        {
+            job.keep_local(clearance::MARKED.to_owned());
+        }
+        let plan = policy::plan(&job.needs, &fleet.rules.config);
+        let wait = match job.terms.deadline {
+            Some(at) => Duration::try_from(at.duration_since(Timestamp::now()))
+                .unwrap_or_default()
+                .min(config::LONGEST_WAIT),
+            None => fleet.rules.config.call_deadline,
+        };
+        let (overhead, deadline) = (began.elapsed(), began + wait);
+        Self {
+            router,
+            fleet,
+            job,
+            plan,
+            via,
+            trace,
+            overhead,
+            deadline,
+            strikes: Vec::new(),
+            last_failure: None,
+            stalled_since: None,
+            marked: false,
+        }
+    }
+
+    /// Marks the session if need be, and refuses what can never be answered.
+    pub async fn admit(&mut self) -> Result<Lane, Refusal> {
+        self.mark_session().await?;
+        if self.job.terms.critical {
+            return Err(Refusal::new(
+                ErrorCode::NoVerifier,
+                "a critical answer is released only once it is verified, and there is no verifier; send the task without `critical`",
+            ));
+        }
+        self.lane()
+    }
+
+    pub fn has_strikes(&self) -> bool {
+        !self.strikes.is_empty()
+    }
+
+    pub fn lane(&self) -> Result<Lane, Refusal> {
+        self.plan
+            .as_ref()
+            .map(|plan| plan.lane)
+            .map_err(Clone::clone)
+    }
+
+    /// The mark is in Kafka before any model is called, so before any answer can be released.
+    async fn mark_session(&mut self) -> Result<(), Refusal> {
+        let Some(session) = self
+            .job
+            .terms
+            .session
+            .as_deref()
+            .filter(|_| self.job.tainted && !self.marked)
+        else {
+            return Ok(());
+        };
+        let news = !self.router.sessions.seems_marked(session);
+        let limit = self.give_up_at(Instant::now());
+        if !matches!(
+            timeout_at(limit, Box::pin(self.router.sessions.mark(session))).await,
+            Ok(Ok(()))
+        ) {
+            return Err(Refusal::new(
+                ErrorCode::Unavailable,
+                "the session holds a secret, and Kafka is away, so the other replicas cannot be told; try again",
+            ));
+        }
+        if news {
+            let entry = Entry::new(
+                TraceKind::SessionMarked,
+                sessions::key(session),
+                "a task in it held a secret, or something unreadable",
+            );
+            self.router.trace.change(
+                entry
+                    .by(self.fleet.rules.loggable(&self.job.terms.agent))
+                    .traced(self.trace.onward()),
+            );
+        }
+        self.marked = true;
+        Ok(())
+    }
+
+    /// When to stop waiting for something that has been down `since`. A caller on a connection
+    /// would rather be told and retry, unless it set a deadline itself.
+    fn give_up_at(&self, since: Instant) -> Instant {
+        if self.via == Via::Kafka || self.job.terms.deadline.is_some() {
+            return self.deadline;
+        }
+        self.deadline.min(since + self.fleet.rules.config.call_wait)
+    }
+
+    fn replan(&mut self) {
+        self.plan =
+            policy::plan(&self.job.needs, &self.fleet.rules.config).map_err(|refusal| match &self
+                .last_failure
+            {
+                Some(last) if refusal.code == ErrorCode::BackendFailed => last.clone(),
+                _ => refusal,
+            });
+    }
+
+    pub fn past_deadline(&self) -> Refusal {
+        let cause = self
+            .why_stalled()
+            .map_or_else(String::new, |why| format!(" ({why})"));
+        let stays = if self.job.needs.sensitive {
+            ". The task must stay local, so no cloud backend was tried"
+        } else {
+            ""
+        };
+        Refusal::new(
+            ErrorCode::DeadlineExceeded,
+            format!("no model answered before the deadline{cause}{stays}"),
+        )
+    }
+
+    fn why_stalled(&self) -> Option<String> {
+        let stations = self
+            .plan
+            .iter()
+            .flat_map(|plan| &plan.choices)
+            .map(|choice| &self.fleet.stations[choice.backend]);
+        let down: Vec<_> = stations
+            .filter_map(|station| {
+                Some(format!(
+                    "{}: {}",
+                    station.config().name,
+                    station.health.lock().down()?.1
+                ))
+            })
+            .collect();
+        if down.is_empty() {
+            self.last_failure.as_ref().map(|last| last.message.clone())
+        } else {
+            Some(down.join("; "))
+        }
+    }
+
+    /// Everything from admission to an answer, for a caller that waits on a connection.
+    pub async fn answer<O: Output<Request = R>>(&mut self) -> Result<(O, Attempt), Refusal> {
+        self.admit().await?;
+        loop {
+            if let Some(slot) = self.slot(Patience::Deadline).await?
+                && let Some(answer) = self.attempt(slot).await?
+            {
+                return Ok(answer);
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! An answer that is passed on as it is written.
+
+use thymus_messages::TaskResult;
+use thymus_models::{ChatRequest, ChatStream, Chunk};
+
+use crate::door::Pass;
+use crate::job::Refusal;
+use crate::run::{self, Attempt, Run};
+
+/// Content has been sent, so a failure from here on ends the stream: two answers are never spliced.
+/// Dropping it closes the backend's connection and charges for what was written so far.
+pub(crate) struct Streaming {
+    run: Run<ChatRequest>,
+    stream: ChatStream,
+    attempt: Option<Attempt>,
+    _pass: Pass,
+}
+
+pub(crate) enum Piece {
+    Chunk(Chunk),
+    End(Box<TaskResult>),
+}
+
+impl Streaming {
+    /// Returns once a model has begun to answer, with the route so far, or with the result if none did.
+    pub async fn open(mut run: Run<ChatRequest>, pass: Pass) -> (TaskResult, Option<Box<Self>>) {
+        match run.answer::<ChatStream>().await {
+            Ok((stream, attempt)) => {
+                let begun = TaskResult {
+                    cost_usd: None,
+                    ..run.result(Some(attempt.station().config()))
+                };
+                (
+                    begun,
+                    Some(Box::new(Self {
+                        run,
+                        stream,
+                        attempt: Some(attempt),
+                        _pass: pass,
+                    })),
+                )
+            }
+            Err(refusal) => (run.refused(refusal), None),
+        }
+    }
+
+    /// The next piece, or `None` after the end.
+    pub async fn next(&mut self) -> Option<Piece> {
+        let attempt = self.attempt.as_ref()?;
+        let next = match self.run.job.terms.deadline {
+            Some(_) => tokio::time::timeout_at(self.run.deadline, self.stream.next())
+                .await
+                .ok(),
+            None => Some(self.stream.next().await),
+        };
+        let broke_off = match next {
+            Some(Some(Ok(chunk))) => return Some(Piece::Chunk(chunk)),
+            Some(None) => None,
+            Some(Some(Err(error))) => {
+                attempt.mark_failed(&error);
+                self.run.record(attempt.station(), Err(&error));
+                Some(run::refusal(&attempt.station().config().name, &error))
+            }
+            None => Some(self.run.past_deadline()),
+        };
+        let finish_reason = self.stream.finish_reason().map(str::to_owned);
+        self.end(finish_reason, broke_off)
+            .map(|result| Piece::End(Box::new(result)))
+    }
+
+    /// The last chunk, for a caller that asked for usage.
+    pub fn usage_chunk(&self) -> String {
+        self.stream.usage_chunk()
+    }
+
+    fn end(
+        &mut self,
+        finish_reason: Option<String>,
+        broke_off: Option<Refusal>,
+    ) -> Option<TaskResult> {
+        Some(self.run.answered(
+            self.attempt.take()?,
+            self.stream.usage(),
+            finish_reason,
+            broke_off,
+        ))
+    }
+}
+
+impl Drop for Streaming {
+    fn drop(&mut self) {
+        self.end(Some("cancelled".to_owned()), None);
+    }
+}
