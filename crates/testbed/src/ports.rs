@@ -43,6 +43,16 @@ pub fn free_port() -> Result<u16> {
     }
 }
 
+/// A free port whose successor is free too, for a service and its health.
+pub fn free_port_pair() -> Result<u16> {
+    loop {
+        let port = free_port()?;
+        if free_port()? == port + 1 {
+            return Ok(port);
+        }
+    }
+}
+
 fn bind(port: u16) -> Option<TcpListener> {
     TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok()
 }

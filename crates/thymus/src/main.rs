@@ -1,3 +1,40 @@
-//! The `thymus` command.
+//! The `thymus` command: every service, and the tools around them.
 
-fn main() {}
+mod cli;
+mod commands;
+mod config;
+mod exit;
+mod output;
+mod running_dev;
+mod supervisor;
+mod task_file;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Command};
+use crate::commands::{dev, doctor, route, send, serve, topics, train, watch};
+use crate::exit::Outcome;
+
+fn main() {
+    let cli = Cli::parse();
+    // The runtime is never dropped: that would wait for Kafka clients, which wait for their broker.
+    let runtime = tokio::runtime::Runtime::new().map(|runtime| &*Box::leak(Box::new(runtime)));
+    exit::with(
+        runtime
+            .map_err(Into::into)
+            .and_then(|runtime| runtime.block_on(run(cli))),
+    )
+}
+
+async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
+    match command {
+        Command::Dev(args) => dev::run(&options, args).await,
+        Command::Serve(args) => serve::run(&options, args).await,
+        Command::Send(args) => send::run(&options, args).await,
+        Command::Watch(args) => watch::run(&options, args).await,
+        Command::Route(args) => route::run(&options, args),
+        Command::Router(cli::RouterCommand::Train(args)) => train::run(&options, args),
+        Command::Topics(args) => topics::run(&options, args).await,
+        Command::Doctor => doctor::run(&options).await,
+    }
+}

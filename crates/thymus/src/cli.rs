@@ -1,0 +1,107 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::commands::{dev, route, send, serve, topics, train, watch};
+
+/// The immune system for fleets of AI agents that talk over Kafka.
+#[derive(Parser)]
+#[command(
+    name = "thymus",
+    version,
+    after_help = "Example:\n  thymus dev\n  thymus send --prompt 'Say hello'\n\nExit status: 0 on success, 1 if a task or a check failed, 2 for a wrong call."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+/// What every command takes.
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Options for all commands")]
+pub struct Options {
+    /// The YAML config. Variables such as THYMUS_KAFKA__FORMAT override it
+    #[arg(long, global = true, env = "THYMUS_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The Kafka brokers, in place of kafka.bootstrap_servers
+    #[arg(long, global = true, value_name = "HOST:PORT")]
+    pub kafka: Option<String>,
+    /// Print one JSON object per line
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run all services in one process, on an in-memory broker unless --kafka is given
+    #[command(after_help = "Example:\n  thymus dev --config thymus.yaml --kafka localhost:9092")]
+    Dev(dev::Args),
+    /// Run one service
+    #[command(after_help = "Example:\n  thymus serve router --config thymus.yaml")]
+    Serve(serve::Args),
+    /// Publish tasks and wait for their results
+    #[command(
+        after_help = "Examples:\n  thymus send --prompt 'Say hello'\n  thymus send tasks.csv --json > results.jsonl"
+    )]
+    Send(send::Args),
+    /// Print any topic, decoded
+    #[command(after_help = "Example:\n  thymus watch thymus.dead-letters --exit-at-end")]
+    Watch(watch::Args),
+    /// Say where tasks would go, with no broker and no model
+    #[command(after_help = "Example:\n  thymus route tasks.jsonl --json")]
+    Route(route::Args),
+    /// Tools for the router
+    #[command(
+        subcommand,
+        after_help = "Example:\n  thymus router train outcomes.jsonl --out complexity.model"
+    )]
+    Router(RouterCommand),
+    /// Print or create the topics, or print the ACLs that the services need
+    #[command(
+        after_help = "Examples:\n  thymus topics create --kafka localhost:9092\n  thymus topics acls --principal User:router"
+    )]
+    Topics(topics::Args),
+    /// Check the set-up, and say how to mend it
+    #[command(after_help = "Example:\n  thymus doctor --config thymus.yaml")]
+    Doctor,
+}
+
+#[derive(Subcommand)]
+pub enum RouterCommand {
+    /// Learn from your own outcomes which prompts need the large model
+    #[command(after_help = "Example:\n  thymus router train outcomes.jsonl --out complexity.model")]
+    Train(train::Args),
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example_and_is_in_the_manual_with_its_flags() {
+        let manual = include_str!("../../../docs/commands.md");
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            assert!(
+                command
+                    .get_after_help()
+                    .is_some_and(|help| help.to_string().contains("Example")),
+                "{command}"
+            );
+            let flags = command
+                .get_arguments()
+                .filter_map(|arg| arg.get_long())
+                .map(|flag| format!("--{flag}"));
+            for word in flags.chain([command.get_name().to_owned()]) {
+                assert!(manual.contains(&word), "docs/commands.md lacks {word}");
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! `thymus doctor`: checks the set-up without changing it.
+
+use anyhow::Result;
+use serde::Serialize;
+use thymus_messages::Locality;
+use thymus_models::{Backend, BackendConfig};
+use thymus_router::Rules;
+
+use crate::cli::Options;
+use crate::config::Config;
+use crate::exit::Outcome;
+use crate::output;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    Warn,
+    Fail,
+}
+
+#[derive(Serialize)]
+struct Finding<'a> {
+    check: &'a str,
+    status: Level,
+    detail: &'a str,
+}
+
+struct Doctor<'a> {
+    options: &'a Options,
+    healthy: bool,
+}
+
+pub async fn run(options: &Options) -> Result<Outcome> {
+    let mut doctor = Doctor {
+        options,
+        healthy: true,
+    };
+    if let Some(config) = doctor.check("config", Config::load_for_client(options), |_| {
+        "every key is known".to_owned()
+    })? {
+        doctor.check("rules", Rules::new(&config.router), |_| {
+            "the backends, patterns and budgets make sense".to_owned()
+        })?;
+        doctor.listener(&config)?;
+        doctor.kafka(&config).await?;
+        doctor.backends(&config).await?;
+    }
+    Ok(Outcome::passed_if(doctor.healthy))
+}
+
+impl Doctor<'_> {
+    fn say(&mut self, status: Level, check: &str, detail: &str) -> Result<()> {
+        self.healthy &= status != Level::Fail;
+        let mark = match status {
+            Level::Ok => "ok",
+            Level::Warn => "warn",
+            Level::Fail => "FAIL",
+        };
+        Ok(output::print(
+            self.options,
+            &Finding {
+                check,
+                status,
+                detail,
+            },
+            |_| format!("{mark:<5} {check}: {detail}"),
+        )?)
+    }
+
+    /// Reports `outcome`, and passes on what it found.
+    fn check<T>(
+        &mut self,
+        name: &str,
+        outcome: Result<T>,
+        good: impl FnOnce(&T) -> String,
+    ) -> Result<Option<T>> {
+        match &outcome {
+            Ok(found) => self.say(Level::Ok, name, &good(found))?,
+            Err(error) => self.say(Level::Fail, name, &format!("{error:#}"))?,
+        }
+        Ok(outcome.ok())
+    }
+
+    fn listener(&mut self, config: &Config) -> Result<()> {
+        let address = config.router.listen;
+        let tokens = config.auth.count().and_then(|count| {
+            thymus_service::check_address("router.listen", address, count.is_some()).map(|()| count)
+        });
+        self.check("auth", tokens, |count| match count {
+            Some(count) => format!("callers need one of {count} tokens"),
+            None => "there are no tokens, so only this machine may call".to_owned(),
+        })?;
+        match &config.tls {
+            Some(tls) => self.check("tls", tls.check(), |()| "the certificate matches its key".to_owned()).map(drop),
+            None if address.ip().is_loopback() => Ok(()),
+            None => self.say(Level::Warn, "tls", "tokens and prompts cross the network unencrypted; add a tls section, unless a mesh encrypts them"),
+        }
+    }
+
+    async fn kafka(&mut self, config: &Config) -> Result<()> {
+        let connected = async {
+            let (kafka, specs) = (config.connect()?, config.topics()?);
+            Ok((kafka.cluster().await?, kafka, specs))
+        };
+        let Some((cluster, kafka, specs)) =
+            self.check("kafka", connected.await, |(cluster, ..)| {
+                let kind = if cluster.in_memory {
+                    "the in-memory broker".to_owned()
+                } else {
+                    format!("{} broker(s)", cluster.brokers)
+                };
+                format!("{kind} at {}", config.kafka.bootstrap_servers)
+            })?
+        else {
+            return Ok(());
+        };
+        let (present, missing): (Vec<_>, Vec<_>) = specs
+            .into_iter()
+            .partition(|spec| cluster.topics.contains_key(&spec.name));
+        if let Some(first) = missing.first() {
+            let level = if config.kafka.create_topics && !cluster.in_memory {
+                Level::Warn
+            } else {
+                Level::Fail
+            };
+            let detail = format!(
+                "{} are missing or hidden by ACLs, such as {}; run `thymus topics create`, or let the router create them",
+                missing.len(),
+                first.name
+            );
+            self.say(level, "topics", &detail)?;
+        }
+        let reviewed = kafka.review_topics(&present, false).await;
+        for report in self
+            .check("topics", reviewed, |reports| {
+                format!("{} were checked", reports.len())
+            })?
+            .unwrap_or_default()
+        {
+            report
+                .faults
+                .iter()
+                .try_for_each(|fault| self.say(Level::Fail, &report.topic, fault))?;
+            report
+                .warnings
+                .iter()
+                .try_for_each(|warning| self.say(Level::Warn, &report.topic, warning))?;
+        }
+        if let Some(answered) = kafka.codec().check_registry().await {
+            self.check("schema registry", answered, |()| "it answers".to_owned())?;
+        }
+        Ok(())
+    }
+
+    async fn backends(&mut self, config: &Config) -> Result<()> {
+        let mut backends = config.router.backends.clone();
+        if backends.is_empty() {
+            let url = thymus_models::default_ollama_url();
+            backends = thymus_models::discover(&url).await.unwrap_or_default();
+            if backends.is_empty() {
+                let detail = format!(
+                    "router.backends is empty, and no Ollama at {url} has a model; run `ollama serve` and `ollama pull mistral:7b`, or list backends"
+                );
+                return self.say(Level::Fail, "backends", &detail);
+            }
+            self.say(Level::Warn, "backends", "router.backends is empty: `thymus dev` uses Ollama's models, and `thymus serve` needs them listed")?;
+        }
+        let checks = futures_util::future::join_all(backends.iter().map(probe)).await;
+        for (backend, outcome) in backends.iter().zip(checks) {
+            let name = format!("backend {}", backend.name);
+            let warnings = self.check(&name, outcome, |_| {
+                format!(
+                    "{} answers ({}, {})",
+                    backend.model, backend.locality, backend.tier
+                )
+            })?;
+            warnings
+                .iter()
+                .flatten()
+                .try_for_each(|warning| self.say(Level::Warn, &name, warning))?;
+        }
+        if backends
+            .iter()
+            .all(|backend| backend.locality == Locality::Cloud || backend.embeddings)
+        {
+            self.say(
+                Level::Warn,
+                "backends",
+                "no chat model is local, so every task that holds a secret will fail; add one",
+            )?;
+        }
+        Ok(())
+    }
+}
+
+async fn probe(backend: &BackendConfig) -> Result<Vec<String>> {
+    Ok(Backend::new(backend)?.check().await?)
+}

@@ -1,0 +1,10 @@
+//! One module for each command.
+
+pub mod dev;
+pub mod doctor;
+pub mod route;
+pub mod send;
+pub mod serve;
+pub mod topics;
+pub mod train;
+pub mod watch;

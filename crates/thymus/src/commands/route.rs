@@ -1,0 +1,66 @@
+//! `thymus route`: decides offline.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+use thymus_router::{Decision, Rules};
+
+use crate::cli::Options;
+use crate::config::Config;
+use crate::exit::{Outcome, wrong_call};
+use crate::output;
+use crate::task_file::{Entry, TaskSource};
+
+/// So that a file of outcomes can be routed as it is.
+const LABELS: &[&str] = &["weak_correct", "strong_correct"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: TaskSource,
+    /// A file from `thymus router train`, in place of router.complexity.model
+    #[arg(long, value_name = "MODEL")]
+    model: Option<PathBuf>,
+}
+
+pub fn run(options: &Options, args: Args) -> Result<Outcome> {
+    let mut config = Config::load(options)?.router;
+    config.complexity.model = args.model.or(config.complexity.model);
+    let rules = Rules::new(&config).map_err(wrong_call)?;
+    let (mut tasks, mut sensitive, mut refused) = (0, 0, 0);
+    for Entry { line, task } in args.source.open(LABELS)? {
+        tasks += 1;
+        match task {
+            Ok(task) => {
+                let decision = rules.decide(task, || format!("line-{line}"));
+                sensitive += u64::from(decision.sensitive);
+                refused += u64::from(decision.error.is_some());
+                output::print(options, &decision, describe)?;
+            }
+            Err(bad) => {
+                refused += 1;
+                let id = bad.id.clone().unwrap_or_else(|| format!("line-{line}"));
+                let row = json!({"id": id, "error": {"code": bad.code, "message": bad.message}});
+                output::print(options, &row, |_| {
+                    format!("{id}: {}: {}", bad.code, bad.message)
+                })?;
+            }
+        }
+    }
+    eprintln!("{tasks} read, {sensitive} must stay local, {refused} refused");
+    Ok(Outcome::passed_if(refused == 0))
+}
+
+fn describe(decision: &Decision) -> String {
+    let place = match (&decision.error, &decision.backend) {
+        (Some(error), _) => error.to_string(),
+        (None, Some(backend)) => format!("{backend} ({}, {})", decision.locality, decision.tier),
+        (None, None) => format!("{}, {}", decision.locality, decision.tier),
+    };
+    format!(
+        "{}: {place}{}",
+        decision.id,
+        output::indented(&decision.reasons.join("\n"))
+    )
+}

@@ -1,0 +1,315 @@
+//! `thymus send`: publishes tasks and waits for their results.
+
+mod awaited;
+mod tally;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, select_all};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use thymus_kafka::{
+    Cluster, Encoder, IN_MEMORY_PARTITION_BYTES, Kafka, Outgoing, Start, Tail, Tailed,
+};
+use thymus_messages::{
+    ANONYMOUS, BadMessage, ErrorCode, Privacy, Status, Task, TaskResult, limits,
+};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
+
+use self::awaited::{Awaited, Name};
+use self::tally::Tally;
+use crate::cli::Options;
+use crate::config::Config;
+use crate::exit::Outcome;
+use crate::task_file::{Entry, TaskSource};
+
+const MOST_AWAITED: usize = 100_000;
+const MOST_UNACKNOWLEDGED: usize = 256;
+const HINT_AFTER: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: TaskSource,
+    /// The agent of tasks that name none
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Keep every task on local models
+    #[arg(long)]
+    local: bool,
+    /// Give tasks that have no deadline this long, such as 30s
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    deadline: Option<Duration>,
+    /// Stop waiting after this long without a result
+    #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "10m")]
+    timeout: Duration,
+    /// Only publish
+    #[arg(long)]
+    no_wait: bool,
+    /// One of router.agent_topics, in place of the shared tasks topic
+    #[arg(long)]
+    topic: Option<String>,
+}
+
+/// A bare number is seconds.
+fn parse_time(text: &str) -> Result<Duration, String> {
+    let time = text
+        .parse()
+        .map(Duration::from_secs)
+        .or_else(|_| humantime::parse_duration(text))
+        .map_err(|error| error.to_string())?;
+    if time > Duration::from_secs(30 * 86_400) {
+        Err("the most is 30d".to_owned())
+    } else {
+        Ok(time)
+    }
+}
+
+struct Sender<'a> {
+    args: &'a Args,
+    kafka: &'a Kafka,
+    cluster: Cluster,
+    encoder: &'a Encoder<Task>,
+    /// Keeps the ids that are made up here apart from those of other runs.
+    run: u64,
+    tails: Vec<(String, Tail)>,
+    awaited: Awaited,
+    unacknowledged: FuturesUnordered<LocalBoxFuture<'a, (Name, Result<(), String>)>>,
+    tally: Tally<'a>,
+}
+
+pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
+    let kafka = Config::load_for_client(options)?.connect()?;
+    let entries = tokio::task::block_in_place(|| args.source.open(&[]))?;
+    let cluster = kafka.cluster().await?;
+    let topic = args.topic.clone().unwrap_or_else(|| kafka.topics().tasks());
+    cluster.partitions(&topic)?;
+    let encoder = kafka.codec().encoder(topic).await?;
+
+    let (read, mut entries_read) = mpsc::channel(64);
+    std::thread::spawn(move || {
+        entries
+            .into_iter()
+            .try_for_each(|entry| read.blocking_send(entry).ok())
+    });
+    let mut sender = Sender {
+        args: &args,
+        kafka: &kafka,
+        cluster,
+        encoder: &encoder,
+        run: fastrand::u64(..1 << 40),
+        tails: Vec::new(),
+        awaited: Awaited::default(),
+        unacknowledged: FuturesUnordered::new(),
+        tally: Tally::new(options, &args.source),
+    };
+    sender.listen(&kafka.topics().results()).await?;
+    sender.pump(&mut entries_read).await?;
+    Ok(sender.tally.finish())
+}
+
+impl Sender<'_> {
+    async fn pump(&mut self, entries: &mut mpsc::Receiver<Entry>) -> Result<()> {
+        let (mut reading, mut heard, mut hinted) = (true, Instant::now(), false);
+        while reading || !self.awaited.is_empty() {
+            let (may_send, idle, listening) = (
+                reading && self.has_room(),
+                self.awaited.is_empty(),
+                !self.tails.is_empty(),
+            );
+            let tails = &mut self.tails;
+            tokio::select! {
+                entry = entries.recv(), if may_send => match entry {
+                    Some(entry) => self.publish(entry).await?,
+                    None => reading = false,
+                },
+                Some((name, outcome)) = self.unacknowledged.next() => {
+                    self.acknowledged(name, outcome)?;
+                    heard = Instant::now();
+                }
+                tailed = async { select_all(tails.iter_mut().map(|(_, tail)| tail.next().boxed())).await.0 }, if listening => {
+                    if self.hear(tailed?).await? {
+                        heard = Instant::now();
+                    }
+                }
+                () = sleep_until(heard + HINT_AFTER), if !idle && !hinted => {
+                    self.tally.note("no result for a while: the model may be slow, or it or the router may be down. `thymus doctor` checks");
+                    hinted = true;
+                }
+                () = sleep_until(heard + self.args.timeout), if !idle => return self.give_up(reading),
+            }
+            if idle {
+                heard = Instant::now();
+            }
+        }
+        Ok(())
+    }
+
+    /// Whatever waits unread in the in-memory broker must fit one partition, since all may share a key.
+    fn has_room(&self) -> bool {
+        let paced = self.cluster.in_memory
+            && (self.awaited.bytes() >= IN_MEMORY_PARTITION_BYTES / 8 || self.awaited.len() >= 500);
+        !paced
+            && self.awaited.len() < MOST_AWAITED
+            && self.unacknowledged.len() < MOST_UNACKNOWLEDGED
+    }
+
+    /// Starts to read `topic` from its present end, if it is not read yet.
+    async fn listen(&mut self, topic: &str) -> Result<()> {
+        if !self.args.no_wait && self.tails.iter().all(|(name, _)| name != topic) {
+            self.tails.push((
+                topic.to_owned(),
+                Tail::open(
+                    self.kafka,
+                    &self.cluster,
+                    vec![topic.to_owned()],
+                    Start::End,
+                )
+                .await?,
+            ));
+        }
+        Ok(())
+    }
+
+    async fn publish(&mut self, Entry { line, task }: Entry) -> Result<()> {
+        self.tally.count_read();
+        let id = format!("{:010x}-{line}", self.run);
+        let (task, value) = match task.and_then(|task| self.complete(task, &id)) {
+            Ok(ready) => ready,
+            Err(bad) => {
+                let result = TaskResult::new(
+                    bad.id.unwrap_or(id),
+                    bad.agent.unwrap_or_else(|| ANONYMOUS.to_owned()),
+                );
+                return self.tally.show(&result.with_error(bad.code, bad.message));
+            }
+        };
+        if let Some(topic) = task
+            .reply_to
+            .as_deref()
+            .filter(|topic| self.cluster.topics.contains_key(*topic))
+        {
+            self.listen(topic).await?;
+        }
+        // A bound topic sets the agent, so only the id can be matched then.
+        let agent = self
+            .args
+            .topic
+            .is_none()
+            .then(|| task.agent.unwrap_or_else(|| ANONYMOUS.to_owned()));
+        let name = Name {
+            id: task.id.unwrap_or(id),
+            agent,
+        };
+        self.awaited.add(name.clone(), value.len());
+        // Tasks of one session share a key, which keeps them in order. Its name may be a secret, and keys show in tools.
+        let key = task
+            .session
+            .map(|session| thymus_router::session_key(&session));
+        let (producer, topic) = (self.kafka.producer(), self.encoder.topic());
+        let mut published = async move {
+            let outcome = producer
+                .enqueue(Outgoing::new(
+                    topic,
+                    key.as_deref().map(str::as_bytes),
+                    Some(&value),
+                ))
+                .await
+                .outcome()
+                .await;
+            (name, outcome.map_err(|error| error.to_string()))
+        }
+        .boxed_local();
+        // The first poll queues the record, so the file's order is the topic's.
+        match (&mut published).now_or_never() {
+            Some((name, outcome)) => self.acknowledged(name, outcome)?,
+            None => self.unacknowledged.push(published),
+        }
+        Ok(())
+    }
+
+    fn complete(&self, mut task: Task, id: &str) -> Result<(Task, Vec<u8>), BadMessage> {
+        task.id.get_or_insert_with(|| id.to_owned());
+        task.agent = task.agent.or_else(|| self.args.agent.clone());
+        task.deadline = task
+            .deadline
+            .or_else(|| self.args.deadline.map(|time| jiff::Timestamp::now() + time));
+        if self.args.local {
+            task.privacy = Privacy::Local;
+        }
+        let value = self
+            .encoder
+            .encode(&task)
+            .and_then(|value| match value.len() {
+                0..=limits::MESSAGE_BYTES => Ok(value),
+                bytes => Err(BadMessage::too_large(bytes)),
+            });
+        match value {
+            Ok(value) => Ok((task, value)),
+            Err(bad) => Err(BadMessage {
+                id: task.id,
+                agent: task.agent,
+                ..bad
+            }),
+        }
+    }
+
+    fn acknowledged(&mut self, name: Name, outcome: Result<(), String>) -> Result<()> {
+        match outcome {
+            Err(why) if self.awaited.remove(&name) => self.tally.show(
+                &name
+                    .result()
+                    .with_error(ErrorCode::Unavailable, format!("not published: {why}")),
+            ),
+            Ok(()) if self.args.no_wait && self.awaited.remove(&name) => {
+                self.tally.show_published(&name.id)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns whether it was a result that was awaited.
+    async fn hear(&mut self, tailed: Tailed) -> Result<bool> {
+        let record = match tailed {
+            Tailed::Record(record) => record,
+            Tailed::Lost(results) => anyhow::bail!(
+                "the in-memory broker dropped {results} results, since it keeps 5 MiB per partition; use a real one with --kafka"
+            ),
+            Tailed::CaughtUp => return Ok(false),
+        };
+        let Ok(result) = self
+            .kafka
+            .codec()
+            .decode::<TaskResult>(record.value.as_deref())
+            .await
+        else {
+            return Ok(false);
+        };
+        let name = Name {
+            id: result.id.clone(),
+            agent: self.args.topic.is_none().then(|| result.agent.clone()),
+        };
+        let awaited = result.status != Status::Paused && self.awaited.remove(&name);
+        if awaited {
+            self.tally.show(&result)?;
+        }
+        Ok(awaited)
+    }
+
+    fn give_up(&mut self, unsent_rows: bool) -> Result<()> {
+        let waited = humantime::format_duration(self.args.timeout);
+        let why = format!(
+            "no result came within {waited}; the task may still be answered. Raise --timeout, or run `thymus doctor`"
+        );
+        for name in self.awaited.drain() {
+            self.tally
+                .show(&name.result().with_error(ErrorCode::Unavailable, &why))?;
+        }
+        if unsent_rows {
+            self.tally.note("the rest of the file was not sent");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! `thymus router train`: learns complexity from outcomes.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use thymus_complexity::{MAX_ROWS, TrainOptions};
+use thymus_rows::{Column, Kind, Row};
+
+use crate::cli::Options;
+use crate::exit::{Outcome, wrong_call};
+use crate::output;
+
+const COLUMNS: &[Column] = &[
+    Column::anchor("prompt", Kind::Text),
+    Column::new("weak_correct", Kind::Boolean),
+    Column::new("strong_correct", Kind::Boolean),
+];
+/// All prompts are in memory at once.
+const MOST_BYTES: usize = 1 << 30;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Rows of `prompt`, `weak_correct` and `strong_correct`; `-` is standard input
+    file: PathBuf,
+    /// Where to write the model
+    #[arg(long, value_name = "MODEL")]
+    out: PathBuf,
+    /// Settles how the rows are split
+    #[arg(long, default_value_t = TrainOptions::default().seed)]
+    seed: u64,
+    /// Parts that the rows are split into, each set aside in turn
+    #[arg(long, default_value_t = TrainOptions::default().folds)]
+    folds: usize,
+    /// How often the rows are split anew
+    #[arg(long, default_value_t = TrainOptions::default().repeats)]
+    repeats: usize,
+}
+
+pub fn run(
+    options: &Options,
+    Args {
+        file,
+        out,
+        seed,
+        folds,
+        repeats,
+    }: Args,
+) -> Result<Outcome> {
+    if out
+        .canonicalize()
+        .is_ok_and(|out| file.canonicalize().is_ok_and(|file| file == out))
+    {
+        return Err(wrong_call(anyhow!(
+            "--out names the file of outcomes, which would be overwritten; choose another"
+        )));
+    }
+    let outcomes = read(&file).map_err(wrong_call)?;
+    let (model, report) = thymus_complexity::train(
+        &outcomes,
+        &TrainOptions {
+            seed,
+            folds,
+            repeats,
+        },
+    )
+    .map_err(wrong_call)?;
+    std::fs::write(&out, model.to_bytes())
+        .with_context(|| format!("cannot write {}", out.display()))
+        .map_err(wrong_call)?;
+    output::print(options, &report, |report| {
+        format!(
+            "{report}\n\nWrote {}. Name it in router.complexity.model.",
+            out.display()
+        )
+    })?;
+    Ok(Outcome::Passed)
+}
+
+fn read(file: &std::path::Path) -> Result<Vec<thymus_complexity::Outcome>> {
+    let (mut outcomes, mut bytes) = (Vec::new(), 0);
+    // One row past the limit is enough for training to refuse, and say why.
+    for row in thymus_rows::open(file, COLUMNS)?.take(MAX_ROWS + 1) {
+        let Row { line, fields } = row?;
+        let flag = |name: &str| {
+            fields
+                .get(name)
+                .and_then(|value| value.as_bool())
+                .with_context(|| format!("line {line}: `{name}` must be true or false"))
+        };
+        let prompt = fields
+            .get("prompt")
+            .and_then(|value| value.as_str())
+            .with_context(|| format!("line {line}: `prompt` must be text"))?;
+        bytes += prompt.len();
+        anyhow::ensure!(
+            bytes <= MOST_BYTES,
+            "the prompts pass the limit of 1 GiB in all; train on a sample"
+        );
+        outcomes.push(thymus_complexity::Outcome {
+            prompt: prompt.to_owned(),
+            weak_correct: flag("weak_correct")?,
+            strong_correct: flag("strong_correct")?,
+        });
+    }
+    Ok(outcomes)
+}

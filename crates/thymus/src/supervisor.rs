@@ -1,0 +1,101 @@
+//! Starts services in this process, and runs them until a signal or a failure.
+
+use anyhow::Result;
+use thymus_kafka::Kafka;
+use thymus_service::{FileWatch, Lifecycle, Runtime, telemetry};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::cli::Options;
+use crate::config::Config;
+use crate::exit::{Outcome, wrong_call};
+
+pub struct Supervisor {
+    pub runtime: Runtime,
+}
+
+/// Tells when the config should be read again: its file has changed, or SIGHUP has come.
+pub struct Reloads {
+    file: FileWatch,
+    hangup: Signal,
+}
+
+impl Reloads {
+    /// Call it before the config is first read, so that no change is missed.
+    pub fn new(options: &Options) -> Result<Self> {
+        Ok(Self {
+            file: FileWatch::new(options.config.iter().cloned().collect()),
+            hangup: signal(SignalKind::hangup())?,
+        })
+    }
+
+    pub async fn next(&mut self) {
+        tokio::select! {
+            () = self.file.changed() => {}
+            _ = self.hangup.recv() => {}
+        }
+    }
+}
+
+/// Reads the config again, and warns of changes that only a restart applies.
+pub fn reread(options: &Options, first: &Config) -> Result<Config> {
+    let config = Config::load(options)?;
+    if (Config {
+        router: first.router.clone(),
+        ..config.clone()
+    }) != *first
+    {
+        tracing::warn!("changes outside the router section apply only after a restart");
+    }
+    Ok(config)
+}
+
+impl Supervisor {
+    /// Sets up what all services share. A collector knows the process as `name`.
+    pub fn start(config: &Config, name: &str) -> Result<Self> {
+        let lifecycle = Lifecycle::new(&config.shutdown);
+        telemetry::start(&config.telemetry, name, &lifecycle).map_err(wrong_call)?;
+        // Each open stream takes two sockets, and the usual soft limit is 1,024.
+        if let Err(error) = rlimit::increase_nofile_limit(65_536) {
+            tracing::warn!("cannot raise the limit of open files: {error}");
+        }
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
+        let stopped = lifecycle.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            tracing::info!(
+                "stopping once the work in flight is done; interrupt again to stop at once"
+            );
+            stopped.stop();
+            interrupt.recv().await;
+            std::process::exit(130);
+        });
+        Ok(Self {
+            runtime: Runtime::start(lifecycle, &config.auth, config.tls.as_ref())
+                .map_err(wrong_call)?,
+        })
+    }
+
+    pub fn router(&self, config: &Config) -> Result<thymus_router::Service> {
+        let kafka = Kafka::new(
+            &config.kafka,
+            &config.schema_registry,
+            &self.runtime.lifecycle,
+        )
+        .map_err(wrong_call)?;
+        thymus_router::Service::start(&self.runtime, &kafka, &config.router).map_err(wrong_call)
+    }
+
+    pub async fn finish(self) -> Result<Outcome> {
+        self.runtime
+            .lifecycle
+            .finish()
+            .await
+            .map(|()| Outcome::Passed)
+    }
+}

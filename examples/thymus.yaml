@@ -1,0 +1,29 @@
+# A small local model for simple work and for anything secret, and a cloud model for hard work.
+# docs/configuration.md lists every key. Copy the prices from your provider.
+kafka:
+  bootstrap_servers: localhost:9092
+
+router:
+  backends:
+    - name: small
+      api: ollama
+      url: http://localhost:11434
+      model: mistral:7b
+      locality: local
+      tier: small
+    - name: big
+      api: openai
+      url: https://api.openai.com/v1
+      model: gpt-4o
+      api_key_env: OPENAI_API_KEY
+      locality: cloud
+      tier: large
+      context_tokens: 128000
+      price: { input: 2.50, cached_input: 1.25, output: 10.00 } # US dollars per million tokens
+
+  privacy:
+    patterns:
+      - { name: customer_number, regex: 'CUST-\d{8}' }
+
+  budgets:
+    - { agent: "*", daily_usd: 5, when_spent: local }

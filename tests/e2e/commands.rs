@@ -1,0 +1,174 @@
+//! The commands, as a user runs them.
+
+use serde_json::{Value, json};
+use thymus_testbed::{Ollama, Thymus, free_port};
+
+use crate::harness::*;
+
+fn dev(config: &Value, ollama: Option<String>) -> Thymus {
+    let broker = format!("127.0.0.1:{}", free_port().unwrap());
+    let mut dev = Thymus::spawn(program(), config, |thymus| {
+        thymus.envs(ollama.map(|url| ("OLLAMA_HOST", url)));
+        thymus.args(["dev", "--broker-listen", &broker])
+    })
+    .unwrap();
+    let ready = dev.process.wait_for_log("thymus is ready", LIMIT).unwrap();
+    assert_holds(&ready, &broker);
+    dev
+}
+
+/// Runs a command with no settings, so it has to find `dev`.
+fn beside(dev: &Thymus, args: &[&str]) -> Ran {
+    Ran::of(Thymus::command(program(), dev.state()).unwrap().args(args))
+}
+
+#[test]
+fn dev_finds_ollama_and_send_gets_real_answers_to_the_examples() {
+    let ollama = ollama();
+    let dev = dev(&json!({}), Some(ollama.url()));
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/tasks.jsonl");
+    let results = beside(&dev, &["send", examples, "--json"]).exits(0).rows();
+    assert_eq!(results.len(), 4);
+    for result in &results {
+        assert_eq!(result["route"]["model"], Ollama::MODEL);
+        assert!(!result["output"].as_str().unwrap().is_empty());
+        let secret = result["id"] == "graph" || result["id"] == "private";
+        assert_eq!(result["route"]["sensitive"], secret, "{result}");
+    }
+    let watched = beside(
+        &dev,
+        &["watch", "router.results", "--exit-at-end", "--json"],
+    );
+    let watched = watched.exits(0).rows();
+    assert!(watched.len() == 4 && watched.iter().all(|result| results.contains(result)));
+}
+
+#[test]
+fn dev_starts_with_no_ollama_and_says_what_to_do() {
+    let dev = dev(&json!({}), None);
+    assert_holds(&dev.process.log(), "ollama pull");
+    assert_holds(&dev.process.log(), "keeps nothing on disk");
+    let failed = beside(&dev, &["send", "--prompt", "Hi"]).exits(1);
+    assert_holds(&failed.out, "no model is configured");
+    assert_holds(&beside(&dev, &["doctor"]).exits(1).out, "ollama serve");
+}
+
+#[test]
+fn send_paces_a_file_that_is_larger_than_the_in_memory_broker() {
+    let model = Model::start();
+    let config = json!({"kafka": {"partitions": 1}, "router": {"backends": [model.local()]}});
+    let (dev, file) = (dev(&config, None), tempfile::NamedTempFile::new().unwrap());
+    let row = format!("{}\n", json!({"prompt": "word ".repeat(2000)}));
+    std::fs::write(&file, row.repeat(1200)).unwrap();
+    let sent = beside(&dev, &["send", file.path().to_str().unwrap(), "--json"]).exits(0);
+    assert_eq!((sent.rows().len(), model.calls()), (1200, 1200));
+    // The broker has dropped the oldest tasks since, and a reader is told.
+    let watched = beside(&dev, &["watch", "router.tasks", "--count", "1"]).exits(1);
+    assert_holds(&watched.err, "dropped");
+}
+
+#[test]
+fn send_reads_a_spreadsheet_and_reports_its_bad_rows() {
+    let (bus, model) = (Bus::shared(), Model::start());
+    let config = bus.config(json!({"backends": [model.local()]}));
+    let _router = router(&config);
+    let sheet = "\u{feff}Monday's tasks\r\nID;Prompt;Privacy\r\na;\"Hi; \u{1b}[2Jyou\";Local\r\nb;Hi;lokal\r\n";
+    let sent = run(&config, &["send", "-"], sheet).exits(1);
+    assert_holds(&sent.out, "a: completed by home (local, small)");
+    assert_holds(&sent.out, "re: Hi; \u{fffd}[2Jyou");
+    assert_holds(&sent.out, "line 4: `privacy` must be one of auto, local");
+
+    let waited = run(&config, &["send", "-p", "[hold]", "--timeout", "1s"], "").exits(1);
+    assert_holds(&waited.out, "no result came within 1s");
+    bus.send_bytes("router.tasks", None, b"oops");
+    let letter = run(
+        &config,
+        &["watch", "dead-letters", "--count", "1", "--json"],
+        "",
+    )
+    .rows();
+    assert_eq!(letter[0]["headers"]["thymus-code"], "malformed");
+}
+
+#[test]
+fn doctor_passes_a_good_set_up_and_names_each_fault() {
+    let (bus, ollama) = (Bus::shared(), ollama());
+    let good = bus.config(json!({"backends": [ollama_backend(&ollama)]}));
+    run(&good, &["topics", "create"], "").exits(0);
+    let findings = run(&good, &["doctor", "--json"], "").exits(0).rows();
+    assert!(findings.iter().all(|f| f["status"] == "ok"), "{findings:?}");
+
+    let missing = with(ollama_backend(&ollama), json!({"model": "absent:1b"}));
+    let config = bus.config(json!({"backends": [missing, Model::unplugged().cloud()]}));
+    let nowhere = format!("127.0.0.1:{}", free_port().unwrap());
+    let found = run(&config, &["doctor", "--kafka", &nowhere], "")
+        .exits(1)
+        .out;
+    for fix in ["kafka.bootstrap_servers", "ollama pull", "nothing listens"] {
+        assert_holds(&found, fix);
+    }
+}
+
+#[test]
+fn a_wrong_call_exits_with_2_and_names_the_fix() {
+    let typo = run(
+        &json!({"router": {"bakends": []}}),
+        &["route", "-p", "Hi"],
+        "",
+    )
+    .exits(2);
+    assert_holds(
+        &typo.err,
+        "line 3: router: unknown key `bakends`; did you mean `backends`?",
+    );
+    assert_holds(
+        &run(&json!({}), &["route", "-"], "").exits(2).err,
+        "no tasks",
+    );
+    run(&json!({}), &["route", "/no/such/file"], "").exits(2);
+    run(&json!({}), &["serve", "nothing"], "").exits(2);
+}
+
+#[test]
+fn route_decides_offline_by_the_rules_or_by_a_trained_model() {
+    let decide = |prompts: &[&str], more: &[&str]| {
+        let tasks = Value::from_iter(prompts.iter().map(|prompt| json!({"prompt": prompt})));
+        let args = [&["route", "-", "--json"], more].concat();
+        let rows = run(&json!({}), &args, &tasks.to_string()).exits(0).rows();
+        let place = |row: &Value| json!([row["sensitive"], row["locality"], row["tier"]]);
+        rows.iter().map(place).collect::<Value>()
+    };
+    let hard = "Prove that there are infinitely many primes.";
+    let secret = format!("{hard}\n{}", private_key().0);
+    assert_eq!(
+        decide(&["Summarize: it rained.", hard, &secret], &[]),
+        json!([
+            [false, "local", "small"],
+            [false, "cloud", "large"],
+            [true, "local", "large"]
+        ])
+    );
+
+    // This user's small model fails on questions about tax, and only on those.
+    let question = |topic: &str, number: u32| format!("Tell me about {topic} in region {number}");
+    let outcomes: String = (0..400)
+        .map(|n| (["tax", "tea"][n as usize % 2], n))
+        .map(|(topic, n)| format!("{},{},true\n", question(topic, n), topic == "tea"))
+        .collect();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let model = file.path().to_str().unwrap();
+    let outcomes = format!("prompt,weak_correct,strong_correct\n{outcomes}");
+    let trained = run(
+        &json!({}),
+        &["router", "train", "-", "--out", model],
+        &outcomes,
+    );
+    assert_holds(&trained.exits(0).out, "APGR");
+    assert_eq!(
+        decide(
+            &[&question("tax", 999), &question("tea", 999)],
+            &["--model", model]
+        ),
+        json!([[false, "cloud", "large"], [false, "local", "small"]])
+    );
+}

@@ -1,0 +1,236 @@
+//! Every task gets a result, whatever happens to the replicas or the broker.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread::{scope, sleep};
+use std::time::Duration;
+
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use serde_json::{Value, json};
+use thymus_testbed::Kafka;
+
+use crate::harness::*;
+
+fn task(id: impl ToString, prompt: &str) -> Value {
+    let id = id.to_string();
+    json!({"id": id, "prompt": format!("{prompt} {id}")})
+}
+
+/// Runs `work`, and fails if a committed offset moves backwards meanwhile.
+fn with_commits_watched(bus: &Bus, work: impl FnOnce()) {
+    struct Done<'a>(&'a AtomicBool);
+    impl Drop for Done<'_> {
+        fn drop(&mut self) {
+            self.0.store(true, SeqCst);
+        }
+    }
+    let (commits, done) = (bus.commits(), &AtomicBool::new(false));
+    scope(|threads| {
+        threads.spawn(move || {
+            let mut last = Vec::new();
+            while !done.load(SeqCst) {
+                if let Some(now) = commits() {
+                    let forward = last.iter().zip(&now).all(|(last, now)| last <= now);
+                    assert!(forward, "the offsets went from {last:?} to {now:?}");
+                    last = now;
+                }
+                sleep(Duration::from_millis(20));
+            }
+        });
+        let _done = Done(done);
+        work();
+    });
+}
+
+fn until_committed(bus: &Bus, total: i64) {
+    let commits = bus.commits();
+    until(&format!("{total} commits"), || {
+        commits().is_some_and(|offsets| offsets.iter().sum::<i64>() == total)
+    });
+}
+
+#[test]
+fn ten_thousand_tasks_outlive_a_kill_a_scale_out_and_a_broker_restart() {
+    let mut kafka = Kafka::start().unwrap();
+    let (bus, model) = (Bus::on(&kafka).with_partitions(6), Model::start());
+    let config = bus.config(json!({"backends": [model.local()]}));
+    let (mut first, second) = (router(&config), router(&config));
+    // Some tasks of each batch are held, so every blow lands on work in flight.
+    let send = |batch: usize| {
+        for id in batch * 2500..(batch + 1) * 2500 {
+            let prompt = if id % 100 == 0 { "[hold]" } else { "Hi" };
+            bus.send_keyed(&format!("key {}", id % 1250), task(id, prompt));
+        }
+        let before = model.calls();
+        until("work on the batch", || model.calls() >= before + 200);
+    };
+    let mut third = None;
+    with_commits_watched(&bus, || {
+        send(0);
+        for replica in [&first, &second] {
+            until("both to work", || {
+                metric(replica, "thymus_router_tasks_total") > 0.0
+            });
+        }
+        first.process.kill();
+        send(1);
+        third = Some(router(&config));
+        send(2);
+        kafka.restart().unwrap();
+        send(3);
+        model.release();
+
+        let mut results = bus.results();
+        let all = results.distinct(10_000);
+        let ids: HashSet<_> = all.iter().map(|seen| seen.key.clone()).collect();
+        assert_eq!(ids, (0..10_000).map(|id| id.to_string()).collect());
+        for Seen { key, json, .. } in all {
+            assert!(json["output"].as_str().unwrap().ends_with(key), "{json}");
+        }
+        until_committed(&bus, 10_000);
+    });
+    assert!(metric(&third.unwrap(), "thymus_router_tasks_total") > 0.0);
+}
+
+#[test]
+fn a_later_success_does_not_commit_past_unfinished_work() {
+    let (bus, model) = (Bus::shared(), Model::start());
+    let config = bus.config(json!({"backends": [model.local()]}));
+    let mut first = router(&config);
+    bus.send(task("before", "Hi"));
+    bus.send(task("slow", "[hold]"));
+    (0..20).for_each(|id| bus.send(task(id, "Hi")));
+    let mut results = bus.results();
+    results.distinct(21);
+    until_committed(&bus, 1);
+    // Several rounds of commits go by.
+    sleep(Duration::from_secs(2));
+    assert_eq!(bus.commits()(), Some(vec![1]));
+
+    first.process.kill();
+    model.release();
+    let _second = router(&config);
+    assert_eq!(results.of("slow")["status"], "completed");
+    until_committed(&bus, 22);
+}
+
+#[test]
+fn work_that_ends_after_its_partition_has_moved_commits_nothing() {
+    let (bus, stuck, quick) = (Bus::shared(), Model::start(), Model::start());
+    let bus = bus.with_partitions(2);
+    quick.release();
+    let _first = router(&bus.config(json!({"backends": [stuck.local()]})));
+    let topic = bus.name("router.tasks");
+    for (id, partition) in (0..20).zip([0, 1].into_iter().cycle()) {
+        let value = task(id, if id < 2 { "[hold]" } else { "Hi" }).to_string();
+        let record = BaseRecord::to(&topic).payload(value.as_bytes());
+        bus.publish(record.partition(partition));
+    }
+    bus.results().distinct(18);
+    with_commits_watched(&bus, || {
+        let _second = router(&bus.config(json!({"backends": [quick.local()]})));
+        // One partition has moved, and its new owner has finished it.
+        until_committed(&bus, 10);
+        stuck.until_open(1);
+        stuck.release();
+        until_committed(&bus, 20);
+    });
+}
+
+#[test]
+fn a_slow_handler_stays_in_its_group() {
+    let (bus, model) = (Bus::shared(), Model::start());
+    let config = bus.config(json!({"backends": [model.local()], "window": 2}));
+    let impatient = json!({"kafka": {"properties": {"max.poll.interval.ms": "4000"}}});
+    let router = router(&with(config, impatient));
+    (0..12).for_each(|id| bus.send(task(id, "[hold]")));
+    // Two run straight from the topic, and two fill the parked consumer's window.
+    model.until_open(4);
+    sleep(Duration::from_secs(10));
+    model.release();
+    bus.results().distinct(12);
+    assert_eq!(model.calls(), 12, "{}", router.process.log());
+    assert!(!router.process.log().contains("poll"));
+}
+
+#[test]
+fn paused_partitions_are_read_again_after_they_leave_and_come_back() {
+    let (bus, model) = (Bus::shared().with_partitions(4), Model::start());
+    let backend = with(model.local(), json!({"concurrency": 1}));
+    let config = bus.config(json!({"backends": [backend], "window": 1}));
+    let _first = router(&config);
+    (0..40).for_each(|id| bus.send_keyed(&id.to_string(), task(id, "[hold]")));
+    until("parking", || {
+        bus.written("internal.router.parked.any-small") == 39
+    });
+    // A full window pauses its partitions after a second.
+    sleep(Duration::from_secs(2));
+    let mut second = router(&config);
+    model.until_open(2);
+    second.process.kill();
+    model.release();
+    assert!(bus.results().distinct(40).len() >= 40);
+}
+
+#[test]
+fn an_answer_that_comes_while_the_broker_is_down_is_published_afterwards() {
+    let mut kafka = Kafka::start().unwrap();
+    let (bus, model) = (Bus::on(&kafka), Model::start());
+    let config = bus.config(json!({"backends": [model.local()]}));
+    let mut router = router(&with(config, json!({"shutdown": {"deadline": "2s"}})));
+    bus.send(task("during", "[hold]"));
+    model.until_open(1);
+    kafka.kill();
+    model.release();
+    model.until_open(0);
+    // Calls that need no state are still served.
+    assert_eq!(chat(&router, "Hi", &[]).backend(), "home");
+    kafka.restart().unwrap();
+    bus.send(task("after", "Hi"));
+    let mut results = bus.results();
+    assert_eq!(results.of("during")["status"], "completed");
+    assert_eq!(results.of("after")["status"], "completed");
+
+    // With the broker gone for good, only the deadline can end the stop.
+    kafka.kill();
+    chat(&router, "This leaves a trace event unsent.", &[]);
+    router.process.signal("TERM").unwrap();
+    assert!(router.process.wait_exit(LIMIT).unwrap().success());
+}
+
+#[test]
+fn a_stop_finishes_and_commits_the_work_in_flight() {
+    let (bus, model) = (Bus::shared(), Model::start());
+    let mut router = router(&bus.config(json!({"backends": [model.local()]})));
+    bus.send(task("kafka", "[hold]"));
+    scope(|threads| {
+        let call = threads.spawn(|| chat(&router, "[hold]", &[]));
+        model.until_open(2);
+        router.process.signal("TERM").unwrap();
+        until("unreadiness", || {
+            Answer::to(get(&router.health_url("/readyz"))).status == 503
+        });
+        model.release();
+        assert_eq!(call.join().unwrap().backend(), "home");
+    });
+    assert!(router.process.wait_exit(LIMIT).unwrap().success());
+    assert_eq!(bus.commits()(), Some(vec![1]));
+    assert_eq!(bus.results().of("kafka")["status"], "completed");
+}
+
+#[test]
+fn all_four_codecs_are_read() {
+    let (bus, model) = (Bus::shared(), Model::start());
+    let _router = router(&bus.config(json!({"backends": [model.local()]})));
+    let (topic, mut results) = (bus.name("router.tasks"), bus.results());
+    for codec in ["gzip", "snappy", "lz4", "zstd"] {
+        let mut settings = bus.client();
+        let producer: BaseProducer = settings.set("compression.type", codec).create().unwrap();
+        // A record that does not shrink is sent as it is.
+        let value = task(codec, &"again and ".repeat(500)).to_string();
+        let record = BaseRecord::<(), _>::to(&topic).payload(&value);
+        producer.send(record).unwrap();
+        producer.flush(LIMIT).unwrap();
+        assert_eq!(results.of(codec)["status"], "completed");
+    }
+}

@@ -1,0 +1,168 @@
+//! One test's topics on a real broker, seen through a plain Kafka client.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+use serde_json::{Value, json};
+use thymus_testbed::Kafka;
+
+use super::{LIMIT, RUNTIME, Reader, until};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Bus {
+    pub bootstrap: String,
+    prefix: String,
+    partitions: i32,
+    producer: ThreadedProducer<DefaultProducerContext>,
+}
+
+impl Bus {
+    /// Topics of one partition on the broker that the tests share.
+    pub fn shared() -> Self {
+        static KAFKA: LazyLock<Kafka> = LazyLock::new(|| Kafka::start().unwrap());
+        Self::on(&KAFKA)
+    }
+
+    pub fn on(kafka: &Kafka) -> Self {
+        static TESTS: AtomicU32 = AtomicU32::new(0);
+        let bootstrap = kafka.bootstrap();
+        Self {
+            producer: settings(&bootstrap).create().unwrap(),
+            bootstrap,
+            prefix: format!("t{}.", TESTS.fetch_add(1, Ordering::Relaxed)),
+            partitions: 1,
+        }
+    }
+
+    pub fn with_partitions(self, partitions: i32) -> Self {
+        Self { partitions, ..self }
+    }
+
+    pub fn name(&self, topic: &str) -> String {
+        format!("{}{topic}", self.prefix)
+    }
+
+    /// A config for these topics, with `router` as its router section.
+    pub fn config(&self, router: Value) -> Value {
+        json!({
+            "kafka": {
+                "bootstrap_servers": self.bootstrap, "topic_prefix": self.prefix, "partitions": self.partitions,
+                // A killed replica is missed sooner.
+                "properties": {"session.timeout.ms": "4000"},
+            },
+            "router": router,
+        })
+    }
+
+    pub fn client(&self) -> ClientConfig {
+        settings(&self.bootstrap)
+    }
+
+    /// Queues a record.
+    pub fn publish(&self, mut record: BaseRecord<'_, [u8], [u8]>) {
+        while let Err((error, unsent)) = self.producer.send(record) {
+            assert!(error.to_string().contains("QueueFull"), "{error}");
+            std::thread::sleep(Duration::from_millis(10));
+            record = unsent;
+        }
+    }
+
+    pub fn send_bytes(&self, topic: &str, key: Option<&str>, value: &[u8]) {
+        let topic = self.name(topic);
+        let mut record = BaseRecord::to(&topic).payload(value);
+        record.key = key.map(str::as_bytes);
+        self.publish(record);
+    }
+
+    pub fn send(&self, task: Value) {
+        self.send_bytes("router.tasks", None, task.to_string().as_bytes());
+    }
+
+    pub fn send_keyed(&self, key: &str, task: Value) {
+        self.send_bytes("router.tasks", Some(key), task.to_string().as_bytes());
+    }
+
+    pub fn flush(&self) {
+        self.producer.flush(LIMIT).unwrap();
+    }
+
+    pub fn read(&self, topic: &str) -> Reader {
+        let topic = self.name(topic);
+        Reader::new(self.client(), &topic, self.partitions_of(&topic))
+    }
+
+    pub fn results(&self) -> Reader {
+        self.read("router.results")
+    }
+
+    pub fn admin(&self) -> AdminClient<DefaultClientContext> {
+        self.client().create().unwrap()
+    }
+
+    pub fn create(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) {
+        let name = self.name(topic);
+        let mut topic = NewTopic::new(&name, partitions, TopicReplication::Fixed(1));
+        topic.config = settings.to_vec();
+        let created = RUNTIME.block_on(self.admin().create_topics([&topic], &AdminOptions::new()));
+        created.unwrap().remove(0).unwrap();
+        self.partitions_of(&name);
+    }
+
+    /// How many records have ever been written to `topic`.
+    pub fn written(&self, topic: &str) -> i64 {
+        let (topic, client) = (self.name(topic), self.producer.client());
+        (0..self.partitions_of(&topic))
+            .map(|at| client.fetch_watermarks(&topic, at, LIMIT).unwrap().1)
+            .sum()
+    }
+
+    /// Asks for the routers' committed offset in each partition of the tasks topic.
+    pub fn commits(&self) -> impl Fn() -> Option<Vec<i64>> + Send + use<> {
+        let mut client = self.client();
+        client.set("group.id", self.name("router"));
+        let consumer: BaseConsumer = client.create().unwrap();
+        let mut partitions = TopicPartitionList::new();
+        for partition in 0..self.partitions {
+            partitions.add_partition(&self.name("router.tasks"), partition);
+        }
+        move || {
+            let committed = consumer.committed_offsets(partitions.clone(), PATIENCE);
+            let committed = committed.ok()?;
+            let offsets = committed.elements().into_iter();
+            offsets
+                .map(|at| match (at.error(), at.offset()) {
+                    (Err(_), _) => None,
+                    (_, Offset::Offset(offset)) => Some(offset),
+                    _ => Some(0),
+                })
+                .collect()
+        }
+    }
+
+    fn partitions_of(&self, topic: &str) -> i32 {
+        let mut count = 0;
+        until(topic, || {
+            let metadata = self.producer.client().fetch_metadata(Some(topic), PATIENCE);
+            count = metadata.map_or(0, |all| all.topics()[0].partitions().len());
+            count > 0
+        });
+        count as i32
+    }
+}
+
+fn settings(bootstrap: &str) -> ClientConfig {
+    let mut settings = ClientConfig::new();
+    settings
+        .set("bootstrap.servers", bootstrap)
+        .set("enable.idempotence", "true")
+        .set("message.max.bytes", "8000000")
+        .set("reconnect.backoff.max.ms", "500");
+    settings
+}

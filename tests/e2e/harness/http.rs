@@ -1,0 +1,100 @@
+//! Calls a router over HTTP, and serves the tests' own routes.
+
+use std::net::Ipv4Addr;
+use std::sync::LazyLock;
+
+use reqwest::blocking::{Client, RequestBuilder};
+use reqwest::header::HeaderMap;
+use serde_json::{Value, json};
+use thymus_testbed::Thymus;
+
+use super::{LIMIT, RUNTIME};
+
+static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+    thymus_service::install_crypto();
+    let client = Client::builder().no_proxy().tls_certs_only([]);
+    client.timeout(LIMIT).build().unwrap()
+});
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub text: String,
+    /// Null unless the body is JSON.
+    pub json: Value,
+}
+
+impl Answer {
+    pub fn to(request: RequestBuilder) -> Self {
+        let response = request.send().unwrap();
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let text = response.text().unwrap();
+        Self {
+            status,
+            headers,
+            json: text.parse().unwrap_or_default(),
+            text,
+        }
+    }
+
+    #[track_caller]
+    pub fn header(&self, name: &str) -> &str {
+        let value = self.headers.get(name);
+        let value = value.unwrap_or_else(|| panic!("no {name} in {self:?}"));
+        value.to_str().unwrap()
+    }
+
+    /// The backend that answered.
+    #[track_caller]
+    pub fn backend(&self) -> &str {
+        assert_eq!(self.status, 200, "{}", self.text);
+        self.header("x-thymus-backend")
+    }
+
+    /// The status, and the code in OpenAI's error.
+    pub fn refusal(&self) -> (u16, &str) {
+        let code = self.json["error"]["code"].as_str();
+        (self.status, code.unwrap_or(&self.text))
+    }
+}
+
+pub fn get(url: &str) -> RequestBuilder {
+    CLIENT.get(url)
+}
+
+pub fn post(url: &str) -> RequestBuilder {
+    CLIENT.post(url)
+}
+
+/// Asks for a chat completion. `request` is a prompt, or a whole body. Headers get `x-thymus-` put before them.
+pub fn chat(router: &Thymus, request: impl Into<Value>, headers: &[(&str, &str)]) -> Answer {
+    let body = match request.into() {
+        Value::String(prompt) => {
+            json!({"model": "auto", "messages": [{"role": "user", "content": prompt}]})
+        }
+        body => body,
+    };
+    let request = post(&router.url("/v1/chat/completions")).json(&body);
+    Answer::to(headers.iter().fold(request, |request, (name, value)| {
+        request.header(format!("x-thymus-{name}"), *value)
+    }))
+}
+
+/// The sum of the router's series that begin with `start`.
+pub fn metric(router: &Thymus, start: &str) -> f64 {
+    let all = Answer::to(get(&router.health_url("/metrics"))).text;
+    let lines = all.lines().filter(|line| line.starts_with(start));
+    lines
+        .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+        .sum()
+}
+
+/// Serves `routes` on `port` until the tests end.
+pub fn serve(port: u16, routes: axum::Router) {
+    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)));
+    let listener = axum::serve::ListenerExt::tap_io(listener.unwrap(), |socket| {
+        let _ = socket.set_nodelay(true);
+    });
+    RUNTIME.spawn(async { axum::serve(listener, routes).await });
+}

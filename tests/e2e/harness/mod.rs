@@ -1,0 +1,75 @@
+//! What the tests share. Everything blocks, and everything listens on 127.0.0.1.
+
+mod bus;
+mod collector;
+mod http;
+mod model;
+mod program;
+mod reader;
+
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub use bus::Bus;
+pub use collector::Collector;
+pub use http::{Answer, chat, get, metric, post, serve};
+pub use model::{Model, Reply, chunk};
+pub use program::{Ran, program, router, run, spawn};
+pub use reader::{Reader, Seen};
+use serde_json::{Value, json};
+use thymus_testbed::{Ollama, Registry};
+use tokio::runtime::Runtime;
+
+/// How long anything may take before a test fails. No test depends on being faster.
+pub const LIMIT: Duration = Duration::from_secs(180);
+
+pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+pub static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::start().unwrap());
+
+/// The one Ollama. Two models at once would starve each other of cores.
+pub fn ollama() -> MutexGuard<'static, Ollama> {
+    static OLLAMA: LazyLock<Mutex<Ollama>> = LazyLock::new(|| Ollama::start().unwrap().into());
+    OLLAMA.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn ollama_backend(ollama: &Ollama) -> Value {
+    json!({
+        "name": "ollama", "api": "ollama", "url": ollama.url(), "model": Ollama::MODEL,
+        "locality": "local", "context_tokens": 2048,
+    })
+}
+
+#[track_caller]
+pub fn until(what: &str, check: impl FnMut() -> bool) {
+    thymus_testbed::wait_until(what, LIMIT, check).unwrap();
+}
+
+/// `base`, with the keys of `changes` laid over it at any depth.
+pub fn with(mut base: Value, changes: Value) -> Value {
+    let Value::Object(changes) = changes else {
+        return changes;
+    };
+    for (key, change) in changes {
+        base[&key] = with(base[&key].take(), change);
+    }
+    base
+}
+
+/// A deadline `seconds` from now.
+pub fn in_seconds(seconds: u64) -> String {
+    (jiff::Timestamp::now() + Duration::from_secs(seconds)).to_string()
+}
+
+/// A fresh private key, and a stretch from the secret part of it to search for.
+pub fn private_key() -> (String, String) {
+    let key = thymus_testbed::fresh_private_key().unwrap();
+    let line = key.lines().nth(1).unwrap();
+    let stretch = line[line.len() - 16..].to_owned();
+    (key, stretch)
+}
+
+#[track_caller]
+pub fn assert_holds(text: &(impl ToString + ?Sized), part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "{part:?} is not in: {text}");
+}

@@ -1,0 +1,64 @@
+//! Runs the binary under test.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+use thymus_testbed::Thymus;
+
+/// A command that has ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        Self {
+            code: output.status.code().unwrap(),
+            out: String::from_utf8(output.stdout).unwrap(),
+            err: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}\n{}", self.out, self.err);
+        self
+    }
+
+    pub fn rows(&self) -> Vec<Value> {
+        let lines = self.out.lines();
+        lines.map(|line| line.parse().unwrap()).collect()
+    }
+}
+
+pub fn program() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_thymus"))
+}
+
+/// A router that is ready.
+#[track_caller]
+pub fn router(config: &Value) -> Thymus {
+    Thymus::router(program(), config).unwrap()
+}
+
+/// A router that may never become ready.
+pub fn spawn(config: &Value) -> Thymus {
+    Thymus::spawn(program(), config, |thymus| thymus.args(["serve", "router"])).unwrap()
+}
+
+/// Runs a command with `config`, and with `input` on standard input.
+pub fn run(config: &Value, args: &[&str], input: &str) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, stdin) = (folder.path().join("c.yaml"), folder.path().join("stdin"));
+    writeln!(std::fs::File::create(&file).unwrap(), "{config:#}").unwrap();
+    std::fs::write(&stdin, input).unwrap();
+    let mut command = Thymus::command(program(), folder.path()).unwrap();
+    command.args(args).arg("--config").arg(file);
+    Ran::of(command.stdin(std::fs::File::open(stdin).unwrap()))
+}

@@ -1,0 +1,34 @@
+//! The `thymus` binary, on real Apache Kafka, a real schema registry and a real Ollama.
+//!
+//! A scripted model server stands in for paid APIs, and forces failures.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod harness;
+
+mod bad_records;
+mod budgets;
+mod commands;
+mod delivery;
+mod fallback;
+mod grpc;
+mod openai;
+mod parking;
+mod privacy;
+mod python_clients;
+mod registry;
+mod reload;
+mod security;
+mod sessions;
+mod telemetry;
+mod topics;
+
+// The scanner's own tests make a fresh secret of every form.
+#[allow(dead_code)]
+#[path = "../../crates/privacy/tests/scan/keys.rs"]
+mod keys;
+#[allow(dead_code)]
+#[path = "../../crates/privacy/tests/scan/samples.rs"]
+mod samples;
+#[allow(dead_code)]
+#[path = "../../crates/privacy/tests/scan/wrappers.rs"]
+mod wrappers;

@@ -1,0 +1,71 @@
+//! The official Python clients work unchanged. The checks are in `python/`.
+
+use serde_json::{Value, json};
+use thymus_testbed::{Python, free_port};
+
+use crate::harness::*;
+
+/// Runs a script, which gets `settings` as its one argument.
+#[track_caller]
+fn python(script: &str, settings: Value) {
+    let mut python = Python::install().unwrap().command();
+    python
+        .current_dir(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../tests/e2e/python"
+        ))
+        .env("NO_PROXY", "127.0.0.1")
+        .args([script, &settings.to_string()]);
+    Ran::of(&mut python).exits(0);
+}
+
+#[test]
+fn confluent_kafka_publishes_avro_and_json_and_decodes_both() {
+    let (ollama, cloud) = (ollama(), Model::start());
+    for format in ["avro", "json"] {
+        let bus = Bus::shared();
+        let config = bus.config(json!({"backends": [ollama_backend(&ollama), cloud.cloud()]}));
+        let more = json!({"kafka": {"format": format}, "schema_registry": {"url": REGISTRY.url()}});
+        let _router = router(&with(config, more));
+        let settings = json!({
+            "bootstrap": bus.bootstrap, "prefix": bus.name(""), "registry": REGISTRY.url(),
+            "format": format, "key": private_key().0,
+        });
+        python("kafka_client.py", settings);
+    }
+    assert_eq!(cloud.prompts(), ["Nothing to hide: 東京 🙂"; 4]);
+}
+
+#[test]
+fn openai_talks_to_real_ollama_plain_and_streamed() {
+    let (ollama, cloud) = (ollama(), Model::start());
+    let backends = [ollama_backend(&ollama), cloud.cloud()];
+    let router = router(&Bus::shared().config(json!({"backends": backends})));
+    let settings = json!({"url": router.url("/v1"), "key": private_key().0});
+    python("openai_on_ollama.py", settings);
+    assert_eq!(cloud.calls(), 0);
+}
+
+#[test]
+fn openai_gets_tool_calls_and_embeddings_from_scripted_providers() {
+    let port = free_port().unwrap();
+    let backend = |name: &str, api: &str, embeddings: bool| {
+        json!({
+            "name": name, "api": api, "model": format!("{name}-1"), "embeddings": embeddings,
+            "url": format!("http://127.0.0.1:{port}/v1"), "locality": "cloud",
+            "price": {"input": 10, "cached_input": 1, "output": 20},
+        })
+    };
+    let backends = [
+        backend("gpt", "openai", false),
+        backend("claude", "anthropic", false),
+        backend("vectors", "openai", true),
+        with(
+            backend("home-vectors", "openai", true),
+            json!({"locality": "local"}),
+        ),
+    ];
+    let router = router(&Bus::shared().config(json!({"backends": backends})));
+    let settings = json!({"url": router.url("/v1"), "port": port, "key": private_key().0});
+    python("openai_on_providers.py", settings);
+}

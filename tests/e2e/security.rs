@@ -1,0 +1,135 @@
+//! TLS, SASL and ACLs towards Kafka; TLS, tokens and roles towards callers.
+
+use serde_json::{Value, json};
+use thymus_testbed::{Certificates, Kafka};
+
+use crate::harness::*;
+
+#[test]
+fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
+    let (certs, password) = (Certificates::generate().unwrap(), fresh_token());
+    let kafka = Kafka::start_secured(&[("router", &password)], &certs).unwrap();
+    let (bus, home, cloud) = (Bus::on(&kafka), Model::start(), Model::start());
+    let as_admin = bus.config(json!({
+        "backends": [home.local(), cloud.cloud()], "budgets": [{"agent": "*", "daily_usd": 5}],
+    }));
+    let as_router = |mechanism: &str, password: &str| {
+        let properties = json!({
+            "security.protocol": "SASL_SSL", "ssl.ca.location": certs.ca(),
+            "sasl.mechanism": mechanism, "sasl.username": "router", "sasl.password": password,
+        });
+        let kafka =
+            json!({"bootstrap_servers": kafka.secure_bootstrap(), "properties": properties});
+        with(as_admin.clone(), json!({"kafka": kafka}))
+    };
+    let wrong = run(&as_router("PLAIN", "not-the-password"), &["doctor"], "").exits(1);
+    assert_holds(&wrong.out, "Authentication failed");
+    assert!(!wrong.out.contains("not-the-password"));
+    let denied = run(&as_router("PLAIN", &password), &["topics", "create"], "").exits(1);
+    assert_holds(&denied.out, "thymus topics acls");
+
+    run(&as_admin, &["topics", "create"], "").exits(0);
+    let acls = run(
+        &as_admin,
+        &["topics", "acls", "--principal", "User:router"],
+        "",
+    )
+    .exits(0);
+    // Each run of Kafka's tool takes seconds, so lines that differ only in their topic are joined.
+    let mut joined = std::collections::BTreeMap::<_, Vec<_>>::new();
+    for line in acls.out.lines() {
+        let mut words: Vec<_> = line.split(' ').collect();
+        let resource: Vec<_> = words.drain(words.len() - 4..words.len() - 2).collect();
+        joined.entry(words).or_default().extend(resource);
+    }
+    for (words, resources) in joined {
+        let arguments = [words, resources].concat();
+        kafka
+            .tool("org.apache.kafka.tools.AclCommand", &arguments)
+            .unwrap();
+    }
+
+    let mut results = bus.results();
+    for mechanism in ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] {
+        let mut router = router(&as_router(mechanism, &password));
+        let [secret, hard] = ["secret", "hard"].map(|what| format!("{mechanism} {what}"));
+        bus.send(json!({"id": secret, "session": secret, "prompt": private_key().0}));
+        bus.send(json!({"id": hard, "session": hard, "prompt": "Hi", "kind": "code"}));
+        bus.send_bytes("router.tasks", Some(mechanism), b"bad");
+        assert_eq!(results.of(&secret)["route"]["backend"], "home");
+        assert_eq!(results.of(&hard)["route"]["backend"], "cloud");
+        bus.read("dead-letters").find(|seen| seen.key == mechanism);
+        bus.read("trace").find(|seen| seen.key == hard);
+        router.process.signal("TERM").unwrap();
+        router.process.wait_exit(LIMIT).unwrap();
+        let log = router.process.log();
+        assert!(
+            !log.contains(&password) && !log.contains("uthoriz"),
+            "{log}"
+        );
+    }
+}
+
+fn fresh_token() -> String {
+    format!("t{:032x}", fastrand::u128(..))
+}
+
+#[test]
+fn callers_need_tls_and_a_token_whose_role_allows_it() {
+    let (bus, model, certs) = (
+        Bus::shared(),
+        Model::start(),
+        Certificates::generate().unwrap(),
+    );
+    let (agent, viewer, later) = (fresh_token(), fresh_token(), fresh_token());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let entry = |name, role, token: &str| json!({"name": name, "role": role, "token": token});
+    let write = |tokens: Value| std::fs::write(&file, tokens.to_string()).unwrap();
+    write(json!([
+        entry("billing", "agent", &agent),
+        entry("hud", "viewer", &viewer)
+    ]));
+    let guarded = json!({
+        "auth": {"tokens_file": file.path()},
+        "tls": {"certificate_file": certs.certificate(), "key_file": certs.key()},
+    });
+    let router = router(&with(
+        bus.config(json!({"backends": [model.local()]})),
+        guarded,
+    ));
+
+    assert!(get(&router.url("/v1/models")).send().is_err());
+    let ca = reqwest::Certificate::from_pem(&std::fs::read(certs.ca()).unwrap()).unwrap();
+    let client = reqwest::blocking::Client::builder().no_proxy();
+    let client = client.tls_certs_only([ca]).build().unwrap();
+    let url = |path: &str| format!("https://{}{path}", router.addr());
+    let call = |token: &str| {
+        let body = json!({"messages": [{"role": "user", "content": "Hi"}]});
+        let request = client.post(url("/v1/chat/completions")).json(&body);
+        Answer::to(request.bearer_auth(token).header("x-thymus-agent", "admin"))
+    };
+    assert_eq!(call(&later).refusal(), (401, "unauthenticated"));
+    assert_eq!(call(&viewer).refusal(), (403, "forbidden"));
+    assert_eq!(Answer::to(client.get(url("/v1/models"))).status, 401);
+    let models = client.get(url("/v1/models")).bearer_auth(&viewer);
+    assert_eq!(Answer::to(models).status, 200);
+    assert_eq!(model.calls(), 0);
+
+    assert_eq!(call(&agent).backend(), "home");
+    assert_eq!(bus.read("trace").nth(0).json["actor"], "billing");
+    let passed_on = model.requests(|request| format!("{:?}", request.headers));
+    assert!(!passed_on[0].contains(&agent));
+
+    write(json!([entry("billing", "agent", &later)]));
+    until("the new token", || call(&later).status == 200);
+    assert_eq!(call(&agent).status, 401);
+    assert!(!router.process.log().contains(&agent));
+}
+
+#[test]
+fn without_tokens_a_service_refuses_to_listen_beyond_loopback() {
+    let listen = format!("0.0.0.0:{}", thymus_testbed::free_port_pair().unwrap());
+    let config = Bus::shared().config(json!({"listen": listen}));
+    let refused = run(&config, &["serve", "router"], "").exits(2);
+    assert_holds(&refused.err, "auth.tokens_file");
+}

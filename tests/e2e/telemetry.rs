@@ -1,0 +1,107 @@
+//! One trace runs from the caller, through any door, to the model and the result.
+
+use opentelemetry_proto::tonic::common::v1::any_value::Value as Any;
+use opentelemetry_proto::tonic::trace::v1::Span;
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::BaseRecord;
+use serde_json::{Value, json};
+use thymus_proto::v1::router_client::RouterClient;
+
+use crate::grpc;
+use crate::harness::*;
+use crate::wrappers::hex;
+
+const CALLER: &str = "b7ad6b7169203331";
+
+fn attribute(span: &Span, key: &str) -> String {
+    let found = span.attributes.iter().find(|found| found.key == key);
+    match found.and_then(|found| found.value.clone()?.value) {
+        Some(Any::StringValue(text)) => text,
+        Some(Any::IntValue(number)) => number.to_string(),
+        other => panic!("{key} is {other:?}"),
+    }
+}
+
+#[test]
+fn a_trace_continues_through_kafka_grpc_and_http_with_genai_spans_and_no_content() {
+    let (bus, model, collector) = (Bus::shared(), Model::start(), Collector::start());
+    let config = bus.config(json!({"backends": [model.local()]}));
+    let mut router = router(&with(config, collector.telemetry("grpc")));
+    let traces = ["1", "2", "3"].map(|digit| digit.repeat(32));
+    let [kafka, rpc, http] = traces.clone().map(|id| format!("00-{id}-{CALLER}-01"));
+    let prompt = "a very private diary";
+
+    let (topic, task) = (
+        bus.name("router.tasks"),
+        json!({"prompt": prompt}).to_string(),
+    );
+    let header = Header {
+        key: "traceparent",
+        value: Some(&kafka),
+    };
+    let record = BaseRecord::to(&topic).payload(task.as_bytes());
+    bus.publish(record.headers(OwnedHeaders::new().insert(header)));
+    assert_holds(&bus.results().nth(0).headers["traceparent"], &traces[0]);
+    assert_eq!(bus.read("trace").nth(0).json["trace_id"], traces[0]);
+
+    let mut request = tonic::Request::new(grpc::hard(prompt));
+    let metadata = request.metadata_mut();
+    metadata.insert("traceparent", rpc.parse().unwrap());
+    let mut client = RouterClient::new(grpc::connect(&router));
+    RUNTIME.block_on(client.run(request)).unwrap();
+
+    let body = json!({"messages": [{"role": "user", "content": prompt}]});
+    let request = post(&router.url("/v1/chat/completions")).json(&body);
+    Answer::to(request.header("traceparent", http));
+
+    router.process.signal("TERM").unwrap();
+    router.process.wait_exit(LIMIT).unwrap();
+    let spans = collector.spans();
+    let sent = model.requests(|request| request.headers["traceparent"].clone());
+    for ((trace, door), sent) in traces.iter().zip(["kafka", "grpc", "http"]).zip(sent) {
+        let child_of = |parent: &str| {
+            let mut ours = spans.iter().filter(|s| hex(&s.trace_id, "", "") == *trace);
+            ours.find(|s| hex(&s.parent_span_id, "", "") == parent)
+                .unwrap()
+        };
+        let task = child_of(CALLER);
+        assert_eq!(attribute(task, "thymus.door"), door);
+        let call = child_of(&hex(&task.span_id, "", ""));
+        assert_eq!(call.name, "chat home-7b");
+        for (key, value) in [
+            ("gen_ai.operation.name", "chat"),
+            ("gen_ai.provider.name", "openai"),
+            ("gen_ai.request.model", "home-7b"),
+            ("gen_ai.usage.input_tokens", "100"),
+            ("gen_ai.usage.output_tokens", "50"),
+        ] {
+            assert_eq!(attribute(call, key), value);
+        }
+        assert_eq!(
+            sent,
+            format!("00-{trace}-{}-01", hex(&call.span_id, "", ""))
+        );
+    }
+    assert!(!format!("{spans:?}").contains("diary"));
+    let log = router.process.log();
+    assert!(log.lines().all(|line| line.parse::<Value>().is_ok()));
+    assert!(!log.contains("diary"));
+}
+
+#[test]
+fn metrics_count_the_work_and_are_all_in_the_manual() {
+    let (bus, cloud) = (Bus::shared(), Model::start());
+    let router = router(&bus.config(json!({"backends": [cloud.cloud()]})));
+    bus.send(json!({"id": "one", "prompt": "Hi"}));
+    bus.results().of("one");
+    chat(&router, "Hi", &[]);
+    assert_eq!(metric(&router, "thymus_router_tasks_total"), 2.0);
+    assert_eq!(metric(&router, "thymus_router_tokens_total"), 300.0);
+    assert_eq!(metric(&router, "thymus_router_cost_usd_total"), 0.004);
+
+    let all = Answer::to(get(&router.health_url("/metrics"))).text;
+    for line in all.lines().filter_map(|line| line.strip_prefix("# TYPE ")) {
+        let name = line.split(' ').next().unwrap();
+        assert_holds(include_str!("../../docs/operations.md"), name);
+    }
+}
