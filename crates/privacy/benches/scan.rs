@@ -174,8 +174,10 @@ fn hostile(scanner: &Scanner) {
         "{\"kty\":",
         "\"d\":\"x9Qz7Kp2Lm4Vb8Nc1Rt5\",",
         "token=",
+        "pwd=",
         "sk-",
         "5\n",
+        "a\n",
         "\" \"",
         "\n",
     ];

@@ -4,7 +4,8 @@
 //! a [`Cleared`], which nothing but a clean inspection can make.
 //!
 //! Inside, `rules` recognises secrets in plain text, `wrappers` takes off one encoding at a time,
-//! `search` alternates between the two, and `json` feeds it the strings of a document.
+//! `search` alternates between the two, and `json` feeds it the strings of a document. `mask`
+//! lets them all pass over ordinary text a block at a time.
 
 mod attachment;
 mod bytes;
@@ -12,6 +13,7 @@ mod config;
 mod finding;
 mod inspected;
 mod json;
+mod mask;
 mod patterns;
 mod rule;
 mod rules;

@@ -42,6 +42,10 @@ impl Patterns {
         Ok(Self { any, each })
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.each.is_empty()
+    }
+
     pub(crate) fn name(&self, index: usize) -> &str {
         self.each.get(index).map_or("", |(name, _)| name)
     }
@@ -53,7 +57,7 @@ impl Patterns {
         evened: &mut Vec<u8>,
         mut report: impl FnMut(usize, usize),
     ) {
-        if self.each.is_empty() {
+        if self.is_empty() {
             return;
         }
         self.matches(bytes, &mut report);

@@ -12,6 +12,8 @@ use crate::wrappers::rewrite::{Layer, Rewrite, Trail};
 use crate::wrappers::{encoded, escapes, lines};
 
 const MAX_STRING: usize = 16 << 20;
+/// No built-in rule finds anything shorter than `://:a@`, and no secret shrinks in a wrapper.
+const MIN_SECRET: usize = 6;
 const MAX_WRAPPERS: usize = 16;
 /// Work is counted in bytes read. A string may cost this many times its length...
 const WORK_PER_BYTE: usize = 32;
@@ -97,6 +99,9 @@ impl<'a> Search<'a> {
         self.work_left = self
             .work_left
             .saturating_add((bytes.len() + 8) * WORK_PER_BYTE);
+        if bytes.len() < MIN_SECRET && self.scanner.patterns.is_empty() {
+            return Vec::new();
+        }
         self.text(
             Text {
                 bytes,
@@ -161,7 +166,7 @@ impl<'a> Search<'a> {
             seams,
         } = scratch;
         trail.clear();
-        let mut just_joined = false;
+        let (mut just_joined, mut may_be_escaped) = (false, true);
         loop {
             let source = if trail.is_empty() {
                 original
@@ -172,7 +177,7 @@ impl<'a> Search<'a> {
                 return;
             }
             let mut rewrite = Rewrite::new(source, next, changed, trail);
-            escapes::undo(&mut rewrite);
+            may_be_escaped = may_be_escaped && escapes::undo(&mut rewrite);
             let unescaped = rewrite.has_edits();
             if !unescaped && !just_joined {
                 lines::join(&mut rewrite);

@@ -35,16 +35,37 @@ impl Seams {
             .is_some_and(|word| word >> (at % 64) & 1 == 1)
     }
 
-    /// Whether there is a seam in the 40 bytes from `at`.
+    /// The seams in the 64 bytes from `at`.
     #[inline]
-    pub(crate) fn is_near(&self, at: usize) -> bool {
+    pub(crate) fn bits(&self, at: usize) -> u64 {
+        if self.is_empty() {
+            return 0;
+        }
         let word = |i: usize| u128::from(self.0.get(at / 64 + i).copied().unwrap_or(0));
-        ((word(1) << 64 | word(0)) >> (at % 64)) as u64 & ((1 << 40) - 1) != 0
+        ((word(1) << 64 | word(0)) >> (at % 64)) as u64
+    }
+
+    /// The seams in `range`.
+    #[inline]
+    pub(crate) fn within(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+        let (mut at, end) = (range.start, range.end.min(self.0.len() * 64));
+        std::iter::from_fn(move || {
+            while at < end {
+                let ahead = self.0.get(at / 64)? >> (at % 64);
+                if ahead != 0 {
+                    at += ahead.trailing_zeros() as usize + 1;
+                    return (at <= end).then_some(at - 1);
+                }
+                at = (at / 64 + 1) * 64;
+            }
+            None
+        })
     }
 
     /// The seams strictly inside `range`.
-    pub(crate) fn inside(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = usize> {
-        (range.start + 1..range.end.min(self.0.len() * 64)).filter(|&at| self.has(at))
+    #[inline]
+    pub(crate) fn inside(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+        self.within(range.start + 1..range.end)
     }
 }
 

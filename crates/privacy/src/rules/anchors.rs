@@ -1,66 +1,99 @@
 //! Finds every rule's literal in one pass, in any letter case.
 //!
-//! Three bytes of each literal are hashed into a table. Unlike in an automaton, no look-up waits
-//! for the one before, so the processor overlaps them.
+//! At every second byte, three bytes are a key into a table. A literal has keys for both places at
+//! which it can stand. Unlike in an automaton, no look-up waits for the one before.
 
 use std::ops::Range;
 
 use super::tokens::Token;
 use super::{Check, Sink, assigned, headers, neo4j, structured, tokens};
-use crate::bytes::slice;
+use crate::bytes::{is_letter, slice};
+use crate::mask::{self, BLOCK, low};
 use crate::text::Text;
 
-const TABLE_BITS: u32 = 14;
+const KEYS: usize = 1 << 16;
 /// What a check costs, unless it says that it costs more.
 const CHECK_WORK: usize = 16;
 
+#[derive(Clone, Copy)]
 enum Action {
     Check(Check),
     Token(&'static Token),
 }
 
+#[derive(Clone, Copy)]
 struct Anchor {
     literal: &'static str,
-    /// Where in the literal the hashed bytes start.
-    offset: usize,
+    /// Where in the literal the middle byte of the key stands.
+    middle: usize,
+    /// The first eight bytes, and the bits of them that count: all but the case of letters.
+    head: u64,
+    head_bits: u64,
     action: Action,
 }
 
 pub(super) struct Anchors {
-    /// For each hash, a place in `buckets`. The first bucket is empty.
-    table: Box<[u8; 1 << TABLE_BITS]>,
+    /// 1 for each key that a literal has, and otherwise 0.
+    is_key: Box<[u8; KEYS]>,
+    /// For each key, a place in `buckets`. The first bucket is empty.
+    places: Box<[u16; KEYS / 2]>,
     buckets: Vec<Vec<Anchor>>,
 }
 
-/// Hashes the low three bytes of `word`, without the bit that tells letter case.
+/// Five bits of each of the first three bytes. They tell all letters apart, and not their case.
 #[inline]
-fn hash(word: u32) -> usize {
-    ((word & 0x00df_dfdf).wrapping_mul(0x9e37_79b1) >> (32 - TABLE_BITS)) as usize
+fn key(first: [u8; 2], next: [u8; 2]) -> u16 {
+    let next = u16::from_le_bytes(next);
+    u16::from_le_bytes(first) & 0x1f1f | (next & 7) << 5 | (next & 0x18) << 10
 }
 
-fn hash_at(bytes: &[u8], at: usize) -> usize {
-    match *slice(bytes, at, 3) {
-        [a, b, c] => hash(u32::from_le_bytes([a, b, c, 0])),
-        _ => 0,
+#[inline]
+fn key_at(text: Text<'_>, at: usize) -> u16 {
+    if let Some(&[a, b, c, d]) = text.bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        return key([a, b], [c, d]);
     }
+    let byte = |i| text.at(at.wrapping_add(i));
+    key([byte(0), byte(1)], [byte(2), 0])
 }
 
-/// Where `literal` has the three bytes that English is least likely to hold.
-fn rarest(literal: &str) -> usize {
+#[inline]
+fn eight(bytes: &[u8]) -> u64 {
+    u64::from_le_bytes(
+        bytes
+            .first_chunk()
+            .copied()
+            .unwrap_or_else(|| mask::padded(bytes)),
+    )
+}
+
+/// Of the bytes of `literal` at an even or an odd place, the one whose key text has least often.
+fn rarest(literal: &[u8], parity: usize) -> usize {
     let rarity = |b: &u8| {
-        b" etaoinsrhldcumfpgwybv"
-            .iter()
-            .position(|c| *c == b.to_ascii_lowercase())
-            .unwrap_or(26)
+        let common = b" etaoinsrhldcumfpgwybv".iter();
+        8 + common.take_while(|&c| c & 31 != b & 31).count()
     };
-    let scores = literal
-        .as_bytes()
-        .windows(3)
-        .map(|three| three.iter().map(rarity).sum::<usize>());
-    scores
-        .enumerate()
-        .max_by_key(|&(_, score)| score)
-        .map_or(0, |(at, _)| at)
+    let score = |middle: &usize| {
+        let known = literal
+            .iter()
+            .take(middle + 2)
+            .skip(middle.saturating_sub(1));
+        (known.len(), known.map(rarity).sum::<usize>())
+    };
+    (parity..literal.len())
+        .step_by(2)
+        .max_by_key(score)
+        .unwrap_or(0)
+}
+
+/// The keys around `middle`. Past an end of the literal, any byte may stand.
+fn keys_of(literal: &[u8], middle: usize) -> impl Iterator<Item = u16> {
+    let choices = |at: usize| literal.get(at).map_or(0..=31, |&b| b..=b);
+    let (before, byte, after) = (
+        choices(middle.wrapping_sub(1)),
+        literal[middle],
+        choices(middle + 1),
+    );
+    before.flat_map(move |a| after.clone().map(move |c| key([a, byte], [c, 0])))
 }
 
 impl Anchors {
@@ -81,66 +114,104 @@ impl Anchors {
             .flat_map(|t| t.prefixes.iter().map(move |&l| (l, Action::Token(t))));
 
         let mut anchors = Self {
-            table: Box::new([0; _]),
+            is_key: Box::new([0; _]),
+            places: Box::new([0; _]),
             buckets: vec![Vec::new()],
         };
         for (literal, action) in checks.chain(tokens) {
-            let offset = rarest(literal);
-            let slot = &mut anchors.table[hash_at(literal.as_bytes(), offset)];
-            if *slot == 0 {
-                // Past 255 buckets, the last one is shared: slower, and still right.
-                *slot = u8::try_from(anchors.buckets.len()).unwrap_or(u8::MAX);
-                anchors.buckets.push(Vec::new());
+            let bytes = literal.as_bytes();
+            let case_bits = eight(bytes)
+                .to_le_bytes()
+                .map(|b| u8::from(is_letter(b)) << 5);
+            let head_bits = !u64::from_le_bytes(case_bits) & low(8 * bytes.len());
+            for middle in [0, 1].map(|parity| rarest(bytes, parity)) {
+                let anchor = Anchor {
+                    literal,
+                    middle,
+                    head: eight(bytes) & head_bits,
+                    head_bits,
+                    action,
+                };
+                keys_of(bytes, middle).for_each(|key| anchors.insert(key, anchor));
             }
-            anchors.buckets[usize::from(*slot)].push(Anchor {
-                literal,
-                offset,
-                action,
-            });
         }
         anchors
     }
 
-    pub(super) fn find(&self, text: Text<'_>, range: Range<usize>, sink: &mut dyn Sink) {
-        let mut at = range.start;
-        let bytes = slice(text.bytes, 0, range.end + 2);
-        while let Some(block) = bytes.get(at..).and_then(|rest| rest.first_chunk::<11>()) {
-            let slot = |i: usize| {
-                self.table[block[i..]
-                    .first_chunk()
-                    .map_or(0, |&four| hash(u32::from_le_bytes(four)))]
-            };
-            let slots: [u8; 8] = std::array::from_fn(slot);
-            if slots.iter().fold(0, |any, slot| any | slot) != 0 {
-                let mut pending = u64::from_le_bytes(slots);
-                while pending != 0 {
-                    let i = pending.trailing_zeros() / 8;
-                    if !self.confirm(text, at + i as usize, (pending >> (i * 8)) as u8, sink) {
-                        return;
-                    }
-                    pending &= !(0xff << (i * 8));
-                }
-            }
-            at += 8;
+    fn insert(&mut self, key: u16, anchor: Anchor) {
+        self.is_key[usize::from(key)] = 1;
+        let place = &mut self.places[usize::from(key)];
+        if *place == 0 {
+            // Keys have 15 bits, so the number of buckets fits.
+            *place = self.buckets.len() as u16;
+            self.buckets.push(Vec::new());
         }
-        for at in at..bytes.len().saturating_sub(2) {
-            let slot = self.table[hash_at(bytes, at)];
-            if slot != 0 && !self.confirm(text, at, slot, sink) {
+        self.buckets[usize::from(*place)].push(anchor);
+    }
+
+    pub(super) fn find(&self, text: Text<'_>, range: Range<usize>, sink: &mut dyn Sink) {
+        // The middle of a key may be a literal's first byte, so start one byte early. Before the
+        // text, that is a position that wraps round and reads as 0.
+        let mut at = range.start.wrapping_sub(1);
+        if range.start == 0 {
+            if !self.confirm(text, at, sink) {
                 return;
             }
+            at = 1;
+        }
+        while at < range.end {
+            let wanted = low((range.end - at).div_ceil(2));
+            for i in mask::ones(self.keys(slice(text.bytes, at, 2 * BLOCK + 2)) & wanted) {
+                if !self.confirm(text, at + 2 * i, sink) {
+                    return;
+                }
+            }
+            at += 2 * BLOCK;
         }
     }
 
-    /// Runs the checks of the literals that really stand at `at`, and says whether to go on.
-    #[inline(never)]
-    fn confirm(&self, text: Text<'_>, at: usize, slot: u8, sink: &mut dyn Sink) -> bool {
-        for anchor in self.buckets.get(usize::from(slot)).into_iter().flatten() {
-            let Some(start) = at.checked_sub(anchor.offset) else {
+    /// At which of the first 64 pairs of `bytes` the key of a literal starts.
+    #[inline]
+    fn keys(&self, bytes: &[u8]) -> u64 {
+        let push = |bits: u64, key: u16| bits * 2 + u64::from(self.is_key[usize::from(key)]);
+        let padded;
+        let block: &[u8; 2 * BLOCK + 2] = match bytes.first_chunk() {
+            Some(block) => block,
+            None => {
+                padded = mask::padded(bytes);
+                &padded
+            }
+        };
+        let pairs = block.as_chunks::<2>().0;
+        let mut keys = [0; BLOCK];
+        for (i, slot) in keys.iter_mut().enumerate() {
+            *slot = key(pairs[i], pairs[i + 1]);
+        }
+        // The fence keeps the loop above apart, so that it vectorises.
+        let keys = std::hint::black_box(keys);
+        let groups = keys.as_chunks::<16>().0.iter();
+        groups
+            .take(bytes.len().div_ceil(32))
+            .rev()
+            .fold(0, |bits, keys| {
+                bits << 16 | keys.iter().rev().copied().fold(0, push)
+            })
+    }
+
+    /// Runs the checks of the literals whose key really starts at `at`, and says whether to go on.
+    #[inline(always)]
+    fn confirm(&self, text: Text<'_>, at: usize, sink: &mut dyn Sink) -> bool {
+        let place = self.places[usize::from(key_at(text, at))];
+        for anchor in self.buckets.get(usize::from(place)).into_iter().flatten() {
+            let Some(start) = at.wrapping_add(1).checked_sub(anchor.middle) else {
                 continue;
             };
-            let Some(end) = text.word(start, anchor.literal) else {
+            let end = start + anchor.literal.len();
+            if eight(text.bytes.get(start..).unwrap_or_default()) & anchor.head_bits != anchor.head
+                || end > start + 8 && text.word(start, anchor.literal).is_none()
+            {
                 continue;
-            };
+            }
             let hit = match anchor.action {
                 Action::Check(check) => check(text, start..end, sink),
                 Action::Token(token) => token.check(text, start..end, sink),

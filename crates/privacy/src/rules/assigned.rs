@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use super::randomness::{is_placeholder, looks_random};
+use super::randomness::{WORK_PER_BYTE, is_placeholder, looks_random};
 use super::{Check, Sink};
-use crate::bytes::{BASE64, BEARER, HEX, NAME_END, QUOTE, SPACE, URL_SAFE, ends, last, starts};
+use crate::bytes::{
+    BASE64, BEARER, Endings, HEX, NAME_END, QUOTE, SPACE, URL_SAFE, ends, last, starts,
+};
 use crate::rule::{Hit, Rule};
 use crate::text::Text;
 
@@ -29,17 +31,17 @@ pub(super) const ANCHORS: &[(&[&str], Check)] = &[
 
 /// A key alone may be a map's or a cache's. After one of these it is a credential.
 #[rustfmt::skip]
-const KEY_KINDS: &[&str] = &[
+static KEY_KINDS: Endings<24> = Endings::new([
     "api", "secret", "access", "private", "priv", "preshared", "shared", "auth", "app", "account",
     "client", "consumer", "encryption", "signing", "master", "license", "subscription", "service",
     "session", "admin", "aes", "hmac", "jwt", "openai",
-];
+]);
 /// A name that ends in one of these is about a secret, and holds none.
 #[rustfmt::skip]
-const ABOUT: &[&str] = &[
+static ABOUT: Endings<21> = Endings::new([
     "id", "ids", "name", "url", "uri", "path", "file", "dir", "address", "type", "hash", "arn",
     "ref", "endpoint", "field", "label", "pattern", "regex", "fingerprint", "version", "at",
-];
+]);
 
 struct Value<'a> {
     start: usize,
@@ -59,7 +61,7 @@ fn value<'a>(text: Text<'a>, word_end: usize, sink: &mut dyn Sink) -> Option<Val
         return None;
     }
     let suffix = text.take(word_end, &URL_SAFE, 24);
-    if !suffix.is_empty() && ABOUT.iter().any(|word| ends(suffix, word)) {
+    if ABOUT.of(suffix).is_some() {
         return None;
     }
     let name_end = word_end + suffix.len();
@@ -88,7 +90,7 @@ fn value<'a>(text: Text<'a>, word_end: usize, sink: &mut dyn Sink) -> Option<Val
         start,
         rest.iter().position(ends_value).unwrap_or(rest.len()),
     );
-    sink.spend(bytes.len());
+    sink.spend(bytes.len() * WORK_PER_BYTE);
     let is_quoted = is_quoted && QUOTE.has(text.at(start + bytes.len()));
     (bytes.len() >= 8 && start > name_end && !is_placeholder(bytes)).then_some(Value {
         start,
@@ -102,7 +104,9 @@ impl Value<'_> {
     /// Whether it starts with `min` or more generated characters.
     fn is_generated(&self, text: Text<'_>, min: usize) -> bool {
         let token = text.take(self.start, &BEARER, self.bytes.len());
-        let is_code = matches!(text.at(self.start + token.len()), b'(' | b'[');
+        if token.len() < min || matches!(text.at(self.start + token.len()), b'(' | b'[') {
+            return false;
+        }
         let is_location = ["/", "./", "~/", "http", "arn:"]
             .iter()
             .any(|s| starts(token, s))
@@ -120,7 +124,6 @@ impl Value<'_> {
         let has_digit_or_no_dot = token.iter().any(u8::is_ascii_digit)
             || !token.iter().any(|b| matches!(b, b'.' | b':' | b'_'));
         token.len() >= min
-            && !is_code
             && !is_location
             && !is_address
             && has_digit_or_no_dot
@@ -130,6 +133,9 @@ impl Value<'_> {
     /// Whether it is a password that a person made to pass a strength check.
     fn is_strong_password(&self, text: Text<'_>) -> bool {
         let has = |kind: fn(&u8) -> bool| self.bytes.iter().any(kind);
+        if !self.is_assigned || !has(u8::is_ascii_digit) {
+            return false;
+        }
         let has_sign = has(|b| b"!@#$%^&*?~".contains(b));
         let kinds = usize::from(has(u8::is_ascii_lowercase))
             + usize::from(has(u8::is_ascii_uppercase))
@@ -138,7 +144,7 @@ impl Value<'_> {
             has(|b| b"([{".contains(b)) || last(self.bytes, "passw").is_some() && !has_sign;
         let is_literal =
             self.is_quoted || !is_code && !text.is_joined(self.start, self.bytes.len());
-        self.is_assigned && is_literal && has(u8::is_ascii_digit) && kinds >= 2
+        is_literal && kinds >= 2
     }
 }
 
@@ -148,7 +154,7 @@ fn key(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option<Hit>
         b'_' | b'-' | b' ' | b'.' | b'+'
     ));
     let before = text.before(anchor.start - joint, 16);
-    let kind = *KEY_KINDS.iter().find(|kind| ends(before, kind))?;
+    let kind = KEY_KINDS.of(before)?;
     let value = value(text, anchor.end, sink)?;
     let base64_len = text.take(value.start, &BASE64, 64).len();
     // A leading `+` was skipped as a form's space.

@@ -7,6 +7,8 @@ const PKCS: &[u8] = b"\x2a\x86\x48\x86\xf7\x0d\x01";
 
 /// Where a private key starts in `bytes`. Certificates and public keys start differently.
 pub(crate) fn find(bytes: &[u8]) -> Option<usize> {
+    // Every form has one of these bytes, and text has neither.
+    memchr::memchr2(0, 1, bytes)?;
     memchr::memchr3_iter(0x30, b'o', 0x3f, bytes).find(|&at| {
         let rest = bytes.get(at..).unwrap_or_default();
         match rest {

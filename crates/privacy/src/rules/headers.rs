@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Check, Sink};
 use crate::bytes::{ALNUM, DASH, DIGIT, LABEL, LETTER, SPACE, ends};
+use crate::mask;
 use crate::rule::{Hit, Rule};
 use crate::text::Text;
 
@@ -74,14 +75,20 @@ struct Opening {
 }
 
 fn opening(text: Text<'_>, label: usize) -> Option<Opening> {
-    let from = text.skip_back(label, &LABEL, 48);
-    let (at, end) = (from..label)
-        .rev()
-        .find_map(|at| match text.at(at) | 0x20 {
-            b'b' => Some((at, text.word(at, "begin")?)),
-            b'e' if text.opens(at) => Some((at, text.word(at, "end")?)),
-            _ => None,
-        })?;
+    let from = label.saturating_sub(48);
+    // The last letter of `END` and the third of `BEGIN` are their rarest.
+    let thirds = mask::of(text.bytes, from + 2, |b| {
+        (b | 0x20 == b'd') | (b | 0x20 == b'g')
+    });
+    let word = |at: usize| match text.at(at) | 0x20 {
+        b'b' => Some((at, text.word(at, "begin")?)),
+        b'e' if text.opens(at) => Some((at, text.word(at, "end")?)),
+        _ => None,
+    };
+    let (at, end) = mask::ones(thirds & mask::low(label - from))
+        .filter_map(|i| word(from + i))
+        .last()
+        .filter(|&(at, _)| text.skip(at, &LABEL, label - at) == label)?;
     let between = text.after(end, label.saturating_sub(end));
     if between.windows(2).any(|pair| pair == b"--") {
         return None;

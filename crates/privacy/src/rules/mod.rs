@@ -14,12 +14,18 @@ mod seed_phrase;
 mod structured;
 mod tokens;
 mod wallet;
+mod word_list;
+mod word_rows;
 
 use std::ops::Range;
 
-use crate::bytes::{ALNUM, DIGIT, find, slice};
+use crate::bytes::{DIGIT, is_alnum, is_digit, is_letter, slice};
+use crate::mask::{self, Finder};
 use crate::rule::{Hit, Rule};
 use crate::text::Text;
+
+/// What it costs to try one place at which a long word can start.
+const LONG_WORD_WORK: usize = 32;
 
 /// Takes what the rules find, and meters their work.
 pub(crate) trait Sink {
@@ -41,14 +47,14 @@ type Check = fn(Text<'_>, Range<usize>, &mut dyn Sink) -> Option<Hit>;
 
 pub(crate) struct Rules {
     anchors: anchors::Anchors,
-    words: seed_phrase::Words,
+    words: word_list::WordList,
 }
 
 impl Rules {
     pub(crate) fn new() -> Self {
         Self {
             anchors: anchors::Anchors::new(),
-            words: seed_phrase::Words::new(),
+            words: word_list::WordList::new(),
         }
     }
 
@@ -58,13 +64,15 @@ impl Rules {
         let head = slice(text.bytes, 0, range.end);
 
         let mut from = range.start;
-        while let Some(start) = find(head, from, |b| b.is_ascii_digit()) {
+        let mut digits = Finder::new(head, is_digit, is_digit);
+        while let Some(start) = digits.next(from) {
             from = start + DIGIT.leading(slice(head, start, usize::MAX));
             let hit = match from - start {
                 _ if text.at(from) == b':' && from - start < 13 => {
                     neo4j::element_id(text, start..from)
                 }
                 1 => None,
+                2 | 3 if !is_letter(text.prior(start)) => None,
                 _ => finance::iban(text, start).or_else(|| finance::card(text, start..from)),
             };
             if let Some((rule, at)) = hit {
@@ -73,18 +81,26 @@ impl Rules {
         }
 
         from = range.start;
-        while let Some(run) = ALNUM.run::<32>(head, from) {
+        while let Some(run) =
+            mask::rare_run::<32, 16>(head, from, is_alnum, |b| (b as i8) < b'0' as i8)
+        {
             from = run.end;
             for start in
                 std::iter::once(run.start).chain(text.seams.inside(run.start..run.end - 31))
             {
+                if !text.opens(start) {
+                    continue;
+                }
+                if !sink.spend(LONG_WORD_WORK) {
+                    return;
+                }
                 let hit = wallet::key(text, start, sink).or_else(|| tokens::long_word(text, start));
-                sink.offer(hit.filter(|_| text.opens(start)));
+                sink.offer(hit);
             }
         }
 
         if sink.wants(Rule::SeedPhrase) {
-            self.words.find(text, range, sink);
+            seed_phrase::find(&self.words, text, range, sink);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Check, Sink};
-use crate::bytes::{ALNUM, BEARER, BLANK, DIGIT, HEX, NAME_END, QUOTE, WORD, ends, last};
+use crate::bytes::{ALNUM, BEARER, BLANK, DIGIT, HEX, NAME_END, QUOTE, SPACE, WORD, ends, last};
 use crate::rule::{Hit, Rule};
 use crate::text::Text;
 
@@ -58,7 +58,7 @@ fn host(text: Text<'_>, anchor: Range<usize>, _: &mut dyn Sink) -> Option<Hit> {
     (start < zone).then_some((Rule::Neo4jHost, start))
 }
 
-/// `NEO4J_AUTH` with a value. Asking what the variable means gives nothing away.
+/// `NEO4J_AUTH`, assigned or expanded. Asking what the variable means gives nothing away.
 fn setting(text: Text<'_>, anchor: Range<usize>, _: &mut dyn Sink) -> Option<Hit> {
     let name_end = text.skip(anchor.end, &WORD, 96);
     let at = text.skip(name_end, &NAME_END, 32);
@@ -91,7 +91,25 @@ fn setting(text: Text<'_>, anchor: Range<usize>, _: &mut dyn Sink) -> Option<Hit
                 )
         }
     };
-    (name_end > anchor.end && has_value).then_some((Rule::Neo4jSetting, anchor.start))
+    let is_used = is_upper && (text.at(at) == b'=' || is_expanded(text, anchor.start..name_end));
+    (name_end > anchor.end && (has_value || is_used)).then_some((Rule::Neo4jSetting, anchor.start))
+}
+
+/// Whether a shell, a template or a program reads the environment variable `name`.
+fn is_expanded(text: Text<'_>, name: Range<usize>) -> bool {
+    #[rustfmt::skip]
+    const READERS: &[&str] = &[
+        "${", "$(", "{{", "env:", "env.", "env[", "env(", "env!(", "env.get(", "env.fetch(",
+        "environ[", "environ.get(", "env::var(", "environmentvariable(",
+    ];
+    let opening = text.skip_back(text.skip_back(name.start, &QUOTE, 1), &SPACE, 1);
+    match text.prior(name.start) {
+        b'$' => true,
+        b'%' => text.at(name.end) == b'%',
+        _ => READERS
+            .iter()
+            .any(|reader| ends(text.before(opening, 24), reader)),
+    }
 }
 
 /// `id(n) = 42` or `id(n) IN [42]`, near a Cypher clause.

@@ -1,13 +1,19 @@
 //! Tells generated values from names and placeholders.
 
-use crate::bytes::{last, starts};
+use crate::bytes::{ALNUM, last, starts};
+
+/// What it costs to judge one byte of a value, in bytes read.
+pub(super) const WORK_PER_BYTE: usize = 6;
 
 /// Whether `value` reads as generated, and not as words.
 ///
 /// Shannon entropy cannot tell: at these lengths `getUserAccessToken` has as much as a key. What
 /// differs is that most of a name falls into pronounceable pieces.
 pub(super) fn looks_random(value: &[u8]) -> bool {
-    let (mut seen, mut total, mut digits, mut switches) = (0u128, 0, 0, 0);
+    if !is_varied(value) {
+        return false;
+    }
+    let (mut total, mut digits, mut switches) = (0, 0, 0);
     let (mut in_words, mut piece) = (0, Piece::default());
     let mut previous = b'_';
     let mut pieces = 0;
@@ -23,7 +29,6 @@ pub(super) fn looks_random(value: &[u8]) -> bool {
             piece.push(byte);
         }
         if byte.is_ascii_alphanumeric() {
-            seen |= 1 << byte;
             total += 1;
             pieces +=
                 usize::from(piece.len == 1 || byte.is_ascii_digit() && !previous.is_ascii_digit());
@@ -36,10 +41,25 @@ pub(super) fn looks_random(value: &[u8]) -> bool {
         previous = byte;
     }
     in_words += piece.word_len();
-    let is_varied = seen.count_ones() as usize >= (total / 2).clamp(5, 9);
     let is_mixed = switches >= 4 && switches * 10 >= total;
     let is_choppy = pieces * 11 >= total * 4;
-    is_varied && digits < total && (is_mixed || is_choppy || in_words * 5 < (total - digits) * 3)
+    digits < total && (is_mixed || is_choppy || in_words * 5 < (total - digits) * 3)
+}
+
+/// Whether `value` has enough different letters and digits.
+fn is_varied(value: &[u8]) -> bool {
+    let (mut seen, mut different, mut total) = ([false; 128], 0, 0);
+    for &byte in value.iter().filter(|&&b| ALNUM.has(b)) {
+        total += 1;
+        different += usize::from(!std::mem::replace(
+            &mut seen[usize::from(byte & 0x7f)],
+            true,
+        ));
+        if different == 9 {
+            return true;
+        }
+    }
+    different >= (total / 2).clamp(5, 9)
 }
 
 /// Letters up to the next digit, sign or camel-case hump.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::randomness::{is_placeholder, looks_random};
+use super::randomness::{WORK_PER_BYTE, is_placeholder, looks_random};
 use super::{Check, Sink};
 use crate::bytes::{BASE64, DIGIT, HEX, NAME_END, QUOTE, URL_SAFE, last, starts};
 use crate::rule::{Hit, Rule};
@@ -55,7 +55,7 @@ fn jwk(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option<Hit>
     };
     let from = anchor.start.saturating_sub(reach);
     let around = text.after(from, anchor.start - from + reach);
-    sink.spend(around.len() / 8);
+    sink.spend(around.len() / 4 + value.len() * WORK_PER_BYTE);
     let is_member = |at: usize, name: &str| {
         text.opens(at)
             && text
@@ -105,7 +105,7 @@ fn url_password(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Op
     }
     let rest = text.after(start, 256);
     let len = rest.iter().position(|&b| b == b'@' || ends_url(b));
-    sink.spend(len.unwrap_or(rest.len()));
+    sink.spend(2 * len.unwrap_or(rest.len()));
     let (password, host) = rest.split_at_checked(len?)?;
     let has_host = matches!(host, [b'@', first, ..] if !ends_url(*first)) || host == b"@";
     (has_host && !password.is_empty() && !is_placeholder(password))
@@ -118,7 +118,7 @@ fn data_uri(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option
         return None;
     }
     let before = text.before(anchor.start, 128);
-    sink.spend(before.len());
+    sink.spend(2 * before.len());
     let start = anchor.start - before.len() + last(before, "data:")?;
     let media = text.after(start + 5, anchor.start - start - 5);
     let essence = media.split(|&b| b == b';').next()?;

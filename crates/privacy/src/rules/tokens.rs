@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
-use super::randomness::{is_placeholder, looks_random};
+use super::randomness::{WORK_PER_BYTE, is_placeholder, looks_random};
 use super::{Check, Sink};
-use crate::bytes::{ALNUM, BASE64, BEARER, Class, DIGIT, DOTTED, HEX, SPACE, URL_SAFE, WORD};
+use crate::bytes::{
+    ALNUM, BASE64, BEARER, Class, DIGIT, DOTTED, HEX, SPACE, URL_SAFE, WORD, is_alnum,
+};
+use crate::mask;
 use crate::rule::{Hit, Rule};
 use crate::text::Text;
 use crate::wrappers::encoded;
@@ -99,7 +102,7 @@ impl Token {
             return None;
         }
         let body = text.take(prefix.end, self.body, 96);
-        sink.spend(body.len());
+        sink.spend(body.len() * WORK_PER_BYTE);
         if body.len() < self.min || is_placeholder(body) {
             return None;
         }
@@ -107,8 +110,9 @@ impl Token {
             return looks_random(body).then_some((Rule::Anthropic, prefix.start));
         }
         // No name has this many letters without a break.
-        let is_unbroken =
-            || ALNUM.run::<30>(body, 0).is_some() && !text.is_joined(prefix.end, body.len());
+        let is_unbroken = || {
+            mask::run::<30>(body, 0, is_alnum).is_some() && !text.is_joined(prefix.end, body.len())
+        };
         // After a line break, the body would be the next line of anything.
         let is_token = !self.is_ambiguous && !text.seams.has(prefix.end)
             || looks_random(body)
@@ -168,7 +172,7 @@ fn jwt(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option<Hit>
 fn bearer(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option<Hit> {
     let start = text.skip(anchor.end, &SPACE, 4);
     let value = text.take(start, &BEARER, 96);
-    sink.spend(value.len());
+    sink.spend(value.len() * WORK_PER_BYTE);
     let is_apart = start > anchor.end || text.seams.has(start);
     let is_token = is_apart && value.len() >= 12 && looks_random(value) && !is_placeholder(value);
     is_token.then_some((Rule::Authorization, anchor.start))

@@ -8,7 +8,7 @@ use crate::rule::{Hit, Rule};
 use crate::text::Text;
 
 const BASE58: &[u8] = b"123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
-const CHECKSUM_WORK: usize = 256;
+const CHECKSUM_WORK: usize = 1024;
 
 /// A key in the long word at `start`.
 pub(super) fn key(text: Text<'_>, start: usize, sink: &mut dyn Sink) -> Option<Hit> {

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::unicode;
-use crate::bytes::{ALNUM, BASE64, HEX, HEX_DUMP, slice};
+use crate::bytes::{ALNUM, HEX, is_base64, is_digit, is_hex, is_hex_dump, slice, within};
+use crate::mask::{self, BLOCK, low};
 use crate::text::{Seams, Text};
 
 /// The shortest text that is looked for inside an encoding.
@@ -25,10 +26,9 @@ pub(crate) struct Blob<'a> {
 /// Calls `visit` with each decoding, until it returns false.
 pub(crate) fn each(text: Text<'_>, buffer: &mut Vec<u8>, mut visit: impl FnMut(Blob<'_>) -> bool) {
     let mut from = 0;
-    while let Some(run) = BASE64.run::<{ MIN_TEXT / 3 * 4 }>(text.bytes, from) {
+    while let Some(run) = mask::run::<{ MIN_TEXT / 3 * 4 }>(text.bytes, from, is_base64) {
         from = run.end;
-        let chars = slice(text.bytes, run.start, run.len());
-        if !may_be_base64(chars) {
+        if !may_be_base64(text.bytes, &run) {
             continue;
         }
         let first = text
@@ -38,7 +38,7 @@ pub(crate) fn each(text: Text<'_>, buffer: &mut Vec<u8>, mut visit: impl FnMut(B
         let last = text
             .seams
             .inside(run.start.max(run.end.saturating_sub(GLUED))..run.end)
-            .next_back();
+            .last();
         for start in
             (run.start..run.start + 4).filter(|start| (run.end - start) * 3 / 4 >= MIN_TEXT)
         {
@@ -61,8 +61,14 @@ pub(crate) fn each(text: Text<'_>, buffer: &mut Vec<u8>, mut visit: impl FnMut(B
         }
     }
     from = 0;
-    while let Some(run) = HEX_DUMP.run::<{ MIN_TEXT * 2 }>(text.bytes, from) {
+    let is_wordy = |b| within(b | 0x20, b'g', b'w');
+    while let Some(run) =
+        mask::rare_run::<{ MIN_TEXT * 2 }, 8>(text.bytes, from, is_hex_dump, is_wordy)
+    {
         from = run.end;
+        if !holds(text.bytes, &run, MIN_TEXT * 2, is_hex) {
+            continue;
+        }
         for skip in 0..2 {
             hex(slice(text.bytes, run.start, run.len()), skip, buffer);
             if buffer.len() < MIN_TEXT {
@@ -79,11 +85,35 @@ pub(crate) fn each(text: Text<'_>, buffer: &mut Vec<u8>, mut visit: impl FnMut(B
 }
 
 /// Base64 is rich in capitals, or else in digits. Words and most names have hardly any.
-fn may_be_base64(chars: &[u8]) -> bool {
-    let count = |kind: fn(&u8) -> bool| chars.iter().filter(|b| kind(b)).count();
-    count(u8::is_ascii_uppercase) >= 2 + usize::from(chars.len() >= 20)
-        || count(u8::is_ascii_digit) >= 8
-            && chars.iter().any(|&b| b.is_ascii_lowercase() && !HEX.has(b))
+fn may_be_base64(bytes: &[u8], run: &Range<usize>) -> bool {
+    let is_plain = |chars: &[u8]| chars.iter().fold(true, |all, &b| all & (b >= b'_'));
+    let chars = slice(bytes, run.start, run.len());
+    // Most long words have only small letters after the first.
+    if let (Some(head), Some(tail)) = (chars.first_chunk::<9>(), chars.last_chunk::<8>())
+        && chars.len() <= 17
+        && is_plain(&head[1..]) & is_plain(tail)
+    {
+        return false;
+    }
+    let capitals = 2 + usize::from(run.len() >= 20);
+    holds(bytes, run, capitals, |b| within(b, b'A', b'Z'))
+        || holds(bytes, run, 8, is_digit) && holds(bytes, run, 1, |b| within(b, b'g', b'z'))
+}
+
+/// Whether `run` has at least `count` bytes that are `wanted`.
+#[inline]
+fn holds(
+    bytes: &[u8],
+    run: &Range<usize>,
+    count: usize,
+    wanted: impl Fn(u8) -> bool + Copy,
+) -> bool {
+    let (mut at, mut found) = (run.start, 0);
+    while at < run.end && found < count {
+        found += (mask::of(bytes, at, wanted) & low(run.end - at)).count_ones() as usize;
+        at += BLOCK;
+    }
+    found >= count
 }
 
 static SEXTETS: [u8; 256] = {
@@ -126,15 +156,22 @@ pub(crate) fn base64(chars: &[u8], out: &mut Vec<u8>) {
 }
 
 fn hex(chars: &[u8], skip: usize, out: &mut Vec<u8>) {
-    let is_prefix = |i: usize| matches!(chars.get(i..i + 2), Some([b'0', b'x' | b'X']));
-    let digits = chars.iter().enumerate().filter(|&(i, _)| !is_prefix(i));
-    let mut nibbles = digits
-        .filter_map(|(_, &c)| char::from(c).to_digit(16))
-        .skip(skip);
     out.clear();
-    while let (Some(high), Some(low)) = (nibbles.next(), nibbles.next()) {
-        out.push((high << 4 | low) as u8);
+    out.resize(chars.len() / 2 + 2, 0);
+    // Every byte is written, and only a digit moves on. Skipped digits land in a spare first byte.
+    let (mut count, mut pair) = (2 - skip, 0u8);
+    for (i, &c) in chars.iter().enumerate() {
+        let is_prefix = (c == b'0') & (chars.get(i + 1).map_or(0, |next| next | 0x20) == b'x');
+        let counts = HEX.has(c) & !is_prefix;
+        let with = pair << 4 | ((c & 0xf) + 9 * (c >> 6)) & 0xf;
+        pair = std::hint::select_unpredictable(counts, with, pair);
+        if let Some(byte) = out.get_mut(count / 2) {
+            *byte = pair;
+        }
+        count += usize::from(counts);
     }
+    out.truncate(count / 2);
+    out.drain(..out.len().min(1));
 }
 
 impl Blob<'_> {
@@ -163,6 +200,9 @@ impl Blob<'_> {
                 let start = from;
                 while let Some(len) = char_len(slice(bytes, from, 4)) {
                     from += len;
+                    if len == 1 && from - start >= 2 * min {
+                        from += mask::of(bytes, from, is_ascii_text).trailing_ones() as usize;
+                    }
                 }
                 let stretch = slice(bytes, start, from - start);
                 from += 1;
@@ -194,17 +234,30 @@ impl Blob<'_> {
 #[inline]
 fn is_control(byte: u8) -> bool {
     // NUL is part of UTF-16 text, and ESC of a terminal's colours.
-    (byte < 0x20) & !matches!(byte, 0 | b'\t' | b'\n' | b'\r' | 0x1b)
+    within(byte, 1, 0x1f) & !within(byte, b'\t', b'\n') & (byte != b'\r') & (byte != 0x1b)
 }
 
-/// The last byte of `window` that its neighbour shows not to be text. It does not branch.
+#[inline]
+fn is_ascii_text(byte: u8) -> bool {
+    byte.is_ascii() & !is_control(byte)
+}
+
+/// One of the last bytes of `window` that is not text, by itself or by the byte after it.
 #[inline]
 fn last_binary(window: &[u8]) -> Option<usize> {
-    let mask = window.array_windows::<2>().fold(0u32, |mask, &[a, b]| {
-        let continues = b & 0xc0 == 0x80;
-        mask << 1 | u32::from(is_control(a) | (a >= 0xc0) & !continues | (a >= 0xf5))
-    });
-    (mask != 0).then(|| window.len() - 2 - mask.trailing_zeros() as usize)
+    const HIGH: u64 = 0x8080_8080_8080_8080;
+    const ONES: u64 = HIGH >> 7;
+    let nine = window.last_chunk::<9>()?;
+    let (bytes, next) = (
+        u64::from_le_bytes(*nine.first_chunk()?),
+        u64::from_le_bytes(*nine.last_chunk()?),
+    );
+    // Each test leaves its answer in the high bit of each byte.
+    let from = |least: u64| (bytes & !HIGH) + ONES * (0x80 - least);
+    let controls = !bytes & (from(1) & !from(9) | from(0xe) & !from(0x1b));
+    let lone_leads = bytes & bytes << 1 & !(next & !(next << 1));
+    let last = ((controls | lone_leads | bytes & from(0x75)) & HIGH).checked_ilog2()?;
+    Some(window.len() - 9 + last as usize / 8)
 }
 
 #[inline]

@@ -2,7 +2,8 @@
 
 use super::rewrite::Rewrite;
 use super::unicode;
-use crate::bytes::{ALNUM, BACKSLASH, find, number};
+use crate::bytes::{ALNUM, BACKSLASH, number, within};
+use crate::mask::Finder;
 use crate::text::Text;
 
 enum Meaning {
@@ -13,19 +14,16 @@ enum Meaning {
 /// Where an escape ends, and what it stands for.
 type Escape = (usize, Meaning);
 
-/// Undoes one level of every kind of escape.
-pub(crate) fn undo(rewrite: &mut Rewrite<'_>) {
+/// Undoes one level of every kind of escape, and says whether a byte that starts one may be left.
+pub(crate) fn undo(rewrite: &mut Rewrite<'_>) -> bool {
     let text = rewrite.source;
     let is_start =
         |b: u8| (b == b'\\') | (b == b'%') | (b == b'&') | (b == b'<') | unicode::may_fold(b);
-    let mut at = 0;
-    loop {
-        if !is_start(text.at(at)) || at >= text.bytes.len() {
-            let Some(next) = find(text.bytes, at, is_start) else {
-                return;
-            };
-            at = next;
-        }
+    // The last test passes `<` and `\` in one step.
+    let may_start = |b: u8| (b as i8 <= 0) | within(b, b'%', b'&') | (b | 0x60 == b'|');
+    let mut starts = Finder::new(text.bytes, is_start, may_start);
+    let (mut from, mut any_left) = (0, false);
+    while let Some(at) = starts.next(from) {
         let mut skip_to = at + 1;
         let escape = match text.at(at) {
             // In a literal of bytes, this is a backslash and then another byte.
@@ -43,18 +41,22 @@ pub(crate) fn undo(rewrite: &mut Rewrite<'_>) {
                 .map(|c| (at + c.len_utf8(), Meaning::Char(c))),
         };
         let Some((end, meaning)) = escape else {
-            at = skip_to;
+            (from, any_left) = (skip_to, true);
             continue;
         };
-        match meaning {
-            Meaning::Byte(byte) => rewrite.replace(at..end, &[byte]),
+        let mut buffer = [0; 4];
+        let with: &[u8] = match meaning {
+            Meaning::Byte(byte) => &[byte],
             Meaning::Char(c) => match unicode::fold(c) {
-                Some(c) => rewrite.replace(at..end, c.encode_utf8(&mut [0; 4]).as_bytes()),
-                None => rewrite.replace(at..end, &[]),
+                Some(c) => c.encode_utf8(&mut buffer).as_bytes(),
+                None => &[],
             },
-        }
-        at = end;
+        };
+        any_left |= with.first().is_some_and(|&b| is_start(b));
+        rewrite.replace(at..end, with);
+        from = end;
     }
+    any_left
 }
 
 fn hex(text: Text<'_>, at: usize, len: usize) -> Option<u32> {

@@ -32,10 +32,7 @@ pub(crate) fn join(rewrite: &mut Rewrite<'_>) {
 
         let (mut start, mut width) = (at + 1, margin(text, at + 1, line_start));
         let mut blank_lines = false;
-        while let Some(next) = ["\n", "\r\n"]
-            .iter()
-            .find_map(|eol| text.word(start + width, eol))
-        {
+        while let Some(next) = line_after(text, start + width) {
             // A line that holds one space more than the margin is a wrapped space.
             spaced |= width == previous + 1;
             (start, width, blank_lines) = (next, margin(text, next, line_start), true);
@@ -62,16 +59,22 @@ pub(crate) fn join(rewrite: &mut Rewrite<'_>) {
     }
 }
 
+/// Where the next line starts, if one ends at `at`.
+fn line_after(text: Text<'_>, at: usize) -> Option<usize> {
+    let at = at + usize::from(text.at(at) == b'\r');
+    (text.at(at) == b'\n').then_some(at + 1)
+}
+
 /// The width of the indent and the quoting or comment marks of the line at `start`.
 fn margin(text: Text<'_>, start: usize, line_above: usize) -> usize {
     let mut at = start;
     loop {
+        at = text.skip(at, &BLANK, usize::MAX);
         let next = text.at(at + 1);
         // A mark may be part of the text, so it counts only before a space or under its like.
         let repeats =
             |at: usize| line_above != start && text.at(line_above + (at - start)) == text.at(at);
         at += match text.at(at) {
-            b' ' | b'\t' => 1,
             b'>' | b'#' | b'|' | b'*'
                 if matches!(next, b' ' | b'\t' | b'+' | b'>' | b'#') || repeats(at) =>
             {

@@ -94,12 +94,13 @@ impl<'a> Rewrite<'a> {
     }
 
     /// Puts `with` in place of `range`. Edits come in order, and never lengthen the text.
+    #[inline]
     pub(crate) fn replace(&mut self, range: Range<usize>, with: &[u8]) {
         if !self.has_edits() {
             self.out.bytes.reserve_exact(self.source.bytes.len());
         }
         self.copy_to(range.start);
-        self.out.bytes.extend(with.iter().copied());
+        with.iter().for_each(|&byte| self.out.bytes.push(byte));
         self.copied = range.end;
         let at = self.out.bytes.len();
         match self.changed.last_mut() {
@@ -135,13 +136,12 @@ impl<'a> Rewrite<'a> {
         true
     }
 
+    #[inline]
     fn copy_to(&mut self, end: usize) {
-        if !self.source.seams.is_empty() {
-            for at in (self.copied..=end).filter(|&at| self.source.seams.has(at)) {
-                self.out
-                    .seams
-                    .insert(self.out.bytes.len() + (at - self.copied));
-            }
+        for at in self.source.seams.within(self.copied..end + 1) {
+            self.out
+                .seams
+                .insert(self.out.bytes.len() + (at - self.copied));
         }
         if end > self.copied {
             self.out.bytes.extend_from_slice(slice(

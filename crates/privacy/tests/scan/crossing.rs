@@ -47,6 +47,22 @@ fn every_secret_is_found_when_folded_at_any_width() {
     }));
 }
 
+/// The scanner reads 64 bytes at a time, and a secret may lie across any two blocks.
+#[test]
+fn every_secret_is_found_at_any_offset() {
+    assert_none(samples::generated(2).iter().filter_map(|sample| {
+        let filler = "is it so? ".repeat(13);
+        let misses: Vec<_> = (0..130)
+            .filter(|&len| {
+                let texts =
+                    ["", &filler].map(|end| format!("{}! {} {end}", &filler[..len], sample.text));
+                !texts.iter().all(|text| has(&in_text(text), sample.rule))
+            })
+            .collect();
+        (!misses.is_empty()).then(|| format!("{}: {misses:?}", sample.name))
+    }));
+}
+
 #[test]
 fn binary_keys_are_found_in_every_encoding_and_when_cut_off() {
     let mut missed = Vec::new();

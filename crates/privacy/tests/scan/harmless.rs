@@ -29,6 +29,7 @@ fn talk_about_secrets_passes() {
         "// ----- End private methods -----",
         "Is Neo4j faster than Postgres? See https://neo4j.com and console.neo4j.io.",
         "What does NEO4J_AUTH do, and what is the bolt:// scheme?",
+        "Is NEO4J_AUTH read from the env? In PHP, $neo4j_client->run() fails.",
         "MATCH (n:Person) WHERE id(n) = $id RETURN elementId(n)",
         "while id(node) == 42: pass",
         "The bearer of bad news has a basic understanding of Asia.",

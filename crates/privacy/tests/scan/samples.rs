@@ -151,12 +151,17 @@ pub fn generated(seed: u64) -> Vec<Sample> {
         ("seed_phrase", vec![
             m.phrase(12).join(" "), m.phrase(15).join(", "), m.phrase(18).join(" ").to_uppercase(), m.phrase(21).join(","),
             m.phrase(24).join(" "), numbered(m.phrase(12), " "), m.phrase(12).join("\n"), numbered(m.phrase(24), "\n"),
+            format!("words={}", Maker(Rng::with_seed(seed)).phrase(12).join(" ")),
         ]),
         ("neo4j_element_id", vec![format!("4:{}:17", m.uuid()), format!("5:{}:0", m.uuid().to_uppercase())]),
         ("neo4j_uri", ["bolt", "bolt+s", "bolt+ssc", "bolt+routing", "neo4j", "neo4j+s", "NEO4J+SSC"].map(|s| format!("{s}://graph:7687")).into()),
         ("neo4j_host", ["databases", "endpoints", "production-orch-0042"].map(|zone| format!("{}.{zone}.neo4j.io", m.hex(8))).into()),
         ("neo4j_node_id", vec!["MATCH (n) WHERE id(n) = 42 RETURN n".into(), "match (a) where ID(a) in [1, 2]".into()]),
         ("neo4j_setting", vec!["NEO4J_AUTH=neo4j/x".into(), "NEO4J_PASSWORD: \"x\"".into(), "- name: NEO4J_USER\n  value: x".into()]),
+        ("neo4j_setting", [
+            "export NEO4J_AUTH=", "echo $NEO4J_PASSWORD", "${NEO4J_URI}", "echo %NEO4J_HOME%", "$env:NEO4J_USER",
+            "process.env.NEO4J_URI", "os.environ[\"NEO4J_URI\"]", "getenv('NEO4J_URI')",
+        ].map(String::from).into()),
         ("aws_key", vec![format!("AKIA{}", m.alnum(16).to_uppercase()), format!("aws_secret_access_key = {}", m.base64(30))]),
         ("azure_key", vec![format!("AccountName=a;AccountKey={};", m.base64(64))]),
         ("google_key", vec![format!("AIza{}", m.alnum(35)), format!("ya29.{}", m.url_safe(60))]),
