@@ -75,7 +75,7 @@ fn a_task_that_cannot_be_met_is_rejected_before_any_call() {
     for (code, task) in [
         (
             "context_length_exceeded",
-            json!({"prompt": "word ".repeat(5000)}),
+            json!({"prompt": "text ".repeat(5000)}),
         ),
         (
             "max_cost_exceeded",

@@ -58,7 +58,7 @@ fn send_paces_a_file_that_is_larger_than_the_in_memory_broker() {
     let model = Model::start();
     let config = json!({"kafka": {"partitions": 1}, "router": {"backends": [model.local()]}});
     let (dev, file) = (dev(&config, None), tempfile::NamedTempFile::new().unwrap());
-    let row = format!("{}\n", json!({"prompt": "word ".repeat(2000)}));
+    let row = format!("{}\n", json!({"prompt": "text ".repeat(2000)}));
     std::fs::write(&file, row.repeat(1200)).unwrap();
     let sent = beside(&dev, &["send", file.path().to_str().unwrap(), "--json"]).exits(0);
     assert_eq!((sent.rows().len(), model.calls()), (1200, 1200));

@@ -48,7 +48,7 @@ fn a_fallback_keeps_the_restrictions_of_the_first_choice() {
     assert_eq!(secret.refusal(), (502, "backend_failed"));
     assert_eq!((home.calls(), cloud.calls()), (3, 0));
     // Reading this costs $0.01 in the one cloud and $0.03 in the other.
-    let long = "word ".repeat(900);
+    let long = "text ".repeat(900);
     let thrifty = chat(&router, long, &[("max-cost-usd", "0.02"), ("kind", "code")]);
     assert_eq!(thrifty.refusal(), (502, "backend_failed"));
     assert_eq!((cloud.calls(), dear.calls()), (3, 0));

@@ -1,5 +1,7 @@
 //! A slow or dead backend holds up only the tasks that are bound for it.
 
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::BaseRecord;
 use serde_json::json;
 
 use crate::harness::*;
@@ -92,4 +94,26 @@ fn a_parked_task_keeps_its_id_and_its_default_deadline_across_a_restart() {
     assert_holds(&parked, &bus.name("router.tasks:0:"));
     let result = bus.results().of(&parked);
     assert_eq!(result["error"]["code"], "deadline_exceeded");
+}
+
+#[test]
+fn replicas_that_disagree_on_a_lane_do_not_pass_a_task_back_and_forth() {
+    let (bus, home) = (Bus::shared(), Model::start());
+    let _router = router(&bus.config(json!({"backends": [home.local()]})));
+    let (topic, task) = (
+        bus.name("internal.router.parked.any-large"),
+        br#"{"prompt":"Hi"}"#,
+    );
+    let mut results = bus.results();
+    for (id, moves) in [("moved", "1"), ("stays", "4")] {
+        let header = |key, value| Header {
+            key,
+            value: Some(value),
+        };
+        let headers = OwnedHeaders::new().insert(header("thymus-id", id));
+        let record = BaseRecord::to(&topic).payload(&task[..]);
+        bus.publish(record.headers(headers.insert(header("thymus-moves", moves))));
+        assert_eq!(results.of(id)["status"], "completed");
+    }
+    assert_eq!(bus.written("internal.router.parked.any-small"), 1);
 }

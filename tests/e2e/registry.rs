@@ -48,9 +48,10 @@ impl Proxy {
 
 fn encode(bus: &Bus, schema: &str, task: Value) -> Vec<u8> {
     let url = format!("{}/subjects/{}/versions", REGISTRY.url(), bus.name("own"));
-    let id = Answer::to(post(&url).json(&json!({"schema": schema}))).json["id"].as_u64();
+    let registered = Answer::to(post(&url).json(&json!({"schema": schema})));
+    let id = registered.json["id"].as_u64().expect(&registered.text);
     let codec = avro::Codec::new(schema, &[]).unwrap();
-    codec.encode(id.unwrap() as u32, task).unwrap()
+    codec.encode(id as u32, task).unwrap()
 }
 
 #[test]
@@ -58,7 +59,8 @@ fn a_registry_blip_delays_a_good_record_and_never_dead_letters_it() {
     let (bus, model, (proxy, url)) = (Bus::shared(), Model::start(), Proxy::start(None));
     let config = bus.config(json!({"backends": [model.local()]}));
     let _router = router(&with(config, json!({"schema_registry": {"url": url}})));
-    let task = encode(&bus, Task::SCHEMA, json!({"id": "good", "prompt": "Hi"}));
+    let task = Task::from_value(json!({"id": "good", "prompt": "Hi"})).unwrap();
+    let task = encode(&bus, Task::SCHEMA, json!(task));
     *proxy.failure.lock().unwrap() = Some(StatusCode::INTERNAL_SERVER_ERROR);
     bus.send_bytes("router.tasks", None, &task);
     // A bare 404 is a proxy's, not the registry's word on the schema.

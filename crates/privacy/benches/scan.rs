@@ -162,7 +162,7 @@ fn hostile(scanner: &Scanner) {
         "4",
         "4000 ",
         "DE00 ",
-        "abandon ",
+        "abandon ability able about above absent absorb ",
         "%",
         "%25",
         "\\",

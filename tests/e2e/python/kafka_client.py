@@ -62,7 +62,9 @@ results = {result["id"]: result for result in read("router.results", "task_resul
 for form in encoders:
     plain, secret = results[f"{form} plain"], results[f"{form} secret"]
     for result in plain, secret:
-        assert (result["status"], result["agent"], result["metadata"]) == ("completed", "billing", {"order": "7"}), result
+        assert (result["status"], result["agent"], result["metadata"]) == ("completed", "billing", {"order": "7"}), (
+            result
+        )
     assert plain["output"] == "re: Nothing to hide: 東京 🙂"
     assert (plain["route"]["locality"], plain["cost_usd"]) == ("cloud", 0.002)
     assert (secret["route"]["backend"], secret["route"]["sensitive"]) == ("ollama", True)

@@ -32,7 +32,7 @@ assert chunks[-2].choices[0].finish_reason in {"stop", "length"}
 assert chunks[-1].usage.prompt_tokens == plain.usage.prompt_tokens
 
 with client.chat.completions.stream(**question) as stream:
-    assert "Paris" in stream.get_final_completion().choices[0].message.content
+    assert "Paris" in "".join(event.delta for event in stream if event.type == "content.delta")
 
 
 class Mood(BaseModel):
@@ -49,7 +49,7 @@ assert (secret.headers["x-thymus-backend"], secret.headers["x-thymus-sensitive"]
 assert secret.parse().choices[0].message.content
 
 # The second passes thymus's estimate, and Ollama itself must then refuse it rather than cut it.
-for prompt in "word " * 5000, "1 2 3 4 5 6 7 8 9 0 " * 150:
+for prompt in "text " * 5000, "1 2 3 4 5 6 7 8 9 0 " * 150:
     try:
         client.chat.completions.create(**ask(prompt, max_tokens=4))
         raise AssertionError("a prompt that does not fit was answered")

@@ -41,7 +41,11 @@ for model in "gpt", "claude":
         second = complete(model=model, messages=messages, tools=tools)
         assert second.choices[0].message.content == providers.TEXT, second
         usage = second.usage
-        assert (usage.prompt_tokens, usage.prompt_tokens_details.cached_tokens, usage.completion_tokens) == (100, 60, 50)
+        assert (usage.prompt_tokens, usage.prompt_tokens_details.cached_tokens, usage.completion_tokens) == (
+            100,
+            60,
+            50,
+        )
         assert providers.requests[-1]["model"] == f"{model}-1"
 assert len(providers.requests) == 8
 

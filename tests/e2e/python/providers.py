@@ -81,7 +81,9 @@ def messages(request):
     # Anthropic's input_tokens leaves out the cached ones.
     usage = {"input_tokens": 40, "cache_read_input_tokens": 60, "output_tokens": 50}
     head = {"id": "msg_1", "type": "message", "role": "assistant", "model": request["model"]}
-    uses = [{"type": "tool_use", "id": f"toolu_{n}", "name": "weather", "input": {"city": c}} for n, c in enumerate(CITIES)]
+    uses = [
+        {"type": "tool_use", "id": f"toolu_{n}", "name": "weather", "input": {"city": c}} for n, c in enumerate(CITIES)
+    ]
     blocks = [{"type": "text", "text": "Let me look."}, *uses] if calling else [{"type": "text", "text": TEXT}]
     if not request.get("stream"):
         return checked(anthropic.types.Message, {**head, "content": blocks, "stop_reason": stop, "usage": usage})

@@ -150,8 +150,17 @@ impl List {
         self.spaces = self.spaces << 1 | u64::from(gap == Gap::Space);
     }
 
+    /// Whether the last twelve words are a few said over and over, as filler is and no wallet's phrase.
+    fn is_filler(&self) -> bool {
+        let word = |back: usize| self.words[(self.len - back) % 24].0;
+        (1..=6).any(|period| (1..=12 - period).all(|back| word(back) == word(back + period)))
+    }
+
     /// The start of a phrase that ends with the last word.
     fn phrase(&self, sink: &mut dyn Sink) -> Option<usize> {
+        if self.len < 12 || self.is_filler() {
+            return None;
+        }
         for count in [12, 15, 18, 21, 24]
             .into_iter()
             .take_while(|&count| count <= self.len)

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::samples::Maker;
-use crate::{assert_none, in_text, keys, wrappers};
+use crate::{assert_none, in_text, keys, public_keys, wrappers};
 
 fn check(texts: impl IntoIterator<Item = impl AsRef<str>>) {
     assert_none(texts.into_iter().filter_map(|text| {
@@ -16,7 +16,7 @@ fn check(texts: impl IntoIterator<Item = impl AsRef<str>>) {
 
 #[test]
 fn certificates_and_public_keys_pass_in_every_wrapper() {
-    let forms = keys::public().flat_map(|(_, pem)| [pem.to_owned(), keys::body(pem)]);
+    let forms = public_keys::all().flat_map(|(_, pem)| [pem.to_owned(), keys::body(pem)]);
     check(forms.flat_map(|form| wrappers::ALL.iter().map(move |(_, wrap)| wrap(&form))));
 }
 
@@ -115,4 +115,18 @@ fn list_words_with_the_punctuation_of_prose_pass() {
         [", ", ". ", "? "]
             .map(|sign| format!("{}{sign}{}", words[..5].join(" "), words[5..].join(" "))),
     );
+}
+
+#[test]
+fn list_words_said_over_and_over_pass() {
+    let list = bip39::Language::English.word_list();
+    for period in 1..=6 {
+        check(
+            list.chunks_exact(period)
+                .map(|few| format!("{} ", few.join(" ")).repeat(40)),
+        );
+    }
+    check(["hello world ".repeat(50_000)]);
+    // The standard's own example differs in its last word.
+    assert!(!in_text(&format!("{}about", "abandon ".repeat(11))).is_empty());
 }

@@ -1,72 +1,68 @@
-//! Keys and certificates in the layouts of `openssl` and `ssh-keygen`, filled with seeded bytes.
-//!
-//! The tools cannot be seeded, and a fresh public key may spell a token by chance.
+//! Fresh private keys, made by `openssl` and `ssh-keygen`.
 
+use std::process::Command;
 use std::sync::LazyLock;
 
-use base64::prelude::*;
-use fastrand::Rng;
-
-use crate::samples::Maker;
-use crate::wrappers::fold;
+const SCRIPT: &str = r#"
+set -e
+openssl genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:2048 -out pkcs8-rsa.key
+for curve in P-256 P-384 P-521 secp256k1; do
+  openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:$curve -out pkcs8-$curve.key
+  openssl ec -in pkcs8-$curve.key -out sec1-$curve.key
+done
+for algorithm in ed25519 x25519 ed448 x448; do
+  openssl genpkey -algorithm $algorithm -out pkcs8-$algorithm.key
+done
+openssl dsaparam -out dsa-parameters.pub 1024
+openssl gendsa -out pkcs8-dsa.key dsa-parameters.pub
+openssl pkey -in pkcs8-dsa.key -traditional -out dsa.key
+openssl pkey -in pkcs8-rsa.key -traditional -out pkcs1.key
+openssl pkcs8 -topk8 -in pkcs8-P-256.key -passout pass:test -out pbes2.key
+openssl pkcs8 -topk8 -in pkcs8-P-256.key -passout pass:test -v1 PBE-SHA1-3DES -out pbe-3des.key
+openssl req -x509 -key pkcs8-rsa.key -subj /CN=example.test -out certificate.pub
+openssl pkcs12 -export -inkey pkcs8-rsa.key -in certificate.pub -passout pass:test | openssl base64 >pkcs12.key
+ssh-keygen -q -t ed25519 -N '' -C test -f openssh.key
+"#;
 
 /// Pairs of a file's name and its content.
-static FILES: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
-    let maker = &mut Maker(Rng::with_seed(9));
-    let layouts = include_str!("key_layouts.txt").lines();
-    let file = |line: &'static str| {
-        let [name, label, layout] = line.split('|').collect::<Vec<_>>().try_into().unwrap();
-        (name, armour(label, &fill(layout, maker)))
-    };
-    let mut files: Vec<_> = layouts
-        .filter(|line| !line.starts_with('#'))
-        .map(file)
-        .collect();
-    let blob = body(
-        &files
-            .iter()
-            .find(|(name, _)| *name == "ssh2.pub")
-            .unwrap()
-            .1,
+static FILES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
+    let dir = tempfile::tempdir().unwrap();
+    let output = Command::new("sh")
+        .args(["-c", SCRIPT])
+        .current_dir(&dir)
+        .output()
+        .unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success(),
+        "these tests need openssl and ssh-keygen: {errors}"
     );
-    files.push(("openssh.pub", format!("ssh-ed25519 {blob} test\n")));
+    let read = |file: std::fs::DirEntry| {
+        (
+            file.file_name().into_string().unwrap(),
+            std::fs::read_to_string(file.path()).unwrap(),
+        )
+    };
+    let mut files: Vec<_> = dir
+        .path()
+        .read_dir()
+        .unwrap()
+        .map(Result::unwrap)
+        .map(read)
+        .collect();
+    files.sort();
     files
 });
-
-fn fill(layout: &str, maker: &mut Maker) -> Vec<u8> {
-    let piece = |piece: &str| match piece.strip_prefix('*') {
-        Some(len) => maker.bytes(len.parse().unwrap()),
-        None => (0..piece.len())
-            .step_by(2)
-            .map(|at| u8::from_str_radix(&piece[at..at + 2], 16).unwrap())
-            .collect(),
-    };
-    layout.split(' ').flat_map(piece).collect()
-}
-
-fn armour(label: &str, bytes: &[u8]) -> String {
-    let width = if label.contains("SSH") { 70 } else { 64 };
-    let body = fold(&BASE64_STANDARD.encode(bytes), width);
-    match label {
-        "" => format!("{body}\n"),
-        "SSH2 PUBLIC KEY" => format!("---- BEGIN {label} ----\n{body}\n---- END {label} ----\n"),
-        _ => format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n"),
-    }
-}
 
 fn ending(suffix: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
     FILES
         .iter()
         .filter(move |(name, _)| name.ends_with(suffix))
-        .map(|(name, pem)| (*name, &**pem))
+        .map(|(name, pem)| (&**name, &**pem))
 }
 
 pub fn private() -> impl Iterator<Item = (&'static str, &'static str)> {
     ending(".key")
-}
-
-pub fn public() -> impl Iterator<Item = (&'static str, &'static str)> {
-    ending(".pub")
 }
 
 pub fn pem() -> &'static str {

@@ -8,6 +8,7 @@ mod harmless;
 mod keys;
 mod limits;
 mod properties;
+mod public_keys;
 mod samples;
 mod wrappers;
 

@@ -49,6 +49,7 @@ struct Visit<'a> {
     place: Option<Place>,
     /// Kept until the result is acknowledged, so that memory stays bounded while Kafka is away.
     room: Option<SemaphorePermit<'a>>,
+    may_move: bool,
 }
 
 enum End {
@@ -65,7 +66,7 @@ impl Handler for Tasks {
             Err(bad) => return Err(Unfinished::Bad(Box::pin(self.reject(record, bad)).await)),
         };
         let (terms, request) = job::split(task, || record.position());
-        let run = Run::begin(
+        let mut run = Run::begin(
             desk.router.clone(),
             Via::Kafka,
             record.trace_parent(),
@@ -73,6 +74,9 @@ impl Handler for Tasks {
             terms,
             request,
         );
+        if let Some(reason) = self.parked_in.and_then(|_| parking::grounded_for(record)) {
+            run.ground(reason);
+        }
         let mut visit = Visit {
             desk,
             record,
@@ -80,6 +84,7 @@ impl Handler for Tasks {
             run,
             place: None,
             room: None,
+            may_move: self.parked_in.is_none() || parking::may_move(record),
         };
         let result = match visit.serve(self.parked_in).await {
             Ok(End::Answered(result)) => *result,
@@ -178,7 +183,7 @@ impl<'a> Visit<'a> {
         let lane = self.run.admit().await?;
         let mut patience = Patience::Deadline;
         let may_stay = match parked_in {
-            Some(parked_in) => parked_in == lane,
+            Some(parked_in) => parked_in == lane || !self.may_move,
             None => {
                 let limit = self
                     .parking(lane)
@@ -235,7 +240,9 @@ impl<'a> Visit<'a> {
             };
             let Some(slot) = slot else {
                 // A lane that only shrank, because a backend was given up, is no reason to move.
-                let moved = self.run.lane()? != lane && self.run.job.needs.given_up.is_empty();
+                let moved = self.may_move
+                    && self.run.lane()? != lane
+                    && self.run.job.needs.given_up.is_empty();
                 let urgent = self.run.deadline <= Instant::now() + URGENT
                     && parking.is_half_empty()
                     && !parking.is_behind(self.record);
@@ -313,13 +320,7 @@ impl<'a> Visit<'a> {
             *place = None;
             turn.let_key_pass();
         };
-        Ok(Box::pin(parking.park(
-            self.record,
-            &self.run.job.terms,
-            self.run.trace.onward(),
-            queued,
-        ))
-        .await
-        .is_ok())
+        let parked = Box::pin(parking.park(self.record, &self.run, queued));
+        Ok(parked.await.is_ok())
     }
 }

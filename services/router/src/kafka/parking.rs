@@ -9,21 +9,26 @@ use parking_lot::Mutex;
 use thymus_kafka::consumer::GroupProgress;
 use thymus_kafka::{Kafka, Outgoing, Producer, PublishError, Record};
 use thymus_messages::Task;
-use thymus_service::TraceParent;
+use thymus_models::ChatRequest;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::backlog::Backlog;
-use crate::job::Terms;
 use crate::metrics;
 use crate::policy::Lane;
+use crate::run::Run;
 
 /// A parked record is the task's own key and value. These headers hold what its first reading settled.
 const ID: &str = "thymus-id";
 const AGENT: &str = "thymus-agent";
 const DEADLINE: &str = "thymus-deadline";
 const TICKET: &str = "thymus-ticket";
+const GROUNDED: &str = "thymus-grounded";
+const MOVES: &str = "thymus-moves";
+
+/// Replicas with different configs may disagree on a task's lane, and would pass it back and forth.
+const MOST_MOVES: u32 = 4;
 
 /// After one task has waited in vain, the next ones do not wait for this long.
 const CONGESTION: Duration = Duration::from_secs(1);
@@ -45,6 +50,20 @@ pub(super) fn restore(task: &mut Task, record: &Record) {
     task.id = record.header_as(ID).or(task.id.take());
     task.agent = record.header_as(AGENT).or(task.agent.take());
     task.deadline = record.header_as::<Timestamp>(DEADLINE).or(task.deadline);
+}
+
+/// Why the cloud had been ruled out for a parked task, if not for its content.
+pub(super) fn grounded_for(record: &Record) -> Option<String> {
+    record.header_as(GROUNDED)
+}
+
+/// Whether a parked task may be parked once more.
+pub(super) fn may_move(record: &Record) -> bool {
+    moves(record) < MOST_MOVES
+}
+
+fn moves(record: &Record) -> u32 {
+    record.header_as(MOVES).unwrap_or(0)
 }
 
 impl Parking {
@@ -117,19 +136,21 @@ impl Parking {
     pub async fn park(
         &self,
         record: &Record,
-        terms: &Terms,
-        parent: Option<TraceParent>,
+        run: &Run<ChatRequest>,
         queued: impl FnOnce(),
     ) -> Result<(), PublishError> {
+        let terms = &run.job.terms;
         let ticket = record
             .order_key()
             .map(|key| Ticket(self, self.backlog.lock().park(key)));
         let mut parked = Outgoing::new(&self.topic, record.order_key(), record.value.as_deref())
             .header(ID, terms.id.as_str())
             .header(AGENT, terms.agent.as_str())
-            .traced(parent);
+            .header(MOVES, moves(record).saturating_add(1).to_string())
+            .traced(run.trace.onward());
         for (name, value) in [
             (DEADLINE, terms.deadline.map(|at| at.to_string())),
+            (GROUNDED, run.grounded_for.clone()),
             (TICKET, ticket.as_ref().map(|ticket| ticket.1.to_string())),
         ] {
             if let Some(value) = value {

@@ -117,7 +117,7 @@ impl<R: Request> Run<R> {
     }
 
     /// Rules the cloud out, if a local backend can take the request in its place.
-    fn ground(&mut self, reason: String) -> bool {
+    pub fn ground(&mut self, reason: String) -> bool {
         let needs = policy::Needs {
             grounded: true,
             ..self.job.needs.clone()
@@ -126,7 +126,8 @@ impl<R: Request> Run<R> {
             !self.job.needs.grounded && policy::plan(&needs, &self.fleet.rules.config).is_ok();
         if possible {
             self.job.needs = needs;
-            self.job.reasons.push(reason);
+            self.job.reasons.push(reason.clone());
+            self.grounded_for = Some(reason);
             self.stalled_since = None;
             self.replan();
         }

@@ -62,6 +62,8 @@ pub(crate) struct Run<R> {
     /// Since when nothing could take the request.
     stalled_since: Option<Instant>,
     marked: bool,
+    /// Why the cloud was ruled out, if not for the content.
+    pub grounded_for: Option<String>,
 }
 
 impl<R: Request> Run<R> {
@@ -120,6 +122,7 @@ impl<R: Request> Run<R> {
             last_failure: None,
             stalled_since: None,
             marked: false,
+            grounded_for: None,
         }
     }
 

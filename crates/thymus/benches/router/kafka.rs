@@ -1,0 +1,213 @@
+//! Tasks of 4 KB over Apache Kafka, through thymus and through the bare relay.
+
+use std::net::SocketAddr;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
+use rdkafka::{Message, Offset, TopicPartitionList};
+use serde_json::json;
+use thymus_testbed::{Process, free_port, wait_until};
+
+use crate::stats::{at_least, at_most, heading, median, percentile};
+use crate::{INSTANT, KAFKA, config, prompts, relay, router};
+
+const PARTITIONS: i32 = 6;
+const LIMIT: Duration = Duration::from_secs(900);
+const ROUNDS: usize = 3;
+const BURST: i64 = 100_000;
+
+/// One set of topics, and the client that loads it.
+struct Topics {
+    prefix: &'static str,
+    producer: ThreadedProducer<DefaultProducerContext>,
+    tasks: Vec<String>,
+}
+
+impl Topics {
+    fn create(prefix: &'static str) -> Self {
+        let created = Command::new(env!("CARGO_BIN_EXE_thymus"))
+            .args(["topics", "create", "--kafka", &KAFKA.bootstrap()])
+            .env("THYMUS_KAFKA__TOPIC_PREFIX", prefix)
+            .output();
+        assert!(created.unwrap().status.success());
+        let english = prompts::english();
+        let task = |number: usize| {
+            json!({"prompt": prompts::cut(&english, number * 17, 4096)}).to_string()
+        };
+        Self {
+            prefix,
+            producer: relay::client(&KAFKA.bootstrap()).create().unwrap(),
+            tasks: (0..500).map(task).collect(),
+        }
+    }
+
+    fn send(&self, number: i64) {
+        let topic = format!("{}router.tasks", self.prefix);
+        let task = &self.tasks[number as usize % self.tasks.len()];
+        let record = BaseRecord::<(), _>::to(&topic).payload(task);
+        let mut record = record.partition((number / 64) as i32 % PARTITIONS);
+        while let Err((_, unsent)) = self.producer.send(record) {
+            std::thread::sleep(Duration::from_millis(5));
+            record = unsent;
+        }
+    }
+
+    fn fill(&self, count: i64) {
+        (0..count).for_each(|number| self.send(number));
+        self.producer.flush(LIMIT).unwrap();
+    }
+
+    fn ends(&self, topic: &str) -> impl Iterator<Item = i64> {
+        let (topic, client) = (format!("{}{topic}", self.prefix), self.producer.client());
+        (0..PARTITIONS).map(move |at| client.fetch_watermarks(&topic, at, LIMIT).unwrap().1)
+    }
+
+    fn count(&self, topics: &[&str]) -> i64 {
+        topics.iter().flat_map(|topic| self.ends(topic)).sum()
+    }
+
+    fn until(&self, topics: &[&str], count: i64) {
+        wait_until("the records", LIMIT, || self.count(topics) >= count).unwrap();
+    }
+
+    /// Records a second, while `process` works off a burst that was written while it stood still.
+    fn throughput(&self, process: &Process) -> f64 {
+        let results = ["router.results"];
+        let before = self.count(&results);
+        process.signal("STOP").unwrap();
+        self.fill(BURST);
+        process.signal("CONT").unwrap();
+        self.until(&results, before + BURST / 10);
+        let (began, done) = (Instant::now(), self.count(&results));
+        self.until(&results, before + BURST);
+        (before + BURST - done) as f64 / began.elapsed().as_secs_f64()
+    }
+
+    /// The p50 and p99, in ms, from publishing a task to reading its result, one at a time.
+    fn round_trips(&self) -> [f64; 2] {
+        let mut client = relay::client(&KAFKA.bootstrap());
+        let consumer: BaseConsumer = client.set("group.id", "bench").create().unwrap();
+        let (topic, mut ends) = (
+            format!("{}router.results", self.prefix),
+            TopicPartitionList::new(),
+        );
+        for (partition, end) in (0..).zip(self.ends("router.results")) {
+            ends.add_partition_offset(&topic, partition, Offset::Offset(end))
+                .unwrap();
+        }
+        consumer.assign(&ends).unwrap();
+        let trip = |number| {
+            let began = Instant::now();
+            self.send(number);
+            let result = consumer.poll(LIMIT).unwrap().unwrap();
+            let ms = began.elapsed().as_secs_f64() * 1e3;
+            let result = result.payload_view::<str>().unwrap().unwrap();
+            assert!(result.starts_with(r#"{"prompt""#) || result.contains("Done."));
+            ms
+        };
+        let times: Vec<_> = (0..3000).map(trip).collect();
+        [0.5, 0.99].map(|share| percentile(times[500..].to_vec(), share))
+    }
+
+    /// A failure is a result too, and would come faster than an answer.
+    fn assert_all_completed(&self, health_url: &str) {
+        thymus_service::install_crypto();
+        let client = reqwest::blocking::Client::builder()
+            .no_proxy()
+            .tls_certs_only([]);
+        let metrics = client
+            .build()
+            .unwrap()
+            .get(health_url)
+            .send()
+            .unwrap()
+            .text()
+            .unwrap();
+        let ended = metrics
+            .lines()
+            .filter(|line| line.starts_with("thymus_router_tasks_total"));
+        let [only] = ended.collect::<Vec<_>>()[..] else {
+            panic!("{metrics}");
+        };
+        let count = format!(r#"status="completed"}} {}"#, self.count(&["router.tasks"]));
+        assert!(only.ends_with(&count), "{only}");
+    }
+}
+
+fn peak_mb(process: &Process) -> f64 {
+    process.peak_rss_kb().unwrap() as f64 / 1000.0
+}
+
+pub fn hop() {
+    let (theirs, ours) = (Topics::create("relay."), Topics::create("hop."));
+    let relay = relay::start(&KAFKA.bootstrap(), theirs.prefix);
+    let thymus = router(&config(ours.prefix, INSTANT.addr()));
+    let peers = [
+        ("Bare relay", &theirs, &relay),
+        ("thymus", &ours, &thymus.process),
+    ];
+    // A first round, which is not counted, warms the broker's JIT compiler.
+    let rounds: Vec<_> = (0..=ROUNDS)
+        .map(|_| {
+            peers.map(|(_, topics, process)| {
+                let [p50, p99] = topics.round_trips();
+                [p50, p99, topics.throughput(process)]
+            })
+        })
+        .collect();
+    ours.assert_all_completed(&thymus.health_url("/metrics"));
+
+    let columns = ["", "p50 ms", "p99 ms", "Records a second", "Peak MB"];
+    heading("Kafka, from a 4 KB task to its result", &columns);
+    let [relay, thymus] = [0, 1].map(|peer| {
+        let of = |figure: usize| median(rounds[1..].iter().map(|round| round[peer][figure]));
+        let ([p50, p99, rate], (name, _, process)) = ([0, 1, 2].map(of), peers[peer]);
+        println!(
+            "| {name} | {p50:.2} | {p99:.2} | {rate:.0} | {:.0} |",
+            peak_mb(process)
+        );
+        [p50, p99, rate]
+    });
+    println!();
+    at_most("Added p50, in ms", thymus[0] - relay[0], 1.0);
+    at_most("Added p99, in ms", thymus[1] - relay[1], 15.0);
+    at_least(
+        "Throughput, as a share of the relay's",
+        thymus[2] / relay[2],
+        1.0 / 3.0,
+    );
+}
+
+/// It writes 8 GB to the temporary folder.
+pub fn backlog() {
+    const TASKS: i64 = 1_000_000;
+    let topics = Topics::create("backlog.");
+    topics.fill(TASKS);
+    let dead = SocketAddr::from(([127, 0, 0, 1], free_port().unwrap()));
+    let thymus = router(&config(topics.prefix, dead));
+
+    heading(
+        "A backlog of a million 4 KB tasks",
+        &["", "Seconds", "Peak MB"],
+    );
+    let stage = |name: &str, ends_in: &[&str]| {
+        let began = Instant::now();
+        topics.until(ends_in, TASKS);
+        let (seconds, peak) = (began.elapsed().as_secs(), peak_mb(&thymus.process));
+        println!("| {name} | {seconds} | {peak:.0} |");
+    };
+    let lanes = [
+        "internal.router.parked.any-small",
+        "internal.router.parked.any-large",
+    ];
+    stage("The backend is down, and all are parked", &lanes);
+    thymus
+        .rewrite(&config(topics.prefix, INSTANT.addr()))
+        .unwrap();
+    stage("It is back, and all are answered", &["router.results"]);
+    topics.assert_all_completed(&thymus.health_url("/metrics"));
+    println!();
+    at_most("Peak memory, in MB", peak_mb(&thymus.process), 100.0);
+}

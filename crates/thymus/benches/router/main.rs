@@ -1,0 +1,72 @@
+//! Measures the router beside its peers, and prints Markdown tables. Arguments name the parts to run.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod decision;
+mod http;
+mod kafka;
+mod prompts;
+mod relay;
+mod stats;
+mod streams;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+use thymus_testbed::{Kafka, Nginx, Thymus};
+
+const PARTS: &[(&str, fn())] = &[
+    ("decision", decision::run),
+    ("http", http::run),
+    ("streams", streams::run),
+    ("kafka", kafka::hop),
+    ("backlog", kafka::backlog),
+];
+
+static KAFKA: LazyLock<Kafka> = LazyLock::new(|| Kafka::start_tuned().unwrap());
+
+/// A model that answers at once.
+static INSTANT: LazyLock<Nginx> = LazyLock::new(|| {
+    let answer = json!({
+        "id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "instant",
+        "choices": [{"index": 0, "message": {"role": "assistant", "content": "Done."}, "finish_reason": "stop"}],
+        "usage": {"prompt_tokens": 900, "completion_tokens": 2, "total_tokens": 902},
+    });
+    Nginx::instant(&answer.to_string()).unwrap()
+});
+
+/// Every setting is the default. The one backend is in the cloud, so only a cleared request gets an answer.
+fn config(prefix: &str, backend: SocketAddr) -> Value {
+    json!({
+        "kafka": {"bootstrap_servers": KAFKA.bootstrap(), "topic_prefix": prefix},
+        "router": {"backends": [{
+            "name": "instant", "api": "openai", "url": format!("http://{backend}/v1"), "model": "instant",
+            "locality": "cloud", "price": {"input": 1, "output": 2},
+        }]},
+    })
+}
+
+fn router(config: &Value) -> Thymus {
+    Thymus::router(Path::new(env!("CARGO_BIN_EXE_thymus")), config).unwrap()
+}
+
+fn main() {
+    let args: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|a| a != "--bench")
+        .collect();
+    if let [role, bootstrap, prefix] = &args[..]
+        && role == relay::ROLE
+    {
+        return relay::run(bootstrap, prefix);
+    }
+    let names: Vec<_> = PARTS.iter().map(|(name, _)| *name).collect();
+    let known = args.iter().all(|arg| names.contains(&arg.as_str()));
+    assert!(known, "the parts are {}", names.join(", "));
+    for (name, part) in PARTS {
+        if args.is_empty() || args.iter().any(|arg| arg == name) {
+            part();
+        }
+    }
+}

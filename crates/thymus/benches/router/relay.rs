@@ -1,0 +1,48 @@
+//! The floor for anything that crosses Kafka: a bare rdkafka process that copies tasks to results.
+
+use std::process::Command;
+use std::time::Duration;
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::producer::{BaseRecord, DefaultProducerContext, ThreadedProducer};
+use rdkafka::{ClientConfig, Message};
+use thymus_testbed::Process;
+
+pub const ROLE: &str = "be-the-relay";
+
+pub fn client(bootstrap: &str) -> ClientConfig {
+    let mut client = ClientConfig::new();
+    client
+        .set("bootstrap.servers", bootstrap)
+        .set("socket.nagle.disable", "true")
+        .set("enable.idempotence", "true")
+        .set("linger.ms", "0")
+        .set("auto.offset.reset", "earliest")
+        .set("fetch.queue.backoff.ms", "10");
+    client
+}
+
+/// Starts a copy of this program as the relay.
+pub fn start(bootstrap: &str, prefix: &str) -> Process {
+    let mut relay = Command::new(std::env::current_exe().unwrap());
+    Process::spawn("the relay", relay.args([ROLE, bootstrap, prefix])).unwrap()
+}
+
+pub fn run(bootstrap: &str, prefix: &str) {
+    let mut client = client(bootstrap);
+    let producer: ThreadedProducer<DefaultProducerContext> = client.create().unwrap();
+    let group = format!("{prefix}relay");
+    let consumer: BaseConsumer = client.set("group.id", group).create().unwrap();
+    let (tasks, results) = (
+        format!("{prefix}router.tasks"),
+        format!("{prefix}router.results"),
+    );
+    consumer.subscribe(&[&tasks]).unwrap();
+    for task in consumer.iter().flatten() {
+        let mut copy = BaseRecord::<[u8], _>::to(&results).payload(task.payload().unwrap());
+        while let Err((_, unsent)) = producer.send(copy) {
+            std::thread::sleep(Duration::from_millis(1));
+            copy = unsent;
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Percentiles, and how a figure stands against its target.
+
+/// The value that `share` of `values` are under.
+pub fn percentile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values[(values.len() as f64 * share) as usize]
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    percentile(values, 0.5)
+}
+
+pub fn heading(title: &str, columns: &[&str]) {
+    println!("\n## {title}\n\n| {} |", columns.join(" | "));
+    println!("|---|{}", "--:|".repeat(columns.len() - 1));
+}
+
+pub fn at_most(what: &str, measured: f64, target: f64) {
+    verdict(what, measured, "at most", target, measured <= target);
+}
+
+pub fn at_least(what: &str, measured: f64, target: f64) {
+    verdict(what, measured, "at least", target, measured >= target);
+}
+
+fn verdict(what: &str, measured: f64, bound: &str, target: f64, met: bool) {
+    let word = if met { "met" } else { "MISSED" };
+    println!("- {what}: {measured:.2} (target: {bound} {target:.2}, {word})");
+}

@@ -1,0 +1,84 @@
+//! The memory that 1,000 open streams take.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+use thymus_testbed::{Nginx, Portkey, Process};
+
+use crate::stats::heading;
+use crate::{config, prompts, router};
+
+const STREAMS: usize = 1000;
+
+pub fn run() {
+    rlimit::increase_nofile_limit(65_536).unwrap();
+    let backend = stalling_model();
+    let mut config = config("streams.", backend);
+    config["router"]["backends"][0]["concurrency"] = STREAMS.into();
+    let (nginx, portkey) = (Nginx::proxy(backend).unwrap(), Portkey::start().unwrap());
+    let thymus = router(&config);
+
+    heading(
+        "1,000 open streams, 4 KB prompts",
+        &["", "Idle MB", "Open MB"],
+    );
+    for (name, address, process) in [
+        ("nginx", nginx.addr(), nginx.process()),
+        ("Portkey", portkey.addr(), portkey.process()),
+        ("thymus", thymus.addr(), &thymus.process),
+    ] {
+        let megabytes = |process: &Process| process.rss_kb().unwrap() as f64 / 1000.0;
+        let idle = megabytes(process);
+        let _open: Vec<_> = (0..STREAMS).map(|_| open(address, backend)).collect();
+        println!("| {name} | {idle:.0} | {:.0} |", megabytes(process));
+    }
+}
+
+/// Writes one word of each answer, and then nothing.
+fn stalling_model() -> SocketAddr {
+    let answer = |_: Bytes| async {
+        let choice = json!({"index": 0, "delta": {"content": "First"}});
+        let event = json!({"id": "1", "object": "chat.completion.chunk", "choices": [choice]});
+        let first = std::io::Result::Ok(format!("data: {event}\n\n"));
+        let body = Body::from_stream(stream::iter([first]).chain(stream::pending()));
+        let headers = [
+            ("content-type", "text/event-stream"),
+            ("x-accel-buffering", "no"),
+        ];
+        (headers, body)
+    };
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+            axum::serve(listener, axum::Router::new().fallback(answer)).await
+        })
+    });
+    address
+}
+
+/// Returns once the first word has come.
+fn open(address: SocketAddr, backend: SocketAddr) -> TcpStream {
+    let message = json!({"role": "user", "content": prompts::cut(&prompts::english(), 0, 4096)});
+    let body = json!({"model": "instant", "stream": true, "messages": [message]}).to_string();
+    let request = format!(
+        "POST /v1/chat/completions HTTP/1.1\r\nhost: {address}\r\ncontent-type: application/json\r\n\
+         authorization: Bearer none\r\nx-portkey-provider: openai\r\nx-portkey-custom-host: http://{backend}/v1\r\n\
+         content-length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    let mut socket = TcpStream::connect(address).unwrap();
+    socket
+        .set_read_timeout(Some(Duration::from_secs(30)))
+        .unwrap();
+    socket.write_all(request.as_bytes()).unwrap();
+    let mut lines = BufReader::new(&socket).lines();
+    assert!(lines.any(|line| line.unwrap().contains("First")));
+    socket
+}
