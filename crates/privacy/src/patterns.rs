@@ -63,8 +63,7 @@ impl Patterns {
         self.matches(bytes, &mut report);
         // A pattern with a space in it must also match a form's `+`, and a line broken there.
         if memchr::memchr3(b'+', b'\n', b'\t', bytes).is_some() {
-            evened.clear();
-            evened.extend(even(bytes).map(|(_, b)| b));
+            even_into(bytes, evened);
             self.matches(evened, &mut |index, at| {
                 report(index, even(bytes).nth(at).map_or(0, |(from, _)| from))
             });
@@ -92,6 +91,19 @@ fn even(bytes: &[u8]) -> impl Iterator<Item = (usize, u8)> {
         let was_in_run = std::mem::replace(&mut in_run, SPACE.has(b));
         (!(was_in_run && in_run)).then_some((at, if in_run { b' ' } else { b }))
     })
+}
+
+/// The bytes of [`even`]. Spaces come at random, so this has no branch on them.
+fn even_into(bytes: &[u8], evened: &mut Vec<u8>) {
+    evened.resize(bytes.len(), 0);
+    let (mut len, mut in_run) = (0, false);
+    for &byte in bytes {
+        let is_space = SPACE.has(byte);
+        evened[len] = std::hint::select_unpredictable(is_space, b' ', byte);
+        len += usize::from(!(is_space & in_run));
+        in_run = is_space;
+    }
+    evened.truncate(len);
 }
 
 fn compile(Pattern { name, regex }: &Pattern) -> Result<Regex, String> {

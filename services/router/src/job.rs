@@ -11,6 +11,8 @@ use crate::policy::Needs;
 /// All that a caller says besides what the model is to read.
 pub(crate) struct Terms {
     pub id: String,
+    /// Whether the caller chose the id. One of ours is not scanned, since it could look like a secret by chance.
+    pub named: bool,
     pub agent: String,
     pub session: Option<String>,
     pub kind: Option<Kind>,
@@ -80,6 +82,7 @@ pub(crate) fn split(task: Task, id: impl FnOnce() -> String) -> (Terms, ChatRequ
         .into_iter()
         .collect();
     let terms = Terms {
+        named: task.id.is_some(),
         id: task.id.unwrap_or_else(id),
         agent: task.agent.unwrap_or_else(|| ANONYMOUS.to_owned()),
         session: task.session,
@@ -98,7 +101,9 @@ pub(crate) fn split(task: Task, id: impl FnOnce() -> String) -> (Terms, ChatRequ
 
 impl Scannable for Terms {
     fn scan(&self, scan: &mut Scan<'_>) {
-        scan.text("id", &self.id);
+        if self.named {
+            scan.text("id", &self.id);
+        }
         scan.text("agent", &self.agent);
         for (field, text) in [("session", &self.session), ("reply_to", &self.reply_to)] {
             if let Some(text) = text {

@@ -10,6 +10,20 @@ fn is_separator(byte: u8) -> bool {
     matches!(byte, b' ' | b'-' | b'+')
 }
 
+/// Whether `start` begins a group of a UUID. One in 50,000 would pass for a card or an IBAN.
+fn is_in_uuid(text: Text<'_>, start: usize) -> bool {
+    let is_uuid = |from: usize| {
+        let fits = |(at, byte): (usize, &u8)| match at {
+            8 | 13 | 18 | 23 => *byte == b'-',
+            _ => byte.is_ascii_hexdigit(),
+        };
+        let bytes = text.after(from, 36);
+        bytes.len() == 36 && bytes.iter().enumerate().all(fits)
+    };
+    let starts = [0, 9, 14, 19, 24].map(|before| start.checked_sub(before));
+    starts.into_iter().flatten().any(is_uuid)
+}
+
 /// A card number whose first group of digits is `first`.
 pub(super) fn card(text: Text<'_>, first: Range<usize>) -> Option<Hit> {
     let start = first.start;
@@ -37,7 +51,7 @@ pub(super) fn card(text: Text<'_>, first: Range<usize>) -> Option<Hit> {
         at += group.len();
         let is_whole_part = text.at(at) == b'.' && DIGIT.has(text.at(at + 1));
         if text.closes(at) && !is_whole_part && is_card(digits.get(..len)?) {
-            return Some((Rule::Card, start));
+            return (!is_in_uuid(text, start)).then_some((Rule::Card, start));
         }
         let gap = text
             .after(at, 3)
@@ -76,19 +90,27 @@ pub(super) fn iban(text: Text<'_>, digits: usize) -> Option<Hit> {
     if !country.iter().all(|&b| LETTER.has(b)) || !text.opens(start) {
         return None;
     }
-    let len = iban_len(&country.map(|b| b.to_ascii_uppercase()))?;
+    let country = country.map(|b| b.to_ascii_uppercase());
+    let len = iban_len(&country)?;
+    // These codes are hex digits too, and only the form of their accounts tells them from an id.
+    let digits_until = match &country {
+        b"AE" | b"BA" | b"BE" | b"DE" | b"EE" => len,
+        b"AD" => 12,
+        _ => 0,
+    };
     let fold = |rest: u32, byte: u8| {
         let value = char::from(byte).to_digit(36).unwrap_or(0);
         (rest * if value < 10 { 10 } else { 100 } + value) % 97
     };
     let (mut at, mut rest, mut digit_count) = (start + 4, 0, 2);
-    for _ in 4..len {
+    for place in 4..len {
         at += text
             .after(at, 2)
             .iter()
             .take_while(|&&b| is_separator(b))
             .count();
-        let byte = Some(text.at(at)).filter(|&b| ALNUM.has(b))?;
+        let byte = Some(text.at(at))
+            .filter(|&b| DIGIT.has(b) || (ALNUM.has(b) && place >= digits_until))?;
         rest = fold(rest, byte);
         digit_count += usize::from(DIGIT.has(byte));
         at += 1;
@@ -99,7 +121,8 @@ pub(super) fn iban(text: Text<'_>, digits: usize) -> Option<Hit> {
         .fold(rest, |rest, &b| fold(rest, b))
         == 1;
     // One in 97 sentences after "be10" would pass too.
-    (passes && digit_count * 3 >= len && text.closes(at)).then_some((Rule::Iban, start))
+    (passes && digit_count * 3 >= len && text.closes(at) && !is_in_uuid(text, start))
+        .then_some((Rule::Iban, start))
 }
 
 #[rustfmt::skip]

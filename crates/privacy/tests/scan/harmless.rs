@@ -87,6 +87,18 @@ fn identifiers_and_digests_pass() {
 }
 
 #[test]
+fn ids_that_pass_a_checksum_by_chance_pass() {
+    check([
+        "ee70ed86-bc0b-410f-bc61-2e9e7c25502a",
+        "23168152-3244-4881-8ced-6bf34be41fe8",
+        "b4ff6704-7f82-4534-be13-3d858b637df0",
+        "order ad77c824d33798119634f2cf",
+    ]);
+    let m = &mut Maker(Rng::with_seed(5));
+    check((0..300_000).map(|_| m.uuid()));
+}
+
+#[test]
 fn a_wrong_checksum_passes() {
     let m = &mut Maker(Rng::with_seed(3));
     let spoil = |mut text: String| {

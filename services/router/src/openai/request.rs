@@ -63,8 +63,10 @@ impl Call {
         let privacy = [&mut options, &mut body]
             .map(|fields| fields.word("privacy", Privacy::WORDS, Privacy::parse));
         let [by_header, by_body] = privacy;
+        let id = options.name("id")?;
         let terms = Terms {
-            id: options.name("id")?.unwrap_or_else(job::fresh_id),
+            named: id.is_some(),
+            id: id.unwrap_or_else(job::fresh_id),
             agent: pass
                 .caller
                 .agent(options.name("agent")?)
