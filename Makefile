@@ -17,7 +17,7 @@ test: build ## Run every test, on real Kafka, a real registry and a real Ollama
 lint: build ## Check formats, and run the linters
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	python="$$($(INSTALL) python)" && "$$python/ruff" format --check tests && "$$python/ruff" check tests
+	PATH="$$($(INSTALL) python):$$PATH" && ruff format --check . && ruff check . && mypy --strict clients/python/src
 
 bench: compilers ## Measure beside the peers; ONLY=decision, http, streams, kafka or backlog picks one part
 	cargo bench --locked -p thymus --bench router -- $(ONLY)

@@ -27,3 +27,7 @@ router:
 
   budgets:
     - { agent: "*", daily_usd: 5, when_spent: local }
+
+gateway:
+  components: # reached at http://localhost:7420/ledger/…
+    - { name: ledger, url: "http://localhost:8080", backups: { us-east-2: "http://localhost:8090" } }

@@ -6,14 +6,18 @@
 mod harness;
 
 mod bad_records;
+mod breakers;
 mod budgets;
 mod commands;
 mod delivery;
 mod fallback;
+mod fleet;
 mod grpc;
+mod metric_rules;
 mod openai;
 mod parking;
 mod privacy;
+mod proxy;
 mod python_clients;
 mod registry;
 mod reload;

@@ -14,6 +14,7 @@ fn python(script: &str, settings: Value) {
             env!("CARGO_MANIFEST_DIR"),
             "/../../tests/e2e/python"
         ))
+        .env("PYTHONPATH", "../../../clients/python/src")
         .env("NO_PROXY", "127.0.0.1")
         .args([script, &settings.to_string()]);
     Ran::of(&mut python).exits(0);
@@ -68,4 +69,20 @@ fn openai_gets_tool_calls_and_embeddings_from_scripted_providers() {
     let router = router(&Bus::shared().config(json!({"backends": backends})));
     let settings = json!({"url": router.url("/v1"), "port": port, "key": private_key().0});
     python("openai_on_providers.py", settings);
+}
+
+#[test]
+fn the_decorator_guards_plain_and_async_functions() {
+    let bus = Bus::shared();
+    let config = with(bus.config(json!({})), json!({"breaker": {"cool_down": "3s"}}));
+    let coordinator = start("breaker", &config);
+    let order = post(&coordinator.url("/v1/breakers/closed-for-repairs/open"));
+    Answer::to(order.json(&json!({"reason": "a migration"})));
+    let gateways = [(); 2].map(|()| start("gateway", &config));
+    let nowhere = format!("http://127.0.0.1:{}", free_port().unwrap());
+    python("decorator.py", json!({"gateways": gateways.each_ref().map(|it| it.url("")), "nowhere": nowhere}));
+    let mut alerts = bus.read("alerts.amber");
+    for name in ["orders-db", "orders-queue"] {
+        alerts.find(|alert| alert.key == name && alert.json["state"] == "cleared");
+    }
 }

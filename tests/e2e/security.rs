@@ -8,7 +8,7 @@ use crate::harness::*;
 #[test]
 fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     let (certs, password) = (Certificates::generate().unwrap(), fresh_token());
-    let kafka = Kafka::start_secured(&[("router", &password)], &certs).unwrap();
+    let kafka = Kafka::start_secured(&["thymus-router", "thymus-gateway", "thymus-breaker"].map(|user| (user, password.as_str())), &certs).unwrap();
     let (bus, home, cloud) = (Bus::on(&kafka), Model::start(), Model::start());
     let as_admin = bus.config(json!({
         "backends": [home.local(), cloud.cloud()], "budgets": [{"agent": "*", "daily_usd": 5}],
@@ -16,7 +16,7 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     let as_router = |mechanism: &str, password: &str| {
         let properties = json!({
             "security.protocol": "SASL_SSL", "ssl.ca.location": certs.ca(),
-            "sasl.mechanism": mechanism, "sasl.username": "router", "sasl.password": password,
+            "sasl.mechanism": mechanism, "sasl.username": "thymus-router", "sasl.password": password,
         });
         let kafka =
             json!({"bootstrap_servers": kafka.secure_bootstrap(), "properties": properties});
@@ -31,7 +31,7 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     run(&as_admin, &["topics", "create"], "").exits(0);
     let acls = run(
         &as_admin,
-        &["topics", "acls", "--principal", "User:router"],
+        &["topics", "acls"],
         "",
     )
     .exits(0);
@@ -48,6 +48,21 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
             .tool("org.apache.kafka.tools.AclCommand", &arguments)
             .unwrap();
     }
+
+    let tool = Tool::start();
+    let [_coordinator, gateway] = ["breaker", "gateway"].map(|service| {
+        let more = json!({
+            "kafka": {"properties": {"sasl.username": format!("thymus-{service}")}},
+            "gateway": {"components": [tool.component("ledger")]},
+            "breaker": {"rules": [{"metric": "m", "threshold": 1, "action": {"command": "act"}}]},
+        });
+        start(service, &with(as_router("SCRAM-SHA-512", &password), more))
+    });
+    tool.set_status(500);
+    until("the trip", || Answer::to(get(&gateway.url("/ledger"))).status == 503);
+    assert_eq!(bus.read("alerts.amber").nth(0).key, "ledger");
+    bus.send_bytes("metrics", None, br#"{"metric": "m", "value": 2}"#);
+    assert_eq!(bus.read("commands").nth(0).key, "act");
 
     let mut results = bus.results();
     for mechanism in ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] {

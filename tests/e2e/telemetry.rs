@@ -98,10 +98,5 @@ fn metrics_count_the_work_and_are_all_in_the_manual() {
     assert_eq!(metric(&router, "thymus_router_tasks_total"), 2.0);
     assert_eq!(metric(&router, "thymus_router_tokens_total"), 300.0);
     assert_eq!(metric(&router, "thymus_router_cost_usd_total"), 0.004);
-
-    let all = Answer::to(get(&router.health_url("/metrics"))).text;
-    for line in all.lines().filter_map(|line| line.strip_prefix("# TYPE ")) {
-        let name = line.split(' ').next().unwrap();
-        assert_holds(include_str!("../../docs/operations.md"), name);
-    }
+    assert_metrics_are_in_the_manual(&router);
 }

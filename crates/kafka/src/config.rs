@@ -29,7 +29,7 @@ pub struct KafkaConfig {
     /// How long new topics keep users' content: tasks, results and dead letters.
     #[serde(with = "humantime_serde")]
     pub content_retention: Duration,
-    /// How long a new trace topic keeps events.
+    /// How long new topics keep trace events, alerts, commands and metrics.
     #[serde(with = "humantime_serde")]
     pub trace_retention: Duration,
 }

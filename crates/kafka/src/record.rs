@@ -25,6 +25,8 @@ pub struct Record {
     pub value: Option<Vec<u8>>,
     /// Its headers, in order.
     pub headers: Vec<(String, Vec<u8>)>,
+    /// When it was written, in milliseconds since 1970.
+    pub timestamp: Option<i64>,
     /// When it was read.
     pub received: Instant,
 }
@@ -38,6 +40,7 @@ impl Record {
             key: message.key().map(<[u8]>::to_vec),
             value: message.payload().map(<[u8]>::to_vec),
             headers: headers(message),
+            timestamp: message.timestamp().to_millis(),
             received: Instant::now(),
         }
     }

@@ -1,4 +1,4 @@
-//! Reads topics without a group and commits nothing, for commands.
+//! Reads topics without a group and commits nothing.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -20,6 +20,8 @@ pub enum Start {
     Beginning,
     /// After the records that are there now.
     End,
+    /// At the first record written from this time on, in milliseconds since 1970.
+    Since(i64),
 }
 
 /// What a tail reports.
@@ -36,10 +38,11 @@ pub enum Tailed {
 pub struct Tail(mpsc::Receiver<Result<Tailed>>);
 
 impl Tail {
-    /// Once this returns, no later record is missed.
+    /// Once this returns, no later record is missed. It never joins `group`, but ACLs may ask for one.
     pub async fn open(
         kafka: &Kafka,
         cluster: &Cluster,
+        group: &str,
         topics: Vec<String>,
         start: Start,
     ) -> Result<Self> {
@@ -50,17 +53,19 @@ impl Tail {
         let config =
             kafka
                 .settings
-                .consumer(&kafka.topics().named("cli"), cluster.in_memory, &settings);
+                .consumer(group, cluster.in_memory, &settings);
         let consumer: BaseConsumer<Reporter> = config
             .create_with_context(kafka.settings.reporter.clone())
             .map_err(creation_error)?;
         let (producer, known) = (kafka.producer().clone(), cluster.clone());
-        let partitions = tokio::task::spawn_blocking(move || {
+        let (consumer, partitions) = tokio::task::spawn_blocking(move || {
             let mut partitions = TopicPartitionList::new();
             for topic in &topics {
                 for partition in 0..known.partitions(topic)? as i32 {
                     let offset = match start {
-                        Start::Beginning => Offset::Beginning,
+                        Start::Since(time) if !known.in_memory => Offset::Offset(time),
+                        // The in-memory broker cannot look a time up.
+                        Start::Beginning | Start::Since(_) => Offset::Beginning,
                         Start::End => Offset::Offset(
                             producer
                                 .client()
@@ -71,7 +76,10 @@ impl Tail {
                     partitions.add_partition_offset(topic, partition, offset)?;
                 }
             }
-            anyhow::Ok(partitions)
+            if matches!(start, Start::Since(_)) && !known.in_memory {
+                partitions = consumer.offsets_for_times(partitions, PATIENCE)?;
+            }
+            anyhow::Ok((consumer, partitions))
         })
         .await??;
         consumer.assign(&partitions)?;

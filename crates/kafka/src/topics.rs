@@ -51,6 +51,21 @@ impl Topics {
         self.named("trace")
     }
 
+    /// Where users read amber alerts.
+    pub fn amber_alerts(&self) -> String {
+        self.named("alerts.amber")
+    }
+
+    /// Where users publish samples for metric rules.
+    pub fn metrics(&self) -> String {
+        self.named("metrics")
+    }
+
+    /// Where users read the commands of metric rules.
+    pub fn commands(&self) -> String {
+        self.named("commands")
+    }
+
     /// Where bad records go.
     pub fn dead_letters(&self) -> String {
         self.named("dead-letters")
@@ -78,7 +93,7 @@ pub enum Holds {
     Work,
     /// Users' content that has been worked on.
     Content,
-    /// Trace events.
+    /// Events with no content: the trace log, alerts, commands and metrics.
     Trace,
     /// The latest value of each key, for ever.
     State,

@@ -57,6 +57,11 @@ impl Entry {
     }
 }
 
+/// A name for a new replica of `service`, which no other start of any replica shares.
+pub fn replica_name(service: &str) -> String {
+    format!("{service}-{:012x}", fastrand::u64(..1 << 48))
+}
+
 /// One service's way into the trace log. Clones share it.
 #[derive(Clone)]
 pub struct TraceLog(Arc<Inner>);
@@ -70,18 +75,18 @@ struct Inner {
 }
 
 impl TraceLog {
-    /// Opens the log for a new replica of `service`.
-    pub async fn open(kafka: &Kafka, service: &'static str) -> Result<Self> {
+    /// Opens the log for `replica` of `service`.
+    pub async fn open(kafka: &Kafka, service: &'static str, replica: &str) -> Result<Self> {
         Ok(Self(Arc::new(Inner {
             service,
-            replica: format!("{service}-{:012x}", fastrand::u64(..1 << 48)),
+            replica: replica.to_owned(),
             encoder: kafka.codec().encoder(kafka.topics().trace()).await?,
             prompt: kafka.producer().clone(),
             bulk: Producer::new(&kafka.settings, Pace::Bulk, &kafka.lifecycle)?,
         })))
     }
 
-    /// This replica's name, which no other start of any replica shares.
+    /// This replica's name.
     pub fn replica(&self) -> &str {
         &self.0.replica
     }

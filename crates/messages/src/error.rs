@@ -47,6 +47,10 @@ words! {
         Unavailable = "unavailable",
         /// The service has as many calls in hand as it may.
         Overloaded = "overloaded",
+        /// There is no such route, component or backup.
+        NotFound = "not_found",
+        /// A metric rule has halted the agent.
+        Halted = "halted",
         /// thymus has a bug.
         Internal = "internal",
     }

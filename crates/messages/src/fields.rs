@@ -27,6 +27,7 @@ impl Fields {
         };
         let fix = match nearest(name, known) {
             Some(meant) => format!("did you mean `{meant}`?"),
+            None if !known.contains(&"metadata") => format!("the fields are {}", known.join(", ")),
             None => format!(
                 "put your own data under `metadata`. The fields are {}",
                 known.join(", ")

@@ -3,6 +3,7 @@
 //! Every message is read the same way: JSON or Avro becomes a bounded JSON tree, and
 //! [`Message::from_value`] checks that tree. So both formats obey the same rules.
 
+mod alert;
 pub mod avro;
 mod error;
 mod fields;
@@ -11,15 +12,18 @@ pub mod limits;
 mod money;
 mod result;
 mod route;
+mod sample;
 mod task;
 mod trace;
 mod words;
 
+pub use alert::{AlertState, AmberAlert, Command};
 pub use error::{BadMessage, ErrorCode, TaskError};
 pub use fields::{Fields, nearest};
 pub use money::{BadAmount, Usd};
 pub use result::{Status, TaskResult, Verification};
 pub use route::{Locality, Route, Tier, Usage};
+pub use sample::MetricSample;
 pub use task::{ANONYMOUS, Input, Kind, Privacy, Task, check_chat_messages};
 pub use trace::{TraceEvent, TraceKind};
 

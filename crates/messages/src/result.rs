@@ -107,7 +107,7 @@ impl Status {
             ErrorCode::NoBackend
             | ErrorCode::BackendFailed
             | ErrorCode::DeadlineExceeded
-            | ErrorCode::Unavailable => Self::Failed,
+            | ErrorCode::Halted | ErrorCode::Unavailable => Self::Failed,
             _ => Self::Rejected,
         }
     }

@@ -23,6 +23,18 @@ words! {
         BackendDown = "BACKEND_DOWN",
         /// A replica uses a backend again.
         BackendUp = "BACKEND_UP",
+        /// One replica's breaker opened, or closed again.
+        BreakerChanged = "BREAKER_CHANGED",
+        /// An operator opened, closed or failed over a breaker.
+        BreakerOrdered = "BREAKER_ORDERED",
+        /// A replica was given the fleet's probe.
+        ProbeGranted = "PROBE_GRANTED",
+        /// The fleet's breaker stays open for longer, or for more agents.
+        BreakerExtended = "BREAKER_EXTENDED",
+        /// An amber alert was raised.
+        AmberRaised = "AMBER_RAISED",
+        /// An amber alert was cleared.
+        AmberCleared = "AMBER_CLEARED",
         /// A replica took up a changed config.
         ConfigReloaded = "CONFIG_RELOADED",
         /// A replica refused a changed config, and kept the old one.

@@ -1,7 +1,7 @@
 //! Between the generated types and the messages.
 
 use serde_json::{Map, Value, json};
-use thymus_messages::{BadMessage, ErrorCode, Fields, Message, Route, Task, TaskResult, json};
+use thymus_messages::{AmberAlert, BadMessage, ErrorCode, Fields, Message, Route, Task, TaskResult, json};
 
 use crate::v1;
 
@@ -122,6 +122,32 @@ impl From<TaskResult> for v1::TaskResult {
                 code: error.code,
                 message: error.message,
             }),
+        }
+    }
+}
+
+/// A time as protobuf has it.
+pub fn to_timestamp(at: jiff::Timestamp) -> prost_types::Timestamp {
+    prost_types::Timestamp { seconds: at.as_second(), nanos: at.subsec_nanosecond() }
+}
+
+/// The time, unless it is out of range.
+pub fn from_timestamp(at: prost_types::Timestamp) -> Option<jiff::Timestamp> {
+    jiff::Timestamp::new(at.seconds, at.nanos).ok()
+}
+
+impl From<AmberAlert> for v1::AmberAlert {
+    fn from(alert: AmberAlert) -> Self {
+        Self {
+            id: alert.id,
+            at: Some(to_timestamp(alert.at)),
+            component: alert.component,
+            state: alert.state.to_string(),
+            cause: alert.cause,
+            narrative: alert.narrative,
+            retry_at: alert.retry_at.map(to_timestamp),
+            experiment: alert.experiment.unwrap_or_default(),
+            affected: alert.affected,
         }
     }
 }

@@ -2,6 +2,8 @@
 
 mod convert;
 
+pub use convert::{from_timestamp, to_timestamp};
+
 /// The package `thymus.v1`.
 #[allow(missing_docs, clippy::all, clippy::unwrap_used)]
 pub mod v1 {

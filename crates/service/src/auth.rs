@@ -10,8 +10,9 @@ use arc_swap::ArcSwap;
 use http::{HeaderMap, header};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use thymus_messages::ErrorCode;
 
-use crate::{FileWatch, Lifecycle, Secret, config};
+use crate::{FileWatch, Lifecycle, Problem, Secret, config};
 
 const SHORTEST_TOKEN: usize = 16;
 
@@ -44,6 +45,10 @@ pub enum Right {
     Work,
     /// To read what is configured and how it fares.
     View,
+    /// To open, close and fail over components. See [`Caller::may_act_on`].
+    Respond,
+    /// To publish samples for metric rules, which can halt the fleet.
+    PublishMetrics,
 }
 
 /// Someone whose token was accepted.
@@ -55,6 +60,8 @@ pub struct Caller {
     pub role: Role,
     /// Whether a token proved the name.
     pub proven: bool,
+    components: Option<Arc<[String]>>,
+    publishes_metrics: bool,
 }
 
 impl Caller {
@@ -67,10 +74,17 @@ impl Caller {
         }
     }
 
+    /// Whether its token leaves `component` open to it.
+    pub fn may_act_on(&self, component: &str) -> bool {
+        self.components.as_ref().is_none_or(|names| names.iter().any(|name| name == component))
+    }
+
     fn may(&self, right: Right) -> bool {
         match right {
             Right::Work => self.role != Role::Viewer,
             Right::View => true,
+            Right::Respond => matches!(self.role, Role::Responder | Role::Operator),
+            Right::PublishMetrics => self.publishes_metrics || self.role == Role::Operator,
         }
     }
 }
@@ -93,17 +107,17 @@ impl Denied {
             Self::Unauthenticated => {
                 "the token is missing or unknown; send one from the service's auth.tokens_file"
             }
-            Self::Role => "the token's role may not do this; ask an operator for one that may",
+            Self::Role => "the token may not do this; ask an operator for one that may",
             Self::ForeignPage => "web pages on other hosts need a token; set auth.tokens_file",
         }
     }
 }
 
-impl From<Denied> for tonic::Status {
+impl From<Denied> for Problem {
     fn from(denied: Denied) -> Self {
         match denied {
-            Denied::Unauthenticated => Self::unauthenticated(denied.message()),
-            Denied::Role | Denied::ForeignPage => Self::permission_denied(denied.message()),
+            Denied::Unauthenticated => Self::new(ErrorCode::Unauthenticated, denied.message()),
+            Denied::Role | Denied::ForeignPage => Self::new(ErrorCode::Forbidden, denied.message()),
         }
     }
 }
@@ -114,6 +128,9 @@ struct Entry {
     name: String,
     role: Role,
     token: Secret,
+    components: Option<Vec<String>>,
+    #[serde(default)]
+    publish_metrics: bool,
 }
 
 /// Keyed by digest, so that the time a lookup takes says nothing about a token.
@@ -141,7 +158,7 @@ impl Auth {
             return Ok(Self(Mode::Open(Caller {
                 name,
                 role: Role::Operator,
-                proven: false,
+                proven: false, components: None, publishes_metrics: true,
             })));
         };
         let mut watch = FileWatch::new(vec![path.clone()]);
@@ -170,10 +187,15 @@ impl Auth {
 
     /// Checks the bearer token in `headers`.
     pub fn check(&self, headers: &HeaderMap, right: Right) -> Result<Caller, Denied> {
+        self.check_token(bearer(headers), headers, right)
+    }
+
+    /// Checks a token that came with `headers` in some other way.
+    pub fn check_token(&self, token: Option<&str>, headers: &HeaderMap, right: Right) -> Result<Caller, Denied> {
         let caller = match &self.0 {
             Mode::Open(_) if from_foreign_page(headers) => return Err(Denied::ForeignPage),
             Mode::Open(caller) => caller.clone(),
-            Mode::Tokens(tokens) => bearer(headers)
+            Mode::Tokens(tokens) => token
                 .and_then(|token| tokens.load().get(&digest(token)).cloned())
                 .ok_or(Denied::Unauthenticated)?,
         };
@@ -195,7 +217,8 @@ impl AuthConfig {
     }
 }
 
-fn bearer(headers: &HeaderMap) -> Option<&str> {
+/// The token in an `Authorization: Bearer` header.
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers
         .get(header::AUTHORIZATION)?
         .to_str()
@@ -237,7 +260,7 @@ fn read(path: &std::path::Path) -> Result<Tokens> {
 
 fn index(entries: Vec<Entry>) -> Result<Tokens> {
     let mut tokens = Tokens::new();
-    for Entry { name, role, token } in entries {
+    for Entry { name, role, token, components, publish_metrics } in entries {
         let longest = thymus_messages::limits::NAME_BYTES;
         ensure!(
             (1..=longest).contains(&name.len()),
@@ -253,7 +276,7 @@ fn index(entries: Vec<Entry>) -> Result<Tokens> {
             Caller {
                 name: name.as_str().into(),
                 role,
-                proven: true,
+                proven: true, components: components.map(Into::into), publishes_metrics: publish_metrics,
             },
         );
         ensure!(

@@ -6,6 +6,7 @@ mod health;
 mod lifecycle;
 mod listener;
 pub mod metrics;
+mod problem;
 mod runtime;
 mod secret;
 pub mod telemetry;
@@ -15,6 +16,8 @@ mod watch;
 
 pub use health::{Gate, Health};
 pub use lifecycle::{Lifecycle, ShutdownConfig};
+pub use listener::App;
+pub use problem::{Problem, read_json};
 pub use runtime::{Ports, Runtime, check_address};
 pub use secret::Secret;
 pub use tls::{TlsConfig, install_crypto};

@@ -1,10 +1,12 @@
 //! Serves HTTP/1.1, HTTP/2 and gRPC on one port.
 
+use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
+use axum::response::Response;
+use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
@@ -25,10 +27,21 @@ const GREETING: Duration = Duration::from_secs(10);
 /// Longer than clients and load balancers keep an idle connection, so that they close it first.
 const IDLE: Duration = Duration::from_secs(120);
 
+/// What answers the requests on a port.
+pub trait App:
+    tower::Service<http::Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send + 'static
+{
+}
+
+impl<S> App for S where
+    S: tower::Service<http::Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send + 'static
+{
+}
+
 /// Serves until `stop`, then waits up to `grace` for the calls in flight.
 pub(crate) async fn serve(
     listener: TcpListener,
-    app: Router,
+    app: impl App,
     tls: Option<Tls>,
     stop: CancellationToken,
     grace: Duration,
@@ -59,7 +72,7 @@ pub(crate) async fn serve(
 
 async fn greet(
     socket: TcpStream,
-    app: Router,
+    app: impl App,
     tls: Option<Tls>,
     stop: CancellationToken,
 ) -> Option<()> {
@@ -78,7 +91,7 @@ async fn greet(
     }
 }
 
-async fn converse<S>(socket: S, app: Router, stop: CancellationToken) -> Option<()>
+async fn converse<S>(socket: S, app: impl App, stop: CancellationToken) -> Option<()>
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
@@ -95,7 +108,7 @@ where
         .max_header_list_size(HEADER_BYTES as u32)
         .max_concurrent_streams(STREAMS_PER_CONNECTION);
     let mut connection =
-        pin!(builder.serve_connection(TokioIo::new(socket), TowerToHyperService::new(app)));
+        pin!(builder.serve_connection_with_upgrades(TokioIo::new(socket), TowerToHyperService::new(app)));
     if let Some(ended) = stop.run_until_cancelled(connection.as_mut()).await {
         return ended.ok();
     }

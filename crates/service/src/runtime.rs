@@ -11,7 +11,7 @@ use tonic_health::ServingStatus;
 
 use crate::auth::{Auth, AuthConfig};
 use crate::tls::Tls;
-use crate::{Health, Lifecycle, TlsConfig, listener};
+use crate::{App, Health, Lifecycle, TlsConfig, listener};
 
 /// What all services in one process share.
 #[derive(Clone)]
@@ -94,12 +94,18 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 impl Ports {
     /// Serves `http` and `grpc`, whose service is called `grpc_name`, with gRPC health and
     /// reflection beside them, and `health` on the next port.
-    pub fn serve(
+    pub fn serve(self, health: &Health, http: Router, grpc: Routes, grpc_name: &'static str) -> Result<()> {
+        self.serve_behind(health, http, grpc, grpc_name, |routes| routes)
+    }
+
+    /// The same, with what `front` makes standing before the routes.
+    pub fn serve_behind<A: App>(
         self,
         health: &Health,
         http: Router,
         grpc: Routes,
         grpc_name: &'static str,
+        front: impl FnOnce(Router) -> A,
     ) -> Result<()> {
         let Runtime { lifecycle, tls, .. } = self.runtime;
         let reflection = || {
@@ -114,9 +120,7 @@ impl Ports {
             .add_service(grpc_health)
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
-        let app = http
-            .merge(grpc.into_axum_router().reset_fallback())
-            .with_state(());
+        let app = front(http.merge(grpc.into_axum_router().reset_fallback()).with_state(()));
 
         let (stop, grace, watched) = (
             lifecycle.stopping().clone(),

@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::wait::START_LIMIT;
@@ -13,6 +13,7 @@ use crate::watchdog::Scratch;
 use crate::{Process, free_port, free_port_pair};
 
 const CONFIG: &str = "thymus.yaml";
+const SERVICES: [&str; 3] = ["router", "gateway", "breaker"];
 
 /// A running `thymus serve` or `thymus dev`.
 #[derive(Debug)]
@@ -20,6 +21,9 @@ pub struct Thymus {
     /// Its process.
     pub process: Process,
     folder: Scratch,
+    /// In the order of [`SERVICES`].
+    ports: [u16; 3],
+    /// That of the service that it was started as, or else the router's.
     port: u16,
 }
 
@@ -40,39 +44,42 @@ impl Thymus {
         Ok(command)
     }
 
-    /// Starts `program` with `config`, its router on a free port. `finish` adds the arguments.
+    /// Starts `program` with `config`, its services on free ports. `finish` adds the arguments.
     pub fn spawn(
         program: &Path,
         config: &Value,
         finish: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Result<Self> {
-        let (folder, port) = (Scratch::new()?, free_port_pair()?);
-        write_config(folder.path(), port, config)?;
+        let folder = Scratch::new()?;
+        let ports = [free_port_pair()?, free_port_pair()?, free_port_pair()?];
+        write_config(folder.path(), ports, config)?;
         let mut command = Self::command(program, folder.path())?;
         command.env("THYMUS_CONFIG", folder.path().join(CONFIG));
         Ok(Self {
             process: Process::spawn("thymus", finish(&mut command))?,
             folder,
-            port,
+            ports,
+            port: ports[0],
         })
     }
 
-    /// Starts a router, and waits until it is ready.
-    pub fn router(program: &Path, config: &Value) -> Result<Self> {
-        let mut this = Self::spawn(program, config, |thymus| thymus.args(["serve", "router"]))?;
-        this.process
-            .wait_for_log("the router is ready", START_LIMIT)?;
+    /// Starts `service`, and waits until it is ready.
+    pub fn serve(program: &Path, service: &str, config: &Value) -> Result<Self> {
+        let mut this = Self::spawn(program, config, |thymus| thymus.args(["serve", service]))?;
+        this.port = this.addr_of(service)?.port();
+        this.process.wait_for_log(&format!("the {service} is ready"), START_LIMIT)?;
         Ok(this)
+    }
+
+    /// Where `service` listens, if this process runs it.
+    pub fn addr_of(&self, service: &str) -> Result<SocketAddr> {
+        let index = SERVICES.iter().position(|name| *name == service);
+        Ok((Ipv4Addr::LOCALHOST, self.ports[index.context("there is no such service")?]).into())
     }
 
     /// Replaces its config file, in one step.
     pub fn rewrite(&self, config: &Value) -> Result<()> {
-        write_config(self.folder.path(), self.port, config)
-    }
-
-    /// Its config file.
-    pub fn config_file(&self) -> PathBuf {
-        self.folder.path().join(CONFIG)
+        write_config(self.folder.path(), self.ports, config)
     }
 
     /// Where `thymus dev` leaves its note.
@@ -80,7 +87,7 @@ impl Thymus {
         self.folder.path()
     }
 
-    /// Where the router serves gRPC and HTTP.
+    /// Where its service serves gRPC and HTTP.
     pub fn addr(&self) -> SocketAddr {
         (Ipv4Addr::LOCALHOST, self.port).into()
     }
@@ -97,9 +104,11 @@ impl Thymus {
 }
 
 /// JSON is YAML too.
-fn write_config(folder: &Path, port: u16, config: &Value) -> Result<()> {
+fn write_config(folder: &Path, ports: [u16; 3], config: &Value) -> Result<()> {
     let (mut config, draft) = (config.clone(), folder.join("draft"));
-    config["router"]["listen"] = format!("127.0.0.1:{port}").into();
+    for (service, port) in SERVICES.into_iter().zip(ports) {
+ config[service]["listen"] = format!("127.0.0.1:{port}").into();
+}
     fs::write(&draft, format!("{config:#}"))?;
     Ok(fs::rename(draft, folder.join(CONFIG))?)
 }

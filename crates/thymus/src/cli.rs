@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{dev, route, send, serve, topics, train, watch};
+use crate::commands::{breaker, dev, route, send, serve, topics, train, watch};
 
 /// The immune system for fleets of AI agents that talk over Kafka.
 #[derive(Parser)]
@@ -60,9 +60,12 @@ pub enum Command {
         after_help = "Example:\n  thymus router train outcomes.jsonl --out complexity.model"
     )]
     Router(RouterCommand),
+    /// List, open, close or fail over the fleet's breakers
+    #[command(subcommand, after_help = "Examples:\n  thymus breaker list\n  thymus breaker failover ledger us-east-2 --reason 'the region is down'")]
+    Breaker(breaker::Command),
     /// Print or create the topics, or print the ACLs that the services need
     #[command(
-        after_help = "Examples:\n  thymus topics create --kafka localhost:9092\n  thymus topics acls --principal User:router"
+        after_help = "Examples:\n  thymus topics create --kafka localhost:9092\n  thymus topics acls --service router --principal User:router"
     )]
     Topics(topics::Args),
     /// Check the set-up, and say how to mend it

@@ -1,8 +1,10 @@
 //! The whole config file.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use thymus_kafka::{Kafka, KafkaConfig, RegistryConfig, TopicSpec, Topics};
+use thymus_coordinator::{BreakerConfig, Known};
+use thymus_gateway::GatewayConfig;
+use thymus_kafka::{Access, Kafka, KafkaConfig, RegistryConfig, TopicSpec, Topics};
 use thymus_router::RouterConfig;
 use thymus_service::auth::AuthConfig;
 use thymus_service::config::Source;
@@ -11,6 +13,7 @@ use thymus_service::{Lifecycle, ShutdownConfig, TlsConfig};
 
 use crate::cli::Options;
 use crate::exit::wrong_call;
+use crate::services::Service;
 
 /// Every section is optional.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +26,8 @@ pub struct Config {
     pub telemetry: TelemetryConfig,
     pub shutdown: ShutdownConfig,
     pub router: RouterConfig,
+    pub gateway: GatewayConfig,
+    pub breaker: BreakerConfig,
 }
 
 impl Config {
@@ -78,7 +83,30 @@ impl Config {
     pub fn topics(&self) -> Result<Vec<TopicSpec>> {
         let topics = Topics::new(&self.kafka.topic_prefix).map_err(wrong_call)?;
         self.router.check_topics(&topics).map_err(wrong_call)?;
-        Ok(thymus_router::topics(&self.router, &topics))
+        let mut all = Vec::<TopicSpec>::new();
+        for spec in Service::ALL.iter().flat_map(|service| service.topics(self, &topics)) {
+            match all.iter_mut().find(|known| known.name == spec.name) {
+                Some(known) if known.access != spec.access => known.access = Access::ReadWrite,
+                Some(_) => {}
+                None => all.push(spec),
+            }
+        }
+        Ok(all)
+    }
+
+    /// Everything that is configured and has a breaker. One name is one breaker, so none may be used twice.
+    pub fn breakers(&self) -> Result<Known> {
+        let components = self.gateway.components.iter();
+        let mut known: Known = components.map(|c| (c.name.clone(), c.backups.keys().cloned().collect())).collect();
+        for backend in &self.router.backends {
+            ensure!(
+                self.gateway.components.iter().all(|component| component.name != backend.name),
+                "`{}` is both a backend and a component, which would share a breaker; rename one",
+                backend.name
+            );
+            known.insert(backend.name.clone(), Vec::new());
+        }
+        Ok(known)
     }
 }
 
@@ -125,5 +153,23 @@ mod tests {
         let config = parse(include_str!("../../../examples/thymus.yaml"));
         thymus_router::Rules::new(&config.router).unwrap();
         assert_eq!(config.router.backends[0].model, "mistral:7b");
+        config.gateway.check().unwrap();
+    }
+
+    #[test]
+    fn a_rule_that_cannot_work_is_refused_with_its_fix() {
+        for (rule, fix) in [
+            ("{metric: m, threshold: 1, action: halt}", "expected `alert`, or a section"),
+            ("{metric: m, threshold: 1, action: {comand: c}}", "did you mean `command`"),
+            ("{metric: m, threshold: 1, clear_below: 2}", "at most `threshold`"),
+            ("{metric: m, threshold: .nan}", "must be a number"),
+            ("{metric: m, threshold: 1}, {metric: m, threshold: 2}", "give each a `name`"),
+            ("{metric: m, threshold: 1, action: {webhook: {url: hunter2}}}", "http:// or https://"),
+        ] {
+            let config = thymus_service::config::parse(&format!("breaker: {{rules: [{rule}]}}"), "", &[]);
+            let error = config.and_then(|config: Config| config.breaker.check()).unwrap_err();
+            let error = format!("{error:#}");
+            assert!(error.contains(fix) && !error.contains("hunter2"), "{error}");
+        }
     }
 }

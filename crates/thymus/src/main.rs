@@ -6,13 +6,14 @@ mod config;
 mod exit;
 mod output;
 mod running_dev;
+mod services;
 mod supervisor;
 mod task_file;
 
 use clap::Parser;
 
 use crate::cli::{Cli, Command};
-use crate::commands::{dev, doctor, route, send, serve, topics, train, watch};
+use crate::commands::{breaker, dev, doctor, route, send, serve, topics, train, watch};
 use crate::exit::Outcome;
 
 fn main() {
@@ -34,6 +35,7 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Watch(args) => watch::run(&options, args).await,
         Command::Route(args) => route::run(&options, args),
         Command::Router(cli::RouterCommand::Train(args)) => train::run(&options, args),
+        Command::Breaker(command) => breaker::run(&options, command).await,
         Command::Topics(args) => topics::run(&options, args).await,
         Command::Doctor => doctor::run(&options).await,
     }

@@ -1,7 +1,7 @@
 //! Starts services in this process, and runs them until a signal or a failure.
 
 use anyhow::Result;
-use thymus_kafka::Kafka;
+use thymus_gateway::GatewayConfig;
 use thymus_service::{FileWatch, Lifecycle, Runtime, telemetry};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -39,12 +39,14 @@ impl Reloads {
 /// Reads the config again, and warns of changes that only a restart applies.
 pub fn reread(options: &Options, first: &Config) -> Result<Config> {
     let config = Config::load(options)?;
+    config.breakers()?;
     if (Config {
         router: first.router.clone(),
+        gateway: GatewayConfig { listen: config.gateway.listen, ..first.gateway.clone() },
         ..config.clone()
     }) != *first
     {
-        tracing::warn!("changes outside the router section apply only after a restart");
+        tracing::warn!("changes outside the router section and gateway.components apply only after a restart");
     }
     Ok(config)
 }
@@ -79,16 +81,6 @@ impl Supervisor {
             runtime: Runtime::start(lifecycle, &config.auth, config.tls.as_ref())
                 .map_err(wrong_call)?,
         })
-    }
-
-    pub fn router(&self, config: &Config) -> Result<thymus_router::Service> {
-        let kafka = Kafka::new(
-            &config.kafka,
-            &config.schema_registry,
-            &self.runtime.lifecycle,
-        )
-        .map_err(wrong_call)?;
-        thymus_router::Service::start(&self.runtime, &kafka, &config.router).map_err(wrong_call)
     }
 
     pub async fn finish(self) -> Result<Outcome> {

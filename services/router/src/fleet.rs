@@ -1,10 +1,12 @@
 //! The backends in use, with their free slots and their health, and the swap on a reload.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
+use thymus_breaker::{Breaker, Breakers, Settings, Tuning};
 use thymus_models::{Backend, BackendConfig};
 use tokio::sync::{Notify, Semaphore};
 
@@ -16,11 +18,24 @@ pub(crate) struct Station {
     pub backend: Backend,
     pub slots: Arc<Semaphore>,
     pub health: Arc<Mutex<Health>>,
+    pub breaker: Arc<Breaker>,
+    /// How long it may be unreachable before its breaker counts that.
+    pub restart_grace: Duration,
 }
 
 impl Station {
     pub fn config(&self) -> &BackendConfig {
         self.backend.config()
+    }
+
+    /// Why it is passed over for `agent`, if it is.
+    pub fn trouble(&self, agent: Option<&str>) -> Option<String> {
+        let open = self.breaker.status().trip.filter(|trip| trip.blocks(agent));
+        let down = self.health.lock().down().map(|(_, why)| why.to_owned());
+        match (open.map(|trip| format!("its breaker is open: {}", trip.cause)), down) {
+            (Some(open), Some(down)) => Some(format!("{open}; {down}")),
+            (open, down) => open.or(down),
+        }
     }
 }
 
@@ -34,14 +49,17 @@ pub(crate) struct Fleet {
 pub(crate) struct LiveFleet {
     current: ArcSwap<Fleet>,
     first: RouterConfig,
+    pub breakers: Arc<Breakers>,
+    tuning: Tuning,
     /// Wakes waiting tasks when a backend goes down or comes up, or the config changes.
     pub changed: Notify,
 }
 
 impl LiveFleet {
-    pub fn new(config: &RouterConfig) -> Result<Self> {
+    pub fn new(config: &RouterConfig, breakers: Arc<Breakers>, tuning: Tuning) -> Result<Self> {
         Ok(Self {
-            current: ArcSwap::from_pointee(build(config, &[])?),
+            current: ArcSwap::from_pointee(build(config, &[], &breakers, &tuning)?),
+ breakers, tuning,
             first: config.clone(),
             changed: Notify::new(),
         })
@@ -54,7 +72,7 @@ impl LiveFleet {
     /// All of `config` or none of it is taken up.
     pub fn replace(&self, config: &RouterConfig) -> Result<()> {
         self.current
-            .store(Arc::new(build(config, &self.current().stations)?));
+            .store(Arc::new(build(config, &self.current().stations, &self.breakers, &self.tuning)?));
         self.changed.notify_waiters();
         for key in config.needs_restart(&self.first) {
             tracing::warn!("router.{key} has changed, and applies only after a restart");
@@ -64,7 +82,7 @@ impl LiveFleet {
 }
 
 /// An unchanged backend keeps its slots and health. Its client is new, since its key's file may have changed.
-fn build(config: &RouterConfig, earlier: &[Arc<Station>]) -> Result<Fleet> {
+fn build(config: &RouterConfig, earlier: &[Arc<Station>], breakers: &Breakers, tuning: &Tuning) -> Result<Fleet> {
     let rules = Rules::new(config)?;
     let station = |config: &BackendConfig| {
         let (slots, health) = match earlier.iter().find(|station| station.config() == config) {
@@ -74,8 +92,13 @@ fn build(config: &RouterConfig, earlier: &[Arc<Station>]) -> Result<Fleet> {
                 Arc::default(),
             ),
         };
+        // A model may rightly take minutes, so no call is slow unless an override says so.
+        let base = Settings { slow_call: Duration::MAX, probe_timeout: config.timeout, ..tuning.defaults };
+        let settings = tuning.over(&config.name, base);
         Ok(Arc::new(Station {
             backend: Backend::new(config)?,
+            breaker: breakers.configured(&config.name, settings),
+            restart_grace: settings.cool_down / 2,
             slots,
             health,
         }))

@@ -1,7 +1,10 @@
 //! Whether a backend is up, as this replica's calls have found it. There is no I/O and no clock here.
+//!
+//! This paces retries over seconds. The backend's breaker takes over when the trouble lasts.
 
 use std::time::Duration;
 
+use thymus_breaker::Outcome;
 use thymus_models::{Fault, ModelError};
 use tokio::time::Instant;
 
@@ -20,6 +23,7 @@ pub(crate) struct Health {
 
 #[derive(Debug)]
 struct Down {
+    since: Instant,
     probe_at: Instant,
     pause: Duration,
     why: String,
@@ -64,12 +68,29 @@ impl Health {
         was_down != self.down.is_some()
     }
 
+    /// What a call means for the breaker. A model server that restarts should not cost a cool-down,
+    /// so refused connections count only once they have gone on for `grace`.
+    pub fn judge(&self, outcome: Result<(), &ModelError>, grace: Duration, now: Instant) -> Outcome {
+        let Err(error) = outcome else {
+            return Outcome::Success;
+        };
+        match (error.fault, error.status) {
+            (Fault::Unreachable, _) if self.down.as_ref().map_or(now, |down| down.since) + grace > now => Outcome::Ignored,
+            (Fault::Unreachable | Fault::Unusable, _) => Outcome::Unreachable,
+            // A rate limit is no failure, and its Retry-After is obeyed here.
+            (Fault::Busy, Some(429)) | (Fault::Forbidden, _) | (Fault::Refused | Fault::TooLong, None) => Outcome::Ignored,
+            (Fault::Refused | Fault::TooLong, _) => Outcome::Success,
+            (Fault::Busy | Fault::Broken | Fault::Timeout, _) => Outcome::Failure { retry_after: error.retry_after },
+        }
+    }
+
     fn fail(&mut self, error: &ModelError, now: Instant) {
         self.failures = self.failures.saturating_add(1);
         if self.failures >= FAILURES_IN_A_ROW
             || !matches!(error.fault, Fault::Broken | Fault::Timeout)
         {
             let down = self.down.get_or_insert(Down {
+                since: now,
                 probe_at: now + FIRST_PAUSE,
                 pause: FIRST_PAUSE,
                 why: String::new(),
@@ -115,6 +136,17 @@ mod tests {
         assert!(health.record(Err(&broken), now) && !health.admit(now));
         assert!(health.record(Ok(()), now) && health.admit(now));
         assert!(health.record(Err(&error(Fault::Unreachable, 0)), now));
+    }
+
+    #[test]
+    fn a_restart_is_not_held_against_a_backend_and_a_long_absence_is() {
+        let (mut health, now, grace) = (Health::default(), Instant::now(), Duration::from_secs(30));
+        let away = error(Fault::Unreachable, 0);
+        for (seconds, expected) in [(0, Outcome::Ignored), (29, Outcome::Ignored), (30, Outcome::Unreachable)] {
+            let now = now + Duration::from_secs(seconds);
+            assert_eq!(health.judge(Err(&away), grace, now), expected);
+            health.record(Err(&away), now);
+        }
     }
 
     #[test]

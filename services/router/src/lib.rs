@@ -25,8 +25,8 @@ mod streaming;
 use std::sync::Arc;
 
 use anyhow::Result;
+use thymus_breaker::{Breakers, Tuning};
 use thymus_kafka::{Access, Holds, Kafka, TopicSpec, Topics, TraceLog, until_ready};
-use thymus_messages::TraceKind;
 use thymus_service::{Gate, Health, Runtime};
 
 pub use self::config::{BudgetConfig, ComplexityConfig, RouterConfig, WhenSpent};
@@ -77,14 +77,16 @@ pub fn topics(config: &RouterConfig, topics: &Topics) -> Vec<TopicSpec> {
                 Access::ReadWrite,
             )
         }))
+        .chain(thymus_fleet::topics(topics))
         .collect()
 }
 
 impl Service {
     /// Checks the config and opens the ports. The router becomes ready once Kafka is there.
-    pub fn start(runtime: &Runtime, kafka: &Kafka, config: &RouterConfig) -> Result<Self> {
+    pub fn start(runtime: &Runtime, kafka: &Kafka, config: &RouterConfig, tuning: Tuning) -> Result<Self> {
         config.check_topics(kafka.topics())?;
-        let fleet = Arc::new(LiveFleet::new(config)?);
+        let breakers = Breakers::new(&thymus_kafka::replica_name("router"));
+        let fleet = Arc::new(LiveFleet::new(config, breakers, tuning)?);
         let door = Arc::new(Door::new(runtime.auth.clone(), config.max_calls));
         let this = Self {
             health: Health::default(),
@@ -99,28 +101,20 @@ impl Service {
             grpc::NAME,
         )?;
 
-        let (service, kafka, config, stopping) = (
-            this.clone(),
-            kafka.clone(),
-            config.clone(),
-            runtime.lifecycle.stopping().clone(),
-        );
-        runtime.lifecycle.worker("router", async move {
-            stopping
-                .run_until_cancelled(service.connect(&kafka, &config, &started))
-                .await
-                .unwrap_or(Ok(()))
-        });
+        let (service, kafka, config) = (this.clone(), kafka.clone(), config.clone());
+        runtime.lifecycle.starter("router", async move { service.connect(&kafka, &config, &started).await });
         Ok(this)
     }
 
     async fn connect(&self, kafka: &Kafka, config: &RouterConfig, started: &Gate) -> Result<()> {
-        let specs = topics(config, kafka.topics());
+        let (specs, group) = (topics(config, kafka.topics()), group(kafka.topics()));
+        let breakers = &self.fleet.breakers;
         let cluster = until_ready(started, || kafka.prepare(&specs)).await;
-        let trace = until_ready(started, || TraceLog::open(kafka, "router")).await;
+        let trace = until_ready(started, || TraceLog::open(kafka, "router", breakers.replica())).await;
         let outbox = until_ready(started, || kafka::Outbox::open(kafka, config)).await;
         started.close("reading the state topics");
-        let (sessions, budgets) = tokio::join!(
+        let ((), sessions, budgets) = tokio::join!(
+            until_ready(started, || thymus_fleet::join(kafka, &cluster, &group, breakers, &trace)),
             until_ready(started, || Sessions::follow(kafka, &cluster)),
             until_ready(started, || Budgets::follow(
                 kafka,
@@ -140,30 +134,13 @@ impl Service {
         Ok(())
     }
 
-    /// Takes up changed backends and rules. If `config` cannot be used, the old one stays and the log says why.
-    pub fn reload(&self, config: Result<RouterConfig>) {
-        let entry = match config.and_then(|config| self.fleet.replace(&config)) {
-            Ok(()) => {
-                tracing::info!("reloaded the config");
-                metrics::CONFIG_STALE.with_label_values(&["router"]).set(0);
-                thymus_kafka::Entry::new(
-                    TraceKind::ConfigReloaded,
-                    "router",
-                    "the backends and rules were read again",
-                )
-            }
-            Err(error) => {
-                tracing::error!("kept the old config: {error:#}");
-                metrics::CONFIG_STALE.with_label_values(&["router"]).set(1);
-                thymus_kafka::Entry::new(
-                    TraceKind::ConfigRejected,
-                    "router",
-                    format!("kept the old config: {error:#}"),
-                )
-            }
-        };
-        if let Ok(router) = self.door.router() {
-            router.trace.change(entry);
-        }
+    /// Takes up changed backends and rules: all of them, or none.
+    pub fn reload(&self, config: &RouterConfig) -> Result<()> {
+        self.fleet.replace(config)
+    }
+
+    /// Its way into the trace log, once it has one.
+    pub fn trace(&self) -> Option<&TraceLog> {
+        self.door.router().ok().map(|router| &router.trace)
     }
 }

@@ -79,11 +79,3 @@ pub static PARKED: LazyLock<IntCounterVec> = LazyLock::new(|| {
         &["lane"],
     )
 });
-
-pub static CONFIG_STALE: LazyLock<IntGaugeVec> = LazyLock::new(|| {
-    gauge(
-        "thymus_config_stale",
-        "1 while the config file is refused and an older one is in use.",
-        &["service"],
-    )
-});

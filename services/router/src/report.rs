@@ -24,7 +24,7 @@ impl<R: Request> Run<R> {
                     choices.take_while(|station| station.config().name != backend.name);
                 reasons.extend(
                     passed_over
-                        .filter(|station| station.health.lock().down().is_some())
+                        .filter(|station| station.trouble(self.agent.as_deref()).is_some())
                         .map(|station| format!("health: {} is down", station.config().name)),
                 );
                 let asked = self.job.needs.model.as_ref().is_some_and(|model| {

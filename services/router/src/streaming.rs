@@ -58,7 +58,9 @@ impl Streaming {
             Some(None) => None,
             Some(Some(Err(error))) => {
                 attempt.mark_failed(&error);
-                self.run.record(attempt.station(), Err(&error));
+                // Its own pass was used when it began well, so breaking off counts as another call.
+                let pass = attempt.station().breaker.try_admit(self.run.agent.as_ref()).ok();
+                self.run.record(attempt.station(), pass, Err(&error), std::time::Duration::ZERO);
                 Some(run::refusal(&attempt.station().config().name, &error))
             }
             None => Some(self.run.past_deadline()),

@@ -58,6 +58,7 @@ impl Bus {
                 "properties": {"session.timeout.ms": "4000"},
             },
             "router": router,
+            "breaker": {"cool_down": "2s"},
         })
     }
 

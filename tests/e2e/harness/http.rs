@@ -8,7 +8,7 @@ use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 use thymus_testbed::Thymus;
 
-use super::{LIMIT, RUNTIME};
+use super::{LIMIT, RUNTIME, until};
 
 static CLIENT: LazyLock<Client> = LazyLock::new(|| {
     thymus_service::install_crypto();
@@ -88,6 +88,25 @@ pub fn metric(router: &Thymus, start: &str) -> f64 {
     lines
         .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
         .sum()
+}
+
+#[track_caller]
+pub fn assert_metrics_are_in_the_manual(service: &Thymus) {
+    let all = Answer::to(get(&service.health_url("/metrics"))).text;
+    let names = all.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
+    let manual = include_str!("../../../docs/operations.md");
+    let (listed, missing): (Vec<_>, Vec<_>) = names.partition(|name| manual.contains(name));
+    assert!(!listed.is_empty() && missing.is_empty(), "{missing:?}");
+}
+
+/// Waits until a gateway's own breaker for `component` is no longer closed, without calling it.
+#[track_caller]
+pub fn until_open(gateway: &Thymus, component: &str) {
+    until("the breaker to open", || {
+        let all = Answer::to(get(&gateway.url("/_thymus/v1/breakers"))).json;
+        let mut rows = all["breakers"].as_array().unwrap().iter();
+        rows.any(|row| row["component"] == component && row["state"] != "closed")
+    });
 }
 
 /// Serves `routes` on `port` until the tests end.

@@ -6,15 +6,17 @@ mod http;
 mod model;
 mod program;
 mod reader;
+mod tool;
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use bus::Bus;
 pub use collector::Collector;
-pub use http::{Answer, chat, get, metric, post, serve};
+pub use http::{Answer, assert_metrics_are_in_the_manual, chat, get, metric, post, serve, until_open};
 pub use model::{Model, Reply, chunk};
-pub use program::{Ran, program, router, run, spawn};
+pub use program::{Ran, program, router, run, spawn, start};
+pub use tool::Tool;
 pub use reader::{Reader, Seen};
 use serde_json::{Value, json};
 use thymus_testbed::{Ollama, Registry};

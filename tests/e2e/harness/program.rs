@@ -44,7 +44,13 @@ pub fn program() -> &'static Path {
 /// A router that is ready.
 #[track_caller]
 pub fn router(config: &Value) -> Thymus {
-    Thymus::router(program(), config).unwrap()
+    start("router", config)
+}
+
+/// A service that is ready.
+#[track_caller]
+pub fn start(service: &str, config: &Value) -> Thymus {
+    Thymus::serve(program(), service, config).unwrap()
 }
 
 /// A router that may never become ready.

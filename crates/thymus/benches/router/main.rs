@@ -48,7 +48,7 @@ fn config(prefix: &str, backend: SocketAddr) -> Value {
 }
 
 fn router(config: &Value) -> Thymus {
-    Thymus::router(Path::new(env!("CARGO_BIN_EXE_thymus")), config).unwrap()
+    Thymus::serve(Path::new(env!("CARGO_BIN_EXE_thymus")), "router", config).unwrap()
 }
 
 fn main() {

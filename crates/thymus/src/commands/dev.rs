@@ -14,6 +14,7 @@ use crate::config::Config;
 use crate::exit::{Outcome, wrong_call};
 use crate::output;
 use crate::running_dev::{self, RunningDev};
+use crate::services::Service;
 use crate::supervisor::{Reloads, Supervisor, reread};
 
 const LOOK_FOR_OLLAMA_EVERY: Duration = Duration::from_secs(3);
@@ -36,7 +37,23 @@ struct Ready {
     kafka: String,
     router: String,
     health: String,
+    gateway: String,
+    breaker: String,
     backends: Vec<String>,
+}
+
+impl Ready {
+    fn describe(&self) -> String {
+        let Self { kafka, router, health, gateway, breaker, .. } = self;
+        let models = match &self.backends[..] {
+            [] => "none".to_owned(),
+            backends => backends.join(", "),
+        };
+        format!(
+            "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, breaker {breaker}\n\
+             Models: {models}\nTry: thymus send --prompt 'Say hello'"
+        )
+    }
 }
 
 pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
@@ -70,7 +87,8 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
         );
     }
     config.router = with_found(&written.router, &found);
-    let router = supervisor.router(&config)?;
+    let start = |service: &Service| service.start(&supervisor.runtime, &config);
+    let running: Vec<_> = Service::ALL.iter().map(start).collect::<Result<_>>()?;
 
     let note = RunningDev {
         config: options
@@ -89,6 +107,8 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
             "http://{}",
             SocketAddr::new(config.router.listen.ip(), config.router.listen.port() + 1)
         ),
+        gateway: supervisor.runtime.url(config.gateway.listen),
+        breaker: supervisor.runtime.url(config.breaker.listen),
         backends: config
             .router
             .backends
@@ -99,24 +119,29 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
 
     let options = options.clone();
     supervisor.runtime.lifecycle.background("dev", async move {
-        router.health.until(true).await;
-        output::print(&options, &ready, |ready| {
-            let backends = if ready.backends.is_empty() { "none".to_owned() } else { ready.backends.join(", ") };
-            format!("thymus is ready: kafka {}, router {}, health {}\nModels: {backends}\nTry: thymus send --prompt 'Say hello'", ready.kafka, ready.router, ready.health)
-        })?;
-        let mut current = written.router.clone();
+        for service in &running {
+            service.health().until(true).await;
+        }
+        output::print(&options, &ready, Ready::describe)?;
+        let mut current = written.clone();
+        let reload = |fresh: Result<&Config, &anyhow::Error>, found: &[BackendConfig]| {
+            let fresh = fresh.map(|fresh| Config { router: with_found(&fresh.router, found), ..fresh.clone() });
+            running.iter().for_each(|service| service.reload(fresh.as_ref().map_err(|error| *error)));
+        };
         loop {
-            if tokio::time::timeout(LOOK_FOR_OLLAMA_EVERY, reloads.next()).await.is_ok() {
-                let fresh = reread(&options, &written).map(|config| config.router);
-                current = fresh.as_ref().map_or(current, Clone::clone);
-                router.reload(fresh.map(|fresh| with_found(&fresh, &found)));
+            let changed = tokio::time::timeout(LOOK_FOR_OLLAMA_EVERY, reloads.next());
+            if changed.await.is_ok() {
+                let fresh = reread(&options, &written);
+                reload(fresh.as_ref(), &found);
+                current = fresh.unwrap_or(current);
             }
             // An Ollama that has gone away is only down: its tasks wait for it.
-            let now = look_for_ollama(&current).await;
+            let now = look_for_ollama(&current.router).await;
             if !now.is_empty() && now != found {
-                tracing::info!("found Ollama's models: {}", now.iter().map(|backend| backend.model.as_str()).collect::<Vec<_>>().join(", "));
+                let models: Vec<_> = now.iter().map(|backend| backend.model.as_str()).collect();
+                tracing::info!("found Ollama's models: {}", models.join(", "));
                 found = now;
-                router.reload(Ok(with_found(&current, &found)));
+                reload(Ok(&current), &found);
             }
         }
     });

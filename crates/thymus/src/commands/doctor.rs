@@ -10,6 +10,7 @@ use crate::cli::Options;
 use crate::config::Config;
 use crate::exit::Outcome;
 use crate::output;
+use crate::services::Service;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,6 +42,12 @@ pub async fn run(options: &Options) -> Result<Outcome> {
     })? {
         doctor.check("rules", Rules::new(&config.router), |_| {
             "the backends, patterns and budgets make sense".to_owned()
+        })?;
+        doctor.check("components", config.gateway.check().and_then(|()| config.breakers()), |_| {
+            format!("the gateway has {}; they are not called", config.gateway.components.len())
+        })?;
+        doctor.check("breakers", config.breaker.check(), |()| {
+            format!("the settings and {} metric rules make sense", config.breaker.rules.len())
         })?;
         doctor.listener(&config)?;
         doctor.kafka(&config).await?;
@@ -83,9 +90,12 @@ impl Doctor<'_> {
     }
 
     fn listener(&mut self, config: &Config) -> Result<()> {
-        let address = config.router.listen;
+        let addresses = Service::ALL.map(|service| (service.name(), service.listen(config)));
         let tokens = config.auth.count().and_then(|count| {
-            thymus_service::check_address("router.listen", address, count.is_some()).map(|()| count)
+            for (service, address) in addresses {
+                thymus_service::check_address(&format!("{service}.listen"), address, count.is_some())?;
+            }
+            Ok(count)
         });
         self.check("auth", tokens, |count| match count {
             Some(count) => format!("callers need one of {count} tokens"),
@@ -93,7 +103,7 @@ impl Doctor<'_> {
         })?;
         match &config.tls {
             Some(tls) => self.check("tls", tls.check(), |()| "the certificate matches its key".to_owned()).map(drop),
-            None if address.ip().is_loopback() => Ok(()),
+            None if addresses.iter().all(|(_, address)| address.ip().is_loopback()) => Ok(()),
             None => self.say(Level::Warn, "tls", "tokens and prompts cross the network unencrypted; add a tls section, unless a mesh encrypts them"),
         }
     }
@@ -125,7 +135,7 @@ impl Doctor<'_> {
                 Level::Fail
             };
             let detail = format!(
-                "{} are missing or hidden by ACLs, such as {}; run `thymus topics create`, or let the router create them",
+                "{} are missing or hidden by ACLs, such as {}; run `thymus topics create`, or let the services create them",
                 missing.len(),
                 first.name
             );

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub mod breaker;
 pub mod dev;
 pub mod doctor;
 pub mod route;

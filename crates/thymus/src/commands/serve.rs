@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::cli::Options;
 use crate::config::Config;
 use crate::exit::Outcome;
+use crate::services::Service;
 use crate::supervisor::{Reloads, Supervisor, reread};
 
 #[derive(clap::Args)]
@@ -13,44 +14,25 @@ pub struct Args {
     service: Service,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Service {
-    /// Picks a model by privacy, cost and complexity, and calls it
-    Router,
-}
-
-pub async fn run(
-    options: &Options,
-    Args {
-        service: Service::Router,
-    }: Args,
-) -> Result<Outcome> {
+pub async fn run(options: &Options, Args { service }: Args) -> Result<Outcome> {
     let mut reloads = Reloads::new(options)?;
-    let config = Config::load(options)?;
-    let supervisor = Supervisor::start(&config, "thymus-router")?;
-    let router = supervisor.router(&config)?;
-    if config.router.backends.is_empty() {
+    let (config, name) = (Config::load(options)?, service.name());
+    let supervisor = Supervisor::start(&config, &format!("thymus-{name}"))?;
+    let running = service.start(&supervisor.runtime, &config)?;
+    if service == Service::Router && config.router.backends.is_empty() {
         tracing::warn!("router.backends is empty, so every task will fail");
     }
-    let (health, url) = (
-        router.health.clone(),
-        supervisor.runtime.url(config.router.listen),
-    );
+    let (health, url) = (running.health().clone(), supervisor.runtime.url(service.listen(&config)));
     tokio::spawn(async move {
         health.until(true).await;
-        tracing::info!(url, "the router is ready");
+        tracing::info!(url, "the {name} is ready");
     });
     let options = options.clone();
-    supervisor
-        .runtime
-        .lifecycle
-        .background("config reload", async move {
-            loop {
-                reloads.next().await;
-                tokio::task::block_in_place(|| {
-                    router.reload(reread(&options, &config).map(|config| config.router))
-                });
-            }
-        });
+    supervisor.runtime.lifecycle.background("config reload", async move {
+        loop {
+            reloads.next().await;
+            tokio::task::block_in_place(|| running.reload(reread(&options, &config).as_ref()));
+        }
+    });
     supervisor.finish().await
 }

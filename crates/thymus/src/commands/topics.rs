@@ -8,15 +8,19 @@ use crate::cli::Options;
 use crate::config::Config;
 use crate::exit::Outcome;
 use crate::output;
+use crate::services::Service;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// What to do
     #[arg(default_value = "list")]
     action: Action,
-    /// For `acls`: the Kafka principal of the router
-    #[arg(long, default_value = "User:thymus-router")]
-    principal: String,
+    /// For `acls`: only those of this service
+    #[arg(long)]
+    service: Option<Service>,
+    /// For `acls`: the Kafka principal, in place of User:thymus-SERVICE
+    #[arg(long)]
+    principal: Option<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -61,28 +65,31 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
             ));
         }
         Action::Acls => {
-            let group = thymus_router::group(&Topics::new(&config.kafka.topic_prefix)?);
-            let topics = specs
-                .iter()
-                .map(|spec| ("topic", spec.name.as_str(), "literal", spec.operations()));
-            for (resource, name, pattern, operations) in
-                topics.chain([("group", group.as_str(), "prefixed", &["Read"][..])])
-            {
-                let row = json!({"service": "router", "principal": args.principal, "resource": resource, "name": name, "pattern": pattern, "operations": operations});
-                let allowed: String = operations
-                    .iter()
-                    .map(|operation| format!(" --operation {operation}"))
-                    .collect();
-                let principal = shell_word(&args.principal);
-                output::print(options, &row, |_| {
-                    format!(
-                        "--add --allow-principal {principal}{allowed} --{resource} {name} --resource-pattern-type {pattern}"
-                    )
-                })?;
+            let wanted = |service: &Service| args.service.is_none_or(|only| only == *service);
+            for service in Service::ALL.into_iter().filter(wanted) {
+                let own = format!("User:thymus-{}", service.name());
+                print_acls(options, &config, service, args.principal.as_ref().unwrap_or(&own))?;
             }
         }
     }
     Ok(Outcome::Passed)
+}
+
+fn print_acls(options: &Options, config: &Config, service: Service, principal: &str) -> Result<()> {
+    let names = Topics::new(&config.kafka.topic_prefix)?;
+    let (specs, group) = (service.topics(config, &names), service.group(&names));
+    let topics = specs.iter().map(|spec| ("topic", &spec.name, "literal", spec.operations()));
+    for (resource, name, pattern, operations) in topics.chain([("group", &group, "prefixed", &["Read"][..])]) {
+        let row = json!({
+            "service": service.name(), "principal": principal, "resource": resource,
+            "name": name, "pattern": pattern, "operations": operations,
+        });
+        let (principal, allowed) = (shell_word(principal), operations.join(" --operation "));
+        output::print(options, &row, |_| {
+            format!("--add --allow-principal {principal} --operation {allowed} --{resource} {name} --resource-pattern-type {pattern}")
+        })?;
+    }
+    Ok(())
 }
 
 fn describe(report: &TopicReport) -> String {

@@ -39,6 +39,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     let mut tail = Tail::open(
         &kafka,
         &cluster,
+        &kafka.topics().named("cli"),
         vec![topic],
         if args.new {
             Start::End

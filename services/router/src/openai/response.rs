@@ -93,7 +93,7 @@ fn classify(code: &str) -> (StatusCode, &'static str, bool) {
         }
         Some(ErrorCode::Overloaded) => (StatusCode::TOO_MANY_REQUESTS, "rate_limit_error", true),
         Some(ErrorCode::Unavailable) => (StatusCode::SERVICE_UNAVAILABLE, "server_error", true),
-        Some(ErrorCode::NoBackend | ErrorCode::NoVerifier) => {
+        Some(ErrorCode::NoBackend | ErrorCode::NoVerifier | ErrorCode::Halted) => {
             (StatusCode::SERVICE_UNAVAILABLE, "server_error", false)
         }
         // The router has retried already, and an SDK's retries would multiply them.
@@ -115,12 +115,15 @@ fn error(code: &str, message: &str) -> Response {
     } else {
         ("x-should-retry", "false")
     };
+    // A gateway in front must not take these for the router's failures.
+    let own = matches!(ErrorCode::parse(code), Some(ErrorCode::BudgetExceeded | ErrorCode::Halted | ErrorCode::NoVerifier | ErrorCode::Overloaded));
     let challenge =
         (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
     (
         status,
         [advice],
         challenge,
+        own.then_some([("x-thymus-refusal", code)]),
         axum::Json(error_body(code, message)),
     )
         .into_response()

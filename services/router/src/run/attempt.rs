@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use thymus_breaker::Permit;
 use thymus_kafka::Entry;
 use thymus_messages::{ErrorCode, TraceKind, Usage, Usd};
 use thymus_models::{Call, Fault, ModelError};
@@ -84,9 +85,9 @@ impl<R: Request> Run<R> {
     /// Makes one call. `None` means that it failed, and that another slot should be asked for.
     pub async fn attempt<O: Output<Request = R>>(
         &mut self,
-        slot: Slot,
+        mut slot: Slot,
     ) -> Result<Option<(O, Attempt)>, Refusal> {
-        let station = slot.station.clone();
+        let (station, pass) = (slot.station.clone(), slot.pass.take());
         let in_flight =
             Raised::new(&metrics::CALLS_IN_FLIGHT.with_label_values(&[&station.config().name]));
         let attempt = Attempt {
@@ -110,7 +111,7 @@ impl<R: Request> Run<R> {
             attempt.trace.fail(ErrorCode::DeadlineExceeded.as_str());
             return Err(self.past_deadline());
         };
-        self.record(&station, outcome.as_ref().map(drop));
+        self.record(&station, pass, outcome.as_ref().map(drop), attempt.began.elapsed());
         let error = match outcome {
             Ok(output) => return Ok(Some((output, attempt))),
             Err(error) => error,
@@ -152,10 +153,14 @@ impl<R: Request> Run<R> {
         Trace::new(span, self.trace.onward())
     }
 
-    /// Tells the backend's health how a call went, and everyone else if that changes it.
-    pub fn record(&self, station: &Station, outcome: Result<(), &ModelError>) {
-        let mut health = station.health.lock();
-        if !health.record(outcome, Instant::now()) {
+    /// Tells the backend's breaker and its health how a call went, and everyone else if that changes it.
+    pub fn record(&self, station: &Station, pass: Option<Permit>, outcome: Result<(), &ModelError>, took: Duration) {
+        let (mut health, now) = (station.health.lock(), Instant::now());
+        if let Some(pass) = pass {
+            let grace = if pass.is_probe() { Duration::ZERO } else { station.restart_grace };
+            pass.finish(health.judge(outcome, grace, now), took);
+        }
+        if !health.record(outcome, now) {
             return;
         }
         let backend = station.config().name.as_str();

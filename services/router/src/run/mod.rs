@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use thymus_kafka::Entry;
-use thymus_messages::{ErrorCode, TraceKind};
+use thymus_messages::{ANONYMOUS, ErrorCode, TraceKind};
 use thymus_service::{Trace, TraceParent};
 use tokio::time::{Instant, timeout_at};
 
@@ -51,6 +51,8 @@ pub(crate) struct Run<R> {
     pub job: Job<R>,
     pub plan: Result<Plan, Refusal>,
     pub via: Via,
+    /// The agent as breakers know it: with no name if it gave none, and never a secret.
+    pub agent: Option<Arc<str>>,
     pub trace: Trace,
     /// Time spent on the scan and the decision.
     pub overhead: Duration,
@@ -108,6 +110,11 @@ impl<R: Request> Run<R> {
                 .min(config::LONGEST_WAIT),
             None => fleet.rules.config.call_deadline,
         };
+        let agent = match job.terms.agent.as_str() {
+            ANONYMOUS => None,
+            name if job.tainted => Some(fleet.rules.loggable(name).into()),
+            name => Some(name.into()),
+        };
         let (overhead, deadline) = (began.elapsed(), began + wait);
         Self {
             router,
@@ -115,6 +122,7 @@ impl<R: Request> Run<R> {
             job,
             plan,
             via,
+            agent,
             trace,
             overhead,
             deadline,
@@ -232,7 +240,7 @@ impl<R: Request> Run<R> {
                 Some(format!(
                     "{}: {}",
                     station.config().name,
-                    station.health.lock().down()?.1
+                    station.trouble(self.agent.as_deref())?
                 ))
             })
             .collect();

@@ -1,9 +1,11 @@
 //! Waits for a free slot on the best backend that is up.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::select_all;
+use thymus_breaker::Permit;
 use thymus_messages::ErrorCode;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until};
@@ -14,6 +16,10 @@ use crate::fleet::Station;
 use crate::job::Refusal;
 use crate::operation::Request;
 use crate::policy::Choice;
+
+const SOON: Duration = Duration::from_millis(50);
+/// An operator may close a breaker long before its cool-down is over.
+const LOOK_AT_BREAKERS_EVERY: Duration = Duration::from_millis(500);
 
 /// How long to wait for a slot.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,11 +36,13 @@ pub(crate) struct Slot {
     /// A cap on the answer that keeps it within the money.
     pub cap: Option<u32>,
     pub reservation: Option<Reservation>,
+    /// The breaker's leave, until the call has been judged.
+    pub pass: Option<Permit>,
     _permit: OwnedSemaphorePermit,
 }
 
 enum Look {
-    Free(Choice, OwnedSemaphorePermit),
+    Free(Choice, OwnedSemaphorePermit, Permit),
     /// The best backends that are up, which are all busy. A dearer one is not used in their place.
     Full(Vec<Choice>),
     /// All are down, and one may be probed at this time.
@@ -57,6 +65,9 @@ impl<R: Request> Run<R> {
             if self.lane()? != lane {
                 return Ok(None);
             }
+            if let Some(reason) = live.breakers.halted(&self.job.terms.agent) {
+                return Err(Refusal::new(ErrorCode::Halted, format!("the agent is {reason}")));
+            }
             let now = Instant::now();
             if now >= self.deadline {
                 return Err(self.past_deadline());
@@ -65,8 +76,8 @@ impl<R: Request> Run<R> {
                 Patience::Until(limit) => limit.min(self.deadline),
                 Patience::Deadline => self.deadline,
             };
-            let (choice, permit) = match self.look(now) {
-                Look::Free(choice, permit) => (choice, permit),
+            let (choice, permit, pass) = match self.look(now) {
+                Look::Free(choice, permit, pass) => (choice, permit, pass),
                 Look::Full(_) | Look::Down(_) if now >= limit => return Ok(None),
                 Look::Full(peers) => {
                     let waits = peers.iter().map(|choice| {
@@ -77,10 +88,14 @@ impl<R: Request> Run<R> {
                             .boxed()
                     });
                     let freed = select_all(waits);
-                    tokio::select! {
+                    let (choice, permit) = tokio::select! {
                         (Ok(permit), index, _) = freed => (peers[index], permit),
                         () = changed => continue,
                         () = sleep_until(limit) => continue,
+                    };
+                    match self.fleet.stations[choice.backend].breaker.try_admit(self.agent.as_ref()) {
+                        Ok(pass) => (choice, permit, pass),
+                        Err(_) => continue,
                     }
                 }
                 Look::Down(_) if patience != Patience::Deadline => return Ok(None),
@@ -96,6 +111,7 @@ impl<R: Request> Run<R> {
                 station: self.fleet.stations[choice.backend].clone(),
                 cap: choice.cap,
                 reservation: None,
+                pass: Some(pass),
                 _permit: permit,
             };
             if let Some(slot) = self.clear(slot).await? {
@@ -132,16 +148,16 @@ impl<R: Request> Run<R> {
             }
             let station = &self.fleet.stations[choice.backend];
             let mut health = station.health.lock();
-            match (
-                station.slots.clone().try_acquire_owned(),
-                health.down().map(|(at, _)| at),
-            ) {
-                (Ok(permit), _) if health.admit(now) => return Look::Free(choice, permit),
-                // A probe that is due waits for one of the hung calls to end.
-                (_, Some(at)) => {
-                    probe_at = probe_at.min(at.max(now + std::time::Duration::from_millis(50)))
-                }
-                (_, None) => full.push(choice),
+            let (free, down) = (station.slots.clone().try_acquire_owned(), health.down().map(|(at, _)| at));
+            // A probe that is due waits for one of the hung calls to end.
+            if let Some(at) = down.filter(|at| *at > now || free.is_err()) {
+                probe_at = probe_at.min(at.max(now + SOON));
+                continue;
+            }
+            match (station.breaker.try_admit(self.agent.as_ref()), free) {
+                (Err(open), _) => probe_at = probe_at.min(now + open.retry_after.clamp(SOON, LOOK_AT_BREAKERS_EVERY)),
+                (Ok(pass), Ok(permit)) if health.admit(now) => return Look::Free(choice, permit, pass),
+                _ => full.push(choice),
             }
         }
         if full.is_empty() {

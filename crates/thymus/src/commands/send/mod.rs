@@ -164,7 +164,7 @@ impl Sender<'_> {
                 Tail::open(
                     self.kafka,
                     &self.cluster,
-                    vec![topic.to_owned()],
+ &self.kafka.topics().named("cli"), vec![topic.to_owned()],
                     Start::End,
                 )
                 .await?,

@@ -1,0 +1,163 @@
+//! All of one replica's breakers, and what the fleet has told it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
+
+use crate::{Breaker, Machine, Report, Settings, Verdict, now};
+
+/// How many breakers one replica keeps for names that callers bring.
+pub const MOST_BREAKERS: usize = 2000;
+
+/// What metric rules have halted, each with the reason.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Halts {
+    /// Components that take no calls.
+    pub components: BTreeMap<String, String>,
+    /// Agents that may make none.
+    pub agents: BTreeMap<String, String>,
+}
+
+/// One replica's breakers. Something else carries their reports out, and the verdicts in.
+#[derive(Debug)]
+pub struct Breakers {
+    replica: String,
+    known: Mutex<Known>,
+    halts: RwLock<Halts>,
+    halts_agents: AtomicBool,
+    news: Arc<Notify>,
+    /// Wakes its waiters when a verdict or a halt has come.
+    pub heard: Notify,
+}
+
+#[derive(Debug, Default)]
+struct Known {
+    breakers: HashMap<String, Arc<Breaker>>,
+    /// Also for components that have no breaker here yet.
+    verdicts: HashMap<String, Verdict>,
+}
+
+impl Breakers {
+    /// For the replica called `replica`, which no other start of any replica may share.
+    pub fn new(replica: &str) -> Arc<Self> {
+        Arc::new(Self {
+            replica: replica.to_owned(),
+            known: Mutex::default(),
+            halts: RwLock::default(),
+            halts_agents: AtomicBool::new(false),
+            news: Arc::default(),
+            heard: Notify::new(),
+        })
+    }
+
+    /// The replica's name.
+    pub fn replica(&self) -> &str {
+        &self.replica
+    }
+
+    /// The breaker of a configured component, which takes on `settings`.
+    pub fn configured(&self, name: &str, settings: Settings) -> Arc<Breaker> {
+        let breaker = self.get_or_make(&mut self.known.lock(), name, settings);
+        breaker.tune(settings);
+        breaker
+    }
+
+    /// The breaker for a name that a caller brings. None if it is new and [`MOST_BREAKERS`] are in use.
+    pub fn on_demand(&self, name: &str, settings: Settings) -> Option<Arc<Breaker>> {
+        let mut known = self.known.lock();
+        if known.breakers.len() >= MOST_BREAKERS && !known.breakers.contains_key(name) {
+            let is_needed = |breaker: &Arc<Breaker>| {
+                Arc::strong_count(breaker) > 1 || !breaker.update(|machine| machine.is_idle())
+            };
+            known.breakers.retain(|_, breaker| is_needed(breaker));
+            if known.breakers.len() >= MOST_BREAKERS {
+                return None;
+            }
+        }
+        Some(self.get_or_make(&mut known, name, settings))
+    }
+
+    fn get_or_make(&self, known: &mut Known, name: &str, settings: Settings) -> Arc<Breaker> {
+        if let Some(breaker) = known.breakers.get(name) {
+            return breaker.clone();
+        }
+        let mut machine = Machine::new(settings, Some(&self.replica));
+        if let Some(verdict) = known.verdicts.get(name) {
+            machine.hear(verdict, 0);
+        }
+        machine.halt(self.halts.read().components.get(name).cloned());
+        let breaker = Breaker::new(name, machine, self.news.clone());
+        known.breakers.insert(name.to_owned(), breaker.clone());
+        breaker
+    }
+
+    /// Every breaker, in no order.
+    pub fn all(&self) -> Vec<Arc<Breaker>> {
+        self.known.lock().breakers.values().cloned().collect()
+    }
+
+    /// Why `agent` may make no calls.
+    #[inline]
+    pub fn halted(&self, agent: &str) -> Option<String> {
+        let any = self.halts_agents.load(Ordering::Acquire);
+        any.then(|| self.halts.read().agents.get(agent).cloned())?
+    }
+
+    /// Takes in what the fleet has decided about `name`.
+    pub fn hear(&self, name: &str, verdict: &Verdict) {
+        let mut known = self.known.lock();
+        if let Some(breaker) = known.breakers.get(name) {
+            breaker.update(|machine| machine.hear(verdict, now()));
+            breaker.wake_waiters();
+        }
+        known.verdicts.insert(name.to_owned(), verdict.clone());
+        self.heard.notify_waiters();
+    }
+
+    /// Replaces all halts.
+    pub fn halt(&self, halts: Halts) {
+        let known = self.known.lock();
+        for (name, breaker) in &known.breakers {
+            breaker.update(|machine| machine.halt(halts.components.get(name).cloned()));
+        }
+        let any = !halts.agents.is_empty();
+        *self.halts.write() = halts;
+        self.halts_agents.store(any, Ordering::Release);
+        self.news.notify_one();
+        self.heard.notify_waiters();
+    }
+
+    /// Waits until a breaker has changed or has a report. Only one task may wait.
+    pub async fn news(&self) {
+        self.news.notified().await;
+    }
+
+    /// The reports that are due, by component. Call it on news, and about once a second.
+    pub fn reports(&self) -> Vec<(String, Report)> {
+        let due = |breaker: Arc<Breaker>| {
+            let report = breaker.update(|machine| machine.report(now()))?;
+            Some((breaker.name().to_owned(), report))
+        };
+        self.all().into_iter().filter_map(due).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn callers_names_are_bounded_and_only_idle_ones_make_room() {
+        let (breakers, settings) = (Breakers::new("me"), Settings::default());
+        let named = |number: usize| breakers.on_demand(&number.to_string(), settings);
+        for number in 1..MOST_BREAKERS {
+            drop(named(number).unwrap().try_admit(None));
+        }
+        drop(named(0));
+        drop(named(MOST_BREAKERS).unwrap().try_admit(None));
+        assert!(named(0).is_none() && named(1).is_some());
+    }
+}

@@ -1,0 +1,33 @@
+//! Folds the state topic into a replica's breakers.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use thymus_breaker::Breakers;
+use thymus_control::{Name, Register};
+use thymus_kafka::Fold;
+
+pub(crate) struct Follower {
+    register: Mutex<Register>,
+    breakers: Arc<Breakers>,
+}
+
+impl Follower {
+    pub fn new(breakers: Arc<Breakers>) -> Self {
+        Self { register: Mutex::default(), breakers }
+    }
+}
+
+impl Fold for Follower {
+    fn apply(&self, key: &[u8], value: Option<&[u8]>) {
+        let mut register = self.register.lock();
+        let Some(entry) = crate::read(key, value).and_then(|(key, entry)| register.apply(key, entry)) else {
+            return;
+        };
+        match &entry.name {
+            Name::Component(name) => self.breakers.hear(name, &entry.verdict),
+            Name::Rule(_) => self.breakers.halt(register.halts()),
+            Name::Silence(_) => {}
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Ties a replica's breakers to the fleet, through Kafka: reports go out, and verdicts come in.
+
+mod follower;
+mod reporter;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use thymus_breaker::Breakers;
+use thymus_kafka::{Access, Cluster, Holds, Kafka, StateLog, TopicSpec, Topics, TraceLog};
+
+/// Holds what coordinators have decided.
+pub fn state_topic(topics: &Topics) -> String {
+    topics.named("internal.breaker.state")
+}
+
+/// Holds what each replica sees.
+pub fn reports_topic(topics: &Topics) -> String {
+    topics.named("internal.breaker.reports")
+}
+
+/// The topics that a replica with breakers uses.
+pub fn topics(topics: &Topics) -> [TopicSpec; 2] {
+    [
+        TopicSpec::new(state_topic(topics), Holds::State, Access::Read),
+        TopicSpec::new(reports_topic(topics), Holds::State, Access::Write),
+    ]
+}
+
+/// Returns once `breakers` have heard all that has been decided. They then stay in step until the process ends.
+pub async fn join(kafka: &Kafka, cluster: &Cluster, group: &str, breakers: &Arc<Breakers>, trace: &TraceLog) -> Result<()> {
+    let follower = Arc::new(follower::Follower::new(breakers.clone()));
+    let log = StateLog::follow(kafka, cluster, group, state_topic(kafka.topics()), follower).await?;
+    let reporting = reporter::run(kafka.clone(), breakers.clone(), trace.clone());
+    kafka.lifecycle().background("breaker reports", async move {
+        // The log is followed for as long as it is kept.
+        let _log = log;
+        reporting.await
+    });
+    Ok(())
+}
+
+/// The key and the value of a record in either topic, or `None` if thymus did not write it.
+pub fn read<'a, T: DeserializeOwned>(key: &'a [u8], value: Option<&[u8]>) -> Option<(&'a str, Option<T>)> {
+    let record = std::str::from_utf8(key).ok().zip(value.map(serde_json::from_slice).transpose().ok());
+    if record.is_none() {
+        tracing::error!("passed over a record in a breaker topic that thymus did not write");
+    }
+    record
+}

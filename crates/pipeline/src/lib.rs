@@ -1,0 +1,52 @@
+//! The layers that a tool call passes. They know nothing of Kafka or of tokens, so anything can embed them.
+//!
+//! [`Components`] turns a request into a [`Call`]. From there it is a tower stack, which [`stack`]
+//! builds: [`Guard`] (breaker, concurrency limit, time-out), then the [`Network`]. A layer that is put
+//! outside the guard asks the breaker for each call that it makes, and one inside is judged like the component.
+
+mod components;
+mod config;
+mod guard;
+mod headers;
+mod judge;
+mod metrics;
+mod network;
+mod refusal;
+mod target;
+pub mod tunnel;
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::combinators::UnsyncBoxBody;
+use tower::{BoxError, ServiceBuilder};
+
+pub use components::{Component, Components};
+pub use config::ComponentConfig;
+pub use guard::Guard;
+pub use network::Network;
+pub use refusal::{REFUSAL_HEADER, Refusal, is_grpc};
+pub use target::Target;
+
+/// A request's or a response's body, which is passed on as it comes.
+pub type Body = UnsyncBoxBody<Bytes, BoxError>;
+
+/// What each layer returns.
+pub type Answer = Pin<Box<dyn Future<Output = Result<Response<Body>, Refusal>> + Send>>;
+
+/// A request on its way to a component.
+pub struct Call {
+    /// As the caller sent it.
+    pub request: Request<Body>,
+    /// Where it is going.
+    pub target: Target,
+    /// Who sent it, if they have a name.
+    pub agent: Option<Arc<str>>,
+}
+
+/// The guard, around the network.
+pub fn stack() -> Guard<Network> {
+    ServiceBuilder::new().layer_fn(Guard::new).service(Network)
+}

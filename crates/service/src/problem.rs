@@ -1,0 +1,79 @@
+//! A refusal by one of thymus's own APIs, in HTTP or in gRPC.
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use serde_json::{Value, json};
+use thymus_messages::{BadMessage, ErrorCode, json, limits};
+use tonic::Code;
+
+const BODY_TIME: std::time::Duration = std::time::Duration::from_secs(60);
+
+/// Why a call was refused.
+#[derive(Debug)]
+pub struct Problem {
+    /// For programs.
+    pub code: ErrorCode,
+    /// The cause and the fix.
+    pub message: String,
+}
+
+impl Problem {
+    /// Describes one.
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    /// A field is missing or wrong.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::InvalidField, message)
+    }
+
+    /// The service has not caught up with its state yet.
+    pub fn not_ready() -> Self {
+        Self::new(ErrorCode::Unavailable, "the service is not ready; /readyz on the next port says why")
+    }
+
+    /// Its status in HTTP and in gRPC.
+    pub fn statuses(&self) -> (StatusCode, Code) {
+        match self.code {
+            ErrorCode::Unauthenticated => (StatusCode::UNAUTHORIZED, Code::Unauthenticated),
+            ErrorCode::Forbidden => (StatusCode::FORBIDDEN, Code::PermissionDenied),
+            ErrorCode::NotFound => (StatusCode::NOT_FOUND, Code::NotFound),
+            ErrorCode::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, Code::ResourceExhausted),
+            ErrorCode::Overloaded => (StatusCode::TOO_MANY_REQUESTS, Code::ResourceExhausted),
+            ErrorCode::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
+            _ => (StatusCode::BAD_REQUEST, Code::InvalidArgument),
+        }
+    }
+}
+
+impl From<BadMessage> for Problem {
+    fn from(bad: BadMessage) -> Self {
+        Self::new(bad.code, bad.message)
+    }
+}
+
+impl From<Problem> for tonic::Status {
+    fn from(problem: Problem) -> Self {
+        Self::new(problem.statuses().1, problem.message)
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let body = json!({"error": {"code": self.code, "message": self.message}});
+        (self.statuses().0, axum::Json(body)).into_response()
+    }
+}
+
+/// Reads a body of JSON within the limits of any message. An empty one is `{}`.
+pub async fn read_json(body: Body) -> Result<Value, Problem> {
+    let bytes = tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, limits::MESSAGE_BYTES)).await;
+    let bytes = bytes.map_err(|_| Problem::new(ErrorCode::Malformed, "the body did not arrive within 60 s"))?;
+    let too_large = format!("the body was cut off, or passes the limit of {} bytes", limits::MESSAGE_BYTES);
+    match bytes.map_err(|_| Problem::new(ErrorCode::TooLarge, too_large))?.trim_ascii() {
+        [] => Ok(json!({})),
+        bytes => Ok(json::parse(bytes)?),
+    }
+}

@@ -1,0 +1,118 @@
+//! The services that this binary holds, and how each is started and reloaded.
+
+use std::net::SocketAddr;
+use std::sync::LazyLock;
+
+use anyhow::{Error, Result, anyhow};
+use thymus_kafka::{Entry, Kafka, TopicSpec, Topics};
+use thymus_messages::TraceKind;
+use thymus_service::metrics::{IntGaugeVec, gauge};
+use thymus_service::{Health, Runtime};
+
+use crate::config::Config;
+use crate::exit::wrong_call;
+
+static CONFIG_STALE: LazyLock<IntGaugeVec> = LazyLock::new(|| {
+    gauge("thymus_config_stale", "1 while the config file is refused and an older one is in use.", &["service"])
+});
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Service {
+    /// Picks a model by privacy, cost and complexity, and calls it
+    Router,
+    /// Puts a breaker around every tool call
+    Gateway,
+    /// Coordinates the fleet's breakers, watches metrics and raises alerts
+    Breaker,
+}
+
+pub enum Running {
+    Router(thymus_router::Service),
+    Gateway(thymus_gateway::Service),
+    Breaker(thymus_coordinator::Service),
+}
+
+impl Service {
+    pub const ALL: [Self; 3] = [Self::Router, Self::Gateway, Self::Breaker];
+
+    /// Also the name of its section in the config.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Router => "router",
+            Self::Gateway => "gateway",
+            Self::Breaker => "breaker",
+        }
+    }
+
+    pub fn listen(self, config: &Config) -> SocketAddr {
+        match self {
+            Self::Router => config.router.listen,
+            Self::Gateway => config.gateway.listen,
+            Self::Breaker => config.breaker.listen,
+        }
+    }
+
+    pub fn topics(self, config: &Config, names: &Topics) -> Vec<TopicSpec> {
+        match self {
+            Self::Router => thymus_router::topics(&config.router, names),
+            Self::Gateway => thymus_gateway::topics(names),
+            Self::Breaker => thymus_coordinator::topics(names),
+        }
+    }
+
+    /// The prefix of its consumer groups.
+    pub fn group(self, names: &Topics) -> String {
+        match self {
+            Self::Router => thymus_router::group(names),
+            Self::Gateway => thymus_gateway::group(names),
+            Self::Breaker => thymus_coordinator::group(names),
+        }
+    }
+
+    pub fn start(self, runtime: &Runtime, config: &Config) -> Result<Running> {
+        let started = || {
+            let (known, tuning) = (config.breakers()?, config.breaker.tuning()?);
+            let kafka = &Kafka::new(&config.kafka, &config.schema_registry, &runtime.lifecycle)?;
+            anyhow::Ok(match self {
+                Self::Router => Running::Router(thymus_router::Service::start(runtime, kafka, &config.router, tuning)?),
+                Self::Gateway => Running::Gateway(thymus_gateway::Service::start(runtime, kafka, &config.gateway, tuning)?),
+                Self::Breaker => Running::Breaker(thymus_coordinator::Service::start(runtime, kafka, &config.breaker, known)?),
+            })
+        };
+        started().map_err(wrong_call)
+    }
+}
+
+impl Running {
+    pub fn health(&self) -> &Health {
+        match self {
+            Self::Router(router) => &router.health,
+            Self::Gateway(gateway) => &gateway.health,
+            Self::Breaker(coordinator) => &coordinator.health,
+        }
+    }
+
+    /// Takes up what can change while it runs. If `config` cannot be used, the old one stays and the log says why.
+    pub fn reload(&self, config: Result<&Config, &Error>) {
+        let config = config.map_err(|error| anyhow!("{error:#}"));
+        let (service, trace, reloaded) = match self {
+            Self::Router(router) => ("router", router.trace(), config.and_then(|config| router.reload(&config.router))),
+            Self::Gateway(gateway) => ("gateway", gateway.trace(), config.and_then(|config| gateway.reload(&config.gateway))),
+            Self::Breaker(_) => ("breaker", None, config.map(drop)),
+        };
+        CONFIG_STALE.with_label_values(&[service]).set(reloaded.is_err().into());
+        let entry = match reloaded {
+            Ok(()) => {
+                tracing::info!(service, "reloaded the config");
+                Entry::new(TraceKind::ConfigReloaded, service, "the config was read again")
+            }
+            Err(error) => {
+                tracing::error!(service, "kept the old config: {error:#}");
+                Entry::new(TraceKind::ConfigRejected, service, format!("kept the old config: {error:#}"))
+            }
+        };
+        if let Some(trace) = trace {
+            trace.change(entry);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The `breaker` section.
+
+mod rule;
+
+use std::collections::{BTreeMap, HashSet};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
+use thymus_breaker::{Overrides, Settings, Tuning};
+use thymus_control::Rule;
+use thymus_service::Secret;
+
+pub use self::rule::{ActionConfig, RuleConfig};
+
+const MOST_RULES: usize = 256;
+const MOST_WEBHOOKS: usize = 8;
+
+/// The `breaker` section. It has no `Debug`, since a webhook's URL is a secret.
+///
+/// Routers and gateways read the keys that [`Settings`] has, and `overrides`.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[allow(missing_docs)]
+pub struct BreakerConfig {
+    /// Serves gRPC and HTTP. The next port up serves health and metrics.
+    pub listen: SocketAddr,
+    #[serde(with = "humantime_serde")]
+    pub cool_down: Duration,
+    pub consecutive_failures: u32,
+    pub failure_rate: f64,
+    #[serde(with = "humantime_serde")]
+    pub slow_call: Duration,
+    pub slow_call_rate: f64,
+    pub window: u32,
+    pub min_calls: u32,
+    /// What differs for a component or a backend, by its name.
+    pub overrides: BTreeMap<String, Overrides>,
+    /// More than this share of the replicas that use a component open it for the fleet.
+    pub quorum: f64,
+    /// Metric rules.
+    pub rules: Vec<RuleConfig>,
+    /// Slack-compatible webhooks that get every alert.
+    pub webhooks: Vec<WebhookConfig>,
+}
+
+impl Default for BreakerConfig {
+    fn default() -> Self {
+        let Settings { cool_down, consecutive_failures, failure_rate, slow_call, slow_call_rate, window, min_calls, .. } = Settings::default();
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7450).into(),
+            cool_down,
+            consecutive_failures,
+            failure_rate,
+            slow_call,
+            slow_call_rate,
+            window,
+            min_calls,
+            overrides: BTreeMap::new(),
+            quorum: 0.5,
+            rules: Vec::new(),
+            webhooks: Vec::new(),
+        }
+    }
+}
+
+impl BreakerConfig {
+    /// The settings of every breaker.
+    pub fn tuning(&self) -> Result<Tuning> {
+        let Self { cool_down, consecutive_failures, failure_rate, slow_call, slow_call_rate, window, min_calls, .. } = *self;
+        let defaults = Settings { cool_down, consecutive_failures, failure_rate, slow_call, slow_call_rate, window, min_calls, ..Settings::default() };
+        defaults.check().map_err(|fault| anyhow!("breaker.{fault}"))?;
+        let tuning = Tuning { defaults, overrides: self.overrides.clone() };
+        for name in self.overrides.keys() {
+            tuning.of(name).check().map_err(|fault| anyhow!("breaker.overrides.{name}.{fault}"))?;
+        }
+        Ok(tuning)
+    }
+
+    /// Fails if a coordinator could not start with it. It calls nothing.
+    pub fn check(&self) -> Result<()> {
+        self.tuning().and(self.rules()).and(crate::Webhooks::new(self)).map(drop)
+    }
+
+    pub(crate) fn rules(&self) -> Result<Vec<Rule>> {
+        ensure!((0.0..=1.0).contains(&self.quorum), "breaker.quorum must be from 0 to 1");
+        ensure!(self.rules.len() <= MOST_RULES, "breaker.rules may list at most {MOST_RULES}");
+        ensure!(self.webhooks.len() <= MOST_WEBHOOKS, "breaker.webhooks may list at most {MOST_WEBHOOKS}");
+        let mut names = HashSet::new();
+        let settle = |(index, config): (usize, &RuleConfig)| {
+            let rule = config.settle().with_context(|| format!("breaker.rules[{index}]"))?;
+            ensure!(names.insert(rule.name.clone()), "two rules are called `{}`; give each a `name`", rule.name);
+            Ok(rule)
+        };
+        self.rules.iter().enumerate().map(settle).collect()
+    }
+}
+
+/// Where a webhook is. Its URL is a secret, so it may come from a variable or a file.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WebhookConfig {
+    /// The URL.
+    pub url: Option<String>,
+    /// The variable that holds it.
+    pub url_env: Option<String>,
+    /// The file that holds it.
+    pub url_file: Option<PathBuf>,
+}
+
+impl WebhookConfig {
+    /// `key` is where it stands in the config.
+    pub(crate) fn load(&self, key: &str) -> Result<reqwest::Url> {
+        let secret = Secret::load(&format!("{key}.url"), self.url_env.as_deref(), self.url_file.as_deref())?;
+        let url = match (&self.url, &secret) {
+            (Some(url), None) => url,
+            (None, Some(secret)) => secret.expose(),
+            _ => bail!("{key} needs one of url, url_env and url_file"),
+        };
+        let url = reqwest::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.with_context(|| format!("{key} needs a URL that begins with http:// or https://"))
+    }
+}

@@ -1,0 +1,103 @@
+//! Feeds the metric rules: from the metrics topic, and with consumer groups' lag.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use thymus_breaker::{Millis, now};
+use thymus_control::{Name, Rule};
+use thymus_kafka::consumer::{Consumer, Handler, Subscription, Turn, Unfinished};
+use thymus_kafka::{GroupLags, Kafka, MOST_GROUPS, Record, Start, Tail, Tailed, until_ready};
+use thymus_messages::MetricSample;
+use thymus_service::{Gate, Health};
+
+use crate::Coordinator;
+
+/// The built-in metric. Its subjects are consumer groups.
+const LAG: &str = "consumer_group_lag";
+const MEASURE_LAG_EVERY: Duration = Duration::from_secs(2);
+
+/// Returns once the recent samples have been read again, so that a restart forgets no subject.
+pub(crate) async fn follow(coordinator: &Arc<Coordinator>, health: &Health, started: &Gate) -> Result<()> {
+    let (kafka, cluster) = (&coordinator.courier.kafka, &coordinator.courier.cluster);
+    let (group, topics) = (crate::group(kafka.topics()), vec![kafka.topics().metrics()]);
+    let subscription = Subscription { group: group.clone(), topics: topics.clone(), window: 1024 };
+    Consumer::new(kafka, cluster, health, subscription)?.run(SetBadAside(kafka.clone()), coordinator.trace.clone())?;
+
+    let rules: Vec<_> = coordinator.board.state.lock().watches.iter().map(|watch| watch.rule.clone()).collect();
+    let Some(memory) = rules.iter().map(|rule| rule.silent_after).max() else {
+        return Ok(());
+    };
+    let since = Start::Since(now().saturating_sub(2 * memory) as i64);
+    let mut tail = until_ready(started, || Tail::open(kafka, cluster, &group, topics.clone(), since)).await;
+    while coordinator.take_next(&mut tail).await? {}
+    let this = coordinator.clone();
+    kafka.lifecycle().background("samples", async move {
+        loop {
+            this.take_next(&mut tail).await?;
+        }
+    });
+    let lag_rules: Vec<_> = rules.into_iter().filter(|rule| rule.metric == LAG).collect();
+    if !lag_rules.is_empty() {
+        let this = coordinator.clone();
+        kafka.lifecycle().background("lag", async { Ok(tokio::task::spawn_blocking(move || this.measure_lag(&lag_rules)).await?) });
+    }
+    Ok(())
+}
+
+impl Coordinator {
+    /// Returns false once, when the topic has first been read to its end.
+    async fn take_next(&self, tail: &mut Tail) -> Result<bool> {
+        match tail.next().await? {
+            Tailed::Record(record) => {
+                if let Ok(sample) = self.courier.kafka.codec().decode(record.value.as_deref()).await {
+                    let written = record.timestamp.and_then(|at| Millis::try_from(at).ok());
+                    self.take(sample, written.unwrap_or(Millis::MAX).min(now()));
+                }
+            }
+            Tailed::Lost(samples) => tracing::error!(samples, "the in-memory broker dropped unread samples"),
+            Tailed::CaughtUp => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn take(&self, mut sample: MetricSample, came: Millis) {
+        sample.subject = sample.subject.map(|subject| self.settings.redacted(subject));
+        let mut state = self.board.state.lock();
+        let watches = state.watches.iter_mut();
+        let breached: Vec<_> = watches.filter_map(|watch| watch.take(&sample, came).then(|| watch.rule.name.clone())).collect();
+        breached.into_iter().for_each(|rule| self.board.mark(&mut state, Name::Rule(rule)));
+    }
+
+    /// It blocks until the process stops.
+    fn measure_lag(&self, rules: &[Rule]) {
+        let kafka = &self.courier.kafka;
+        let (mut lags, mut warned) = (GroupLags::new(kafka), false);
+        while !kafka.lifecycle().stopping().is_cancelled() {
+            let named: BTreeSet<_> = rules.iter().flat_map(|rule| rule.subjects.clone()).collect();
+            let mut groups = Vec::from_iter(named.clone());
+            if rules.iter().any(|rule| rule.subjects.is_empty()) {
+                groups.extend(lags.groups().unwrap_or_default().into_iter().filter(|group| !named.contains(group)));
+            }
+            if groups.len() > MOST_GROUPS && !std::mem::replace(&mut warned, true) {
+                tracing::warn!("the lag of only {MOST_GROUPS} groups is measured; name the ones that matter in the rule's `subjects`");
+            }
+            // If it cannot be measured, the rule reports its silence.
+            for (group, lag) in lags.measure(&groups).unwrap_or_default() {
+                self.take(MetricSample { metric: LAG.to_owned(), value: lag as f64, subject: Some(group), at: None }, now());
+            }
+            std::thread::sleep(MEASURE_LAG_EVERY);
+        }
+    }
+}
+
+/// Every coordinator reads every sample, so a consumer group sees to it that a bad one is set aside once.
+struct SetBadAside(Kafka);
+
+impl Handler for SetBadAside {
+    async fn handle(&self, record: &Record, _: &mut Turn) -> Result<(), Unfinished> {
+        let sample = self.0.codec().decode::<MetricSample>(record.value.as_deref()).await;
+        sample.map(drop).map_err(Unfinished::Bad)
+    }
+}

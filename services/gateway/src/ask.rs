@@ -1,0 +1,84 @@
+//! "May I call this?" and "this is how it went", for calls that do not pass the gateway.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use thymus_breaker::{Breaker, MOST_BREAKERS, Outcome, State, is_name};
+use thymus_messages::ErrorCode;
+use thymus_service::Problem;
+
+use crate::Gateway;
+use crate::caller::Agent;
+
+#[derive(Default, Serialize)]
+pub(crate) struct Checked {
+    pub allowed: bool,
+    pub ticket: Option<String>,
+    pub backup: Option<String>,
+    pub cause: Option<String>,
+    pub retry_after_seconds: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Reported {
+    pub outcome: String,
+    pub ticket: Option<String>,
+    pub duration_ms: Option<f64>,
+    pub retry_after_seconds: Option<f64>,
+}
+
+impl Gateway {
+    pub(crate) async fn check(&self, agent: Agent, component: &str) -> Result<Checked, Problem> {
+        let refused = |cause, seconds| Checked { cause: Some(cause), retry_after_seconds: Some(seconds), ..Checked::default() };
+        let breaker = self.breaker(component)?;
+        if let Some(reason) = agent.halted {
+            return Ok(refused(format!("the agent is {reason}"), 60));
+        }
+        Ok(match breaker.admit(agent.name.as_ref()).await {
+            Ok(permit) => {
+                // It holds all that a report needs, so the report may go to any replica.
+                let (began, probe) = permit.detach();
+                let ticket = format!("{}{began}", if probe { "probe-" } else { "call-" });
+                Checked { allowed: true, ticket: Some(ticket), backup: breaker.backup(), ..Checked::default() }
+            }
+            Err(open) => refused(open.cause.clone(), open.retry_after_seconds()),
+        })
+    }
+
+    /// A caller's word is never taken for "unreachable", which would let one agent open the breaker for all.
+    pub(crate) fn report(&self, agent: Agent, component: &str, report: Reported) -> Result<State, Problem> {
+        let time = |seconds: f64| {
+            Duration::try_from_secs_f64(seconds).map_err(|_| Problem::invalid("`duration_ms` and `retry_after_seconds` must be 0 or more"))
+        };
+        let outcome = match report.outcome.to_ascii_lowercase().as_str() {
+            "success" => Outcome::Success,
+            "failure" => Outcome::Failure { retry_after: report.retry_after_seconds.map(time).transpose()? },
+            "cancelled" => Outcome::Ignored,
+            _ => return Err(Problem::invalid("`outcome` must be success, failure or cancelled")),
+        };
+        let ticket = report.ticket.map(|ticket| {
+            let read = ticket.split_once('-').and_then(|(kind, began)| Some((began.parse().ok()?, kind == "probe")));
+            read.ok_or_else(|| Problem::invalid("`ticket` must be the one that the check gave"))
+        });
+        let (breaker, took) = (self.breaker(component)?, time(report.duration_ms.unwrap_or(0.0) / 1e3)?);
+        breaker.record_detached(ticket.transpose()?, agent.name.as_ref(), outcome, took);
+        Ok(breaker.status().state)
+    }
+
+    fn breaker(&self, name: &str) -> Result<Arc<Breaker>, Problem> {
+        if let Some(component) = self.components.load().get(name) {
+            return Ok(component.breaker.clone());
+        }
+        if !is_name(name) || self.scanner.holds_secret(name) {
+            return Err(Problem::invalid(
+                "a component's name has up to 64 letters, digits, dots, dashes or underscores, begins with a letter or a digit, and is no secret",
+            ));
+        }
+        self.breakers.on_demand(name, self.tuning.of(name)).ok_or_else(|| {
+            let message = format!("{MOST_BREAKERS} breakers are in use; name the service that is called, and not each call");
+            Problem::new(ErrorCode::Overloaded, message)
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! Who is calling. `Authorization` belongs to the tool, so the token comes another way.
+
+use std::sync::Arc;
+
+use base64::prelude::*;
+use http::{HeaderMap, header};
+use thymus_messages::{ANONYMOUS, limits};
+use thymus_service::Problem;
+use thymus_service::auth::Right;
+
+use crate::Gateway;
+
+/// An agent that has been let in.
+pub(crate) struct Agent {
+    /// None if it gave no name, since many agents may be behind that.
+    pub name: Option<Arc<str>>,
+    /// Why a metric rule keeps it from making calls.
+    pub halted: Option<String>,
+}
+
+impl Gateway {
+    pub(crate) fn let_in(&self, headers: &HeaderMap, right: Right) -> Result<Agent, Problem> {
+        let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
+        let from_proxy = headers.get(header::PROXY_AUTHORIZATION).and_then(|value| proxy_token(value.to_str().ok()?));
+        let token = text("x-thymus-token").or(from_proxy.as_deref());
+        let caller = self.auth.check_token(token, headers, right).map_err(|denied| {
+            let problem = Problem::from(denied);
+            Problem { message: format!("{}. The gateway reads it from x-thymus-token", problem.message), ..problem }
+        })?;
+        if self.trace.get().is_none() {
+            return Err(Problem::not_ready());
+        }
+        let name = match text("x-thymus-agent").filter(|name| !name.is_empty()) {
+            _ if caller.proven => Some(caller.name),
+            Some(name) if name.len() > limits::NAME_BYTES => {
+                return Err(Problem::invalid(format!("x-thymus-agent may have at most {} bytes", limits::NAME_BYTES)));
+            }
+            Some(name) if self.scanner.holds_secret(name) => Some("[redacted]".into()),
+            claimed => claimed.map(Into::into),
+        };
+        Ok(Agent { halted: self.breakers.halted(name.as_deref().unwrap_or(ANONYMOUS)), name })
+    }
+}
+
+/// What a client makes of `HTTP_PROXY=http://agent:TOKEN@gateway`.
+fn proxy_token(header: &str) -> Option<String> {
+    let (scheme, credentials) = header.split_once(' ')?;
+    if !scheme.eq_ignore_ascii_case("basic") {
+        return Some(credentials.trim().to_owned());
+    }
+    let pair = String::from_utf8(BASE64_STANDARD.decode(credentials.trim()).ok()?).ok()?;
+    Some(pair.split_once(':')?.1.to_owned())
+}

@@ -1,0 +1,48 @@
+//! The gateway's own gRPC service.
+
+use std::sync::Arc;
+
+use thymus_proto::v1::breakers_server::{self, BreakersServer};
+use thymus_proto::v1::{CheckReply, CheckRequest, ReportReply, ReportRequest};
+use thymus_service::auth::Right;
+use tonic::service::Routes;
+use tonic::{Request, Response, Status};
+
+use crate::Gateway;
+use crate::ask::Reported;
+
+pub(crate) const NAME: &str = breakers_server::SERVICE_NAME;
+/// Its messages are a few short fields, and are read before the token is.
+const MESSAGE_BYTES: usize = 4096;
+
+pub(crate) fn routes(gateway: Arc<Gateway>) -> Routes {
+    Routes::new(BreakersServer::from_arc(gateway).max_decoding_message_size(MESSAGE_BYTES))
+}
+
+#[tonic::async_trait]
+impl breakers_server::Breakers for Gateway {
+    async fn check(&self, request: Request<CheckRequest>) -> Result<Response<CheckReply>, Status> {
+        let agent = self.let_in(request.metadata().as_ref(), Right::Work)?;
+        let checked = Self::check(self, agent, &request.get_ref().component).await?;
+        Ok(Response::new(CheckReply {
+            allowed: checked.allowed,
+            ticket: checked.ticket.unwrap_or_default(),
+            backup: checked.backup.unwrap_or_default(),
+            cause: checked.cause.unwrap_or_default(),
+            retry_after_seconds: checked.retry_after_seconds.unwrap_or_default(),
+        }))
+    }
+
+    async fn report(&self, request: Request<ReportRequest>) -> Result<Response<ReportReply>, Status> {
+        let agent = self.let_in(request.metadata().as_ref(), Right::Work)?;
+        let request = request.into_inner();
+        let report = Reported {
+            outcome: request.outcome,
+            ticket: Some(request.ticket).filter(|ticket| !ticket.is_empty()),
+            duration_ms: Some(request.duration_ms as f64),
+            retry_after_seconds: Some(request.retry_after_seconds as f64),
+        };
+        let state = Self::report(self, agent, &request.component, report)?;
+        Ok(Response::new(ReportReply { state: state.as_str().to_owned() }))
+    }
+}
