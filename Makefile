@@ -19,8 +19,8 @@ lint: build ## Check formats, and run the linters
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	PATH="$$($(INSTALL) python):$$PATH" && ruff format --check . && ruff check . && mypy --strict clients/python/src
 
-bench: compilers ## Measure beside the peers; ONLY=decision, http, streams, kafka or backlog picks one part
-	cargo bench --locked -p thymus --bench router -- $(ONLY)
+bench: compilers ## Measure beside the peers; ONLY="http kafka" picks parts
+	cargo bench --locked -p thymus --bench peers -- $(ONLY)
 	$(if $(ONLY),,cargo bench --locked -p thymus-privacy --bench scan)
 
 generate: compilers ## Write the gRPC code again after a change in proto/

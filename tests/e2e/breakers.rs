@@ -11,7 +11,10 @@ use crate::harness::*;
 fn gateway_to(tool: &Tool, names: &[&str], more: Value) -> Thymus {
     let components: Value = names.iter().map(|name| tool.component(name)).collect();
     let config = json!({"gateway": {"components": components}, "breaker": {"cool_down": "60s"}});
-    start("gateway", &with(with(Bus::shared().config(json!({})), config), more))
+    start(
+        "gateway",
+        &with(with(Bus::shared().config(json!({})), config), more),
+    )
 }
 
 /// How many calls get through before the breaker opens, if it does within 25.
@@ -27,21 +30,61 @@ fn failures_count_inside_a_200_too_and_callers_mistakes_do_not() {
     let cases = [
         ("status", 502, json, String::new(), Some(5)),
         ("mcp", 200, json, tool_error.clone(), Some(5)),
-        ("mcp-stream", 200, events, format!("event: message\ndata: {tool_error}\n\n"), Some(5)),
-        ("rpc", 200, json, rpc(json!({"error": {"code": -32603, "message": "broken"}})), Some(5)),
-        ("a2a", 200, json, rpc(json!({"result": {"status": {"state": "failed"}}})), Some(5)),
-        ("fine", 200, json, rpc(json!({"result": {"content": [], "isError": false}})), None),
+        (
+            "mcp-stream",
+            200,
+            events,
+            format!("event: message\ndata: {tool_error}\n\n"),
+            Some(5),
+        ),
+        (
+            "rpc",
+            200,
+            json,
+            rpc(json!({"error": {"code": -32603, "message": "broken"}})),
+            Some(5),
+        ),
+        (
+            "a2a",
+            200,
+            json,
+            rpc(json!({"result": {"status": {"state": "failed"}}})),
+            Some(5),
+        ),
+        (
+            "fine",
+            200,
+            json,
+            rpc(json!({"result": {"content": [], "isError": false}})),
+            None,
+        ),
         ("not-found", 404, json, String::new(), None),
-        ("bad-params", 200, json, rpc(json!({"error": {"code": -32602, "message": "no such tool"}})), None),
+        (
+            "bad-params",
+            200,
+            json,
+            rpc(json!({"error": {"code": -32602, "message": "no such tool"}})),
+            None,
+        ),
     ];
     let gateway = gateway_to(&Tool::start(), &cases.clone().map(|case| case.0), json!({}));
     for (name, status, kind, body, expected) in cases {
         let call = || {
             let request = post(&gateway.url(&format!("/{name}"))).body(body.clone());
-            request.header("x-status", status).header("x-reply-content-type", kind)
+            request
+                .header("x-status", status)
+                .header("x-reply-content-type", kind)
         };
-        assert_eq!(Answer::to(call()).text, body, "{name} was changed on its way");
-        assert_eq!(calls_to_trip(call).map(|calls| calls + 1), expected, "{name}");
+        assert_eq!(
+            Answer::to(call()).text,
+            body,
+            "{name} was changed on its way"
+        );
+        assert_eq!(
+            calls_to_trip(call).map(|calls| calls + 1),
+            expected,
+            "{name}"
+        );
     }
     assert_metrics_are_in_the_manual(&gateway);
 }
@@ -55,7 +98,10 @@ fn an_open_breaker_says_why_and_for_how_long_and_a_longer_retry_after_wins() {
         let call = || get(&gateway.url(&format!("/{name}"))).header("x-reply-retry-after", asked);
         assert_eq!(calls_to_trip(call), Some(5));
         let refused = Answer::to(call());
-        assert!((least..=most).contains(&refused.header("retry-after").parse().unwrap()), "{refused:?}");
+        assert!(
+            (least..=most).contains(&refused.header("retry-after").parse().unwrap()),
+            "{refused:?}"
+        );
         assert_eq!(refused.header("x-thymus-cause"), "5 calls in a row failed");
         assert_eq!(refused.json["error"]["cause"], "5 calls in a row failed");
     }
@@ -65,10 +111,20 @@ fn an_open_breaker_says_why_and_for_how_long_and_a_longer_retry_after_wins() {
 #[test]
 fn hangs_and_slow_calls_trip_it() {
     let tool = Tool::start();
-    let components = [with(tool.component("hangs"), json!({"timeout": "200ms"})), tool.component("slow")];
+    let components = [
+        with(tool.component("hangs"), json!({"timeout": "200ms"})),
+        tool.component("slow"),
+    ];
     let overrides = json!({"slow": {"slow_call": "1us", "min_calls": 8}});
-    let gateway = gateway_to(&tool, &[], json!({"gateway": {"components": components}, "breaker": {"overrides": overrides}}));
-    assert_eq!(Answer::to(get(&gateway.url("/hangs/hang"))).refusal(), (504, "timeout"));
+    let gateway = gateway_to(
+        &tool,
+        &[],
+        json!({"gateway": {"components": components}, "breaker": {"overrides": overrides}}),
+    );
+    assert_eq!(
+        Answer::to(get(&gateway.url("/hangs/hang"))).refusal(),
+        (504, "timeout")
+    );
     assert_eq!(calls_to_trip(|| get(&gateway.url("/hangs/hang"))), Some(4));
     tool.until_open(0);
     assert_eq!(calls_to_trip(|| get(&gateway.url("/slow"))), Some(8));
@@ -80,11 +136,22 @@ fn one_agent_alone_cannot_open_a_healthy_tool_for_everyone() {
     let dead = json!({"name": "dead", "url": format!("http://127.0.0.1:{}", free_port().unwrap())});
     let more = json!({"gateway": {"components": [tool.component("ledger"), dead]}, "breaker": {"cool_down": "60s"}});
     let config = with(bus.config(json!({})), more);
-    let (_coordinator, first, second) = (start("breaker", &config), start("gateway", &config), start("gateway", &config));
-    let call = |gateway: &Thymus, path, agent| get(&gateway.url(path)).header("x-thymus-agent", agent);
+    let (_coordinator, first, second) = (
+        start("breaker", &config),
+        start("gateway", &config),
+        start("gateway", &config),
+    );
+    let call =
+        |gateway: &Thymus, path, agent| get(&gateway.url(path)).header("x-thymus-agent", agent);
 
-    assert_eq!(calls_to_trip(|| call(&first, "/ledger", "clumsy").header("x-status", 500)), Some(5));
-    assert_eq!(bus.read("alerts.amber").nth(0).json["affected"], json!(["clumsy"]));
+    assert_eq!(
+        calls_to_trip(|| call(&first, "/ledger", "clumsy").header("x-status", 500)),
+        Some(5)
+    );
+    assert_eq!(
+        bus.read("alerts.amber").nth(0).json["affected"],
+        json!(["clumsy"])
+    );
     until_open(&second, "ledger");
     for gateway in [&first, &second] {
         assert_eq!(Answer::to(call(gateway, "/ledger", "clumsy")).status, 503);
@@ -109,7 +176,10 @@ fn with_kafka_down_local_breakers_still_open_and_probe_after_a_second_cool_down(
     tool.set_status(200);
     until("the probe", || Answer::to(call()).status == 200);
     let times = tool.times();
-    assert!(times.len() == 6 && (times[5] - times[4]).as_secs_f64() >= 3.99, "{times:?}");
+    assert!(
+        times.len() == 6 && (times[5] - times[4]).as_secs_f64() >= 3.99,
+        "{times:?}"
+    );
     assert_eq!(Answer::to(call()).status, 200);
 }
 
@@ -117,27 +187,61 @@ fn with_kafka_down_local_breakers_still_open_and_probe_after_a_second_cool_down(
 fn anyone_can_ask_and_report_over_grpc_or_http() {
     let gateway = gateway_to(&Tool::start(), &[], json!({}));
     let mut client = BreakersClient::new(crate::grpc::connect(&gateway));
-    let over_http = |verb: &str, body: Value| Answer::to(post(&gateway.url(&format!("/_thymus/v1/breakers/db/{verb}"))).json(&body));
-    let ask = || CheckRequest { component: "db".into() };
+    let over_http = |verb: &str, body: Value| {
+        Answer::to(post(&gateway.url(&format!("/_thymus/v1/breakers/db/{verb}"))).json(&body))
+    };
+    let ask = || CheckRequest {
+        component: "db".into(),
+    };
     for _ in 0..4 {
-        let ticket = RUNTIME.block_on(client.check(ask())).unwrap().into_inner().ticket;
-        let report = ReportRequest { component: "db".into(), ticket, outcome: "failure".into(), ..ReportRequest::default() };
-        assert_eq!(RUNTIME.block_on(client.report(report)).unwrap().get_ref().state, "closed");
+        let ticket = RUNTIME
+            .block_on(client.check(ask()))
+            .unwrap()
+            .into_inner()
+            .ticket;
+        let report = ReportRequest {
+            component: "db".into(),
+            ticket,
+            outcome: "failure".into(),
+            ..ReportRequest::default()
+        };
+        assert_eq!(
+            RUNTIME
+                .block_on(client.report(report))
+                .unwrap()
+                .get_ref()
+                .state,
+            "closed"
+        );
     }
     assert_eq!(over_http("check", json!({})).json["allowed"], true);
-    assert_eq!(over_http("report", json!({"outcome": "oops"})).refusal(), (400, "invalid_field"));
-    assert_eq!(over_http("report", json!({"outcome": "failure"})).json["state"], "open");
+    assert_eq!(
+        over_http("report", json!({"outcome": "oops"})).refusal(),
+        (400, "invalid_field")
+    );
+    assert_eq!(
+        over_http("report", json!({"outcome": "failure"})).json["state"],
+        "open"
+    );
     let refused = RUNTIME.block_on(client.check(ask())).unwrap().into_inner();
-    assert_eq!((refused.allowed, refused.cause.as_str()), (false, "5 calls in a row failed"));
+    assert_eq!(
+        (refused.allowed, refused.cause.as_str()),
+        (false, "5 calls in a row failed")
+    );
 }
 
 #[test]
 fn a_routers_backend_has_the_same_breaker_and_alert() {
     let (bus, home, cloud) = (Bus::shared(), Model::start(), Model::start());
     home.script(|_| Reply::Error(500, "out of memory".into()));
-    let config = with(bus.config(json!({"backends": [home.local(), cloud.cloud()]})), json!({"breaker": {"cool_down": "10m"}}));
+    let config = with(
+        bus.config(json!({"backends": [home.local(), cloud.cloud()]})),
+        json!({"breaker": {"cool_down": "10m"}}),
+    );
     let (coordinator, router) = (start("breaker", &config), router(&config));
-    until("five failures", || chat(&router, "Hi", &[]).backend() == "cloud" && home.calls() >= 5);
+    until("five failures", || {
+        chat(&router, "Hi", &[]).backend() == "cloud" && home.calls() >= 5
+    });
     assert_eq!(bus.read("alerts.amber").nth(0).key, "home");
 
     home.script(|_| Reply::Echo);
@@ -145,6 +249,9 @@ fn a_routers_backend_has_the_same_breaker_and_alert() {
     let refused = chat(&router, "Hi", &[("privacy", "local")]);
     assert_holds(&refused.text, "its breaker is open");
     assert_eq!(home.calls(), 5);
-    assert_eq!(Answer::to(post(&coordinator.url("/v1/breakers/home/close"))).status, 200);
+    assert_eq!(
+        Answer::to(post(&coordinator.url("/v1/breakers/home/close"))).status,
+        200
+    );
     assert_eq!(bus.results().of("waits")["route"]["backend"], "home");
 }

@@ -25,25 +25,40 @@ fn status(gateway: &Thymus, path: &str) -> u16 {
 fn listed(coordinator: &Thymus, component: &str) -> Value {
     let all = Answer::to(get(&coordinator.url("/v1/breakers"))).json;
     let mut rows = all["breakers"].as_array().unwrap().iter();
-    rows.find(|row| row["component"] == component).unwrap().clone()
+    rows.find(|row| row["component"] == component)
+        .unwrap()
+        .clone()
 }
 
 /// Three gateways and two coordinators. `meanwhile` runs as soon as the alert is out.
 fn an_outage(meanwhile: impl FnOnce(&Bus, &mut [Thymus])) {
     let (bus, ledger, healthy) = (Bus::shared(), Tool::start(), Tool::start());
-    let config = config(&bus, json!([ledger.component("ledger"), healthy.component("healthy")]));
+    let config = config(
+        &bus,
+        json!([ledger.component("ledger"), healthy.component("healthy")]),
+    );
     let mut coordinators = [(); 2].map(|()| start("breaker", &config));
     let gateways = [(); 3].map(|()| start("gateway", &config));
-    assert_eq!(gateways.each_ref().map(|gateway| status(gateway, "/ledger")), [200; 3]);
+    assert_eq!(
+        gateways
+            .each_ref()
+            .map(|gateway| status(gateway, "/ledger")),
+        [200; 3]
+    );
     for coordinator in &coordinators {
-        until("three users", || listed(coordinator, "ledger")["replicas"] == 3);
+        until("three users", || {
+            listed(coordinator, "ledger")["replicas"] == 3
+        });
     }
     let mut alerts = bus.read("alerts.amber");
 
     // Two of the three find it dead, which spares the third.
     ledger.set_status(500);
     for gateway in &gateways[..2] {
-        assert_eq!([(); 6].map(|()| status(gateway, "/ledger")), [500, 500, 500, 500, 500, 503]);
+        assert_eq!(
+            [(); 6].map(|()| status(gateway, "/ledger")),
+            [500, 500, 500, 500, 500, 503]
+        );
     }
     let raised = alerts.nth(0).json.clone();
     meanwhile(&bus, &mut coordinators);
@@ -73,15 +88,31 @@ fn an_outage(meanwhile: impl FnOnce(&Bus, &mut [Thymus])) {
         until("the recovery", || status(gateway, "/ledger") == 200);
     }
     for pair in ledger.times()[before - 1..].windows(2).take(2) {
-        assert!(pair[1] - pair[0] >= COOL_DOWN - Duration::from_millis(2), "a call came during a cool-down");
+        assert!(
+            pair[1] - pair[0] >= COOL_DOWN - Duration::from_millis(2),
+            "a call came during a cool-down"
+        );
     }
     let cleared = alerts.nth(1).json.clone();
-    assert_eq!(json!([raised["state"], cleared["state"], cleared["id"]]), json!(["raised", "cleared", raised["id"]]));
-    assert_eq!((alerts.nth(0).key.as_str(), bus.written("alerts.amber")), ("ledger", 2));
+    assert_eq!(
+        json!([raised["state"], cleared["state"], cleared["id"]]),
+        json!(["raised", "cleared", raised["id"]])
+    );
+    assert_eq!(
+        (alerts.nth(0).key.as_str(), bus.written("alerts.amber")),
+        ("ledger", 2)
+    );
     // Both probes were the coordinators' grants, and no replica's own.
     let mut trace = bus.read("trace");
     trace.find(|event| event.json["kind"] == "AMBER_CLEARED");
-    assert_eq!(trace.seen.iter().filter(|event| event.json["kind"] == "PROBE_GRANTED").count(), 2);
+    assert_eq!(
+        trace
+            .seen
+            .iter()
+            .filter(|event| event.json["kind"] == "PROBE_GRANTED")
+            .count(),
+        2
+    );
 }
 
 #[test]
@@ -92,9 +123,15 @@ fn a_dead_component_is_one_alert_no_call_in_the_cool_down_and_one_probe() {
 #[test]
 fn killing_the_coordinator_that_opened_it_changes_nothing() {
     an_outage(|_, coordinators| {
-        let opened_it = |coordinator: &Thymus| coordinator.process.log().contains("raised an amber alert");
+        let opened_it =
+            |coordinator: &Thymus| coordinator.process.log().contains("raised an amber alert");
         until("the log", || coordinators.iter().any(opened_it));
-        coordinators.iter_mut().find(|it| opened_it(it)).unwrap().process.kill();
+        coordinators
+            .iter_mut()
+            .find(|it| opened_it(it))
+            .unwrap()
+            .process
+            .kill();
     });
 }
 
@@ -109,30 +146,63 @@ fn an_alert_whose_sender_died_is_sent_by_another_unless_it_is_out_already() {
     };
     for name in ["sent", "unsent"] {
         let alert = alert(name);
-        let outbox = json!([{"sink": "topic", "alert": alert, "sender": "dead", "due": 0, "tries": 1}]);
+        let outbox =
+            json!([{"sink": "topic", "alert": alert, "sender": "dead", "due": 0, "tries": 1}]);
         let entry = json!({"version": 1, "name": {"component": name}, "revision": 1, "writer": "dead", "alert": alert, "outbox": outbox});
-        bus.send_bytes("internal.breaker.state", Some(name), entry.to_string().as_bytes());
+        bus.send_bytes(
+            "internal.breaker.state",
+            Some(name),
+            entry.to_string().as_bytes(),
+        );
         if name == "sent" {
             bus.send_bytes("alerts.amber", Some(name), alert.to_string().as_bytes());
         }
     }
     bus.flush();
     let coordinator = start("breaker", &config);
-    until("both deliveries", || metric(&coordinator, "thymus_alert_deliveries_total") == 2.0);
-    assert_eq!((bus.read("alerts.amber").nth(1).key.as_str(), bus.written("alerts.amber")), ("unsent", 2));
+    until("both deliveries", || {
+        metric(&coordinator, "thymus_alert_deliveries_total") == 2.0
+    });
+    assert_eq!(
+        (
+            bus.read("alerts.amber").nth(1).key.as_str(),
+            bus.written("alerts.amber")
+        ),
+        ("unsent", 2)
+    );
 }
 
 #[test]
 fn one_sick_replica_opens_only_its_own_and_a_new_one_adopts_the_state_in_silence() {
     let (bus, tool) = (Bus::shared(), Tool::start());
-    let config = with(config(&bus, json!([tool.component("ledger")])), json!({"breaker": {"cool_down": "10m"}}));
-    let (coordinator, sick, well) = (start("breaker", &config), start("gateway", &config), start("gateway", &config));
-    let fail = |gateway: &Thymus| (0..5).for_each(|_| drop(Answer::to(get(&gateway.url("/ledger")).header("x-status", 500))));
+    let config = with(
+        config(&bus, json!([tool.component("ledger")])),
+        json!({"breaker": {"cool_down": "10m"}}),
+    );
+    let (coordinator, sick, well) = (
+        start("breaker", &config),
+        start("gateway", &config),
+        start("gateway", &config),
+    );
+    let fail = |gateway: &Thymus| {
+        (0..5).for_each(|_| {
+            drop(Answer::to(
+                get(&gateway.url("/ledger")).header("x-status", 500),
+            ))
+        })
+    };
     status(&well, "/ledger");
-    until("its report", || listed(&coordinator, "ledger")["replicas"] == 1);
+    until("its report", || {
+        listed(&coordinator, "ledger")["replicas"] == 1
+    });
     fail(&sick);
-    until("its vote", || listed(&coordinator, "ledger")["open_replicas"] == 1);
-    assert_eq!((status(&sick, "/ledger"), status(&well, "/ledger")), (503, 200));
+    until("its vote", || {
+        listed(&coordinator, "ledger")["open_replicas"] == 1
+    });
+    assert_eq!(
+        (status(&sick, "/ledger"), status(&well, "/ledger")),
+        (503, 200)
+    );
     assert_eq!(listed(&coordinator, "ledger")["state"], "closed");
 
     fail(&well);
@@ -145,21 +215,37 @@ fn one_sick_replica_opens_only_its_own_and_a_new_one_adopts_the_state_in_silence
     assert_eq!(now["retry_at"], open["retry_at"]);
     let mut reports = bus.read("internal.breaker.reports");
     reports.nth(bus.written("internal.breaker.reports") as usize - 1);
-    assert_eq!(std::collections::HashSet::<_>::from_iter(reports.seen.iter().map(|report| &report.key)).len(), 2);
+    assert_eq!(
+        std::collections::HashSet::<_>::from_iter(reports.seen.iter().map(|report| &report.key))
+            .len(),
+        2
+    );
 }
 
 #[test]
 fn a_cancelled_probe_gives_way_to_another() {
     let (bus, tool) = (Bus::shared(), Tool::start());
     let slow = with(tool.component("ledger"), json!({"timeout": "1h"}));
-    let config = with(config(&bus, json!([slow])), json!({"breaker": {"cool_down": "1s"}}));
-    let (_coordinator, first, second) = (start("breaker", &config), start("gateway", &config), start("gateway", &config));
+    let config = with(
+        config(&bus, json!([slow])),
+        json!({"breaker": {"cool_down": "1s"}}),
+    );
+    let (_coordinator, first, second) = (
+        start("breaker", &config),
+        start("gateway", &config),
+        start("gateway", &config),
+    );
     tool.set_status(500);
     until("the trip", || status(&first, "/ledger") == 503);
     until_open(&second, "ledger");
     tool.set_status(200);
     // The probe is the one call that hangs, until its caller gives up.
-    until("a probe", || get(&first.url("/ledger/hang")).timeout(Duration::from_secs(2)).send().is_err());
+    until("a probe", || {
+        get(&first.url("/ledger/hang"))
+            .timeout(Duration::from_secs(2))
+            .send()
+            .is_err()
+    });
     until("the next probe", || status(&second, "/ledger") == 200);
     assert_eq!(bus.read("alerts.amber").nth(1).json["state"], "cleared");
 }
@@ -167,32 +253,63 @@ fn a_cancelled_probe_gives_way_to_another() {
 #[test]
 fn an_operator_opens_closes_and_fails_over_and_the_orders_outlive_a_restart() {
     let (bus, own, backup) = (Bus::shared(), Tool::start(), Tool::start());
-    let config = config(&bus, json!([with(own.component("ledger"), json!({"backups": {"us-east-2": backup.url}}))]));
+    let config = config(
+        &bus,
+        json!([with(
+            own.component("ledger"),
+            json!({"backups": {"us-east-2": backup.url}})
+        )]),
+    );
     let (coordinator, gateway) = (start("breaker", &config), start("gateway", &config));
-    let as_client = with(config.clone(), json!({"breaker": {"listen": coordinator.addr().to_string()}}));
+    let as_client = with(
+        config.clone(),
+        json!({"breaker": {"listen": coordinator.addr().to_string()}}),
+    );
     let breaker = |args: &[&str]| run(&as_client, &[&["breaker"], args].concat(), "");
 
-    assert_holds(&breaker(&["open", "ledger", "--reason", "a migration"]).exits(0).out, "open (forced)");
+    assert_holds(
+        &breaker(&["open", "ledger", "--reason", "a migration"])
+            .exits(0)
+            .out,
+        "open (forced)",
+    );
     until_open(&gateway, "ledger");
-    assert_holds(Answer::to(get(&gateway.url("/ledger"))).header("x-thymus-cause"), "opened it: a migration");
-    assert_holds(&breaker(&["list", "--alerts"]).exits(0).out, "until an operator closes it");
+    assert_holds(
+        Answer::to(get(&gateway.url("/ledger"))).header("x-thymus-cause"),
+        "opened it: a migration",
+    );
+    assert_holds(
+        &breaker(&["list", "--alerts"]).exits(0).out,
+        "until an operator closes it",
+    );
 
     breaker(&["close", "ledger", "--hold"]).exits(0);
     own.set_status(500);
     until("the close", || status(&gateway, "/ledger") == 500);
     assert_eq!([(); 8].map(|()| status(&gateway, "/ledger")), [500; 8]);
 
-    assert_holds(&breaker(&["failover", "ledger", "eu"]).exits(2).err, "its backups are [us-east-2]");
+    assert_holds(
+        &breaker(&["failover", "ledger", "eu"]).exits(2).err,
+        "its backups are [us-east-2]",
+    );
     breaker(&["failover", "ledger", "us-east-2"]).exits(0);
     until("the backup", || status(&gateway, "/ledger") == 200);
-    assert_eq!(breaker(&["list", "--json"]).rows()[0]["backup"], "us-east-2");
+    assert_eq!(
+        breaker(&["list", "--json"]).rows()[0]["backup"],
+        "us-east-2"
+    );
     let restarted = start("gateway", &config);
     assert_eq!((status(&restarted, "/ledger"), backup.calls()), (200, 2));
 
     breaker(&["failover", "ledger", "--back"]).exits(0);
     until("its own address", || status(&restarted, "/ledger") == 500);
     let mut trace = bus.read("trace");
-    assert_eq!(trace.find(|event| event.json["kind"] == "BREAKER_ORDERED").json["reason"], "a migration");
+    assert_eq!(
+        trace
+            .find(|event| event.json["kind"] == "BREAKER_ORDERED")
+            .json["reason"],
+        "a migration"
+    );
     assert_eq!(bus.written("alerts.amber"), 2);
 }
 
@@ -200,14 +317,28 @@ fn an_operator_opens_closes_and_fails_over_and_the_orders_outlive_a_restart() {
 fn only_a_token_with_the_right_gives_orders_or_publishes_metrics() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let token = |name: &str| format!("{name:-<20}");
-    let entry = |name, more| with(json!({"name": name, "role": "agent", "token": token(name)}), more);
+    let entry = |name, more| {
+        with(
+            json!({"name": name, "role": "agent", "token": token(name)}),
+            more,
+        )
+    };
     let tokens = json!([
         entry("agent", json!({})),
         entry("sensor", json!({"publish_metrics": true})),
-        entry("responder", json!({"role": "responder", "components": ["ledger"]})),
+        entry(
+            "responder",
+            json!({"role": "responder", "components": ["ledger"]})
+        ),
     ]);
     std::fs::write(&file, tokens.to_string()).unwrap();
-    let coordinator = start("breaker", &with(Bus::shared().config(json!({})), json!({"auth": {"tokens_file": file.path()}})));
+    let coordinator = start(
+        "breaker",
+        &with(
+            Bus::shared().config(json!({})),
+            json!({"auth": {"tokens_file": file.path()}}),
+        ),
+    );
     for (who, path, expected) in [
         ("nobody", "breakers/ledger/open", 401),
         ("agent", "breakers/ledger/open", 403),
@@ -217,22 +348,51 @@ fn only_a_token_with_the_right_gives_orders_or_publishes_metrics() {
         ("responder", "metrics", 403),
         ("sensor", "metrics", 200),
     ] {
-        let body = if path == "metrics" { r#"{"metric": "m", "value": 1}"# } else { "" };
+        let body = if path == "metrics" {
+            r#"{"metric": "m", "value": 1}"#
+        } else {
+            ""
+        };
         let request = post(&coordinator.url(&format!("/v1/{path}"))).bearer_auth(token(who));
-        assert_eq!(Answer::to(request.body(body)).status, expected, "{who} {path}");
+        assert_eq!(
+            Answer::to(request.body(body)).status,
+            expected,
+            "{who} {path}"
+        );
     }
 
     let as_responder = |mut request: tonic::Request<()>| {
-        request.metadata_mut().insert("authorization", format!("Bearer {}", token("responder")).parse().unwrap());
+        request.metadata_mut().insert(
+            "authorization",
+            format!("Bearer {}", token("responder")).parse().unwrap(),
+        );
         Ok(request)
     };
-    let mut client = CoordinatorClient::with_interceptor(crate::grpc::connect(&coordinator), as_responder);
+    let mut client =
+        CoordinatorClient::with_interceptor(crate::grpc::connect(&coordinator), as_responder);
     RUNTIME.block_on(async {
-        let alerts = client.list_alerts(ListRequest {}).await.unwrap().into_inner().alerts;
+        let alerts = client
+            .list_alerts(ListRequest {})
+            .await
+            .unwrap()
+            .into_inner()
+            .alerts;
         assert_eq!(alerts[0].cause, "responder opened it");
-        let close = OrderRequest { component: "ledger".into(), order: "close".into(), ..OrderRequest::default() };
+        let close = OrderRequest {
+            component: "ledger".into(),
+            order: "close".into(),
+            ..OrderRequest::default()
+        };
         let closed = client.order(close).await.unwrap().into_inner();
         assert_eq!(closed.state, "closed");
-        assert_eq!(client.list_breakers(ListRequest {}).await.unwrap().get_ref().breakers, [closed]);
+        assert_eq!(
+            client
+                .list_breakers(ListRequest {})
+                .await
+                .unwrap()
+                .get_ref()
+                .breakers,
+            [closed]
+        );
     });
 }

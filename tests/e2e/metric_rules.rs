@@ -18,53 +18,102 @@ fn sample(bus: &Bus, metric: &str, subject: impl ToString, value: f64) {
 }
 
 fn alert(alerts: &mut Reader, rule: &str, state: &str) -> Value {
-    alerts.find(|seen| seen.key == rule && seen.json["state"] == state).json.clone()
+    alerts
+        .find(|seen| seen.key == rule && seen.json["state"] == state)
+        .json
+        .clone()
 }
 
 #[test]
 fn the_citys_rules_act_once_for_each_trip_and_clear_with_hysteresis() {
-    let (bus, market, model) = (Bus::shared().with_partitions(3), Tool::start(), Model::start());
-    let city = thymus_service::config::parse(include_str!("../../examples/city.yaml"), "", &[]).unwrap();
+    let (bus, market, model) = (
+        Bus::shared().with_partitions(3),
+        Tool::start(),
+        Model::start(),
+    );
+    let city =
+        thymus_service::config::parse(include_str!("../../examples/city.yaml"), "", &[]).unwrap();
     let components = json!({"gateway": {"components": [market.component("market"), market.component("bakery")]}});
-    let config = with(with(bus.config(json!({"backends": [model.local()]})), city), components);
+    let config = with(
+        with(bus.config(json!({"backends": [model.local()]})), city),
+        components,
+    );
     let (first, second) = (start("breaker", &config), start("breaker", &config));
     let (gateway, router) = (start("gateway", &config), router(&config));
     let (mut alerts, mut commands) = (bus.read("alerts.amber"), bus.read("commands"));
-    let above = |coordinator: &Thymus, rule: &str| metric(coordinator, &format!(r#"thymus_rule_subjects_above{{rule="{rule}"}}"#));
+    let above = |coordinator: &Thymus, rule: &str| {
+        metric(
+            coordinator,
+            &format!(r#"thymus_rule_subjects_above{{rule="{rule}"}}"#),
+        )
+    };
 
-    let rules = [("hunger", "citizens_not_eaten_hours", 24.0, 5), ("homelessness", "citizens_without_shelter_hours", 48.0, 10)];
+    let rules = [
+        ("hunger", "citizens_not_eaten_hours", 24.0, 5),
+        ("homelessness", "citizens_without_shelter_hours", 48.0, 10),
+    ];
     for (trips, (rule, metric, threshold, allowed)) in rules.into_iter().enumerate() {
         (0..allowed).for_each(|citizen| sample(&bus, metric, citizen, threshold + 1.0));
         sample(&bus, metric, "last", threshold);
         until("the samples", || above(&first, rule) == f64::from(allowed));
         assert_eq!(bus.written("alerts.amber"), trips as i64);
         // It wavers around the threshold, which is still one trip.
-        [2.0, -1.0, 2.0, -1.0, 2.0].into_iter().for_each(|by| sample(&bus, metric, "last", threshold + by));
+        [2.0, -1.0, 2.0, -1.0, 2.0]
+            .into_iter()
+            .for_each(|by| sample(&bus, metric, "last", threshold + by));
         let raised = alert(&mut alerts, rule, "raised");
-        assert_eq!((raised["affected"][0].as_str(), raised["affected"].as_array().unwrap().len()), (Some("last"), allowed as usize + 1));
-        assert_eq!(commands.find(|command| command.json["rule"] == rule).json["id"], raised["id"]);
+        assert_eq!(
+            (
+                raised["affected"][0].as_str(),
+                raised["affected"].as_array().unwrap().len()
+            ),
+            (Some("last"), allowed as usize + 1)
+        );
+        assert_eq!(
+            commands.find(|command| command.json["rule"] == rule).json["id"],
+            raised["id"]
+        );
     }
 
-    let gini = |to: &Thymus, value| Answer::to(post(&to.url("/v1/metrics")).json(&json!({"metric": "gini_coefficient", "value": value})));
+    let gini = |to: &Thymus, value| {
+        Answer::to(
+            post(&to.url("/v1/metrics"))
+                .json(&json!({"metric": "gini_coefficient", "value": value})),
+        )
+    };
     let call = |path, agent| Answer::to(get(&gateway.url(path)).header("x-thymus-agent", agent));
     assert_eq!(gini(&first, 0.85).status, 200);
-    assert_eq!(alert(&mut alerts, "inequality", "raised")["cause"], "gini_coefficient is 0.85, above 0.8");
+    assert_eq!(
+        alert(&mut alerts, "inequality", "raised")["cause"],
+        "gini_coefficient is 0.85, above 0.8"
+    );
     until_open(&gateway, "market");
-    assert_holds(&call("/market", "baker").text, "halted by the rule inequality");
+    assert_holds(
+        &call("/market", "baker").text,
+        "halted by the rule inequality",
+    );
     assert_eq!(call("/bakery", "speculator").refusal(), (503, "halted"));
     assert_eq!(call("/bakery", "baker").status, 200);
-    until("the router's halt", || chat(&router, "Hi", &[("agent", "speculator")]).refusal() == (503, "halted"));
+    until("the router's halt", || {
+        chat(&router, "Hi", &[("agent", "speculator")]).refusal() == (503, "halted")
+    });
 
     // A restart reads the samples again, and neither acts again nor forgets who is hungry.
     drop((first, second));
     let third = start("breaker", &config);
     gini(&third, 0.75);
     std::thread::sleep(Duration::from_secs(4));
-    assert_eq!((call("/market", "baker").status, above(&third, "hunger")), (503, 6.0));
+    assert_eq!(
+        (call("/market", "baker").status, above(&third, "hunger")),
+        (503, 6.0)
+    );
     gini(&third, 0.7);
     alert(&mut alerts, "inequality", "cleared");
     until("the market", || call("/market", "speculator").status == 200);
-    assert_eq!((bus.written("alerts.amber"), bus.written("commands")), (4, 2));
+    assert_eq!(
+        (bus.written("alerts.amber"), bus.written("commands")),
+        (4, 2)
+    );
 }
 
 #[test]
@@ -73,17 +122,29 @@ fn silence_is_reported_and_a_bad_sample_is_set_aside() {
     let rules = json!({"breaker": {"rules": [{"metric": "pulse", "threshold": 200, "silent_after": "3s", "action": "alert"}]}});
     let coordinator = start("breaker", &with(bus.config(json!({})), rules));
     let mut alerts = bus.read("alerts.amber");
-    assert_holds(&alert(&mut alerts, "pulse", "raised")["cause"], "pulse is silent");
+    assert_holds(
+        &alert(&mut alerts, "pulse", "raised")["cause"],
+        "pulse is silent",
+    );
 
     let typo = json!({"metric": "pulse", "value": 60, "subjct": "a"});
     bus.send_bytes("metrics", None, typo.to_string().as_bytes());
-    assert_holds(&bus.read("dead-letters").nth(0).headers["thymus-reason"], "did you mean `subject`");
-    let refused = Answer::to(post(&coordinator.url("/v1/metrics")).json(&json!([{"metric": "pulse", "value": 60}, typo])));
+    assert_holds(
+        &bus.read("dead-letters").nth(0).headers["thymus-reason"],
+        "did you mean `subject`",
+    );
+    let refused = Answer::to(
+        post(&coordinator.url("/v1/metrics"))
+            .json(&json!([{"metric": "pulse", "value": 60}, typo])),
+    );
     assert_holds(&refused.text, "sample 1: unknown field");
     assert_eq!(bus.written("metrics"), 1);
 
     sample(&bus, "pulse", "a", 60.0);
-    assert_eq!(alert(&mut alerts, "pulse", "cleared")["id"], alerts.nth(0).json["id"]);
+    assert_eq!(
+        alert(&mut alerts, "pulse", "cleared")["id"],
+        alerts.nth(0).json["id"]
+    );
 }
 
 #[test]
@@ -96,51 +157,92 @@ fn a_consumer_groups_lag_is_a_metric() {
     let consumer: BaseConsumer = client.set("group.id", &group).create().unwrap();
     let commit = |offset| {
         let mut offsets = TopicPartitionList::new();
-        offsets.add_partition_offset(&bus.name("orders"), 0, Offset::Offset(offset)).unwrap();
-        until("the commit", || consumer.commit(&offsets, CommitMode::Sync).is_ok());
+        offsets
+            .add_partition_offset(&bus.name("orders"), 0, Offset::Offset(offset))
+            .unwrap();
+        until("the commit", || {
+            consumer.commit(&offsets, CommitMode::Sync).is_ok()
+        });
     };
     commit(10);
     let rule = json!({"name": "backlog", "metric": "consumer_group_lag", "subjects": [group], "threshold": 100});
-    let _coordinator = start("breaker", &with(bus.config(json!({})), json!({"breaker": {"rules": [rule]}})));
+    let _coordinator = start(
+        "breaker",
+        &with(bus.config(json!({})), json!({"breaker": {"rules": [rule]}})),
+    );
     let mut alerts = bus.read("alerts.amber");
-    assert_eq!(alert(&mut alerts, "backlog", "raised")["cause"], format!("consumer_group_lag of {group} is 140, above 100"));
+    assert_eq!(
+        alert(&mut alerts, "backlog", "raised")["cause"],
+        format!("consumer_group_lag of {group} is 140, above 100")
+    );
     commit(150);
     alert(&mut alerts, "backlog", "cleared");
 }
 
 #[test]
 fn webhooks_get_each_alert_once_in_order_with_no_secret_and_no_markup() {
-    let (bus, port, posts) = (Bus::shared(), free_port().unwrap(), Arc::new(Mutex::new(Vec::new())));
+    let (bus, port, posts) = (
+        Bus::shared(),
+        free_port().unwrap(),
+        Arc::new(Mutex::new(Vec::new())),
+    );
     let seen = posts.clone();
     let hook = move |uri: Uri, body: String| async move {
         let mut seen = seen.lock().unwrap();
         let is_first = seen.iter().all(|(path, _)| path != uri.path());
         seen.push((uri.path().to_owned(), body));
-        if is_first && uri.path().starts_with("/chat") { StatusCode::BAD_GATEWAY } else { StatusCode::OK }
+        if is_first && uri.path().starts_with("/chat") {
+            StatusCode::BAD_GATEWAY
+        } else {
+            StatusCode::OK
+        }
     };
     serve(port, axum::Router::new().fallback(hook));
     let url = |path: &str| json!({"url": format!("http://127.0.0.1:{port}/{path}")});
     let rule = json!({"metric": "heat", "threshold": 10, "max_affected": 1, "clear_after": "0s", "action": {"webhook": url("action")}});
-    let config = with(bus.config(json!({})), json!({"breaker": {"rules": [rule], "webhooks": [url("chat/hunter2")]}}));
+    let config = with(
+        bus.config(json!({})),
+        json!({"breaker": {"rules": [rule], "webhooks": [url("chat/hunter2")]}}),
+    );
     let coordinators = [(); 2].map(|()| start("breaker", &config));
 
-    let secret = format!("ghp_{}", crate::samples::Maker(fastrand::Rng::new()).alnum(36));
+    let secret = format!(
+        "ghp_{}",
+        crate::samples::Maker(fastrand::Rng::new()).alnum(36)
+    );
     let mut alerts = bus.read("alerts.amber");
     for (value, state) in [(11.0, "raised"), (0.0, "cleared")] {
-        ["<!channel>", &secret].into_iter().for_each(|subject| sample(&bus, "heat", subject, value));
-        assert_eq!(alert(&mut alerts, "heat", state)["affected"], json!(["<!channel>", "[redacted]"]));
+        ["<!channel>", &secret]
+            .into_iter()
+            .for_each(|subject| sample(&bus, "heat", subject, value));
+        assert_eq!(
+            alert(&mut alerts, "heat", state)["affected"],
+            json!(["<!channel>", "[redacted]"])
+        );
     }
     until("the posts", || posts.lock().unwrap().len() == 4);
     let bodies = |path: &str| -> Vec<Value> {
         let posts = posts.lock().unwrap();
-        posts.iter().filter(|(to, _)| to == path).map(|(_, body)| body.parse().unwrap()).collect()
+        posts
+            .iter()
+            .filter(|(to, _)| to == path)
+            .map(|(_, body)| body.parse().unwrap())
+            .collect()
     };
     assert_eq!(bodies("/action"), [alerts.nth(0).json.clone()]);
-    let [failed, raised, cleared] = &bodies("/chat/hunter2")[..] else { panic!("{posts:?}") };
+    let [failed, raised, cleared] = &bodies("/chat/hunter2")[..] else {
+        panic!("{posts:?}")
+    };
     assert_eq!(failed, raised);
-    assert_holds(&raised["text"], "Amber alert for heat. heat is above 10 for 2 subjects");
+    assert_holds(
+        &raised["text"],
+        "Amber alert for heat. heat is above 10 for 2 subjects",
+    );
     assert_holds(&raised["text"], "&lt;!channel&gt;");
     assert_holds(&cleared["text"], "Cleared for heat");
-    let logs: String = coordinators.iter().map(|coordinator| coordinator.process.log()).collect();
+    let logs: String = coordinators
+        .iter()
+        .map(|coordinator| coordinator.process.log())
+        .collect();
     assert!(logs.contains("502") && !logs.contains("hunter2") && !logs.contains(&secret));
 }

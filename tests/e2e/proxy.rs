@@ -6,18 +6,32 @@ use std::process::Command;
 use serde_json::{Value, json};
 use thymus_proto::v1::router_client::RouterClient;
 use thymus_testbed::{Certificates, Thymus};
+use tonic::transport::Channel;
 
 use crate::grpc;
 use crate::harness::*;
 
 fn gateway_to(components: Value) -> Thymus {
-    start("gateway", &with(Bus::shared().config(json!({})), json!({"gateway": {"components": components}})))
+    start(
+        "gateway",
+        &with(
+            Bus::shared().config(json!({})),
+            json!({"gateway": {"components": components}}),
+        ),
+    )
 }
 
 /// curl, with the gateway as its proxy.
 fn curl(gateway: &Thymus, args: &[&str]) -> Ran {
     let mut curl = Command::new("curl");
-    curl.args(["-q", "--silent", "--show-error", "--include", "--noproxy", ""]);
+    curl.args([
+        "-q",
+        "--silent",
+        "--show-error",
+        "--include",
+        "--noproxy",
+        "",
+    ]);
     Ran::of(curl.args(["--proxy", &gateway.url("")]).args(args))
 }
 
@@ -39,9 +53,17 @@ fn a_call_passes_unchanged_but_for_what_a_proxy_must_change() {
         ("x-reply-location", &format!("{}/api/entries/7", tool.url)),
     ];
     let request = post(&gateway.url("/ledger/entries%2Fnew?q=a%20b")).body(body.clone());
-    let response = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send().unwrap();
+    let response = headers
+        .iter()
+        .fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        })
+        .send()
+        .unwrap();
 
-    let all = |headers: &reqwest::header::HeaderMap, name| format!("{:?}", Vec::from_iter(headers.get_all(name)));
+    let all = |headers: &reqwest::header::HeaderMap, name| {
+        format!("{:?}", Vec::from_iter(headers.get_all(name)))
+    };
     assert_eq!(response.status(), 201);
     assert_eq!(all(response.headers(), "set-cookie"), r#"["a=1", "b=2"]"#);
     assert_eq!(response.headers()["location"], "/ledger/entries/7");
@@ -67,11 +89,20 @@ fn only_configured_urls_are_called_by_prefix_or_as_a_proxy() {
         (vec![&format!("{}/admin", tool.url)], "unknown_host"),
         (vec!["--proxytunnel", &stranger.url], "unknown_host"),
         (vec!["--path-as-is", "http://ledger/../admin"], "bad_path"),
-        (vec!["-H", "upgrade: websocket", "http://ledger/"], "no_upgrade"),
+        (
+            vec!["-H", "upgrade: websocket", "http://ledger/"],
+            "no_upgrade",
+        ),
     ] {
-        assert_holds(&curl(&gateway, &args).out, &format!("x-thymus-refusal: {code}"));
+        assert_holds(
+            &curl(&gateway, &args).out,
+            &format!("x-thymus-refusal: {code}"),
+        );
     }
-    assert_eq!(Answer::to(get(&gateway.url("/nobody/a"))).refusal(), (404, "unknown_component"));
+    assert_eq!(
+        Answer::to(get(&gateway.url("/nobody/a"))).refusal(),
+        (404, "unknown_component")
+    );
     assert_eq!((tool.calls(), stranger.calls()), (2, 0));
 }
 
@@ -84,18 +115,32 @@ fn it_originates_tls_and_tunnels_only_to_a_component_that_opts_in() {
         with(blind.component("blind"), json!({"tunnel": true})),
         untrusted.component("untrusted"),
     ]));
-    assert_eq!(Answer::to(post(&gateway.url("/seen/a")).body("hello")).text, "hello");
+    assert_eq!(
+        Answer::to(post(&gateway.url("/seen/a")).body("hello")).text,
+        "hello"
+    );
     assert_eq!(seen.last().version, reqwest::Version::HTTP_2);
-    assert_holds(&curl(&gateway, &[&seen.url.replace("https", "http")]).out, "200 OK");
+    assert_holds(
+        &curl(&gateway, &[&seen.url.replace("https", "http")]).out,
+        "200 OK",
+    );
     let refused = Answer::to(get(&gateway.url("/untrusted")));
-    assert_eq!((refused.refusal(), untrusted.calls()), ((502, "unreachable"), 0));
+    assert_eq!(
+        (refused.refusal(), untrusted.calls()),
+        ((502, "unreachable"), 0)
+    );
     assert_holds(&refused.text, "set ca_file");
 
     let ca = certs.ca().to_str().unwrap();
     let hidden = curl(&gateway, &["--cacert", ca, &seen.url]);
     assert_holds(&hidden.out, "403 Forbidden");
     assert_holds(&hidden.out, "Use http://seen/");
-    assert_holds(&curl(&gateway, &["--cacert", ca, "--data", "through", &blind.url]).exits(0).out, "through");
+    assert_holds(
+        &curl(&gateway, &["--cacert", ca, "--data", "through", &blind.url])
+            .exits(0)
+            .out,
+        "through",
+    );
 
     seen.set_status(500);
     let statuses = [(); 6].map(|()| Answer::to(get(&gateway.url("/seen"))).status);
@@ -107,7 +152,8 @@ fn a_stream_is_passed_on_as_it_comes_and_ends_when_the_caller_leaves() {
     let tool = Tool::start();
     let limits = json!({"concurrency": 1, "max_request_bytes": 1000});
     let gateway = gateway_to(json!([with(tool.component("llm"), limits)]));
-    let request = post(&gateway.url("/llm/stall")).header("x-reply-content-type", "text/event-stream");
+    let request =
+        post(&gateway.url("/llm/stall")).header("x-reply-content-type", "text/event-stream");
     let (mut stream, mut first) = (request.body("data: 1\n\n").send().unwrap(), [0; 9]);
     stream.read_exact(&mut first).unwrap();
     assert_eq!(&first, b"data: 1\n\n");
@@ -116,15 +162,23 @@ fn a_stream_is_passed_on_as_it_comes_and_ends_when_the_caller_leaves() {
     // None of these is the component's failure, so none opens its breaker.
     for _ in 0..6 {
         let full = Answer::to(get(&gateway.url("/llm")));
-        assert_eq!((full.refusal(), full.header("retry-after")), ((503, "overloaded"), "1"));
+        assert_eq!(
+            (full.refusal(), full.header("retry-after")),
+            ((503, "overloaded"), "1")
+        );
     }
     drop(stream);
     tool.until_open(0);
-    until("the slot", || Answer::to(get(&gateway.url("/llm"))).status == 200);
+    until("the slot", || {
+        Answer::to(get(&gateway.url("/llm"))).status == 200
+    });
     for _ in 0..6 {
         let unsized_body = reqwest::blocking::Body::new(&[0u8; 2000][..]);
         for body in [vec![0; 2000].into(), unsized_body] {
-            assert_eq!(Answer::to(post(&gateway.url("/llm")).body(body)).refusal(), (413, "too_large"));
+            assert_eq!(
+                Answer::to(post(&gateway.url("/llm")).body(body)).refusal(),
+                (413, "too_large")
+            );
         }
     }
     assert_eq!(Answer::to(get(&gateway.url("/llm"))).status, 200);
@@ -134,11 +188,23 @@ fn a_stream_is_passed_on_as_it_comes_and_ends_when_the_caller_leaves() {
 fn grpc_passes_with_its_streams_and_statuses_and_is_refused_in_its_own_form() {
     let (model, failing) = (Model::start(), Tool::start());
     let server = router(&Bus::shared().config(json!({"backends": [model.local()]})));
-    let gateway = gateway_to(json!([{"name": "planner", "url": server.url("")}, failing.component("failing")]));
+    let gateway = gateway_to(
+        json!([{"name": "planner", "url": server.url("")}, {"name": "thymus.v1.Router", "url": server.url("")}, failing.component("failing")]),
+    );
     let channel = grpc::connect(&gateway);
-    let mut planner = RouterClient::with_origin(channel.clone(), "http://planner".parse().unwrap());
+    let planner = Channel::from_shared(gateway.url(""))
+        .unwrap()
+        .origin("http://planner".parse().unwrap());
+    let mut planner = RouterClient::new(RUNTIME.block_on(planner.connect()).unwrap());
     RUNTIME.block_on(async {
-        let (mut events, mut count) = (planner.stream(grpc::hard("one two")).await.unwrap().into_inner(), 0);
+        let (mut events, mut count) = (
+            planner
+                .stream(grpc::hard("one two"))
+                .await
+                .unwrap()
+                .into_inner(),
+            0,
+        );
         while events.message().await.unwrap().is_some() {
             count += 1;
         }
@@ -147,17 +213,42 @@ fn grpc_passes_with_its_streams_and_statuses_and_is_refused_in_its_own_form() {
             let mistake = planner.run(grpc::hard("")).await.unwrap_err();
             assert_eq!(mistake.code(), tonic::Code::InvalidArgument);
         }
-        assert_eq!(planner.run(grpc::hard("Hi")).await.unwrap().get_ref().output(), "re: Hi");
+        assert_eq!(
+            planner
+                .run(grpc::hard("Hi"))
+                .await
+                .unwrap()
+                .get_ref()
+                .output(),
+            "re: Hi"
+        );
+
+        let by_service = RouterClient::new(channel.clone())
+            .run(grpc::hard("Hi"))
+            .await;
+        assert_eq!(by_service.unwrap().get_ref().output(), "re: Hi");
 
         let mut statuses = Vec::new();
         for _ in 0..6 {
             let mut request = tonic::Request::new(grpc::hard("Hi"));
-            for (name, value) in [("x-thymus-component", "failing"), ("x-reply-content-type", "application/grpc"), ("x-reply-grpc-status", "13")] {
+            for (name, value) in [
+                ("x-thymus-component", "failing"),
+                ("x-reply-content-type", "application/grpc"),
+                ("x-reply-grpc-status", "13"),
+            ] {
                 request.metadata_mut().insert(name, value.parse().unwrap());
             }
-            statuses.push(RouterClient::new(channel.clone()).run(request).await.unwrap_err());
+            statuses.push(
+                RouterClient::new(channel.clone())
+                    .run(request)
+                    .await
+                    .unwrap_err(),
+            );
         }
-        assert_eq!((statuses[4].code(), statuses[5].code()), (tonic::Code::Internal, tonic::Code::Unavailable));
+        assert_eq!(
+            (statuses[4].code(), statuses[5].code()),
+            (tonic::Code::Internal, tonic::Code::Unavailable)
+        );
         assert_holds(statuses[5].message(), "the breaker of failing is open");
     });
 }
@@ -166,7 +257,11 @@ fn grpc_passes_with_its_streams_and_statuses_and_is_refused_in_its_own_form() {
 fn the_token_comes_in_its_own_header_or_from_the_proxy_url() {
     let (tool, file) = (Tool::start(), tempfile::NamedTempFile::new().unwrap());
     let token = format!("t{:032x}", fastrand::u128(..));
-    std::fs::write(&file, format!("- {{name: billing, role: agent, token: {token}}}")).unwrap();
+    std::fs::write(
+        &file,
+        format!("- {{name: billing, role: agent, token: {token}}}"),
+    )
+    .unwrap();
     let more = json!({"gateway": {"components": [tool.component("ledger")]}, "auth": {"tokens_file": file.path()}});
     let gateway = start("gateway", &with(Bus::shared().config(json!({})), more));
 
@@ -175,8 +270,18 @@ fn the_token_comes_in_its_own_header_or_from_the_proxy_url() {
         assert_eq!(refused.refusal(), (401, "unauthenticated"));
         assert_holds(&refused.text, "x-thymus-token");
     }
-    assert_eq!(Answer::to(get(&gateway.url("/ledger")).header("x-thymus-token", &token)).status, 200);
-    assert_holds(&curl(&gateway, &["--proxy-user", &format!("any:{token}"), "http://ledger/"]).out, "200 OK");
+    assert_eq!(
+        Answer::to(get(&gateway.url("/ledger")).header("x-thymus-token", &token)).status,
+        200
+    );
+    assert_holds(
+        &curl(
+            &gateway,
+            &["--proxy-user", &format!("any:{token}"), "http://ledger/"],
+        )
+        .out,
+        "200 OK",
+    );
     assert!(!tool.last().headers.contains_key("proxy-authorization"));
     assert_eq!(tool.calls(), 2);
 }
@@ -184,11 +289,25 @@ fn the_token_comes_in_its_own_header_or_from_the_proxy_url() {
 #[test]
 fn components_change_without_a_restart() {
     let (bus, tool) = (Bus::shared(), Tool::start());
-    let config = |components| with(bus.config(json!({})), json!({"gateway": {"components": components}}));
+    let config = |components| {
+        with(
+            bus.config(json!({})),
+            json!({"gateway": {"components": components}}),
+        )
+    };
     let mut gateway = start("gateway", &config(json!([])));
-    gateway.rewrite(&config(json!([tool.component("ledger")]))).unwrap();
-    until("the component", || Answer::to(get(&gateway.url("/ledger"))).status == 200);
-    gateway.rewrite(&config(json!([tool.component("_thymus")]))).unwrap();
-    gateway.process.wait_for_log("kept the old config", LIMIT).unwrap();
+    gateway
+        .rewrite(&config(json!([tool.component("ledger")])))
+        .unwrap();
+    until("the component", || {
+        Answer::to(get(&gateway.url("/ledger"))).status == 200
+    });
+    gateway
+        .rewrite(&config(json!([tool.component("_thymus")])))
+        .unwrap();
+    gateway
+        .process
+        .wait_for_log("kept the old config", LIMIT)
+        .unwrap();
     assert_eq!(Answer::to(get(&gateway.url("/ledger"))).status, 200);
 }

@@ -74,13 +74,19 @@ fn openai_gets_tool_calls_and_embeddings_from_scripted_providers() {
 #[test]
 fn the_decorator_guards_plain_and_async_functions() {
     let bus = Bus::shared();
-    let config = with(bus.config(json!({})), json!({"breaker": {"cool_down": "3s"}}));
+    let config = with(
+        bus.config(json!({})),
+        json!({"breaker": {"cool_down": "3s"}}),
+    );
     let coordinator = start("breaker", &config);
     let order = post(&coordinator.url("/v1/breakers/closed-for-repairs/open"));
     Answer::to(order.json(&json!({"reason": "a migration"})));
     let gateways = [(); 2].map(|()| start("gateway", &config));
     let nowhere = format!("http://127.0.0.1:{}", free_port().unwrap());
-    python("decorator.py", json!({"gateways": gateways.each_ref().map(|it| it.url("")), "nowhere": nowhere}));
+    python(
+        "decorator.py",
+        json!({"gateways": gateways.each_ref().map(|it| it.url("")), "nowhere": nowhere}),
+    );
     let mut alerts = bus.read("alerts.amber");
     for name in ["orders-db", "orders-queue"] {
         alerts.find(|alert| alert.key == name && alert.json["state"] == "cleared");

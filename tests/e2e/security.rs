@@ -8,7 +8,12 @@ use crate::harness::*;
 #[test]
 fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     let (certs, password) = (Certificates::generate().unwrap(), fresh_token());
-    let kafka = Kafka::start_secured(&["thymus-router", "thymus-gateway", "thymus-breaker"].map(|user| (user, password.as_str())), &certs).unwrap();
+    let kafka = Kafka::start_secured(
+        &["thymus-router", "thymus-gateway", "thymus-breaker"]
+            .map(|user| (user, password.as_str())),
+        &certs,
+    )
+    .unwrap();
     let (bus, home, cloud) = (Bus::on(&kafka), Model::start(), Model::start());
     let as_admin = bus.config(json!({
         "backends": [home.local(), cloud.cloud()], "budgets": [{"agent": "*", "daily_usd": 5}],
@@ -29,12 +34,7 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     assert_holds(&denied.out, "thymus topics acls");
 
     run(&as_admin, &["topics", "create"], "").exits(0);
-    let acls = run(
-        &as_admin,
-        &["topics", "acls"],
-        "",
-    )
-    .exits(0);
+    let acls = run(&as_admin, &["topics", "acls"], "").exits(0);
     // Each run of Kafka's tool takes seconds, so lines that differ only in their topic are joined.
     let mut joined = std::collections::BTreeMap::<_, Vec<_>>::new();
     for line in acls.out.lines() {
@@ -59,7 +59,9 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
         start(service, &with(as_router("SCRAM-SHA-512", &password), more))
     });
     tool.set_status(500);
-    until("the trip", || Answer::to(get(&gateway.url("/ledger"))).status == 503);
+    until("the trip", || {
+        Answer::to(get(&gateway.url("/ledger"))).status == 503
+    });
     assert_eq!(bus.read("alerts.amber").nth(0).key, "ledger");
     bus.send_bytes("metrics", None, br#"{"metric": "m", "value": 2}"#);
     assert_eq!(bus.read("commands").nth(0).key, "act");

@@ -126,7 +126,11 @@ impl Breaker {
         let now = now();
         match self.update(|machine| machine.admit(agent.map(|name| &**name), now)) {
             Admission::Go(ticket) => Ok(ticket),
-            Admission::Refused { cause, retry_at, asking } => Err(Refused {
+            Admission::Refused {
+                cause,
+                retry_at,
+                asking,
+            } => Err(Refused {
                 component: self.name.clone(),
                 cause,
                 retry_after: Duration::from_millis(retry_at - now),
@@ -181,7 +185,9 @@ impl Breaker {
         let mut machine = self.machine.lock();
         let before = (machine.epoch(), machine.has_news());
         let result = change(&mut machine);
-        let pass = machine.free_pass().map_or(NO_FREE_PASS, |ticket| ticket.epoch);
+        let pass = machine
+            .free_pass()
+            .map_or(NO_FREE_PASS, |ticket| ticket.epoch);
         if self.free_pass.load(Ordering::Relaxed) != pass {
             self.free_pass.store(pass, Ordering::Release);
         }
@@ -217,7 +223,8 @@ impl Permit {
     #[inline]
     fn record(&mut self, outcome: Outcome, took: Duration) {
         let (ticket, agent) = (self.ticket, self.agent.as_ref());
-        self.breaker.update(|machine| machine.record(ticket, agent, outcome, took, now));
+        self.breaker
+            .update(|machine| machine.record(ticket, agent, outcome, took, now));
         self.ticket.probe = None;
     }
 }

@@ -24,6 +24,10 @@ impl Outcome {
 
     /// Counts every `Err` as a failure.
     pub fn of_result<T, E>(result: &Result<T, E>) -> Self {
-        if result.is_ok() { Self::Success } else { Self::FAILURE }
+        if result.is_ok() {
+            Self::Success
+        } else {
+            Self::FAILURE
+        }
     }
 }

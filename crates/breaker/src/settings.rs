@@ -49,15 +49,36 @@ impl Settings {
         let is_time = |time: Duration| !time.is_zero() && time <= DAY;
         let is_share = |share: f64| share > 0.0 && share <= 1.0;
         let faults = [
-            (is_time(self.cool_down), "cool_down must be more than 0s and at most 1d"),
-            (is_time(self.slow_call), "slow_call must be more than 0s and at most 1d"),
-            (is_share(self.failure_rate), "failure_rate must be above 0 and at most 1"),
-            (is_share(self.slow_call_rate), "slow_call_rate must be above 0 and at most 1"),
-            ((1..=10_000).contains(&self.window), "window must be from 1 to 10,000"),
+            (
+                is_time(self.cool_down),
+                "cool_down must be more than 0s and at most 1d",
+            ),
+            (
+                is_time(self.slow_call),
+                "slow_call must be more than 0s and at most 1d",
+            ),
+            (
+                is_share(self.failure_rate),
+                "failure_rate must be above 0 and at most 1",
+            ),
+            (
+                is_share(self.slow_call_rate),
+                "slow_call_rate must be above 0 and at most 1",
+            ),
+            (
+                (1..=10_000).contains(&self.window),
+                "window must be from 1 to 10,000",
+            ),
             (self.min_calls > 0, "min_calls must be 1 or more"),
-            (self.consecutive_failures > 0, "consecutive_failures must be 1 or more"),
+            (
+                self.consecutive_failures > 0,
+                "consecutive_failures must be 1 or more",
+            ),
         ];
-        faults.iter().find(|(ok, _)| !ok).map_or(Ok(()), |(_, fault)| Err(fault))
+        faults
+            .iter()
+            .find(|(ok, _)| !ok)
+            .map_or(Ok(()), |(_, fault)| Err(fault))
     }
 }
 
@@ -97,7 +118,9 @@ impl Tuning {
         let own = self.overrides.get(name).copied().unwrap_or_default();
         Settings {
             cool_down: own.cool_down.unwrap_or(base.cool_down),
-            consecutive_failures: own.consecutive_failures.unwrap_or(base.consecutive_failures),
+            consecutive_failures: own
+                .consecutive_failures
+                .unwrap_or(base.consecutive_failures),
             failure_rate: own.failure_rate.unwrap_or(base.failure_rate),
             slow_call: own.slow_call.unwrap_or(base.slow_call),
             slow_call_rate: own.slow_call_rate.unwrap_or(base.slow_call_rate),
@@ -113,5 +136,7 @@ impl Tuning {
 pub fn is_name(name: &str) -> bool {
     name.len() <= 64
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b))
+        && name
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b))
 }

@@ -74,7 +74,10 @@ impl Window {
                 return None;
             };
         let bad = self.calls.iter().rev().take(span).filter(is_bad);
-        Some((cause, culprit(bad.map(|call| call.agent.as_deref()).collect())))
+        Some((
+            cause,
+            culprit(bad.map(|call| call.agent.as_deref()).collect()),
+        ))
     }
 }
 
@@ -82,6 +85,9 @@ fn culprit(mut agents: Vec<Option<&str>>) -> Option<String> {
     // Whoever has a majority is in the middle.
     agents.sort_unstable();
     let suspect = (*agents.get(agents.len() / 2)?)?;
-    let own = agents.iter().filter(|agent| **agent == Some(suspect)).count();
+    let own = agents
+        .iter()
+        .filter(|agent| **agent == Some(suspect))
+        .count();
     (own * BLAME.1 >= agents.len() * BLAME.0).then(|| suspect.to_owned())
 }

@@ -30,7 +30,9 @@ impl Entry {
             let reports = fresh.iter().map(|(_, report)| *report);
             reports.filter(|report| report.generation == before.generation)
         };
-        let votes: Vec<_> = current().filter_map(|report| report.vote.as_ref()).collect();
+        let votes: Vec<_> = current()
+            .filter_map(|report| report.vote.as_ref())
+            .collect();
         let cooled = now + current().map(|report| report.cool_down).max().unwrap_or(0);
         let held = votes.iter().map(|vote| vote.hold_until).max().unwrap_or(0);
         let carried = carried(&votes, fresh.len(), quorum);
@@ -38,17 +40,27 @@ impl Entry {
         match (&mut self.verdict.trip, carried) {
             (None, None) => {}
             (None, Some((cause, only))) => {
-                let trip = Trip { cause, only, retry_at: cooled.max(held) };
+                let trip = Trip {
+                    cause,
+                    only,
+                    retry_at: cooled.max(held),
+                };
                 let story = narrative::tripped(self.name.as_str(), &trip, votes.len(), fresh.len());
                 self.verdict.trip = Some(trip);
                 self.raise(story, sinks, now);
             }
             (Some(trip), carried) => {
                 let probes = current().filter_map(|report| report.probed);
-                let probe = probes.filter(|probe| probe.began >= trip.retry_at).max_by_key(|probe| probe.began);
+                let probe = probes
+                    .filter(|probe| probe.began >= trip.retry_at)
+                    .max_by_key(|probe| probe.began);
                 let widens = carried.filter(|(_, only)| trip.only.is_some() && *only != trip.only);
                 if let Some((cause, _)) = widens {
-                    *trip = Trip { cause, only: None, retry_at: cooled.max(trip.retry_at) };
+                    *trip = Trip {
+                        cause,
+                        only: None,
+                        retry_at: cooled.max(trip.retry_at),
+                    };
                 } else if probe.is_some_and(|probe| probe.ok) {
                     self.verdict.reset();
                     self.clear(narrative::recovered(self.name.as_str()), sinks, now);
@@ -92,10 +104,25 @@ impl Entry {
 /// The cause, and the one agent that is to blame, if the votes make a quorum.
 fn carried(votes: &[&Vote], replicas: usize, quorum: f64) -> Option<(String, Option<String>)> {
     let is_quorum = |count: usize| count == replicas || count as f64 > quorum * replicas as f64;
-    let cause = votes.first().filter(|_| is_quorum(votes.len()))?.trip.cause.clone();
-    let blamed: Vec<_> = votes.iter().filter_map(|vote| vote.trip.only.as_ref()).collect();
-    let alone = !is_quorum(votes.len() - blamed.len()) && blamed.iter().all(|agent| *agent == blamed[0]);
-    Some((cause, blamed.first().filter(|_| alone).map(|agent| (*agent).clone())))
+    let cause = votes
+        .first()
+        .filter(|_| is_quorum(votes.len()))?
+        .trip
+        .cause
+        .clone();
+    let blamed: Vec<_> = votes
+        .iter()
+        .filter_map(|vote| vote.trip.only.as_ref())
+        .collect();
+    let alone =
+        !is_quorum(votes.len() - blamed.len()) && blamed.iter().all(|agent| *agent == blamed[0]);
+    Some((
+        cause,
+        blamed
+            .first()
+            .filter(|_| alone)
+            .map(|agent| (*agent).clone()),
+    ))
 }
 
 /// A lease ends when its holder is done or gone, or its time is up. Only then is there another.
@@ -105,7 +132,9 @@ fn next_lease(verdict: &Verdict, fresh: &Reports<'_>, now: Millis) -> Option<Lea
         let busy = holder.is_some_and(|(_, report)| report.lease_done < lease.round);
         return (busy && now < lease.until).then(|| lease.clone());
     }
-    let asking = fresh.iter().filter(|(_, report)| report.wants_probe && report.round == verdict.round);
+    let asking = fresh
+        .iter()
+        .filter(|(_, report)| report.wants_probe && report.round == verdict.round);
     let (replica, report) = asking.max_by_key(|(_, report)| report.at)?;
     Some(Lease {
         replica: (*replica).to_owned(),

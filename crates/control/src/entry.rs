@@ -85,7 +85,11 @@ impl Entry {
         if self.alert.is_some() {
             return;
         }
-        let silent = if matches!(self.name, Name::Silence(_)) { "-silent" } else { "" };
+        let silent = if matches!(self.name, Name::Silence(_)) {
+            "-silent"
+        } else {
+            ""
+        };
         let alert = AmberAlert {
             id: format!("{}{silent}-{now}-{}", self.name.as_str(), self.revision),
             at: narrative::time(now),

@@ -14,7 +14,11 @@ pub(crate) struct Story {
 }
 
 fn story(cause: String, narrative: String) -> Story {
-    Story { cause, narrative, ..Story::default() }
+    Story {
+        cause,
+        narrative,
+        ..Story::default()
+    }
 }
 
 pub(crate) fn time(at: Millis) -> Timestamp {
@@ -27,7 +31,9 @@ pub(crate) fn tripped(component: &str, trip: &Trip, votes: usize, replicas: usiz
         _ => format!("on {votes} of the {replicas} replicas that use it"),
     };
     let who = match &trip.only {
-        None => "Every call to it is now refused at once; other components are not affected.".to_owned(),
+        None => {
+            "Every call to it is now refused at once; other components are not affected.".to_owned()
+        }
         Some(agent) => format!(
             "The failures came from {agent}, so only its calls are refused. If other agents' calls fail too, all will be."
         ),
@@ -44,16 +50,23 @@ pub(crate) fn tripped(component: &str, trip: &Trip, votes: usize, replicas: usiz
 }
 
 pub(crate) fn recovered(component: &str) -> Story {
-    let narrative = format!("{component} has recovered: a test call succeeded. Every agent can call it again.");
+    let narrative =
+        format!("{component} has recovered: a test call succeeded. Every agent can call it again.");
     story("a probe succeeded".to_owned(), narrative)
 }
 
 pub(crate) fn ordered(component: &str, order: &Order, who: &str, why: &str) -> Story {
     const RESUMES: &str = "Every agent can call it again, and it trips if calls fail.";
     let (did, next) = match order {
-        Order::Open => ("opened it".to_owned(), "Every call to it is refused until an operator closes it."),
+        Order::Open => (
+            "opened it".to_owned(),
+            "Every call to it is refused until an operator closes it.",
+        ),
         Order::Close => ("closed it".to_owned(), RESUMES),
-        Order::HoldClosed => ("closed it".to_owned(), "Every call passes, whatever fails, until an operator says otherwise."),
+        Order::HoldClosed => (
+            "closed it".to_owned(),
+            "Every call passes, whatever fails, until an operator says otherwise.",
+        ),
         Order::FailOver(Some(backup)) => (format!("failed it over to {backup}"), RESUMES),
         Order::FailOver(None) => ("moved it back from its backup".to_owned(), RESUMES),
     };
@@ -67,16 +80,33 @@ pub(crate) fn ordered(component: &str, order: &Order, who: &str, why: &str) -> S
 
 /// `worst` are the highest of the `count` subjects that are above the threshold.
 pub(crate) fn breached(rule: &Rule, count: usize, worst: &[(String, f64)]) -> Story {
-    let Rule { metric, threshold, max_affected, clear_below, .. } = rule;
-    let affected: Vec<_> = worst.iter().map(|(subject, _)| subject.clone()).filter(|s| !s.is_empty()).collect();
+    let Rule {
+        metric,
+        threshold,
+        max_affected,
+        clear_below,
+        ..
+    } = rule;
+    let affected: Vec<_> = worst
+        .iter()
+        .map(|(subject, _)| subject.clone())
+        .filter(|s| !s.is_empty())
+        .collect();
     let cause = match worst {
-        [(subject, value)] if subject.is_empty() => format!("{metric} is {value}, above {threshold}"),
+        [(subject, value)] if subject.is_empty() => {
+            format!("{metric} is {value}, above {threshold}")
+        }
         [(subject, value)] => format!("{metric} of {subject} is {value}, above {threshold}"),
-        _ => format!("{metric} is above {threshold} for {count} subjects, and at most {max_affected} may be"),
+        _ => format!(
+            "{metric} is above {threshold} for {count} subjects, and at most {max_affected} may be"
+        ),
     };
     let mut narrative = format!("{cause}.");
     if affected.len() > 1 {
-        narrative += &format!(" Worst affected: {}.", affected[..affected.len().min(5)].join(", "));
+        narrative += &format!(
+            " Worst affected: {}.",
+            affected[..affected.len().min(5)].join(", ")
+        );
     }
     let halted = [&rule.halt.components[..], &rule.halt.agents].concat();
     if !halted.is_empty() {
@@ -92,18 +122,26 @@ pub(crate) fn breached(rule: &Rule, count: usize, worst: &[(String, f64)]) -> St
         0 => format!(" This clears once it is back at {clear_below} or less."),
         _ => format!(" This clears once at most {max_affected} are above {clear_below}."),
     };
-    Story { affected, ..story(cause, narrative) }
+    Story {
+        affected,
+        ..story(cause, narrative)
+    }
 }
 
 pub(crate) fn calmed(rule: &Rule) -> Story {
     let cause = format!("{} is back within its limit", rule.metric);
-    let narrative = format!("{cause}. Anything that the rule halted is running again, and the rule goes on watching.");
+    let narrative = format!(
+        "{cause}. Anything that the rule halted is running again, and the rule goes on watching."
+    );
     story(cause, narrative)
 }
 
 pub(crate) fn silent(rule: &Rule) -> Story {
     let seconds = rule.silent_after / 1000;
-    let cause = format!("{} is silent: no sample has come for {seconds} s", rule.metric);
+    let cause = format!(
+        "{} is silent: no sample has come for {seconds} s",
+        rule.metric
+    );
     let narrative = format!(
         "{cause}. The rule {} can neither trip nor clear until samples come, so check whatever publishes them.",
         rule.name
@@ -113,11 +151,16 @@ pub(crate) fn silent(rule: &Rule) -> Story {
 
 pub(crate) fn heard_again(rule: &Rule) -> Story {
     let cause = format!("samples of {} are coming again", rule.metric);
-    let narrative = format!("The silence is over: {cause}, and the rule {} is watching them.", rule.name);
+    let narrative = format!(
+        "The silence is over: {cause}, and the rule {} is watching them.",
+        rule.name
+    );
     story(cause, narrative)
 }
 
 pub(crate) fn removed(rule: &str) -> Story {
-    let narrative = format!("The rule {rule} was taken out of the config. Anything that it halted is running again.");
+    let narrative = format!(
+        "The rule {rule} was taken out of the config. Anything that it halted is running again."
+    );
     story("the rule was removed".to_owned(), narrative)
 }

@@ -63,7 +63,10 @@ impl Delivery {
 impl Entry {
     pub(crate) fn post(&mut self, alert: &AmberAlert, sinks: &[Sink]) {
         for sink in sinks {
-            let oldest = self.outbox.iter().position(|delivery| delivery.sink.is_webhook());
+            let oldest = self
+                .outbox
+                .iter()
+                .position(|delivery| delivery.sink.is_webhook());
             if self.outbox.len() >= MOST_DELIVERIES {
                 self.outbox.remove(oldest.unwrap_or(0));
             }
@@ -83,8 +86,13 @@ impl Entry {
         for delivery in &mut self.outbox {
             if !seen.contains(&delivery.sink) && now >= delivery.due {
                 delivery.tries += 1;
-                let backoff = if delivery.sink.is_webhook() { delivery.tries.min(MOST_TRIES) } else { 1 };
-                (delivery.sender, delivery.due) = (Some(me.to_owned()), now + CLAIM * Millis::from(backoff));
+                let backoff = if delivery.sink.is_webhook() {
+                    delivery.tries.min(MOST_TRIES)
+                } else {
+                    1
+                };
+                (delivery.sender, delivery.due) =
+                    (Some(me.to_owned()), now + CLAIM * Millis::from(backoff));
             }
             seen.push(delivery.sink.clone());
         }

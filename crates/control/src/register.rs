@@ -45,7 +45,9 @@ impl Register {
 
     /// A copy of it to change, or the state before anything has happened.
     pub fn draft(&self, name: &Name) -> Entry {
-        self.get(name).cloned().unwrap_or_else(|| Entry::new(name.clone()))
+        self.get(name)
+            .cloned()
+            .unwrap_or_else(|| Entry::new(name.clone()))
     }
 
     /// Every entry that stands, by name.
@@ -58,10 +60,17 @@ impl Register {
         let mut halts = Halts::default();
         for entry in self.entries() {
             let Some(alert) = &entry.alert else { continue };
-            let reason = format!("halted by the rule {}, since {}", alert.component, alert.cause);
+            let reason = format!(
+                "halted by the rule {}, since {}",
+                alert.component, alert.cause
+            );
             let with_reason = |name: &String| (name.clone(), reason.clone());
-            halts.components.extend(entry.halt.components.iter().map(with_reason));
-            halts.agents.extend(entry.halt.agents.iter().map(with_reason));
+            halts
+                .components
+                .extend(entry.halt.components.iter().map(with_reason));
+            halts
+                .agents
+                .extend(entry.halt.agents.iter().map(with_reason));
         }
         halts
     }
@@ -90,7 +99,10 @@ mod tests {
 
     fn compacted(log: &Log) -> Log {
         let is_last = |at: usize| log[at + 1..].iter().all(|(key, _)| *key != log[at].0);
-        (0..log.len()).filter(|at| is_last(*at) && log[*at].1.is_some()).map(|at| log[at].clone()).collect()
+        (0..log.len())
+            .filter(|at| is_last(*at) && log[*at].1.is_some())
+            .map(|at| log[at].clone())
+            .collect()
     }
 
     proptest! {

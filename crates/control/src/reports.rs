@@ -19,7 +19,10 @@ impl Reports {
         let (component, replica) = key.split_once('/')?;
         let replicas = self.0.entry(component.to_owned()).or_default();
         match report {
-            Some(report) if replicas.get(replica).is_some_and(|known| known.number >= report.number) => {}
+            Some(report)
+                if replicas
+                    .get(replica)
+                    .is_some_and(|known| known.number >= report.number) => {}
             Some(report) => drop(replicas.insert(replica.to_owned(), report)),
             None => drop(replicas.remove(replica)),
         }
@@ -45,7 +48,9 @@ impl Reports {
     /// The keys of reports that ran out long ago.
     pub fn obsolete(&self, now: Millis) -> impl Iterator<Item = String> {
         self.0.iter().flat_map(move |(component, replicas)| {
-            let old = replicas.iter().filter(move |(_, report)| now >= report.at.saturating_add(4 * REPORT_LIFE));
+            let old = replicas
+                .iter()
+                .filter(move |(_, report)| now >= report.at.saturating_add(4 * REPORT_LIFE));
             old.map(|(replica, _)| Self::key(component, replica))
         })
     }

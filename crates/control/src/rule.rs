@@ -42,9 +42,12 @@ impl Watch {
             if let Some(breach) = breach.filter(|breach| breach.at > entry.as_of) {
                 let story = narrative::breached(&self.rule, breach.count, &breach.worst);
                 entry.raise(story, &[sinks, &self.rule.actions].concat(), now);
-                (entry.halt, entry.as_of, self.calm_since) = (self.rule.halt.clone(), breach.at, None);
+                (entry.halt, entry.as_of, self.calm_since) =
+                    (self.rule.halt.clone(), breach.at, None);
             }
-        } else if self.is_calm() && now >= *self.calm_since.get_or_insert(now) + self.rule.clear_after {
+        } else if self.is_calm()
+            && now >= *self.calm_since.get_or_insert(now) + self.rule.clear_after
+        {
             entry.clear(narrative::calmed(&self.rule), sinks, now);
             (entry.halt, entry.as_of) = (Halt::default(), newest);
         }
@@ -57,7 +60,9 @@ impl Watch {
         if entry.alert.is_none() && is_silent(heard) {
             entry.raise(narrative::silent(&self.rule), sinks, now);
             entry.as_of = self.newest.unwrap_or(0).max(entry.as_of);
-        } else if let Some(newest) = self.newest.filter(|newest| *newest > entry.as_of && !is_silent(*newest))
+        } else if let Some(newest) = self
+            .newest
+            .filter(|newest| *newest > entry.as_of && !is_silent(*newest))
             && entry.alert.is_some()
         {
             entry.clear(narrative::heard_again(&self.rule), sinks, now);
@@ -91,7 +96,10 @@ mod tests {
             clear_below: 20.0,
             clear_after: 3000,
             silent_after: 60_000,
-            halt: Halt { agents: vec!["market".into()], ..Halt::default() },
+            halt: Halt {
+                agents: vec!["market".into()],
+                ..Halt::default()
+            },
             actions: vec![Sink::Command("feed".into())],
         };
         Watch::new(rule, 0)
@@ -100,7 +108,15 @@ mod tests {
     fn feed(watch: &mut Watch, values: &[f64], now: Millis) {
         for (subject, &value) in values.iter().enumerate() {
             let subject = Some(subject.to_string());
-            watch.take(&MetricSample { metric: "hours".into(), value, subject, at: None }, now);
+            watch.take(
+                &MetricSample {
+                    metric: "hours".into(),
+                    value,
+                    subject,
+                    at: None,
+                },
+                now,
+            );
         }
     }
 
@@ -126,11 +142,18 @@ mod tests {
             ([30.0, 30.0, 24.0], false),
         ];
         for (now, (values, tripped)) in (1..).map(|n| n * 5000).zip(steps) {
-            assert_eq!(step(&mut watch, &mut entry, &values, now), tripped, "at {now}");
+            assert_eq!(
+                step(&mut watch, &mut entry, &values, now),
+                tripped,
+                "at {now}"
+            );
             assert_eq!(entry.halt.agents.is_empty(), !tripped);
         }
         let sinks: Vec<_> = entry.outbox.iter().map(|delivery| &delivery.sink).collect();
-        assert_eq!(sinks, [&Sink::Topic, &Sink::Command("feed".into()), &Sink::Topic]);
+        assert_eq!(
+            sinks,
+            [&Sink::Topic, &Sink::Command("feed".into()), &Sink::Topic]
+        );
         assert_eq!(entry.outbox[0].alert.affected, ["0", "1", "2"]);
     }
 
@@ -147,7 +170,11 @@ mod tests {
         let (mut ahead, mut behind, mut entry) = (watch(), watch(), entry());
         feed(&mut behind, &[0.0; 3], 1000);
         assert!(step(&mut ahead, &mut entry, &[30.0; 3], 2000));
-        assert!([3000, 9000].iter().all(|now| step(&mut behind, &mut entry, &[], *now)));
+        assert!(
+            [3000, 9000]
+                .iter()
+                .all(|now| step(&mut behind, &mut entry, &[], *now))
+        );
 
         feed(&mut behind, &[30.0; 3], 2000);
         step(&mut ahead, &mut entry, &[0.0; 3], 10_000);
@@ -157,7 +184,8 @@ mod tests {
 
     #[test]
     fn silence_is_reported_and_is_no_recovery_but_a_subject_that_left_is_forgotten() {
-        let (mut watch, mut entry, mut silence) = (watch(), entry(), Entry::new(Name::Silence("hunger".into())));
+        let (mut watch, mut entry, mut silence) =
+            (watch(), entry(), Entry::new(Name::Silence("hunger".into())));
         step(&mut watch, &mut entry, &[30.0; 3], 1000);
         for (now, values, tripped, silent) in [
             (60_999, &[][..], true, false),
@@ -166,7 +194,11 @@ mod tests {
             (901_000, &[30.0], true, false),
             (905_000, &[30.0], false, false),
         ] {
-            assert_eq!(step(&mut watch, &mut entry, values, now), tripped, "at {now}");
+            assert_eq!(
+                step(&mut watch, &mut entry, values, now),
+                tripped,
+                "at {now}"
+            );
             watch.listen(&mut silence, &[], now);
             assert_eq!(silence.alert.is_some(), silent, "at {now}");
         }
@@ -177,7 +209,15 @@ mod tests {
         let mut watch = watch();
         for (value, second) in [(30.0, 2), (0.0, 1)] {
             let at = jiff::Timestamp::from_second(second).ok();
-            watch.take(&MetricSample { metric: "hours".into(), value, subject: None, at }, 5);
+            watch.take(
+                &MetricSample {
+                    metric: "hours".into(),
+                    value,
+                    subject: None,
+                    at,
+                },
+                5,
+            );
         }
         assert_eq!(watch.above(), 1);
     }

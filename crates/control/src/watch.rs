@@ -66,13 +66,32 @@ impl Watch {
             return false;
         }
         self.newest = self.newest.max(Some(came));
-        let latest = Latest { value: sample.value, taken: sample.at, came };
+        let latest = Latest {
+            value: sample.value,
+            taken: sample.at,
+            came,
+        };
         let was_breached = self.is_breached();
         match self.subjects.get(subject) {
             // Samples with no key are spread over partitions, and so may overtake each other.
-            Some(known) if known.taken.zip(latest.taken).map_or(known.came > came, |(known, new)| known > new) => return false,
+            Some(known)
+                if known
+                    .taken
+                    .zip(latest.taken)
+                    .map_or(known.came > came, |(known, new)| known > new) =>
+            {
+                return false;
+            }
             // The last places are kept for the subjects that can trip the rule.
-            None if self.subjects.len() >= if latest.value > rule.clear_below { 2 * MOST_SUBJECTS } else { MOST_SUBJECTS } => return false,
+            None if self.subjects.len()
+                >= if latest.value > rule.clear_below {
+                    2 * MOST_SUBJECTS
+                } else {
+                    MOST_SUBJECTS
+                } =>
+            {
+                return false;
+            }
             _ => {}
         }
         self.count(latest.value, 1);
@@ -93,9 +112,16 @@ impl Watch {
 
     /// Counted from the newest sample and not by the clock, so that silence never looks like recovery.
     pub fn forget_quiet_subjects(&mut self) {
-        let oldest = self.newest.unwrap_or(0).saturating_sub(self.rule.silent_after);
-        let gone: Vec<_> = self.subjects.extract_if(|_, latest| latest.came < oldest).collect();
-        gone.into_iter().for_each(|(_, latest)| self.count(latest.value, -1));
+        let oldest = self
+            .newest
+            .unwrap_or(0)
+            .saturating_sub(self.rule.silent_after);
+        let gone: Vec<_> = self
+            .subjects
+            .extract_if(|_, latest| latest.came < oldest)
+            .collect();
+        gone.into_iter()
+            .for_each(|(_, latest)| self.count(latest.value, -1));
     }
 
     /// How many subjects are above the threshold.
@@ -113,15 +139,30 @@ impl Watch {
 
     pub(crate) fn breach_now(&self) -> Option<Breach> {
         let at = self.newest.filter(|_| self.is_breached())?;
-        let above = self.subjects.iter().filter(|(_, latest)| latest.value > self.rule.threshold);
-        let mut worst: Vec<_> = above.map(|(subject, latest)| (subject, latest.value)).collect();
+        let above = self
+            .subjects
+            .iter()
+            .filter(|(_, latest)| latest.value > self.rule.threshold);
+        let mut worst: Vec<_> = above
+            .map(|(subject, latest)| (subject, latest.value))
+            .collect();
         worst.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
-        let worst = worst.into_iter().take(MOST_NAMED).map(|(subject, value)| (subject.clone(), value));
-        Some(Breach { at, count: self.above, worst: worst.collect() })
+        let worst = worst
+            .into_iter()
+            .take(MOST_NAMED)
+            .map(|(subject, value)| (subject.clone(), value));
+        Some(Breach {
+            at,
+            count: self.above,
+            worst: worst.collect(),
+        })
     }
 
     fn count(&mut self, value: f64, change: isize) {
-        for (count, limit) in [(&mut self.above, self.rule.threshold), (&mut self.uneasy, self.rule.clear_below)] {
+        for (count, limit) in [
+            (&mut self.above, self.rule.threshold),
+            (&mut self.uneasy, self.rule.clear_below),
+        ] {
             if value > limit {
                 *count = count.saturating_add_signed(change);
             }

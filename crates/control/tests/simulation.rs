@@ -85,7 +85,10 @@ impl World {
                 let before = self.log.draft(&name()).alert;
                 if let Some(entry) = self.log.apply(&key(&entry), Some(entry)) {
                     match (before, &entry.alert) {
-                        (None, Some(alert)) => self.run.alerts.push((alert.at.as_millisecond() as Millis, AlertState::Raised)),
+                        (None, Some(alert)) => self
+                            .run
+                            .alerts
+                            .push((alert.at.as_millisecond() as Millis, AlertState::Raised)),
                         (Some(_), None) => self.run.alerts.push((now, AlertState::Cleared)),
                         _ => {}
                     }
@@ -93,7 +96,9 @@ impl World {
                 }
             }
             Message::Verdict(to, entry) => self.replicas[to].0.hear(&entry.verdict, now),
-            Message::Decided(to, entry) => drop(self.coordinators[to].1.apply(&key(&entry), Some(entry))),
+            Message::Decided(to, entry) => {
+                self.coordinators[to].1.apply(&key(&entry), Some(entry));
+            }
             Message::Answer(to, ticket, outcome) => {
                 let (machine, tripped_at) = &mut self.replicas[to];
                 let was_open = machine.state(now).0 == State::Open;
@@ -116,13 +121,20 @@ impl World {
         let Admission::Go(ticket) = machine.admit(None, now) else {
             return;
         };
-        assert!(tripped_at.is_none_or(|at| now >= at + COOL_DOWN), "a call at {now}, after a trip at {tripped_at:?}");
+        assert!(
+            tripped_at.is_none_or(|at| now >= at + COOL_DOWN),
+            "a call at {now}, after a trip at {tripped_at:?}"
+        );
         match ticket.probe {
             Some(_) => self.run.probes.push(now),
             None => self.run.calls.push((now, replica)),
         }
         let fails = self.weather.outages[replica].contains(&now);
-        let outcome = if fails { Outcome::FAILURE } else { Outcome::Success };
+        let outcome = if fails {
+            Outcome::FAILURE
+        } else {
+            Outcome::Success
+        };
         // An answer may be lost too, which is a probe that never returns.
         self.send(|| Message::Answer(replica, ticket, outcome));
     }
@@ -130,7 +142,12 @@ impl World {
     fn coordinate(&mut self, me: usize) {
         let (reports, register) = &self.coordinators[me];
         let mut entry = register.draft(&name());
-        entry.weigh(&reports.fresh("ledger", self.now), 0.5, &[Sink::Topic], self.now);
+        entry.weigh(
+            &reports.fresh("ledger", self.now),
+            0.5,
+            &[Sink::Topic],
+            self.now,
+        );
         if entry != register.draft(&name()) {
             (entry.revision, entry.writer) = (entry.revision + 1, format!("{me}-{}", self.now));
             self.send(|| Message::Proposal(entry.clone()));
@@ -154,15 +171,26 @@ impl World {
         if self.now.is_multiple_of(5000) {
             self.broadcast();
         }
-        while let Some(due) = self.in_flight.first_entry().filter(|due| *due.key() <= self.now) {
-            due.remove().into_iter().for_each(|message| self.deliver(message));
+        while let Some(due) = self
+            .in_flight
+            .first_entry()
+            .filter(|due| *due.key() <= self.now)
+        {
+            due.remove()
+                .into_iter()
+                .for_each(|message| self.deliver(message));
         }
     }
 }
 
 /// Runs for fifteen minutes, and checks what must hold in any weather.
 fn simulate(seed: u64, weather: Weather) -> Run {
-    let replica = |number: usize| (Machine::new(Settings::default(), Some(&number.to_string())), None);
+    let replica = |number: usize| {
+        (
+            Machine::new(Settings::default(), Some(&number.to_string())),
+            None,
+        )
+    };
     let mut world = World {
         random: Rng::with_seed(seed),
         weather,
@@ -177,7 +205,11 @@ fn simulate(seed: u64, weather: Weather) -> Run {
         world.step();
     }
     for (machine, _) in &world.replicas {
-        assert_eq!(machine.state(world.now).0, State::Closed, "seed {seed} stuck: {machine:?}");
+        assert_eq!(
+            machine.state(world.now).0,
+            State::Closed,
+            "seed {seed} stuck: {machine:?}"
+        );
     }
     for pair in world.run.alerts.chunks(2) {
         let [(raised, AlertState::Raised), (cleared, AlertState::Cleared)] = pair else {
@@ -210,12 +242,19 @@ fn in_any_weather_it_never_resets_early_and_never_sticks() {
         let weather = Weather {
             loss: random.f64() * 0.4,
             longest_delay: random.u64(..8000),
-            outages: [shared.clone(), shared.clone(), if seed % 2 == 0 { shared } else { own }],
+            outages: [
+                shared.clone(),
+                shared.clone(),
+                if seed % 2 == 0 { shared } else { own },
+            ],
             unattended,
         };
         tripped += usize::from(!simulate(seed, weather).alerts.is_empty());
     }
-    assert!(tripped > 100, "only {tripped} runs opened the fleet's breaker, so they show little");
+    assert!(
+        tripped > 100,
+        "only {tripped} runs opened the fleet's breaker, so they show little"
+    );
 }
 
 #[test]
@@ -228,7 +267,11 @@ fn a_long_outage_is_one_alert_and_one_probe_for_each_cool_down() {
         assert_eq!(run.probes.len(), 5, "seed {seed}: {:?}", run.probes);
         let times = [&[raised], &run.probes[..]].concat();
         assert!(times.windows(2).all(|pair| pair[1] >= pair[0] + COOL_DOWN));
-        assert!(run.calls.iter().all(|(at, _)| *at <= raised || *at >= run.probes[4]));
+        assert!(
+            run.calls
+                .iter()
+                .all(|(at, _)| *at <= raised || *at >= run.probes[4])
+        );
         assert!(cleared < 320_000);
     }
 }
@@ -239,16 +282,29 @@ fn one_sick_replica_opens_only_its_own_breaker() {
     weather.outages[0] = 10_000..100_000;
     let run = simulate(1, weather);
     assert_eq!((run.alerts.len(), run.probes.len()), (0, 2));
-    let during = run.calls.iter().filter(|(at, _)| (20_000..120_000).contains(at));
+    let during = run
+        .calls
+        .iter()
+        .filter(|(at, _)| (20_000..120_000).contains(at));
     let callers: BTreeSet<_> = during.map(|(_, replica)| *replica).collect();
     assert_eq!(callers, BTreeSet::from([1, 2]));
 }
 
 #[test]
 fn with_no_coordinator_each_replica_probes_after_a_second_cool_down() {
-    let run = simulate(1, Weather { unattended: 30_000..400_000, ..calm(10_000..40_000) });
+    let run = simulate(
+        1,
+        Weather {
+            unattended: 30_000..400_000,
+            ..calm(10_000..40_000)
+        },
+    );
     assert_eq!(run.probes.len(), REPLICAS);
     let raised = run.alerts[0].0;
-    assert!(run.probes.iter().all(|at| (raised + 2 * COOL_DOWN..140_000).contains(at)));
+    assert!(
+        run.probes
+            .iter()
+            .all(|at| (raised + 2 * COOL_DOWN..140_000).contains(at))
+    );
     assert_eq!(run.alerts[1], (400_000, AlertState::Cleared));
 }

@@ -14,14 +14,19 @@ pub(crate) struct Follower {
 
 impl Follower {
     pub fn new(breakers: Arc<Breakers>) -> Self {
-        Self { register: Mutex::default(), breakers }
+        Self {
+            register: Mutex::default(),
+            breakers,
+        }
     }
 }
 
 impl Fold for Follower {
     fn apply(&self, key: &[u8], value: Option<&[u8]>) {
         let mut register = self.register.lock();
-        let Some(entry) = crate::read(key, value).and_then(|(key, entry)| register.apply(key, entry)) else {
+        let Some(entry) =
+            crate::read(key, value).and_then(|(key, entry)| register.apply(key, entry))
+        else {
             return;
         };
         match &entry.name {

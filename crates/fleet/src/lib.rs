@@ -29,9 +29,16 @@ pub fn topics(topics: &Topics) -> [TopicSpec; 2] {
 }
 
 /// Returns once `breakers` have heard all that has been decided. They then stay in step until the process ends.
-pub async fn join(kafka: &Kafka, cluster: &Cluster, group: &str, breakers: &Arc<Breakers>, trace: &TraceLog) -> Result<()> {
+pub async fn join(
+    kafka: &Kafka,
+    cluster: &Cluster,
+    group: &str,
+    breakers: &Arc<Breakers>,
+    trace: &TraceLog,
+) -> Result<()> {
     let follower = Arc::new(follower::Follower::new(breakers.clone()));
-    let log = StateLog::follow(kafka, cluster, group, state_topic(kafka.topics()), follower).await?;
+    let log =
+        StateLog::follow(kafka, cluster, group, state_topic(kafka.topics()), follower).await?;
     let reporting = reporter::run(kafka.clone(), breakers.clone(), trace.clone());
     kafka.lifecycle().background("breaker reports", async move {
         // The log is followed for as long as it is kept.
@@ -42,8 +49,13 @@ pub async fn join(kafka: &Kafka, cluster: &Cluster, group: &str, breakers: &Arc<
 }
 
 /// The key and the value of a record in either topic, or `None` if thymus did not write it.
-pub fn read<'a, T: DeserializeOwned>(key: &'a [u8], value: Option<&[u8]>) -> Option<(&'a str, Option<T>)> {
-    let record = std::str::from_utf8(key).ok().zip(value.map(serde_json::from_slice).transpose().ok());
+pub fn read<'a, T: DeserializeOwned>(
+    key: &'a [u8],
+    value: Option<&[u8]>,
+) -> Option<(&'a str, Option<T>)> {
+    let record = std::str::from_utf8(key)
+        .ok()
+        .zip(value.map(serde_json::from_slice).transpose().ok());
     if record.is_none() {
         tracing::error!("passed over a record in a breaker topic that thymus did not write");
     }

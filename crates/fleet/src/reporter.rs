@@ -17,7 +17,11 @@ use tokio::sync::Notify;
 const TICK: Duration = Duration::from_secs(1);
 
 static OPEN: LazyLock<IntGaugeVec> = LazyLock::new(|| {
-    gauge("thymus_breaker_open", "1 while this replica's breaker is open or half-open.", &["component"])
+    gauge(
+        "thymus_breaker_open",
+        "1 while this replica's breaker is open or half-open.",
+        &["component"],
+    )
 });
 
 pub(crate) async fn run(kafka: Kafka, breakers: Arc<Breakers>, trace: TraceLog) -> Result<()> {
@@ -41,8 +45,16 @@ pub(crate) async fn run(kafka: Kafka, breakers: Arc<Breakers>, trace: TraceLog) 
             more.notified().await;
             let reports = std::mem::take(&mut *unsent.lock());
             let publish = async |(component, report): (String, Report)| {
-                let (key, value) = (Reports::key(&component, breakers.replica()), serde_json::to_vec(&report)?);
-                anyhow::Ok(kafka.producer().publish(Outgoing::new(&topic, Some(key.as_bytes()), Some(&value))).await?)
+                let (key, value) = (
+                    Reports::key(&component, breakers.replica()),
+                    serde_json::to_vec(&report)?,
+                );
+                anyhow::Ok(
+                    kafka
+                        .producer()
+                        .publish(Outgoing::new(&topic, Some(key.as_bytes()), Some(&value)))
+                        .await?,
+                )
             };
             try_join_all(reports.into_iter().map(publish)).await?;
         }
@@ -55,7 +67,11 @@ pub(crate) async fn run(kafka: Kafka, breakers: Arc<Breakers>, trace: TraceLog) 
 }
 
 /// Returns which breakers are open now.
-fn note_changes(breakers: &Breakers, mut were_open: HashMap<String, bool>, trace: &TraceLog) -> HashMap<String, bool> {
+fn note_changes(
+    breakers: &Breakers,
+    mut were_open: HashMap<String, bool>,
+    trace: &TraceLog,
+) -> HashMap<String, bool> {
     let mut open = HashMap::new();
     for breaker in breakers.all() {
         let (component, status) = (breaker.name(), breaker.status());
@@ -64,13 +80,18 @@ fn note_changes(breakers: &Breakers, mut were_open: HashMap<String, bool>, trace
             OPEN.with_label_values(&[component]).set(is_open.into());
         }
         if was_open.unwrap_or(false) != is_open {
-            let cause = status.trip.map_or_else(|| "it was reset".to_owned(), |trip| trip.cause);
+            let cause = status
+                .trip
+                .map_or_else(|| "it was reset".to_owned(), |trip| trip.cause);
             if is_open {
                 tracing::warn!(component, "a breaker opened: {cause}");
             } else {
                 tracing::info!(component, "a breaker closed");
             }
-            trace.routine(Entry::new(TraceKind::BreakerChanged, component, cause).with("state", Some(status.state.as_str())));
+            trace.routine(
+                Entry::new(TraceKind::BreakerChanged, component, cause)
+                    .with("state", Some(status.state.as_str())),
+            );
         }
         open.insert(component.to_owned(), is_open);
     }

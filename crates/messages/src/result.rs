@@ -107,7 +107,8 @@ impl Status {
             ErrorCode::NoBackend
             | ErrorCode::BackendFailed
             | ErrorCode::DeadlineExceeded
-            | ErrorCode::Halted | ErrorCode::Unavailable => Self::Failed,
+            | ErrorCode::Halted
+            | ErrorCode::Unavailable => Self::Failed,
             _ => Self::Rejected,
         }
     }

@@ -32,7 +32,10 @@ impl Message for MetricSample {
         let mut fields = Fields::new(value)?;
         // A misspelt `subject` would make many subjects count as one.
         fields.only(FIELDS)?;
-        let (metric, value) = (fields.name("metric")?, fields.take("value", "a number", |value| value.as_f64())?);
+        let (metric, value) = (
+            fields.name("metric")?,
+            fields.take("value", "a number", |value| value.as_f64())?,
+        );
         let Some((metric, value)) = metric.zip(value) else {
             return Err(invalid("a sample needs a `metric` and a `value`"));
         };

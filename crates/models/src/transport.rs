@@ -11,6 +11,7 @@ use http::{HeaderMap, HeaderValue, Method};
 use reqwest::{Certificate, Request, Response};
 use serde::Serialize;
 use thymus_messages::Locality;
+use thymus_per_runtime::PerRuntime;
 use url::Url;
 
 use crate::address::{self, OnlyPublic, PrivateResolver};
@@ -24,17 +25,17 @@ const MAX_KEY_FILE: u64 = 16 << 10;
 const MAX_CA_FILE: u64 = 4 << 20;
 
 pub(crate) struct Transport {
-    http: reqwest::Client,
+    http: PerRuntime<reqwest::Client>,
     headers: HeaderMap,
     pub failures: Failures,
 }
 
 impl Transport {
     pub fn new(config: &BackendConfig) -> Result<Self, ConfigError> {
-        let key = read_key(config)?;
+        let (key, own) = (read_key(config)?, config.clone());
         Ok(Self {
             headers: headers(config, key.as_deref())?,
-            http: http_client(config)?,
+            http: PerRuntime::new(http_client(config)?, move || http_client(&own).ok()),
             failures: Failures {
                 key: key.map(Into::into),
             },
@@ -70,6 +71,7 @@ impl Transport {
     async fn send(&self, request: Request) -> Result<Response, ModelError> {
         let response = self
             .http
+            .get()
             .execute(request)
             .await
             .map_err(|error| network_error(&error))?;

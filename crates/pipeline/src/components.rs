@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use thymus_breaker::{Breaker, Breakers, Settings, Tuning};
+use thymus_per_runtime::PerRuntime;
 use tokio::sync::Semaphore;
 
 use crate::metrics::Meters;
@@ -23,7 +24,7 @@ pub struct Component {
     pub(crate) slots: Arc<Semaphore>,
     pub(crate) own: Endpoint,
     backups: HashMap<String, Endpoint>,
-    pub(crate) clients: Clients,
+    pub(crate) clients: PerRuntime<Clients>,
     pub(crate) meters: Meters,
 }
 
@@ -33,17 +34,31 @@ pub struct Components(pub(crate) HashMap<String, Arc<Component>>);
 
 impl Components {
     /// Checks `configs`. A component that `earlier` has unchanged keeps its slots and connections.
-    pub fn new(configs: &[ComponentConfig], breakers: &Breakers, tuning: &Tuning, earlier: &Self) -> Result<Self> {
-        ensure!(configs.len() <= MOST_COMPONENTS, "gateway.components may list at most {MOST_COMPONENTS}");
+    pub fn new(
+        configs: &[ComponentConfig],
+        breakers: &Breakers,
+        tuning: &Tuning,
+        earlier: &Self,
+    ) -> Result<Self> {
+        ensure!(
+            configs.len() <= MOST_COMPONENTS,
+            "gateway.components may list at most {MOST_COMPONENTS}"
+        );
         let mut all = HashMap::new();
         for config in configs {
             config.check()?;
             let name = &config.name;
             let component = match earlier.get(name).filter(|same| same.config == *config) {
                 Some(same) => same.clone(),
-                None => Arc::new(Component::new(config, breakers, tuning).with_context(|| format!("component `{name}`"))?),
+                None => Arc::new(
+                    Component::new(config, breakers, tuning)
+                        .with_context(|| format!("component `{name}`"))?,
+                ),
             };
-            ensure!(all.insert(name.clone(), component).is_none(), "two components are called `{name}`; rename one");
+            ensure!(
+                all.insert(name.clone(), component).is_none(),
+                "two components are called `{name}`; rename one"
+            );
         }
         Ok(Self(all))
     }
@@ -65,7 +80,7 @@ impl Component {
         Ok(Self {
             own: Endpoint::new(&config.url)?,
             backups: config.backups.iter().map(backup).collect::<Result<_>>()?,
-            clients: Clients::new(config)?,
+            clients: Clients::per_runtime(config)?,
             slots: Arc::new(Semaphore::new(config.concurrency as usize)),
             meters: Meters::new(&config.name),
             breaker: breakers.configured(&config.name, settings),
@@ -78,6 +93,8 @@ impl Component {
         let Some(backup) = self.breaker.backup() else {
             return Ok(&self.own);
         };
-        self.backups.get(&backup).ok_or(Refusal::NoSuchBackup(backup))
+        self.backups
+            .get(&backup)
+            .ok_or(Refusal::NoSuchBackup(backup))
     }
 }

@@ -63,20 +63,33 @@ impl ComponentConfig {
         const NAME: &str = "a name of up to 64 letters, digits, dots, dashes or underscores, beginning with a letter or a digit";
         let name = &self.name;
         ensure!(is_name(name), "each of gateway.components needs {NAME}");
-        ensure!(self.backups.keys().all(|backup| is_name(backup)), "each backup of `{name}` needs {NAME}");
+        ensure!(
+            self.backups.keys().all(|backup| is_name(backup)),
+            "each backup of `{name}` needs {NAME}"
+        );
         for url in self.backups.values().chain([&self.url]) {
             ensure!(
                 matches!(url.scheme(), "http" | "https"),
                 "the URLs of `{name}` must begin with http:// or https://"
             );
             ensure!(
-                url.username().is_empty() && url.password().is_none() && url.query().is_none() && url.fragment().is_none(),
+                url.username().is_empty()
+                    && url.password().is_none()
+                    && url.query().is_none()
+                    && url.fragment().is_none(),
                 "the URLs of `{name}` may hold no credentials, query or fragment; callers send their own"
             );
         }
-        for (key, time) in [("timeout", self.timeout), ("idle_timeout", self.idle_timeout), ("connect_timeout", self.connect_timeout)] {
+        for (key, time) in [
+            ("timeout", self.timeout),
+            ("idle_timeout", self.idle_timeout),
+            ("connect_timeout", self.connect_timeout),
+        ] {
             let in_range = !time.is_zero() && time <= seconds::<86_400>();
-            ensure!(in_range, "the {key} of `{name}` must be more than 0s and at most 1d");
+            ensure!(
+                in_range,
+                "the {key} of `{name}` must be more than 0s and at most 1d"
+            );
         }
         ensure!(
             (1..=1_000_000).contains(&self.concurrency),

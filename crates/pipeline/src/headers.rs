@@ -7,33 +7,58 @@ use crate::network::Endpoint;
 fn is_hop_by_hop(name: &HeaderName) -> bool {
     matches!(
         name.as_str(),
-        "connection" | "keep-alive" | "proxy-connection" | "proxy-authorization" | "proxy-authenticate"
-            | "transfer-encoding" | "upgrade" | "http2-settings"
+        "connection"
+            | "keep-alive"
+            | "proxy-connection"
+            | "proxy-authorization"
+            | "proxy-authenticate"
+            | "transfer-encoding"
+            | "upgrade"
+            | "http2-settings"
     )
 }
 
 fn remove(headers: &mut HeaderMap, unwanted: impl Fn(&HeaderName) -> bool) {
-    let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
+    let listed = headers
+        .get_all(header::CONNECTION)
+        .iter()
+        .filter_map(|value| value.to_str().ok());
     let listed = listed.flat_map(|names| names.split(',')).map(str::trim);
     let mut gone: Vec<_> = listed
-        .filter(|name| !["keep-alive", "close", "te"].iter().any(|word| name.eq_ignore_ascii_case(word)))
+        .filter(|name| {
+            !["keep-alive", "close", "te"]
+                .iter()
+                .any(|word| name.eq_ignore_ascii_case(word))
+        })
         .filter_map(|name| HeaderName::try_from(name).ok())
         .collect();
-    gone.extend(headers.keys().filter(|name| is_hop_by_hop(name) || unwanted(name)).cloned());
+    gone.extend(
+        headers
+            .keys()
+            .filter(|name| is_hop_by_hop(name) || unwanted(name))
+            .cloned(),
+    );
     gone.iter().for_each(|name| drop(headers.remove(name)));
 }
 
 /// `Authorization` belongs to the tool and stays. thymus's own token goes no further.
 pub(crate) fn for_component(headers: &mut HeaderMap, from_http2: bool) {
     remove(headers, |name| {
-        matches!(name.as_str(), "host" | "expect" | "x-thymus-token" | "x-thymus-component" | "x-thymus-agent")
+        matches!(
+            name.as_str(),
+            "host" | "expect" | "x-thymus-token" | "x-thymus-component" | "x-thymus-agent"
+        )
     });
     if headers.get(header::TE).is_some_and(|te| te != "trailers") {
         headers.remove(header::TE);
     }
     // HTTP/2 may split cookies over several headers, and HTTP/1.1 may not.
     if from_http2 && headers.contains_key(header::COOKIE) {
-        let crumbs: Vec<_> = headers.get_all(header::COOKIE).iter().map(HeaderValue::as_bytes).collect();
+        let crumbs: Vec<_> = headers
+            .get_all(header::COOKIE)
+            .iter()
+            .map(HeaderValue::as_bytes)
+            .collect();
         if let Ok(joined) = HeaderValue::from_bytes(&crumbs.join(&b"; "[..])) {
             headers.insert(header::COOKIE, joined);
         }
@@ -41,9 +66,15 @@ pub(crate) fn for_component(headers: &mut HeaderMap, from_http2: bool) {
 }
 
 /// A redirect within the component is pointed back at `front`, so that following it does not go round the gateway.
-pub(crate) fn for_caller(headers: &mut HeaderMap, endpoint: &Endpoint, front: impl FnOnce() -> String) {
+pub(crate) fn for_caller(
+    headers: &mut HeaderMap,
+    endpoint: &Endpoint,
+    front: impl FnOnce() -> String,
+) {
     remove(headers, |_| false);
-    let location = headers.get(header::LOCATION).and_then(|location| location.to_str().ok());
+    let location = headers
+        .get(header::LOCATION)
+        .and_then(|location| location.to_str().ok());
     if let Some(rest) = location.and_then(|location| endpoint.rest_of(location))
         && let Ok(location) = HeaderValue::try_from(front() + rest)
         // Two slashes would name another host.

@@ -4,14 +4,25 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use thymus_breaker::Outcome;
-use thymus_service::metrics::{Histogram, HistogramVec, IntCounter, IntCounterVec, counter, seconds};
+use thymus_service::metrics::{
+    Histogram, HistogramVec, IntCounter, IntCounterVec, counter, seconds,
+};
 
 static CALLS: LazyLock<IntCounterVec> = LazyLock::new(|| {
-    counter("thymus_gateway_calls_total", "Calls that ended.", &["component", "outcome"])
+    counter(
+        "thymus_gateway_calls_total",
+        "Calls that ended.",
+        &["component", "outcome"],
+    )
 });
 
 static TIME: LazyLock<HistogramVec> = LazyLock::new(|| {
-    seconds("thymus_gateway_call_seconds", "Time until a component's response began.", 0.0005, &["component"])
+    seconds(
+        "thymus_gateway_call_seconds",
+        "Time until a component's response began.",
+        0.0005,
+        &["component"],
+    )
 });
 
 pub(crate) struct Meters {

@@ -16,6 +16,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
+use thymus_per_runtime::PerRuntime;
 use url::Url;
 
 use crate::{Answer, Body, Call, ComponentConfig, Refusal, headers, is_grpc};
@@ -36,7 +37,14 @@ impl tower::Service<Call> for Network {
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, Call { mut request, target, .. }: Call) -> Answer {
+    fn call(
+        &mut self,
+        Call {
+            mut request,
+            target,
+            ..
+        }: Call,
+    ) -> Answer {
         Box::pin(async move {
             let upgrade = request.headers().get(header::UPGRADE);
             if upgrade.is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
@@ -45,16 +53,29 @@ impl tower::Service<Call> for Network {
             let (component, from_http2) = (&target.component, request.version() == Version::HTTP_2);
             let endpoint = component.endpoint()?;
             let http2 = component.config.http2 || is_grpc(request.headers());
-            let client = if http2 { &component.clients.http2 } else { &component.clients.any };
+            let clients = component.clients.get();
+            let client = if http2 { &clients.http2 } else { &clients.any };
             *request.uri_mut() = endpoint.uri(&target.rest).ok_or(Refusal::BadPath)?;
-            *request.version_mut() = if http2 { Version::HTTP_2 } else { Version::HTTP_11 };
+            *request.version_mut() = if http2 {
+                Version::HTTP_2
+            } else {
+                Version::HTTP_11
+            };
             headers::for_component(request.headers_mut(), from_http2);
 
             let mut response = client.request(request).await.map_err(|error| {
-                if error.is_connect() { Refusal::Unreachable(why_unreachable(&error)) } else { Refusal::Broken }
+                if error.is_connect() {
+                    Refusal::Unreachable(why_unreachable(&error))
+                } else {
+                    Refusal::Broken
+                }
             })?;
             headers::for_caller(response.headers_mut(), endpoint, || {
-                if target.by_prefix { format!("/{}", component.config.name) } else { component.own.base.clone() }
+                if target.by_prefix {
+                    format!("/{}", component.config.name)
+                } else {
+                    component.own.base.clone()
+                }
             });
             *response.version_mut() = Version::HTTP_11;
             Ok(response.map(|body| body.map_err(Into::into).boxed_unsync()))
@@ -68,7 +89,9 @@ pub(crate) fn why_unreachable(error: &(dyn Error + 'static)) -> &'static str {
         cause = error.source();
         if let Some(tls) = error.downcast_ref::<rustls::Error>() {
             return match tls {
-                rustls::Error::InvalidCertificate(_) => "its certificate is not trusted; check its url, or set ca_file",
+                rustls::Error::InvalidCertificate(_) => {
+                    "its certificate is not trusted; check its url, or set ca_file"
+                }
                 _ => "the TLS handshake failed; check that it speaks https",
             };
         }
@@ -96,7 +119,10 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     pub fn new(url: &Url) -> Result<Self> {
         let parts = Uri::try_from(url.as_str())?.into_parts();
-        let (scheme, authority) = parts.scheme.zip(parts.authority).context("its URL has no host")?;
+        let (scheme, authority) = parts
+            .scheme
+            .zip(parts.authority)
+            .context("its URL has no host")?;
         Ok(Self {
             scheme,
             authority,
@@ -111,21 +137,35 @@ impl Endpoint {
 
     /// No port also stands for 443, so that a caller can ask for `http://` and leave TLS to the gateway.
     pub fn is_at(&self, authority: &Authority) -> bool {
-        let same_port = authority.port_u16().map_or(self.authority.port().is_none(), |port| port == self.port);
+        let same_port = authority
+            .port_u16()
+            .map_or(self.authority.port().is_none(), |port| port == self.port);
         same_port && authority.host().eq_ignore_ascii_case(self.host())
     }
 
     pub fn uri(&self, rest: &str) -> Option<Uri> {
-        let slash = if self.base.is_empty() && !rest.starts_with('/') { "/" } else { "" };
-        let uri = Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone());
-        uri.path_and_query([&self.base, slash, rest].concat()).build().ok()
+        let slash = if self.base.is_empty() && !rest.starts_with('/') {
+            "/"
+        } else {
+            ""
+        };
+        let uri = Uri::builder()
+            .scheme(self.scheme.clone())
+            .authority(self.authority.clone());
+        uri.path_and_query([&self.base, slash, rest].concat())
+            .build()
+            .ok()
     }
 
     /// What follows this base URL in `location`, if it is under it.
     pub fn rest_of<'a>(&self, location: &'a str) -> Option<&'a str> {
         let origin = format!("{}://{}", self.scheme, self.authority);
-        let rest = location.strip_prefix(&origin).unwrap_or(location).strip_prefix(&self.base)?;
-        (!location.starts_with("//") && (rest.is_empty() || rest.starts_with(['/', '?']))).then_some(rest)
+        let rest = location
+            .strip_prefix(&origin)
+            .unwrap_or(location)
+            .strip_prefix(&self.base)?;
+        (!location.starts_with("//") && (rest.is_empty() || rest.starts_with(['/', '?'])))
+            .then_some(rest)
     }
 }
 
@@ -136,14 +176,25 @@ pub(crate) struct Clients {
 }
 
 impl Clients {
-    pub fn new(config: &ComponentConfig) -> Result<Self> {
+    pub fn per_runtime(config: &ComponentConfig) -> Result<PerRuntime<Self>> {
+        let (tls, connect_timeout) = (tls(config)?, config.connect_timeout);
+        Ok(PerRuntime::new(
+            Self::new(&tls, connect_timeout),
+            move || Some(Self::new(&tls, connect_timeout)),
+        ))
+    }
+
+    fn new(tls: &ClientConfig, connect_timeout: Duration) -> Self {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(Duration::from_secs(30)));
-        tcp.set_connect_timeout(Some(config.connect_timeout));
-        let tls = tls(config)?;
-        let connector = || HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+        tcp.set_connect_timeout(Some(connect_timeout));
+        let connector = || {
+            HttpsConnectorBuilder::new()
+                .with_tls_config(tls.clone())
+                .https_or_http()
+        };
         let mut builder = Client::builder(TokioExecutor::new());
         builder
             .timer(TokioTimer::new())
@@ -151,20 +202,35 @@ impl Clients {
             .pool_idle_timeout(POOL_IDLE)
             .http2_adaptive_window(true)
             .http1_max_buf_size(128 << 10);
-        Ok(Self {
-            any: builder.build(connector().enable_all_versions().wrap_connector(tcp.clone())),
-            http2: builder.http2_only(true).build(connector().enable_http2().wrap_connector(tcp)),
-        })
+        Self {
+            any: builder.build(
+                connector()
+                    .enable_all_versions()
+                    .wrap_connector(tcp.clone()),
+            ),
+            http2: builder
+                .http2_only(true)
+                .build(connector().enable_http2().wrap_connector(tcp)),
+        }
     }
 }
 
 fn tls(config: &ComponentConfig) -> Result<ClientConfig> {
     thymus_service::install_crypto();
-    let provider = rustls::crypto::CryptoProvider::get_default().context("there is no TLS provider")?;
-    let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
+    let provider =
+        rustls::crypto::CryptoProvider::get_default().context("there is no TLS provider")?;
+    let builder = ClientConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()?;
     // Loading the system's roots takes time, and fails where there are none.
-    if config.backups.values().chain([&config.url]).all(|url| url.scheme() == "http") {
-        return Ok(builder.with_root_certificates(RootCertStore::empty()).with_no_client_auth());
+    if config
+        .backups
+        .values()
+        .chain([&config.url])
+        .all(|url| url.scheme() == "http")
+    {
+        return Ok(builder
+            .with_root_certificates(RootCertStore::empty())
+            .with_no_client_auth());
     }
     let mut roots = Vec::new();
     if let Some(path) = &config.ca_file {
@@ -172,7 +238,11 @@ fn tls(config: &ComponentConfig) -> Result<ClientConfig> {
         roots.extend(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
         ensure!(!roots.is_empty(), "ca_file holds no PEM certificate");
     }
-    let verifier = rustls_platform_verifier::Verifier::new_with_extra_roots(roots, provider.clone())
-        .context("cannot set up TLS; install the system's CA certificates, or set ca_file")?;
-    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+    let verifier =
+        rustls_platform_verifier::Verifier::new_with_extra_roots(roots, provider.clone())
+            .context("cannot set up TLS; install the system's CA certificates, or set ca_file")?;
+    Ok(builder
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth())
 }

@@ -53,7 +53,9 @@ pub enum Refusal {
 
 /// Whether a request or a response is gRPC's.
 pub fn is_grpc(headers: &HeaderMap) -> bool {
-    let kind = headers.get(header::CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
+    let kind = headers
+        .get(header::CONTENT_TYPE)
+        .map_or(&[][..], HeaderValue::as_bytes);
     kind.starts_with(b"application/grpc") && !kind.starts_with(b"application/grpc-web")
 }
 
@@ -75,7 +77,11 @@ impl Refusal {
     /// The code, and the status in HTTP and in gRPC.
     fn kind(&self) -> (&'static str, u16, u16) {
         match self {
-            Self::Problem(problem) => (problem.code.as_str(), problem.statuses().0.as_u16(), problem.statuses().1 as u16),
+            Self::Problem(problem) => (
+                problem.code.as_str(),
+                problem.statuses().0.as_u16(),
+                problem.statuses().1 as u16,
+            ),
             Self::NoSuchComponent => ("unknown_component", 404, 12),
             Self::NoSuchHost => ("unknown_host", 403, 7),
             Self::BadPath => ("bad_path", 400, 3),
@@ -124,29 +130,47 @@ impl Refusal {
             Self::Halted(reason) => (Some(reason), Some(60)),
             _ => (None, (status == 503).then_some(1)),
         };
-        let mark = if self.outcome() == Outcome::Ignored { REFUSAL_HEADER } else { FAILURE_HEADER };
+        let mark = if self.outcome() == Outcome::Ignored {
+            REFUSAL_HEADER
+        } else {
+            FAILURE_HEADER
+        };
         let mut headers = vec![(mark, code.to_owned())];
         headers.extend(wait.map(|seconds| ("retry-after", seconds.to_string())));
         // Clients show no body of a refused CONNECT.
         let is_connect = matches!(self, Self::NoTunnel(_));
-        headers.extend(cause.or(is_connect.then_some(&message)).map(|cause| ("x-thymus-cause", escaped(cause))));
+        headers.extend(
+            cause
+                .or(is_connect.then_some(&message))
+                .map(|cause| ("x-thymus-cause", escaped(cause))),
+        );
         let (status, body) = if grpc {
             headers.extend([
                 ("content-type", "application/grpc".to_owned()),
                 ("grpc-status", grpc_status.to_string()),
                 ("grpc-message", escaped(&message)),
             ]);
-            headers.extend(wait.map(|seconds| ("grpc-retry-pushback-ms", (seconds * 1000).to_string())));
+            headers.extend(
+                wait.map(|seconds| ("grpc-retry-pushback-ms", (seconds * 1000).to_string())),
+            );
             (200, Bytes::new())
         } else {
             headers.push(("content-type", "application/json".to_owned()));
             let error = json!({"code": code, "message": message, "cause": cause, "retry_after_seconds": wait});
             (status, json!({"error": error}).to_string().into())
         };
-        let mut response = Response::new(Full::new(body).map_err(|never| match never {}).boxed_unsync());
+        let mut response = Response::new(
+            Full::new(body)
+                .map_err(|never| match never {})
+                .boxed_unsync(),
+        );
         *response.status_mut() = StatusCode::from_u16(status).unwrap_or_default();
         for (name, value) in headers {
-            response.headers_mut().extend(HeaderValue::try_from(value).ok().map(|value| (header::HeaderName::from_static(name), value)));
+            response.headers_mut().extend(
+                HeaderValue::try_from(value)
+                    .ok()
+                    .map(|value| (header::HeaderName::from_static(name), value)),
+            );
         }
         response
     }

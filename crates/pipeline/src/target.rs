@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::uri::Authority;
 use http::{Request, Uri, Version};
 
-use crate::{Component, Components, Refusal};
+use crate::{Component, Components, Refusal, is_grpc};
 
 /// Names the component when the path cannot, as in gRPC.
 const COMPONENT_HEADER: &str = "x-thymus-component";
@@ -29,14 +29,25 @@ impl Components {
         let found = if let Some(name) = request.headers().get(COMPONENT_HEADER) {
             let component = name.to_str().ok().and_then(|name| self.get(name));
             Some((component.ok_or(Refusal::NoSuchComponent)?, whole, false))
-        } else if let Some((component, rest)) = uri.authority().and_then(|host| self.by_address(host, uri, whole)) {
+        } else if let Some((component, rest)) = uri
+            .authority()
+            .and_then(|host| self.by_address(host, uri, whole))
+        {
             Some((component, rest, false))
         } else if uri.authority().is_some() && request.version() < Version::HTTP_2 {
             return Err(Refusal::NoSuchHost);
         } else {
             let path = whole.strip_prefix('/').unwrap_or_default();
             let (name, rest) = path.split_at(path.find(['/', '?']).unwrap_or(path.len()));
-            self.get(name).map(|component| (component, rest, true))
+            // A component that is named after a gRPC service gets that service's calls as they are.
+            let is_service = is_grpc(request.headers()) && rest.matches('/').count() == 1;
+            self.get(name).map(|component| {
+                (
+                    component,
+                    if is_service { whole } else { rest },
+                    !is_service,
+                )
+            })
         };
         let Some((component, rest, by_prefix)) = found else {
             return Ok(None);
@@ -44,24 +55,46 @@ impl Components {
         if climbs(rest) {
             return Err(Refusal::BadPath);
         }
-        Ok(Some(Target { component: component.clone(), rest: rest.to_owned(), by_prefix }))
+        Ok(Some(Target {
+            component: component.clone(),
+            rest: rest.to_owned(),
+            by_prefix,
+        }))
     }
 
     /// The component that listens at `authority`, or has it as its name, preferring one that allows tunnels.
     pub(crate) fn at(&self, authority: &Authority) -> Option<&Arc<Component>> {
-        let there = self.0.values().filter(|component| component.own.is_at(authority));
-        there.max_by_key(|component| (component.config.tunnel, &component.config.name)).or_else(|| self.get(authority.host()))
+        let there = self
+            .0
+            .values()
+            .filter(|component| component.own.is_at(authority));
+        there
+            .max_by_key(|component| (component.config.tunnel, &component.config.name))
+            .or_else(|| self.get(authority.host()))
     }
 
     /// A request to a proxy names the component's own URL, or its name as the host.
-    fn by_address<'a>(&self, authority: &Authority, uri: &Uri, whole: &'a str) -> Option<(&Arc<Component>, &'a str)> {
-        let there = self.0.values().filter(|component| component.own.is_at(authority));
+    fn by_address<'a>(
+        &self,
+        authority: &Authority,
+        uri: &Uri,
+        whole: &'a str,
+    ) -> Option<(&Arc<Component>, &'a str)> {
+        let there = self
+            .0
+            .values()
+            .filter(|component| component.own.is_at(authority));
         let within = there.filter_map(|component| {
             let rest = whole.strip_prefix(&component.own.base)?;
             (rest.is_empty() || rest.starts_with(['/', '?'])).then_some((component, rest))
         });
         let closest = within.min_by_key(|(component, rest)| (rest.len(), &component.config.name));
-        closest.or_else(|| Some((self.get(uri.host()?).filter(|_| uri.port().is_none())?, whole)))
+        closest.or_else(|| {
+            Some((
+                self.get(uri.host()?).filter(|_| uri.port().is_none())?,
+                whole,
+            ))
+        })
     }
 }
 
@@ -72,10 +105,19 @@ fn climbs(rest: &str) -> bool {
         return false;
     }
     let mut plain = path.to_ascii_lowercase();
-    for (escape, sign) in [("%25", "%"), ("%2e", "."), ("%2f", "/"), ("%5c", "/"), ("%3b", ";"), ("\\", "/")] {
+    for (escape, sign) in [
+        ("%25", "%"),
+        ("%2e", "."),
+        ("%2f", "/"),
+        ("%5c", "/"),
+        ("%3b", ";"),
+        ("\\", "/"),
+    ] {
         plain = plain.replace(escape, sign);
     }
-    plain.split('/').any(|segment| segment.split(';').next() == Some(".."))
+    plain
+        .split('/')
+        .any(|segment| segment.split(';').next() == Some(".."))
 }
 
 #[cfg(test)]
@@ -93,12 +135,20 @@ mod tests {
             {"name": "api", "url": "http://api.test/v2"},
         ]);
         let configs: Vec<_> = serde_json::from_value(configs).unwrap();
-        Components::new(&configs, &Breakers::new("me"), &Tuning::default(), &Components::default()).unwrap()
+        Components::new(
+            &configs,
+            &Breakers::new("me"),
+            &Tuning::default(),
+            &Components::default(),
+        )
+        .unwrap()
     }
 
     fn route(components: &Components, uri: &str) -> String {
         match components.target(&Request::get(uri).body(()).unwrap()) {
-            Ok(Some(Target { component, rest, .. })) => component.own.uri(&rest).unwrap().to_string(),
+            Ok(Some(Target {
+                component, rest, ..
+            })) => component.own.uri(&rest).unwrap().to_string(),
             Ok(None) => "nothing".to_owned(),
             Err(refusal) => refusal.code().to_owned(),
         }
@@ -111,7 +161,10 @@ mod tests {
             ("/ledger/a/b?c=../d", "http://ledger.test:8080/a/b?c=../d"),
             ("/ledger", "http://ledger.test:8080/"),
             ("/ledger?x", "http://ledger.test:8080/?x"),
-            ("/ledger//other.test/", "http://ledger.test:8080//other.test/"),
+            (
+                "/ledger//other.test/",
+                "http://ledger.test:8080//other.test/",
+            ),
             ("/search", "http://api.test/v2/search"),
             ("/search/a..b", "http://api.test/v2/search/a..b"),
             ("/ledgers/a", "nothing"),

@@ -16,8 +16,15 @@ use crate::network::why_unreachable;
 use crate::{Body, Components, Refusal};
 
 /// Connects to the component that `request` names, and carries bytes both ways once the response is sent.
-pub async fn open<B>(components: &Components, request: Request<B>, agent: Option<&Arc<str>>) -> Result<Response<Body>, Refusal> {
-    let component = request.uri().authority().and_then(|authority| components.at(authority));
+pub async fn open<B>(
+    components: &Components,
+    request: Request<B>,
+    agent: Option<&Arc<str>>,
+) -> Result<Response<Body>, Refusal> {
+    let component = request
+        .uri()
+        .authority()
+        .and_then(|authority| components.at(authority));
     let component = component.ok_or(Refusal::NoSuchHost)?;
     let config = &component.config;
     if !config.tunnel {
@@ -30,12 +37,21 @@ pub async fn open<B>(components: &Components, request: Request<B>, agent: Option
     let connected = timeout(config.connect_timeout, TcpStream::connect(address)).await;
     let connected = connected.unwrap_or_else(|elapsed| Err(elapsed.into()));
     pass.took = began.elapsed();
-    pass.settle(if connected.is_ok() { Outcome::Success } else { Outcome::Unreachable });
+    pass.settle(if connected.is_ok() {
+        Outcome::Success
+    } else {
+        Outcome::Unreachable
+    });
     let server = connected.map_err(|error| Refusal::Unreachable(why_unreachable(&error)))?;
     let _ = server.set_nodelay(true);
     tokio::spawn(async move {
         if let Ok(caller) = upgrade.await {
-            carry(TokioIo::new(caller), server, pass.component.config.idle_timeout).await;
+            carry(
+                TokioIo::new(caller),
+                server,
+                pass.component.config.idle_timeout,
+            )
+            .await;
         }
         drop(pass);
     });
@@ -44,7 +60,8 @@ pub async fn open<B>(components: &Components, request: Request<B>, agent: Option
 
 /// Ends when both sides have, when one fails, or after a whole spell of `idle` with no byte.
 async fn carry(caller: impl AsyncRead + AsyncWrite, server: TcpStream, idle: Duration) {
-    let ((from_caller, to_caller), (from_server, to_server)) = (tokio::io::split(caller), server.into_split());
+    let ((from_caller, to_caller), (from_server, to_server)) =
+        (tokio::io::split(caller), server.into_split());
     let moved = AtomicBool::new(true);
     let silence = async {
         while moved.swap(false, Relaxed) {
@@ -57,7 +74,11 @@ async fn carry(caller: impl AsyncRead + AsyncWrite, server: TcpStream, idle: Dur
     }
 }
 
-async fn copy(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin, moved: &AtomicBool) -> std::io::Result<()> {
+async fn copy(
+    mut from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+    moved: &AtomicBool,
+) -> std::io::Result<()> {
     let mut buffer = vec![0; 16 << 10];
     loop {
         match from.read(&mut buffer).await? {

@@ -1,7 +1,9 @@
 //! Between the generated types and the messages.
 
 use serde_json::{Map, Value, json};
-use thymus_messages::{AmberAlert, BadMessage, ErrorCode, Fields, Message, Route, Task, TaskResult, json};
+use thymus_messages::{
+    AmberAlert, BadMessage, ErrorCode, Fields, Message, Route, Task, TaskResult, json,
+};
 
 use crate::v1;
 
@@ -128,7 +130,10 @@ impl From<TaskResult> for v1::TaskResult {
 
 /// A time as protobuf has it.
 pub fn to_timestamp(at: jiff::Timestamp) -> prost_types::Timestamp {
-    prost_types::Timestamp { seconds: at.as_second(), nanos: at.subsec_nanosecond() }
+    prost_types::Timestamp {
+        seconds: at.as_second(),
+        nanos: at.subsec_nanosecond(),
+    }
 }
 
 /// The time, unless it is out of range.

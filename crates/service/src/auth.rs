@@ -76,7 +76,9 @@ impl Caller {
 
     /// Whether its token leaves `component` open to it.
     pub fn may_act_on(&self, component: &str) -> bool {
-        self.components.as_ref().is_none_or(|names| names.iter().any(|name| name == component))
+        self.components
+            .as_ref()
+            .is_none_or(|names| names.iter().any(|name| name == component))
     }
 
     fn may(&self, right: Right) -> bool {
@@ -158,7 +160,9 @@ impl Auth {
             return Ok(Self(Mode::Open(Caller {
                 name,
                 role: Role::Operator,
-                proven: false, components: None, publishes_metrics: true,
+                proven: false,
+                components: None,
+                publishes_metrics: true,
             })));
         };
         let mut watch = FileWatch::new(vec![path.clone()]);
@@ -191,7 +195,12 @@ impl Auth {
     }
 
     /// Checks a token that came with `headers` in some other way.
-    pub fn check_token(&self, token: Option<&str>, headers: &HeaderMap, right: Right) -> Result<Caller, Denied> {
+    pub fn check_token(
+        &self,
+        token: Option<&str>,
+        headers: &HeaderMap,
+        right: Right,
+    ) -> Result<Caller, Denied> {
         let caller = match &self.0 {
             Mode::Open(_) if from_foreign_page(headers) => return Err(Denied::ForeignPage),
             Mode::Open(caller) => caller.clone(),
@@ -260,7 +269,14 @@ fn read(path: &std::path::Path) -> Result<Tokens> {
 
 fn index(entries: Vec<Entry>) -> Result<Tokens> {
     let mut tokens = Tokens::new();
-    for Entry { name, role, token, components, publish_metrics } in entries {
+    for Entry {
+        name,
+        role,
+        token,
+        components,
+        publish_metrics,
+    } in entries
+    {
         let longest = thymus_messages::limits::NAME_BYTES;
         ensure!(
             (1..=longest).contains(&name.len()),
@@ -276,7 +292,9 @@ fn index(entries: Vec<Entry>) -> Result<Tokens> {
             Caller {
                 name: name.as_str().into(),
                 role,
-                proven: true, components: components.map(Into::into), publishes_metrics: publish_metrics,
+                proven: true,
+                components: components.map(Into::into),
+                publishes_metrics: publish_metrics,
             },
         );
         ensure!(

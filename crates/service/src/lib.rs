@@ -2,6 +2,7 @@
 
 pub mod auth;
 pub mod config;
+mod cores;
 mod health;
 mod lifecycle;
 mod listener;

@@ -64,9 +64,15 @@ impl Lifecycle {
     }
 
     /// Runs the steps that bring a service up. A stop cuts them short.
-    pub fn starter(&self, name: &'static str, steps: impl Future<Output = Result<()>> + Send + 'static) {
+    pub fn starter(
+        &self,
+        name: &'static str,
+        steps: impl Future<Output = Result<()>> + Send + 'static,
+    ) {
         let stopping = self.0.stopping.clone();
-        self.worker(name, async move { stopping.run_until_cancelled(steps).await.unwrap_or(Ok(())) });
+        self.worker(name, async move {
+            stopping.run_until_cancelled(steps).await.unwrap_or(Ok(()))
+        });
     }
 
     /// Runs a part that workers rely on. It goes on until the process ends.

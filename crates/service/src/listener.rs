@@ -17,6 +17,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
+use crate::cores::Cores;
 use crate::tls::Tls;
 
 const CONNECTIONS: u32 = 10_000;
@@ -29,12 +30,22 @@ const IDLE: Duration = Duration::from_secs(120);
 
 /// What answers the requests on a port.
 pub trait App:
-    tower::Service<http::Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send + 'static
+    tower::Service<http::Request<Incoming>, Response = Response, Error = Infallible, Future: Send>
+    + Clone
+    + Send
+    + 'static
 {
 }
 
 impl<S> App for S where
-    S: tower::Service<http::Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send + 'static
+    S: tower::Service<
+            http::Request<Incoming>,
+            Response = Response,
+            Error = Infallible,
+            Future: Send,
+        > + Clone
+        + Send
+        + 'static
 {
 }
 
@@ -43,13 +54,14 @@ pub(crate) async fn serve(
     listener: TcpListener,
     app: impl App,
     tls: Option<Tls>,
+    cores: Cores,
     stop: CancellationToken,
     grace: Duration,
 ) {
     let open = Arc::new(Semaphore::new(CONNECTIONS as usize));
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         let socket = match accepted {
-            Ok((socket, _)) => socket,
+            Ok((socket, _)) => socket.into_std(),
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -61,7 +73,7 @@ pub(crate) async fn serve(
         };
         // A token of its own spares every poll a lock that all connections would share.
         let connection = greet(socket, app.clone(), tls.clone(), stop.child_token());
-        tokio::spawn(async move {
+        cores.spawn(async move {
             connection.await;
             drop(place);
         });
@@ -71,11 +83,13 @@ pub(crate) async fn serve(
 }
 
 async fn greet(
-    socket: TcpStream,
+    socket: std::io::Result<std::net::TcpStream>,
     app: impl App,
     tls: Option<Tls>,
     stop: CancellationToken,
 ) -> Option<()> {
+    // From here on, the runtime that this runs on is the one that watches the socket.
+    let socket = socket.and_then(TcpStream::from_std).ok()?;
     socket.set_nodelay(true).ok()?;
     stop.run_until_cancelled(timeout(GREETING, socket.peek(&mut [0])))
         .await?
@@ -107,8 +121,9 @@ where
         .keep_alive_interval(IDLE)
         .max_header_list_size(HEADER_BYTES as u32)
         .max_concurrent_streams(STREAMS_PER_CONNECTION);
-    let mut connection =
-        pin!(builder.serve_connection_with_upgrades(TokioIo::new(socket), TowerToHyperService::new(app)));
+    let mut connection = pin!(
+        builder.serve_connection_with_upgrades(TokioIo::new(socket), TowerToHyperService::new(app))
+    );
     if let Some(ended) = stop.run_until_cancelled(connection.as_mut()).await {
         return ended.ok();
     }

@@ -5,7 +5,9 @@
 )]
 
 use prometheus::core::Collector;
-pub use prometheus::{CounterVec, Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec};
+pub use prometheus::{
+    CounterVec, Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec,
+};
 use prometheus::{HistogramOpts, Opts, TextEncoder};
 
 fn register<M: Collector + Clone + 'static>(metric: prometheus::Result<M>) -> M {

@@ -21,7 +21,10 @@ pub struct Problem {
 impl Problem {
     /// Describes one.
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self {
+            code,
+            message: message.into(),
+        }
     }
 
     /// A field is missing or wrong.
@@ -31,7 +34,10 @@ impl Problem {
 
     /// The service has not caught up with its state yet.
     pub fn not_ready() -> Self {
-        Self::new(ErrorCode::Unavailable, "the service is not ready; /readyz on the next port says why")
+        Self::new(
+            ErrorCode::Unavailable,
+            "the service is not ready; /readyz on the next port says why",
+        )
     }
 
     /// Its status in HTTP and in gRPC.
@@ -69,10 +75,18 @@ impl IntoResponse for Problem {
 
 /// Reads a body of JSON within the limits of any message. An empty one is `{}`.
 pub async fn read_json(body: Body) -> Result<Value, Problem> {
-    let bytes = tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, limits::MESSAGE_BYTES)).await;
-    let bytes = bytes.map_err(|_| Problem::new(ErrorCode::Malformed, "the body did not arrive within 60 s"))?;
-    let too_large = format!("the body was cut off, or passes the limit of {} bytes", limits::MESSAGE_BYTES);
-    match bytes.map_err(|_| Problem::new(ErrorCode::TooLarge, too_large))?.trim_ascii() {
+    let bytes =
+        tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, limits::MESSAGE_BYTES)).await;
+    let bytes = bytes
+        .map_err(|_| Problem::new(ErrorCode::Malformed, "the body did not arrive within 60 s"))?;
+    let too_large = format!(
+        "the body was cut off, or passes the limit of {} bytes",
+        limits::MESSAGE_BYTES
+    );
+    match bytes
+        .map_err(|_| Problem::new(ErrorCode::TooLarge, too_large))?
+        .trim_ascii()
+    {
         [] => Ok(json!({})),
         bytes => Ok(json::parse(bytes)?),
     }

@@ -10,6 +10,7 @@ use tonic::service::Routes;
 use tonic_health::ServingStatus;
 
 use crate::auth::{Auth, AuthConfig};
+use crate::cores::Cores;
 use crate::tls::Tls;
 use crate::{App, Health, Lifecycle, TlsConfig, listener};
 
@@ -21,6 +22,7 @@ pub struct Runtime {
     /// Checks their callers.
     pub auth: Auth,
     tls: Option<Tls>,
+    cores: Cores,
 }
 
 /// A service's two ports, bound but not yet served.
@@ -39,6 +41,7 @@ impl Runtime {
             lifecycle,
             auth,
             tls,
+            cores: Cores::start()?,
         })
     }
 
@@ -94,7 +97,13 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 impl Ports {
     /// Serves `http` and `grpc`, whose service is called `grpc_name`, with gRPC health and
     /// reflection beside them, and `health` on the next port.
-    pub fn serve(self, health: &Health, http: Router, grpc: Routes, grpc_name: &'static str) -> Result<()> {
+    pub fn serve(
+        self,
+        health: &Health,
+        http: Router,
+        grpc: Routes,
+        grpc_name: &'static str,
+    ) -> Result<()> {
         self.serve_behind(health, http, grpc, grpc_name, |routes| routes)
     }
 
@@ -107,7 +116,12 @@ impl Ports {
         grpc_name: &'static str,
         front: impl FnOnce(Router) -> A,
     ) -> Result<()> {
-        let Runtime { lifecycle, tls, .. } = self.runtime;
+        let Runtime {
+            lifecycle,
+            tls,
+            cores,
+            ..
+        } = self.runtime;
         let reflection = || {
             tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(thymus_proto::DESCRIPTORS)
@@ -120,7 +134,10 @@ impl Ports {
             .add_service(grpc_health)
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
-        let app = front(http.merge(grpc.into_axum_router().reset_fallback()).with_state(()));
+        let app = front(
+            http.merge(grpc.into_axum_router().reset_fallback())
+                .with_state(()),
+        );
 
         let (stop, grace, watched) = (
             lifecycle.stopping().clone(),
@@ -146,6 +163,7 @@ impl Ports {
                 self.health,
                 health_routes,
                 None,
+                Cores::here(),
                 CancellationToken::new(),
                 grace,
             )
@@ -158,7 +176,10 @@ impl Ports {
                 stopping.cancelled().await;
                 health.gate("shutdown", "the service is stopping");
             };
-            tokio::join!(unready, listener::serve(self.api, app, tls, stop, grace));
+            tokio::join!(
+                unready,
+                listener::serve(self.api, app, tls, cores, stop, grace)
+            );
             Ok(())
         });
         Ok(())

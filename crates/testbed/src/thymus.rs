@@ -67,14 +67,19 @@ impl Thymus {
     pub fn serve(program: &Path, service: &str, config: &Value) -> Result<Self> {
         let mut this = Self::spawn(program, config, |thymus| thymus.args(["serve", service]))?;
         this.port = this.addr_of(service)?.port();
-        this.process.wait_for_log(&format!("the {service} is ready"), START_LIMIT)?;
+        this.process
+            .wait_for_log(&format!("the {service} is ready"), START_LIMIT)?;
         Ok(this)
     }
 
     /// Where `service` listens, if this process runs it.
     pub fn addr_of(&self, service: &str) -> Result<SocketAddr> {
         let index = SERVICES.iter().position(|name| *name == service);
-        Ok((Ipv4Addr::LOCALHOST, self.ports[index.context("there is no such service")?]).into())
+        Ok((
+            Ipv4Addr::LOCALHOST,
+            self.ports[index.context("there is no such service")?],
+        )
+            .into())
     }
 
     /// Replaces its config file, in one step.
@@ -107,8 +112,8 @@ impl Thymus {
 fn write_config(folder: &Path, ports: [u16; 3], config: &Value) -> Result<()> {
     let (mut config, draft) = (config.clone(), folder.join("draft"));
     for (service, port) in SERVICES.into_iter().zip(ports) {
- config[service]["listen"] = format!("127.0.0.1:{port}").into();
-}
+        config[service]["listen"] = format!("127.0.0.1:{port}").into();
+    }
     fs::write(&draft, format!("{config:#}"))?;
     Ok(fs::rename(draft, folder.join(CONFIG))?)
 }

@@ -61,7 +61,10 @@ pub enum Command {
     )]
     Router(RouterCommand),
     /// List, open, close or fail over the fleet's breakers
-    #[command(subcommand, after_help = "Examples:\n  thymus breaker list\n  thymus breaker failover ledger us-east-2 --reason 'the region is down'")]
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  thymus breaker list\n  thymus breaker failover ledger us-east-2 --reason 'the region is down'"
+    )]
     Breaker(breaker::Command),
     /// Print or create the topics, or print the ACLs that the services need
     #[command(

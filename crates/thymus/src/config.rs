@@ -84,7 +84,10 @@ impl Config {
         let topics = Topics::new(&self.kafka.topic_prefix).map_err(wrong_call)?;
         self.router.check_topics(&topics).map_err(wrong_call)?;
         let mut all = Vec::<TopicSpec>::new();
-        for spec in Service::ALL.iter().flat_map(|service| service.topics(self, &topics)) {
+        for spec in Service::ALL
+            .iter()
+            .flat_map(|service| service.topics(self, &topics))
+        {
             match all.iter_mut().find(|known| known.name == spec.name) {
                 Some(known) if known.access != spec.access => known.access = Access::ReadWrite,
                 Some(_) => {}
@@ -97,10 +100,15 @@ impl Config {
     /// Everything that is configured and has a breaker. One name is one breaker, so none may be used twice.
     pub fn breakers(&self) -> Result<Known> {
         let components = self.gateway.components.iter();
-        let mut known: Known = components.map(|c| (c.name.clone(), c.backups.keys().cloned().collect())).collect();
+        let mut known: Known = components
+            .map(|c| (c.name.clone(), c.backups.keys().cloned().collect()))
+            .collect();
         for backend in &self.router.backends {
             ensure!(
-                self.gateway.components.iter().all(|component| component.name != backend.name),
+                self.gateway
+                    .components
+                    .iter()
+                    .all(|component| component.name != backend.name),
                 "`{}` is both a backend and a component, which would share a breaker; rename one",
                 backend.name
             );
@@ -159,15 +167,33 @@ mod tests {
     #[test]
     fn a_rule_that_cannot_work_is_refused_with_its_fix() {
         for (rule, fix) in [
-            ("{metric: m, threshold: 1, action: halt}", "expected `alert`, or a section"),
-            ("{metric: m, threshold: 1, action: {comand: c}}", "did you mean `command`"),
-            ("{metric: m, threshold: 1, clear_below: 2}", "at most `threshold`"),
+            (
+                "{metric: m, threshold: 1, action: halt}",
+                "expected `alert`, or a section",
+            ),
+            (
+                "{metric: m, threshold: 1, action: {comand: c}}",
+                "did you mean `command`",
+            ),
+            (
+                "{metric: m, threshold: 1, clear_below: 2}",
+                "at most `threshold`",
+            ),
             ("{metric: m, threshold: .nan}", "must be a number"),
-            ("{metric: m, threshold: 1}, {metric: m, threshold: 2}", "give each a `name`"),
-            ("{metric: m, threshold: 1, action: {webhook: {url: hunter2}}}", "http:// or https://"),
+            (
+                "{metric: m, threshold: 1}, {metric: m, threshold: 2}",
+                "give each a `name`",
+            ),
+            (
+                "{metric: m, threshold: 1, action: {webhook: {url: hunter2}}}",
+                "http:// or https://",
+            ),
         ] {
-            let config = thymus_service::config::parse(&format!("breaker: {{rules: [{rule}]}}"), "", &[]);
-            let error = config.and_then(|config: Config| config.breaker.check()).unwrap_err();
+            let config =
+                thymus_service::config::parse(&format!("breaker: {{rules: [{rule}]}}"), "", &[]);
+            let error = config
+                .and_then(|config: Config| config.breaker.check())
+                .unwrap_err();
             let error = format!("{error:#}");
             assert!(error.contains(fix) && !error.contains("hunter2"), "{error}");
         }

@@ -16,6 +16,10 @@ use crate::cli::{Cli, Command};
 use crate::commands::{breaker, dev, doctor, route, send, serve, topics, train, watch};
 use crate::exit::Outcome;
 
+/// glibc's allocator took a quarter of the router's time.
+#[global_allocator]
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
+
 fn main() {
     let cli = Cli::parse();
     // The runtime is never dropped: that would wait for Kafka clients, which wait for their broker.

@@ -13,7 +13,11 @@ use crate::config::Config;
 use crate::exit::wrong_call;
 
 static CONFIG_STALE: LazyLock<IntGaugeVec> = LazyLock::new(|| {
-    gauge("thymus_config_stale", "1 while the config file is refused and an older one is in use.", &["service"])
+    gauge(
+        "thymus_config_stale",
+        "1 while the config file is refused and an older one is in use.",
+        &["service"],
+    )
 });
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -74,9 +78,24 @@ impl Service {
             let (known, tuning) = (config.breakers()?, config.breaker.tuning()?);
             let kafka = &Kafka::new(&config.kafka, &config.schema_registry, &runtime.lifecycle)?;
             anyhow::Ok(match self {
-                Self::Router => Running::Router(thymus_router::Service::start(runtime, kafka, &config.router, tuning)?),
-                Self::Gateway => Running::Gateway(thymus_gateway::Service::start(runtime, kafka, &config.gateway, tuning)?),
-                Self::Breaker => Running::Breaker(thymus_coordinator::Service::start(runtime, kafka, &config.breaker, known)?),
+                Self::Router => Running::Router(thymus_router::Service::start(
+                    runtime,
+                    kafka,
+                    &config.router,
+                    tuning,
+                )?),
+                Self::Gateway => Running::Gateway(thymus_gateway::Service::start(
+                    runtime,
+                    kafka,
+                    &config.gateway,
+                    tuning,
+                )?),
+                Self::Breaker => Running::Breaker(thymus_coordinator::Service::start(
+                    runtime,
+                    kafka,
+                    &config.breaker,
+                    known,
+                )?),
             })
         };
         started().map_err(wrong_call)
@@ -96,19 +115,37 @@ impl Running {
     pub fn reload(&self, config: Result<&Config, &Error>) {
         let config = config.map_err(|error| anyhow!("{error:#}"));
         let (service, trace, reloaded) = match self {
-            Self::Router(router) => ("router", router.trace(), config.and_then(|config| router.reload(&config.router))),
-            Self::Gateway(gateway) => ("gateway", gateway.trace(), config.and_then(|config| gateway.reload(&config.gateway))),
+            Self::Router(router) => (
+                "router",
+                router.trace(),
+                config.and_then(|config| router.reload(&config.router)),
+            ),
+            Self::Gateway(gateway) => (
+                "gateway",
+                gateway.trace(),
+                config.and_then(|config| gateway.reload(&config.gateway)),
+            ),
             Self::Breaker(_) => ("breaker", None, config.map(drop)),
         };
-        CONFIG_STALE.with_label_values(&[service]).set(reloaded.is_err().into());
+        CONFIG_STALE
+            .with_label_values(&[service])
+            .set(reloaded.is_err().into());
         let entry = match reloaded {
             Ok(()) => {
                 tracing::info!(service, "reloaded the config");
-                Entry::new(TraceKind::ConfigReloaded, service, "the config was read again")
+                Entry::new(
+                    TraceKind::ConfigReloaded,
+                    service,
+                    "the config was read again",
+                )
             }
             Err(error) => {
                 tracing::error!(service, "kept the old config: {error:#}");
-                Entry::new(TraceKind::ConfigRejected, service, format!("kept the old config: {error:#}"))
+                Entry::new(
+                    TraceKind::ConfigRejected,
+                    service,
+                    format!("kept the old config: {error:#}"),
+                )
             }
         };
         if let Some(trace) = trace {

@@ -42,11 +42,16 @@ pub fn reread(options: &Options, first: &Config) -> Result<Config> {
     config.breakers()?;
     if (Config {
         router: first.router.clone(),
-        gateway: GatewayConfig { listen: config.gateway.listen, ..first.gateway.clone() },
+        gateway: GatewayConfig {
+            listen: config.gateway.listen,
+            ..first.gateway.clone()
+        },
         ..config.clone()
     }) != *first
     {
-        tracing::warn!("changes outside the router section and gateway.components apply only after a restart");
+        tracing::warn!(
+            "changes outside the router section and gateway.components apply only after a restart"
+        );
     }
     Ok(config)
 }

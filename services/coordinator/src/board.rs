@@ -29,8 +29,17 @@ pub(crate) struct State {
 
 impl Board {
     pub fn new(rules: Vec<Rule>) -> Arc<Self> {
-        let watches = rules.into_iter().map(|rule| Watch::new(rule, thymus_breaker::now())).collect();
-        Arc::new(Self { state: Mutex::new(State { watches, ..State::default() }), marks: Notify::new() })
+        let watches = rules
+            .into_iter()
+            .map(|rule| Watch::new(rule, thymus_breaker::now()))
+            .collect();
+        Arc::new(Self {
+            state: Mutex::new(State {
+                watches,
+                ..State::default()
+            }),
+            marks: Notify::new(),
+        })
     }
 
     pub fn mark(&self, state: &mut State, name: Name) {
@@ -44,7 +53,10 @@ impl Fold for Board {
         let Some((key, entry)) = thymus_fleet::read::<thymus_control::Entry>(key, value) else {
             return;
         };
-        let (name, mut state) = (entry.as_ref().map(|entry| entry.name.clone()), self.state.lock());
+        let (name, mut state) = (
+            entry.as_ref().map(|entry| entry.name.clone()),
+            self.state.lock(),
+        );
         let stands = state.register.apply(key, entry).is_some();
         if let Some(name) = name {
             if state.proposed.get(&name).is_some_and(|(own, _)| own == key)
@@ -62,8 +74,11 @@ pub(crate) struct ReportFold(pub Arc<Board>);
 impl Fold for ReportFold {
     fn apply(&self, key: &[u8], value: Option<&[u8]>) {
         let mut state = self.0.state.lock();
-        if let Some(component) = thymus_fleet::read(key, value).and_then(|(key, report)| state.reports.apply(key, report)) {
-            self.0.mark(&mut state, Name::Component(component.to_owned()));
+        if let Some(component) = thymus_fleet::read(key, value)
+            .and_then(|(key, report)| state.reports.apply(key, report))
+        {
+            self.0
+                .mark(&mut state, Name::Component(component.to_owned()));
         }
     }
 }

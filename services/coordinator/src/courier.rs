@@ -26,21 +26,38 @@ pub(crate) struct Webhooks {
 
 impl Webhooks {
     pub fn new(config: &BreakerConfig) -> Result<Self> {
-        let chats = config.webhooks.iter().enumerate().map(|(index, hook)| hook.load(&format!("breaker.webhooks[{index}]")));
+        let chats = config
+            .webhooks
+            .iter()
+            .enumerate()
+            .map(|(index, hook)| hook.load(&format!("breaker.webhooks[{index}]")));
         let chats: Vec<_> = chats.collect::<Result<_>>()?;
         let mut actions = HashMap::new();
         for (index, rule) in config.rules.iter().enumerate() {
             if let Some(hook) = &rule.action.webhook {
-                actions.insert(rule.name().to_owned(), hook.load(&format!("breaker.rules[{index}].action.webhook"))?);
+                actions.insert(
+                    rule.name().to_owned(),
+                    hook.load(&format!("breaker.rules[{index}].action.webhook"))?,
+                );
             }
         }
         thymus_service::install_crypto();
-        let mut client = reqwest::Client::builder().timeout(WEBHOOK_TIMEOUT).redirect(reqwest::redirect::Policy::none());
-        if chats.iter().chain(actions.values()).all(|url| url.scheme() == "http") {
+        let mut client = reqwest::Client::builder()
+            .timeout(WEBHOOK_TIMEOUT)
+            .redirect(reqwest::redirect::Policy::none());
+        if chats
+            .iter()
+            .chain(actions.values())
+            .all(|url| url.scheme() == "http")
+        {
             // Spares a machine with no root store a failure that does not concern it.
             client = client.tls_certs_only([]);
         }
-        Ok(Self { client: client.build()?, chats, actions })
+        Ok(Self {
+            client: client.build()?,
+            chats,
+            actions,
+        })
     }
 
     pub fn sinks(&self) -> Vec<Sink> {
@@ -49,10 +66,21 @@ impl Webhooks {
     }
 
     async fn post(&self, url: Option<&Url>, alert: &AmberAlert, body: Value) -> Result<()> {
-        let request = self.client.post(url.context("it is not in this coordinator's config")?.clone());
+        let request = self.client.post(
+            url.context("it is not in this coordinator's config")?
+                .clone(),
+        );
         let request = request.header("idempotency-key", format!("{}-{}", alert.id, alert.state));
-        let response = request.json(&body).send().await.map_err(|error| anyhow!(error.without_url()))?;
-        ensure!(response.status().is_success(), "it answered {}", response.status());
+        let response = request
+            .json(&body)
+            .send()
+            .await
+            .map_err(|error| anyhow!(error.without_url()))?;
+        ensure!(
+            response.status().is_success(),
+            "it answered {}",
+            response.status()
+        );
         Ok(())
     }
 }
@@ -82,17 +110,51 @@ impl Courier {
     pub async fn deliver(&self, delivery: &Delivery) -> bool {
         let (alert, hooks) = (&delivery.alert, &self.webhooks);
         let (sink, sent) = match &delivery.sink {
-            Sink::Topic => ("topic", self.publish(&self.alerts, &alert.component, alert, delivery).await),
+            Sink::Topic => (
+                "topic",
+                self.publish(&self.alerts, &alert.component, alert, delivery)
+                    .await,
+            ),
             Sink::Command(name) => {
-                let AmberAlert { id, at, component: rule, cause, affected, .. } = alert.clone();
-                let command = Command { id, at, command: name.clone(), rule, cause, affected };
-                ("command", self.publish(&self.commands, name, &command, delivery).await)
+                let AmberAlert {
+                    id,
+                    at,
+                    component: rule,
+                    cause,
+                    affected,
+                    ..
+                } = alert.clone();
+                let command = Command {
+                    id,
+                    at,
+                    command: name.clone(),
+                    rule,
+                    cause,
+                    affected,
+                };
+                (
+                    "command",
+                    self.publish(&self.commands, name, &command, delivery).await,
+                )
             }
             Sink::Chat(index) => {
-                let url = index.parse().ok().and_then(|index: usize| hooks.chats.get(index));
-                ("chat", hooks.post(url, alert, json!({"text": chat_text(alert)})).await)
+                let url = index
+                    .parse()
+                    .ok()
+                    .and_then(|index: usize| hooks.chats.get(index));
+                (
+                    "chat",
+                    hooks
+                        .post(url, alert, json!({"text": chat_text(alert)}))
+                        .await,
+                )
             }
-            Sink::Action => ("action", hooks.post(hooks.actions.get(&alert.component), alert, json!(alert)).await),
+            Sink::Action => (
+                "action",
+                hooks
+                    .post(hooks.actions.get(&alert.component), alert, json!(alert))
+                    .await,
+            ),
         };
         let outcome = match &sent {
             Ok(()) => "sent",
@@ -101,28 +163,75 @@ impl Courier {
             Err(_) => "failed",
         };
         if let Err(error) = sent {
-            tracing::error!(sink, alert = alert.id, outcome, "cannot deliver an alert: {error:#}");
+            tracing::error!(
+                sink,
+                alert = alert.id,
+                outcome,
+                "cannot deliver an alert: {error:#}"
+            );
         }
-        metrics::DELIVERIES.with_label_values(&[sink, outcome]).inc();
+        metrics::DELIVERIES
+            .with_label_values(&[sink, outcome])
+            .inc();
         outcome != "failed"
     }
 
-    async fn publish<M: Message + PartialEq>(&self, encoder: &Encoder<M>, key: &str, message: &M, delivery: &Delivery) -> Result<()> {
+    async fn publish<M: Message + PartialEq>(
+        &self,
+        encoder: &Encoder<M>,
+        key: &str,
+        message: &M,
+        delivery: &Delivery,
+    ) -> Result<()> {
         let since = delivery.alert.at.as_millisecond() - CLOCK_SKEW_MS;
         // An earlier sender may have died between sending it and saying so. In doubt, it is sent again.
-        if delivery.tries > 1 && self.is_in(encoder.topic(), message, since).await.unwrap_or(false) {
+        if delivery.tries > 1
+            && self
+                .is_in(encoder.topic(), message, since)
+                .await
+                .unwrap_or(false)
+        {
             return Ok(());
         }
         let value = encoder.encode(message)?;
-        Ok(self.kafka.producer().publish(Outgoing::new(encoder.topic(), Some(key.as_bytes()), Some(&value))).await?)
+        Ok(self
+            .kafka
+            .producer()
+            .publish(Outgoing::new(
+                encoder.topic(),
+                Some(key.as_bytes()),
+                Some(&value),
+            ))
+            .await?)
     }
 
-    async fn is_in<M: Message + PartialEq>(&self, topic: &str, message: &M, since: i64) -> Result<bool> {
+    async fn is_in<M: Message + PartialEq>(
+        &self,
+        topic: &str,
+        message: &M,
+        since: i64,
+    ) -> Result<bool> {
         let (kafka, group) = (&self.kafka, crate::group(self.kafka.topics()));
-        let mut tail = Tail::open(kafka, &self.cluster, &group, vec![topic.to_owned()], Start::Since(since)).await?;
+        let mut tail = Tail::open(
+            kafka,
+            &self.cluster,
+            &group,
+            vec![topic.to_owned()],
+            Start::Since(since),
+        )
+        .await?;
         loop {
             match tail.next().await? {
-                Tailed::Record(record) if kafka.codec().decode::<M>(record.value.as_deref()).await.as_ref() == Ok(message) => return Ok(true),
+                Tailed::Record(record)
+                    if kafka
+                        .codec()
+                        .decode::<M>(record.value.as_deref())
+                        .await
+                        .as_ref()
+                        == Ok(message) =>
+                {
+                    return Ok(true);
+                }
                 Tailed::CaughtUp => return Ok(false),
                 _ => {}
             }
@@ -137,5 +246,7 @@ fn chat_text(alert: &AmberAlert) -> String {
         AlertState::Cleared => ":white_check_mark: Cleared",
     };
     let text = format!("{head} for {}. {}", alert.component, alert.narrative);
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }

@@ -46,17 +46,34 @@ impl Coordinator {
 
     fn advance(&self, state: &mut State, entry: &mut Entry, began: Millis) {
         let (sinks, now) = (&self.settings.sinks, now());
-        let watch = state.watches.iter_mut().find(|watch| watch.rule.name == entry.name.as_str());
-        let is_older = entry.alert.as_ref().is_some_and(|alert| alert.at.as_millisecond() < began as i64);
+        let watch = state
+            .watches
+            .iter_mut()
+            .find(|watch| watch.rule.name == entry.name.as_str());
+        let is_older = entry
+            .alert
+            .as_ref()
+            .is_some_and(|alert| alert.at.as_millisecond() < began as i64);
         match (&entry.name, watch) {
-            (Name::Component(_), _) if entry.revision == 0 && !self.has_room_for(state.register.entries().len(), &entry.name) => {}
-            (Name::Component(name), _) => entry.weigh(&state.reports.fresh(name, now), self.settings.quorum, sinks, now),
+            (Name::Component(_), _)
+                if entry.revision == 0
+                    && !self.has_room_for(state.register.entries().len(), &entry.name) => {}
+            (Name::Component(name), _) => entry.weigh(
+                &state.reports.fresh(name, now),
+                self.settings.quorum,
+                sinks,
+                now,
+            ),
             (Name::Rule(_), Some(watch)) => watch.judge(entry, sinks, now),
             (Name::Silence(_), Some(watch)) => watch.listen(entry, sinks, now),
             (_, None) if is_older && now >= began + RETIRE_AFTER => entry.retire(sinks, now),
             (_, None) => {}
         }
-        state.sending.iter().filter(|(_, done)| *done).for_each(|(delivery, _)| entry.delivered(delivery));
+        state
+            .sending
+            .iter()
+            .filter(|(_, done)| *done)
+            .for_each(|(delivery, _)| entry.delivered(delivery));
     }
 
     pub(crate) fn has_room_for(&self, entries: usize, name: &Name) -> bool {
@@ -64,20 +81,34 @@ impl Coordinator {
     }
 
     /// Writes `next` if it is a change. The task ends with whether it stands.
-    pub(crate) fn propose(self: &Arc<Self>, state: &mut State, mut next: Entry) -> Option<JoinHandle<bool>> {
+    pub(crate) fn propose(
+        self: &Arc<Self>,
+        state: &mut State,
+        mut next: Entry,
+    ) -> Option<JoinHandle<bool>> {
         let before = state.register.draft(&next.name);
         next.claim(&self.name, now());
         if next == before {
             return None;
         }
         (next.revision, next.writer) = (before.revision + 1, self.name.clone());
-        let key = format!("{}/{}/{:016x}", next.name.as_str(), next.revision, fastrand::u64(..));
+        let key = format!(
+            "{}/{}/{:016x}",
+            next.name.as_str(),
+            next.revision,
+            fastrand::u64(..)
+        );
         let (value, (proposer, outcome)) = (serde_json::to_vec(&next).ok()?, oneshot::channel());
-        state.proposed.insert(next.name.clone(), (key.clone(), proposer));
+        state
+            .proposed
+            .insert(next.name.clone(), (key.clone(), proposer));
         let this = self.clone();
         Some(tokio::spawn(async move {
             if let Err(error) = this.state.write(key.as_bytes(), Some(&value)).await {
-                tracing::error!(entry = next.name.as_str(), "cannot write a decision: {error}");
+                tracing::error!(
+                    entry = next.name.as_str(),
+                    "cannot write a decision: {error}"
+                );
                 this.board.state.lock().proposed.remove(&next.name);
             }
             let stands = outcome.await.unwrap_or(false);
@@ -90,9 +121,18 @@ impl Coordinator {
 
     /// Begins the deliveries that this coordinator has claimed, and forgets those that are out of the outbox.
     fn send_claimed(self: &Arc<Self>, state: &mut State, name: &Name) {
-        let outbox = state.register.get(name).map_or(&[][..], |entry| &entry.outbox);
-        for delivery in outbox.iter().filter(|delivery| delivery.sender.as_ref() == Some(&self.name)) {
-            let is_begun = |(begun, done): &(Delivery, bool)| begun.is(delivery) && (*done || begun.tries == delivery.tries || !begun.sink.is_webhook());
+        let outbox = state
+            .register
+            .get(name)
+            .map_or(&[][..], |entry| &entry.outbox);
+        for delivery in outbox
+            .iter()
+            .filter(|delivery| delivery.sender.as_ref() == Some(&self.name))
+        {
+            let is_begun = |(begun, done): &(Delivery, bool)| {
+                begun.is(delivery)
+                    && (*done || begun.tries == delivery.tries || !begun.sink.is_webhook())
+            };
             if state.sending.iter().any(is_begun) {
                 continue;
             }
@@ -112,20 +152,31 @@ impl Coordinator {
         let (name, trip) = (after.name.as_str(), after.verdict.trip.as_ref());
         let event = match (&before.alert, &after.alert, &after.verdict.lease) {
             (None, Some(alert), _) => {
-                tracing::warn!(component = name, "raised an amber alert: {}", alert.narrative);
-                Event::new(TraceKind::AmberRaised, name, &alert.cause).with("alert", Some(&alert.id))
+                tracing::warn!(
+                    component = name,
+                    "raised an amber alert: {}",
+                    alert.narrative
+                );
+                Event::new(TraceKind::AmberRaised, name, &alert.cause)
+                    .with("alert", Some(&alert.id))
             }
             (Some(alert), None, _) => {
-                let cause = after.outbox.last().map_or("", |cleared| &cleared.alert.cause);
+                let cause = after
+                    .outbox
+                    .last()
+                    .map_or("", |cleared| &cleared.alert.cause);
                 tracing::info!(component = name, "cleared an amber alert: {cause}");
                 Event::new(TraceKind::AmberCleared, name, cause).with("alert", Some(&alert.id))
             }
             (_, _, Some(lease)) if before.verdict.lease.is_none() => {
-                Event::new(TraceKind::ProbeGranted, name, "the cool-down is over").with("replica", Some(&lease.replica))
+                Event::new(TraceKind::ProbeGranted, name, "the cool-down is over")
+                    .with("replica", Some(&lease.replica))
             }
-            _ if trip.is_some() && trip != before.verdict.trip.as_ref() => {
-                Event::new(TraceKind::BreakerExtended, name, "a probe or further calls failed")
-            }
+            _ if trip.is_some() && trip != before.verdict.trip.as_ref() => Event::new(
+                TraceKind::BreakerExtended,
+                name,
+                "a probe or further calls failed",
+            ),
             _ => return,
         };
         self.trace.change(event);
@@ -137,9 +188,18 @@ impl Coordinator {
             sleep(TIDY_EVERY).await;
             let (decisions, reports): (Vec<_>, Vec<_>) = {
                 let state = &mut *self.board.state.lock();
-                let waiting: Vec<_> = state.register.entries().flat_map(|entry| &entry.outbox).collect();
-                state.sending.retain(|(begun, _)| waiting.iter().any(|delivery| delivery.is(begun)));
-                (state.register.obsolete().cloned().collect(), state.reports.obsolete(now()).collect())
+                let waiting: Vec<_> = state
+                    .register
+                    .entries()
+                    .flat_map(|entry| &entry.outbox)
+                    .collect();
+                state
+                    .sending
+                    .retain(|(begun, _)| waiting.iter().any(|delivery| delivery.is(begun)));
+                (
+                    state.register.obsolete().cloned().collect(),
+                    state.reports.obsolete(now()).collect(),
+                )
             };
             for (log, keys) in [(&self.state, decisions), (&self.reports, reports)] {
                 for key in keys {
@@ -151,16 +211,36 @@ impl Coordinator {
 }
 
 fn mark_all(state: &mut State) {
-    let State { register, reports, watches, marked, .. } = state;
-    let is_live = |entry: &&Entry| entry.alert.is_some() || entry.verdict.lease.is_some() || !entry.outbox.is_empty();
-    marked.extend(register.entries().filter(is_live).map(|entry| entry.name.clone()));
+    let State {
+        register,
+        reports,
+        watches,
+        marked,
+        ..
+    } = state;
+    let is_live = |entry: &&Entry| {
+        entry.alert.is_some() || entry.verdict.lease.is_some() || !entry.outbox.is_empty()
+    };
+    marked.extend(
+        register
+            .entries()
+            .filter(is_live)
+            .map(|entry| entry.name.clone()),
+    );
     marked.extend(reports.components().cloned().map(Name::Component));
     for watch in watches {
         watch.forget_quiet_subjects();
         let name = &watch.rule.name;
-        metrics::ABOVE.with_label_values(&[name]).set(watch.above() as i64);
+        metrics::ABOVE
+            .with_label_values(&[name])
+            .set(watch.above() as i64);
         marked.extend([Name::Rule(name.clone()), Name::Silence(name.clone())]);
     }
-    let raised = register.entries().filter(|entry| entry.alert.is_some()).count();
-    metrics::RAISED.with_label_values(&[] as &[&str]).set(raised as i64);
+    let raised = register
+        .entries()
+        .filter(|entry| entry.alert.is_some())
+        .count();
+    metrics::RAISED
+        .with_label_values(&[] as &[&str])
+        .set(raised as i64);
 }

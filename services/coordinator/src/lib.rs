@@ -50,7 +50,11 @@ struct Settings {
 
 impl Settings {
     fn redacted(&self, text: String) -> String {
-        if self.scanner.holds_secret(&text) { "[redacted]".to_owned() } else { text }
+        if self.scanner.holds_secret(&text) {
+            "[redacted]".to_owned()
+        } else {
+            text
+        }
     }
 }
 
@@ -74,14 +78,27 @@ pub fn topics(topics: &Topics) -> Vec<TopicSpec> {
         spec(topics.commands(), Holds::Trace, Access::ReadWrite),
         spec(topics.trace(), Holds::Trace, Access::Write),
         spec(topics.dead_letters(), Holds::Content, Access::Write),
-        spec(thymus_fleet::state_topic(topics), Holds::State, Access::ReadWrite),
-        spec(thymus_fleet::reports_topic(topics), Holds::State, Access::ReadWrite),
+        spec(
+            thymus_fleet::state_topic(topics),
+            Holds::State,
+            Access::ReadWrite,
+        ),
+        spec(
+            thymus_fleet::reports_topic(topics),
+            Holds::State,
+            Access::ReadWrite,
+        ),
     ]
 }
 
 impl Service {
     /// Checks the config and opens the ports. The coordinator becomes ready once Kafka is there.
-    pub fn start(runtime: &Runtime, kafka: &Kafka, config: &BreakerConfig, known: Known) -> Result<Self> {
+    pub fn start(
+        runtime: &Runtime,
+        kafka: &Kafka,
+        config: &BreakerConfig,
+        known: Known,
+    ) -> Result<Self> {
         config.tuning()?;
         let (board, webhooks) = (Board::new(config.rules()?), Webhooks::new(config)?);
         let settings = Settings {
@@ -90,18 +107,30 @@ impl Service {
             sinks: webhooks.sinks(),
             scanner: Scanner::new(&PrivacyConfig::default())?,
         };
-        let door = Arc::new(api::Door { auth: runtime.auth.clone(), coordinator: OnceLock::new() });
+        let door = Arc::new(api::Door {
+            auth: runtime.auth.clone(),
+            coordinator: OnceLock::new(),
+        });
         let health = Health::default();
         let started = health.gate("start", "connecting to Kafka");
         let ports = runtime.bind("breaker.listen", config.listen)?;
-        ports.serve(&health, api::rest::routes(door.clone()), api::grpc::routes(door.clone()), api::grpc::NAME)?;
+        ports.serve(
+            &health,
+            api::rest::routes(door.clone()),
+            api::grpc::routes(door.clone()),
+            api::grpc::NAME,
+        )?;
 
         let (kafka, readiness) = (kafka.clone(), health.clone());
         runtime.lifecycle.starter("coordinator", async move {
             let coordinator = connect(&kafka, board, webhooks, settings, &started).await;
             samples::follow(&coordinator, &readiness, &started).await?;
-            kafka.lifecycle().background("deciding", coordinator.clone().decide());
-            kafka.lifecycle().background("tidying", coordinator.clone().tidy());
+            kafka
+                .lifecycle()
+                .background("deciding", coordinator.clone().decide());
+            kafka
+                .lifecycle()
+                .background("tidying", coordinator.clone().tidy());
             let _ = door.coordinator.set(coordinator);
             started.open();
             Ok(())
@@ -110,16 +139,39 @@ impl Service {
     }
 }
 
-async fn connect(kafka: &Kafka, board: Arc<Board>, webhooks: Webhooks, settings: Settings, started: &Gate) -> Arc<Coordinator> {
-    let (name, specs, group) = (thymus_kafka::replica_name("breaker"), topics(kafka.topics()), group(kafka.topics()));
+async fn connect(
+    kafka: &Kafka,
+    board: Arc<Board>,
+    webhooks: Webhooks,
+    settings: Settings,
+    started: &Gate,
+) -> Arc<Coordinator> {
+    let (name, specs, group) = (
+        thymus_kafka::replica_name("breaker"),
+        topics(kafka.topics()),
+        group(kafka.topics()),
+    );
     let cluster = until_ready(started, || kafka.prepare(&specs)).await;
     let trace = until_ready(started, || TraceLog::open(kafka, "breaker", &name)).await;
     let courier = until_ready(started, || Courier::open(kafka, &cluster, webhooks.clone())).await;
     started.close("reading the state topics");
-    let follow = |topic: fn(&Topics) -> String, fold| StateLog::follow(kafka, &cluster, &group, topic(kafka.topics()), fold);
+    let follow = |topic: fn(&Topics) -> String, fold| {
+        StateLog::follow(kafka, &cluster, &group, topic(kafka.topics()), fold)
+    };
     let (state, reports) = tokio::join!(
         until_ready(started, || follow(thymus_fleet::state_topic, board.clone())),
-        until_ready(started, || follow(thymus_fleet::reports_topic, Arc::new(ReportFold(board.clone())))),
+        until_ready(started, || follow(
+            thymus_fleet::reports_topic,
+            Arc::new(ReportFold(board.clone()))
+        )),
     );
-    Arc::new(Coordinator { name, board, state, reports, courier, trace, settings })
+    Arc::new(Coordinator {
+        name,
+        board,
+        state,
+        reports,
+        courier,
+        trace,
+        settings,
+    })
 }

@@ -4,12 +4,26 @@ use std::sync::LazyLock;
 
 use thymus_service::metrics::{IntCounterVec, IntGaugeVec, counter, gauge};
 
-pub static RAISED: LazyLock<IntGaugeVec> =
-    LazyLock::new(|| gauge("thymus_alerts_raised", "Amber alerts that have not been cleared.", &[]));
+pub static RAISED: LazyLock<IntGaugeVec> = LazyLock::new(|| {
+    gauge(
+        "thymus_alerts_raised",
+        "Amber alerts that have not been cleared.",
+        &[],
+    )
+});
 
-pub static ABOVE: LazyLock<IntGaugeVec> =
-    LazyLock::new(|| gauge("thymus_rule_subjects_above", "Subjects that are above a rule's threshold.", &["rule"]));
+pub static ABOVE: LazyLock<IntGaugeVec> = LazyLock::new(|| {
+    gauge(
+        "thymus_rule_subjects_above",
+        "Subjects that are above a rule's threshold.",
+        &["rule"],
+    )
+});
 
 pub static DELIVERIES: LazyLock<IntCounterVec> = LazyLock::new(|| {
-    counter("thymus_alert_deliveries_total", "Attempts to send an alert or an action.", &["sink", "outcome"])
+    counter(
+        "thymus_alert_deliveries_total",
+        "Attempts to send an alert or an action.",
+        &["sink", "outcome"],
+    )
 });

@@ -19,18 +19,37 @@ const LAG: &str = "consumer_group_lag";
 const MEASURE_LAG_EVERY: Duration = Duration::from_secs(2);
 
 /// Returns once the recent samples have been read again, so that a restart forgets no subject.
-pub(crate) async fn follow(coordinator: &Arc<Coordinator>, health: &Health, started: &Gate) -> Result<()> {
+pub(crate) async fn follow(
+    coordinator: &Arc<Coordinator>,
+    health: &Health,
+    started: &Gate,
+) -> Result<()> {
     let (kafka, cluster) = (&coordinator.courier.kafka, &coordinator.courier.cluster);
     let (group, topics) = (crate::group(kafka.topics()), vec![kafka.topics().metrics()]);
-    let subscription = Subscription { group: group.clone(), topics: topics.clone(), window: 1024 };
-    Consumer::new(kafka, cluster, health, subscription)?.run(SetBadAside(kafka.clone()), coordinator.trace.clone())?;
+    let subscription = Subscription {
+        group: group.clone(),
+        topics: topics.clone(),
+        window: 1024,
+    };
+    Consumer::new(kafka, cluster, health, subscription)?
+        .run(SetBadAside(kafka.clone()), coordinator.trace.clone())?;
 
-    let rules: Vec<_> = coordinator.board.state.lock().watches.iter().map(|watch| watch.rule.clone()).collect();
+    let rules: Vec<_> = coordinator
+        .board
+        .state
+        .lock()
+        .watches
+        .iter()
+        .map(|watch| watch.rule.clone())
+        .collect();
     let Some(memory) = rules.iter().map(|rule| rule.silent_after).max() else {
         return Ok(());
     };
     let since = Start::Since(now().saturating_sub(2 * memory) as i64);
-    let mut tail = until_ready(started, || Tail::open(kafka, cluster, &group, topics.clone(), since)).await;
+    let mut tail = until_ready(started, || {
+        Tail::open(kafka, cluster, &group, topics.clone(), since)
+    })
+    .await;
     while coordinator.take_next(&mut tail).await? {}
     let this = coordinator.clone();
     kafka.lifecycle().background("samples", async move {
@@ -38,10 +57,15 @@ pub(crate) async fn follow(coordinator: &Arc<Coordinator>, health: &Health, star
             this.take_next(&mut tail).await?;
         }
     });
-    let lag_rules: Vec<_> = rules.into_iter().filter(|rule| rule.metric == LAG).collect();
+    let lag_rules: Vec<_> = rules
+        .into_iter()
+        .filter(|rule| rule.metric == LAG)
+        .collect();
     if !lag_rules.is_empty() {
         let this = coordinator.clone();
-        kafka.lifecycle().background("lag", async { Ok(tokio::task::spawn_blocking(move || this.measure_lag(&lag_rules)).await?) });
+        kafka.lifecycle().background("lag", async {
+            Ok(tokio::task::spawn_blocking(move || this.measure_lag(&lag_rules)).await?)
+        });
     }
     Ok(())
 }
@@ -51,23 +75,37 @@ impl Coordinator {
     async fn take_next(&self, tail: &mut Tail) -> Result<bool> {
         match tail.next().await? {
             Tailed::Record(record) => {
-                if let Ok(sample) = self.courier.kafka.codec().decode(record.value.as_deref()).await {
+                if let Ok(sample) = self
+                    .courier
+                    .kafka
+                    .codec()
+                    .decode(record.value.as_deref())
+                    .await
+                {
                     let written = record.timestamp.and_then(|at| Millis::try_from(at).ok());
                     self.take(sample, written.unwrap_or(Millis::MAX).min(now()));
                 }
             }
-            Tailed::Lost(samples) => tracing::error!(samples, "the in-memory broker dropped unread samples"),
+            Tailed::Lost(samples) => {
+                tracing::error!(samples, "the in-memory broker dropped unread samples")
+            }
             Tailed::CaughtUp => return Ok(false),
         }
         Ok(true)
     }
 
     fn take(&self, mut sample: MetricSample, came: Millis) {
-        sample.subject = sample.subject.map(|subject| self.settings.redacted(subject));
+        sample.subject = sample
+            .subject
+            .map(|subject| self.settings.redacted(subject));
         let mut state = self.board.state.lock();
         let watches = state.watches.iter_mut();
-        let breached: Vec<_> = watches.filter_map(|watch| watch.take(&sample, came).then(|| watch.rule.name.clone())).collect();
-        breached.into_iter().for_each(|rule| self.board.mark(&mut state, Name::Rule(rule)));
+        let breached: Vec<_> = watches
+            .filter_map(|watch| watch.take(&sample, came).then(|| watch.rule.name.clone()))
+            .collect();
+        breached
+            .into_iter()
+            .for_each(|rule| self.board.mark(&mut state, Name::Rule(rule)));
     }
 
     /// It blocks until the process stops.
@@ -75,17 +113,35 @@ impl Coordinator {
         let kafka = &self.courier.kafka;
         let (mut lags, mut warned) = (GroupLags::new(kafka), false);
         while !kafka.lifecycle().stopping().is_cancelled() {
-            let named: BTreeSet<_> = rules.iter().flat_map(|rule| rule.subjects.clone()).collect();
+            let named: BTreeSet<_> = rules
+                .iter()
+                .flat_map(|rule| rule.subjects.clone())
+                .collect();
             let mut groups = Vec::from_iter(named.clone());
             if rules.iter().any(|rule| rule.subjects.is_empty()) {
-                groups.extend(lags.groups().unwrap_or_default().into_iter().filter(|group| !named.contains(group)));
+                groups.extend(
+                    lags.groups()
+                        .unwrap_or_default()
+                        .into_iter()
+                        .filter(|group| !named.contains(group)),
+                );
             }
             if groups.len() > MOST_GROUPS && !std::mem::replace(&mut warned, true) {
-                tracing::warn!("the lag of only {MOST_GROUPS} groups is measured; name the ones that matter in the rule's `subjects`");
+                tracing::warn!(
+                    "the lag of only {MOST_GROUPS} groups is measured; name the ones that matter in the rule's `subjects`"
+                );
             }
             // If it cannot be measured, the rule reports its silence.
             for (group, lag) in lags.measure(&groups).unwrap_or_default() {
-                self.take(MetricSample { metric: LAG.to_owned(), value: lag as f64, subject: Some(group), at: None }, now());
+                self.take(
+                    MetricSample {
+                        metric: LAG.to_owned(),
+                        value: lag as f64,
+                        subject: Some(group),
+                        at: None,
+                    },
+                    now(),
+                );
             }
             std::thread::sleep(MEASURE_LAG_EVERY);
         }
@@ -97,7 +153,11 @@ struct SetBadAside(Kafka);
 
 impl Handler for SetBadAside {
     async fn handle(&self, record: &Record, _: &mut Turn) -> Result<(), Unfinished> {
-        let sample = self.0.codec().decode::<MetricSample>(record.value.as_deref()).await;
+        let sample = self
+            .0
+            .codec()
+            .decode::<MetricSample>(record.value.as_deref())
+            .await;
         sample.map(drop).map_err(Unfinished::Bad)
     }
 }

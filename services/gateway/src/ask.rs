@@ -31,7 +31,11 @@ pub(crate) struct Reported {
 
 impl Gateway {
     pub(crate) async fn check(&self, agent: Agent, component: &str) -> Result<Checked, Problem> {
-        let refused = |cause, seconds| Checked { cause: Some(cause), retry_after_seconds: Some(seconds), ..Checked::default() };
+        let refused = |cause, seconds| Checked {
+            cause: Some(cause),
+            retry_after_seconds: Some(seconds),
+            ..Checked::default()
+        };
         let breaker = self.breaker(component)?;
         if let Some(reason) = agent.halted {
             return Ok(refused(format!("the agent is {reason}"), 60));
@@ -41,28 +45,51 @@ impl Gateway {
                 // It holds all that a report needs, so the report may go to any replica.
                 let (began, probe) = permit.detach();
                 let ticket = format!("{}{began}", if probe { "probe-" } else { "call-" });
-                Checked { allowed: true, ticket: Some(ticket), backup: breaker.backup(), ..Checked::default() }
+                Checked {
+                    allowed: true,
+                    ticket: Some(ticket),
+                    backup: breaker.backup(),
+                    ..Checked::default()
+                }
             }
             Err(open) => refused(open.cause.clone(), open.retry_after_seconds()),
         })
     }
 
     /// A caller's word is never taken for "unreachable", which would let one agent open the breaker for all.
-    pub(crate) fn report(&self, agent: Agent, component: &str, report: Reported) -> Result<State, Problem> {
+    pub(crate) fn report(
+        &self,
+        agent: Agent,
+        component: &str,
+        report: Reported,
+    ) -> Result<State, Problem> {
         let time = |seconds: f64| {
-            Duration::try_from_secs_f64(seconds).map_err(|_| Problem::invalid("`duration_ms` and `retry_after_seconds` must be 0 or more"))
+            Duration::try_from_secs_f64(seconds).map_err(|_| {
+                Problem::invalid("`duration_ms` and `retry_after_seconds` must be 0 or more")
+            })
         };
         let outcome = match report.outcome.to_ascii_lowercase().as_str() {
             "success" => Outcome::Success,
-            "failure" => Outcome::Failure { retry_after: report.retry_after_seconds.map(time).transpose()? },
+            "failure" => Outcome::Failure {
+                retry_after: report.retry_after_seconds.map(time).transpose()?,
+            },
             "cancelled" => Outcome::Ignored,
-            _ => return Err(Problem::invalid("`outcome` must be success, failure or cancelled")),
+            _ => {
+                return Err(Problem::invalid(
+                    "`outcome` must be success, failure or cancelled",
+                ));
+            }
         };
         let ticket = report.ticket.map(|ticket| {
-            let read = ticket.split_once('-').and_then(|(kind, began)| Some((began.parse().ok()?, kind == "probe")));
+            let read = ticket
+                .split_once('-')
+                .and_then(|(kind, began)| Some((began.parse().ok()?, kind == "probe")));
             read.ok_or_else(|| Problem::invalid("`ticket` must be the one that the check gave"))
         });
-        let (breaker, took) = (self.breaker(component)?, time(report.duration_ms.unwrap_or(0.0) / 1e3)?);
+        let (breaker, took) = (
+            self.breaker(component)?,
+            time(report.duration_ms.unwrap_or(0.0) / 1e3)?,
+        );
         breaker.record_detached(ticket.transpose()?, agent.name.as_ref(), outcome, took);
         Ok(breaker.status().state)
     }

@@ -21,24 +21,41 @@ pub(crate) struct Agent {
 impl Gateway {
     pub(crate) fn let_in(&self, headers: &HeaderMap, right: Right) -> Result<Agent, Problem> {
         let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-        let from_proxy = headers.get(header::PROXY_AUTHORIZATION).and_then(|value| proxy_token(value.to_str().ok()?));
+        let from_proxy = headers
+            .get(header::PROXY_AUTHORIZATION)
+            .and_then(|value| proxy_token(value.to_str().ok()?));
         let token = text("x-thymus-token").or(from_proxy.as_deref());
-        let caller = self.auth.check_token(token, headers, right).map_err(|denied| {
-            let problem = Problem::from(denied);
-            Problem { message: format!("{}. The gateway reads it from x-thymus-token", problem.message), ..problem }
-        })?;
+        let caller = self
+            .auth
+            .check_token(token, headers, right)
+            .map_err(|denied| {
+                let problem = Problem::from(denied);
+                Problem {
+                    message: format!(
+                        "{}. The gateway reads it from x-thymus-token",
+                        problem.message
+                    ),
+                    ..problem
+                }
+            })?;
         if self.trace.get().is_none() {
             return Err(Problem::not_ready());
         }
         let name = match text("x-thymus-agent").filter(|name| !name.is_empty()) {
             _ if caller.proven => Some(caller.name),
             Some(name) if name.len() > limits::NAME_BYTES => {
-                return Err(Problem::invalid(format!("x-thymus-agent may have at most {} bytes", limits::NAME_BYTES)));
+                return Err(Problem::invalid(format!(
+                    "x-thymus-agent may have at most {} bytes",
+                    limits::NAME_BYTES
+                )));
             }
             Some(name) if self.scanner.holds_secret(name) => Some("[redacted]".into()),
             claimed => claimed.map(Into::into),
         };
-        Ok(Agent { halted: self.breakers.halted(name.as_deref().unwrap_or(ANONYMOUS)), name })
+        Ok(Agent {
+            halted: self.breakers.halted(name.as_deref().unwrap_or(ANONYMOUS)),
+            name,
+        })
     }
 }
 

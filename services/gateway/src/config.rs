@@ -19,13 +19,22 @@ pub struct GatewayConfig {
 
 impl Default for GatewayConfig {
     fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 7420).into(), components: Vec::new() }
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7420).into(),
+            components: Vec::new(),
+        }
     }
 }
 
 impl GatewayConfig {
     /// Fails if a gateway could not start with it. It calls nothing.
     pub fn check(&self) -> Result<()> {
-        Components::new(&self.components, &Breakers::new("check"), &Tuning::default(), &Components::default()).map(drop)
+        Components::new(
+            &self.components,
+            &Breakers::new("check"),
+            &Tuning::default(),
+            &Components::default(),
+        )
+        .map(drop)
     }
 }

@@ -18,7 +18,12 @@ use tower::{Service, ServiceExt};
 use crate::Gateway;
 
 /// No component's name can begin with an underscore, and gRPC's services are matched after the components.
-const OWN_PATHS: [&str; 4] = ["/_thymus/", "/thymus.v1.", "/grpc.health.", "/grpc.reflection."];
+const OWN_PATHS: [&str; 4] = [
+    "/_thymus/",
+    "/thymus.v1.",
+    "/grpc.health.",
+    "/grpc.reflection.",
+];
 
 #[derive(Clone)]
 pub(crate) struct Front {
@@ -43,14 +48,20 @@ impl Service<Request<Incoming>> for Front {
 
     fn call(&mut self, request: Request<Incoming>) -> Self::Future {
         let target = self.gateway.components.load().target(&request);
-        if matches!(target, Ok(None)) && OWN_PATHS.iter().any(|own| request.uri().path().starts_with(own)) {
+        if matches!(target, Ok(None))
+            && OWN_PATHS
+                .iter()
+                .any(|own| request.uri().path().starts_with(own))
+        {
             return Box::pin(self.own.clone().oneshot(request));
         }
         let gateway = self.gateway.clone();
         Box::pin(async move {
             let grpc = is_grpc(request.headers());
             let answer = forward(&gateway, request, target).await;
-            Ok(answer.unwrap_or_else(|refusal| refusal.response(grpc)).map(axum::body::Body::new))
+            Ok(answer
+                .unwrap_or_else(|refusal| refusal.response(grpc))
+                .map(axum::body::Body::new))
         })
     }
 }
@@ -66,15 +77,30 @@ async fn forward(
         return Err(Refusal::Halted(reason));
     }
     if request.method() == Method::CONNECT {
-        return Box::pin(tunnel::open(&gateway.components.load_full(), request, agent.name.as_ref())).await;
+        return Box::pin(tunnel::open(
+            &gateway.components.load_full(),
+            request,
+            agent.name.as_ref(),
+        ))
+        .await;
     }
     let target = target?.ok_or(Refusal::NoSuchComponent)?;
     let trace = begin_span(&mut request, &target);
-    trace.set("gen_ai.agent.name", || agent.name.as_deref().unwrap_or_default().to_owned());
+    trace.set("gen_ai.agent.name", || {
+        agent.name.as_deref().unwrap_or_default().to_owned()
+    });
     let request = request.map(|body| body.map_err(Into::into).boxed_unsync());
-    let answer = thymus_pipeline::stack().call(Call { request, target, agent: agent.name }).await;
+    let answer = thymus_pipeline::stack()
+        .call(Call {
+            request,
+            target,
+            agent: agent.name,
+        })
+        .await;
     match &answer {
-        Ok(response) => trace.set("http.response.status_code", || i64::from(response.status().as_u16())),
+        Ok(response) => trace.set("http.response.status_code", || {
+            i64::from(response.status().as_u16())
+        }),
         Err(refusal) => trace.fail(refusal.code()),
     }
     answer
@@ -83,7 +109,11 @@ async fn forward(
 /// The span has no path, which may hold anything.
 fn begin_span(request: &mut Request<Incoming>, target: &Target) -> Trace {
     let component = target.component.config.name.as_str();
-    let span = tracing::info_span!("gateway.call", otel.kind = "server", thymus.component = component);
+    let span = tracing::info_span!(
+        "gateway.call",
+        otel.kind = "server",
+        thymus.component = component
+    );
     let parent = TraceParent::of(request.headers());
     let trace = Trace::new(span, parent);
     if let Some(own) = trace.onward().filter(|own| Some(*own) != parent)

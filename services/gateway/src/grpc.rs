@@ -33,7 +33,10 @@ impl breakers_server::Breakers for Gateway {
         }))
     }
 
-    async fn report(&self, request: Request<ReportRequest>) -> Result<Response<ReportReply>, Status> {
+    async fn report(
+        &self,
+        request: Request<ReportRequest>,
+    ) -> Result<Response<ReportReply>, Status> {
         let agent = self.let_in(request.metadata().as_ref(), Right::Work)?;
         let request = request.into_inner();
         let report = Reported {
@@ -43,6 +46,8 @@ impl breakers_server::Breakers for Gateway {
             retry_after_seconds: Some(request.retry_after_seconds as f64),
         };
         let state = Self::report(self, agent, &request.component, report)?;
-        Ok(Response::new(ReportReply { state: state.as_str().to_owned() }))
+        Ok(Response::new(ReportReply {
+            state: state.as_str().to_owned(),
+        }))
     }
 }

@@ -51,12 +51,20 @@ pub fn group(topics: &Topics) -> String {
 /// Every topic that the gateway uses.
 pub fn topics(topics: &Topics) -> Vec<TopicSpec> {
     let trace = TopicSpec::new(topics.trace(), Holds::Trace, Access::Write);
-    [trace].into_iter().chain(thymus_fleet::topics(topics)).collect()
+    [trace]
+        .into_iter()
+        .chain(thymus_fleet::topics(topics))
+        .collect()
 }
 
 impl Service {
     /// Checks the config and opens the ports. The gateway becomes ready once Kafka is there.
-    pub fn start(runtime: &Runtime, kafka: &Kafka, config: &GatewayConfig, tuning: Tuning) -> Result<Self> {
+    pub fn start(
+        runtime: &Runtime,
+        kafka: &Kafka,
+        config: &GatewayConfig,
+        tuning: Tuning,
+    ) -> Result<Self> {
         let gateway = Arc::new(Gateway {
             auth: runtime.auth.clone(),
             components: ArcSwap::default(),
@@ -65,16 +73,21 @@ impl Service {
             scanner: Scanner::new(&PrivacyConfig::default())?,
             trace: OnceLock::new(),
         });
-        let this = Self { health: Health::default(), gateway: gateway.clone() };
+        let this = Self {
+            health: Health::default(),
+            gateway: gateway.clone(),
+        };
         this.reload(config)?;
         let started = this.health.gate("start", "connecting to Kafka");
-        runtime.bind("gateway.listen", config.listen)?.serve_behind(
-            &this.health,
-            rest::routes(gateway.clone()),
-            grpc::routes(gateway.clone()),
-            grpc::NAME,
-            |own| front::Front::new(gateway.clone(), own),
-        )?;
+        runtime
+            .bind("gateway.listen", config.listen)?
+            .serve_behind(
+                &this.health,
+                rest::routes(gateway.clone()),
+                grpc::routes(gateway.clone()),
+                grpc::NAME,
+                |own| front::Front::new(gateway.clone(), own),
+            )?;
         let kafka = kafka.clone();
         runtime.lifecycle.starter("gateway", async move {
             gateway.connect(&kafka, &started).await;
@@ -85,7 +98,12 @@ impl Service {
 
     /// Takes up changed components: all of them, or none. Calls in flight finish as they began.
     pub fn reload(&self, config: &GatewayConfig) -> Result<()> {
-        let Gateway { components, breakers, tuning, .. } = &*self.gateway;
+        let Gateway {
+            components,
+            breakers,
+            tuning,
+            ..
+        } = &*self.gateway;
         let fresh = Components::new(&config.components, breakers, tuning, &components.load())?;
         components.store(Arc::new(fresh));
         Ok(())
@@ -101,9 +119,15 @@ impl Gateway {
     async fn connect(&self, kafka: &Kafka, started: &Gate) {
         let (specs, group) = (topics(kafka.topics()), group(kafka.topics()));
         let cluster = until_ready(started, || kafka.prepare(&specs)).await;
-        let trace = until_ready(started, || TraceLog::open(kafka, "gateway", self.breakers.replica())).await;
+        let trace = until_ready(started, || {
+            TraceLog::open(kafka, "gateway", self.breakers.replica())
+        })
+        .await;
         started.close("reading the state topics");
-        until_ready(started, || thymus_fleet::join(kafka, &cluster, &group, &self.breakers, &trace)).await;
+        until_ready(started, || {
+            thymus_fleet::join(kafka, &cluster, &group, &self.breakers, &trace)
+        })
+        .await;
         let _ = self.trace.set(trace);
         started.open();
     }

@@ -15,7 +15,8 @@ use thymus_service::{Problem, read_json};
 use crate::Gateway;
 use crate::ask::Checked;
 
-const ROUTES: &str = "the routes are GET /_thymus/v1/breakers, and POST /_thymus/v1/breakers/NAME/check and /report";
+const ROUTES: &str =
+    "the routes are GET /_thymus/v1/breakers, and POST /_thymus/v1/breakers/NAME/check and /report";
 
 pub(crate) fn routes(gateway: Arc<Gateway>) -> Router {
     let unknown = || async { Problem::new(ErrorCode::NotFound, ROUTES) };
@@ -29,7 +30,10 @@ pub(crate) fn routes(gateway: Arc<Gateway>) -> Router {
 }
 
 /// This replica's own view. Looking changes nothing.
-async fn list(State(gateway): State<Arc<Gateway>>, headers: HeaderMap) -> Result<Json<Value>, Problem> {
+async fn list(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+) -> Result<Json<Value>, Problem> {
     gateway.let_in(&headers, Right::View)?;
     let mut breakers = gateway.breakers.all();
     breakers.sort_by(|a, b| a.name().cmp(b.name()));
@@ -41,7 +45,11 @@ async fn list(State(gateway): State<Arc<Gateway>>, headers: HeaderMap) -> Result
     Ok(Json(json!({"breakers": rows.collect::<Value>()})))
 }
 
-async fn check(State(gateway): State<Arc<Gateway>>, Path(name): Path<String>, headers: HeaderMap) -> Result<Json<Checked>, Problem> {
+async fn check(
+    State(gateway): State<Arc<Gateway>>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+) -> Result<Json<Checked>, Problem> {
     let agent = gateway.let_in(&headers, Right::Work)?;
     gateway.check(agent, &name).await.map(Json)
 }
@@ -56,5 +64,7 @@ async fn report(
     let report = serde_json::from_value(read_json(body).await?).map_err(|_| {
         Problem::invalid("a report has `outcome`, and may have `ticket`, `duration_ms` and `retry_after_seconds`")
     })?;
-    Ok(Json(json!({"state": gateway.report(agent, &name, report)?})))
+    Ok(Json(
+        json!({"state": gateway.report(agent, &name, report)?}),
+    ))
 }

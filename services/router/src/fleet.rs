@@ -32,7 +32,10 @@ impl Station {
     pub fn trouble(&self, agent: Option<&str>) -> Option<String> {
         let open = self.breaker.status().trip.filter(|trip| trip.blocks(agent));
         let down = self.health.lock().down().map(|(_, why)| why.to_owned());
-        match (open.map(|trip| format!("its breaker is open: {}", trip.cause)), down) {
+        match (
+            open.map(|trip| format!("its breaker is open: {}", trip.cause)),
+            down,
+        ) {
             (Some(open), Some(down)) => Some(format!("{open}; {down}")),
             (open, down) => open.or(down),
         }
@@ -59,7 +62,8 @@ impl LiveFleet {
     pub fn new(config: &RouterConfig, breakers: Arc<Breakers>, tuning: Tuning) -> Result<Self> {
         Ok(Self {
             current: ArcSwap::from_pointee(build(config, &[], &breakers, &tuning)?),
- breakers, tuning,
+            breakers,
+            tuning,
             first: config.clone(),
             changed: Notify::new(),
         })
@@ -71,8 +75,12 @@ impl LiveFleet {
 
     /// All of `config` or none of it is taken up.
     pub fn replace(&self, config: &RouterConfig) -> Result<()> {
-        self.current
-            .store(Arc::new(build(config, &self.current().stations, &self.breakers, &self.tuning)?));
+        self.current.store(Arc::new(build(
+            config,
+            &self.current().stations,
+            &self.breakers,
+            &self.tuning,
+        )?));
         self.changed.notify_waiters();
         for key in config.needs_restart(&self.first) {
             tracing::warn!("router.{key} has changed, and applies only after a restart");
@@ -82,7 +90,12 @@ impl LiveFleet {
 }
 
 /// An unchanged backend keeps its slots and health. Its client is new, since its key's file may have changed.
-fn build(config: &RouterConfig, earlier: &[Arc<Station>], breakers: &Breakers, tuning: &Tuning) -> Result<Fleet> {
+fn build(
+    config: &RouterConfig,
+    earlier: &[Arc<Station>],
+    breakers: &Breakers,
+    tuning: &Tuning,
+) -> Result<Fleet> {
     let rules = Rules::new(config)?;
     let station = |config: &BackendConfig| {
         let (slots, health) = match earlier.iter().find(|station| station.config() == config) {
@@ -93,7 +106,11 @@ fn build(config: &RouterConfig, earlier: &[Arc<Station>], breakers: &Breakers, t
             ),
         };
         // A model may rightly take minutes, so no call is slow unless an override says so.
-        let base = Settings { slow_call: Duration::MAX, probe_timeout: config.timeout, ..tuning.defaults };
+        let base = Settings {
+            slow_call: Duration::MAX,
+            probe_timeout: config.timeout,
+            ..tuning.defaults
+        };
         let settings = tuning.over(&config.name, base);
         Ok(Arc::new(Station {
             backend: Backend::new(config)?,

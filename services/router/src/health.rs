@@ -70,17 +70,30 @@ impl Health {
 
     /// What a call means for the breaker. A model server that restarts should not cost a cool-down,
     /// so refused connections count only once they have gone on for `grace`.
-    pub fn judge(&self, outcome: Result<(), &ModelError>, grace: Duration, now: Instant) -> Outcome {
+    pub fn judge(
+        &self,
+        outcome: Result<(), &ModelError>,
+        grace: Duration,
+        now: Instant,
+    ) -> Outcome {
         let Err(error) = outcome else {
             return Outcome::Success;
         };
         match (error.fault, error.status) {
-            (Fault::Unreachable, _) if self.down.as_ref().map_or(now, |down| down.since) + grace > now => Outcome::Ignored,
+            (Fault::Unreachable, _)
+                if self.down.as_ref().map_or(now, |down| down.since) + grace > now =>
+            {
+                Outcome::Ignored
+            }
             (Fault::Unreachable | Fault::Unusable, _) => Outcome::Unreachable,
             // A rate limit is no failure, and its Retry-After is obeyed here.
-            (Fault::Busy, Some(429)) | (Fault::Forbidden, _) | (Fault::Refused | Fault::TooLong, None) => Outcome::Ignored,
+            (Fault::Busy, Some(429))
+            | (Fault::Forbidden, _)
+            | (Fault::Refused | Fault::TooLong, None) => Outcome::Ignored,
             (Fault::Refused | Fault::TooLong, _) => Outcome::Success,
-            (Fault::Busy | Fault::Broken | Fault::Timeout, _) => Outcome::Failure { retry_after: error.retry_after },
+            (Fault::Busy | Fault::Broken | Fault::Timeout, _) => Outcome::Failure {
+                retry_after: error.retry_after,
+            },
         }
     }
 
@@ -142,7 +155,11 @@ mod tests {
     fn a_restart_is_not_held_against_a_backend_and_a_long_absence_is() {
         let (mut health, now, grace) = (Health::default(), Instant::now(), Duration::from_secs(30));
         let away = error(Fault::Unreachable, 0);
-        for (seconds, expected) in [(0, Outcome::Ignored), (29, Outcome::Ignored), (30, Outcome::Unreachable)] {
+        for (seconds, expected) in [
+            (0, Outcome::Ignored),
+            (29, Outcome::Ignored),
+            (30, Outcome::Unreachable),
+        ] {
             let now = now + Duration::from_secs(seconds);
             assert_eq!(health.judge(Err(&away), grace, now), expected);
             health.record(Err(&away), now);

@@ -83,7 +83,12 @@ pub fn topics(config: &RouterConfig, topics: &Topics) -> Vec<TopicSpec> {
 
 impl Service {
     /// Checks the config and opens the ports. The router becomes ready once Kafka is there.
-    pub fn start(runtime: &Runtime, kafka: &Kafka, config: &RouterConfig, tuning: Tuning) -> Result<Self> {
+    pub fn start(
+        runtime: &Runtime,
+        kafka: &Kafka,
+        config: &RouterConfig,
+        tuning: Tuning,
+    ) -> Result<Self> {
         config.check_topics(kafka.topics())?;
         let breakers = Breakers::new(&thymus_kafka::replica_name("router"));
         let fleet = Arc::new(LiveFleet::new(config, breakers, tuning)?);
@@ -102,7 +107,9 @@ impl Service {
         )?;
 
         let (service, kafka, config) = (this.clone(), kafka.clone(), config.clone());
-        runtime.lifecycle.starter("router", async move { service.connect(&kafka, &config, &started).await });
+        runtime.lifecycle.starter("router", async move {
+            service.connect(&kafka, &config, &started).await
+        });
         Ok(this)
     }
 
@@ -110,11 +117,16 @@ impl Service {
         let (specs, group) = (topics(config, kafka.topics()), group(kafka.topics()));
         let breakers = &self.fleet.breakers;
         let cluster = until_ready(started, || kafka.prepare(&specs)).await;
-        let trace = until_ready(started, || TraceLog::open(kafka, "router", breakers.replica())).await;
+        let trace = until_ready(started, || {
+            TraceLog::open(kafka, "router", breakers.replica())
+        })
+        .await;
         let outbox = until_ready(started, || kafka::Outbox::open(kafka, config)).await;
         started.close("reading the state topics");
         let ((), sessions, budgets) = tokio::join!(
-            until_ready(started, || thymus_fleet::join(kafka, &cluster, &group, breakers, &trace)),
+            until_ready(started, || thymus_fleet::join(
+                kafka, &cluster, &group, breakers, &trace
+            )),
             until_ready(started, || Sessions::follow(kafka, &cluster)),
             until_ready(started, || Budgets::follow(
                 kafka,

@@ -59,8 +59,17 @@ impl Streaming {
             Some(Some(Err(error))) => {
                 attempt.mark_failed(&error);
                 // Its own pass was used when it began well, so breaking off counts as another call.
-                let pass = attempt.station().breaker.try_admit(self.run.agent.as_ref()).ok();
-                self.run.record(attempt.station(), pass, Err(&error), std::time::Duration::ZERO);
+                let pass = attempt
+                    .station()
+                    .breaker
+                    .try_admit(self.run.agent.as_ref())
+                    .ok();
+                self.run.record(
+                    attempt.station(),
+                    pass,
+                    Err(&error),
+                    std::time::Duration::ZERO,
+                );
                 Some(run::refusal(&attempt.station().config().name, &error))
             }
             None => Some(self.run.past_deadline()),

@@ -93,7 +93,9 @@ pub fn metric(router: &Thymus, start: &str) -> f64 {
 #[track_caller]
 pub fn assert_metrics_are_in_the_manual(service: &Thymus) {
     let all = Answer::to(get(&service.health_url("/metrics"))).text;
-    let names = all.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
+    let names = all
+        .lines()
+        .filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next());
     let manual = include_str!("../../../docs/operations.md");
     let (listed, missing): (Vec<_>, Vec<_>) = names.partition(|name| manual.contains(name));
     assert!(!listed.is_empty() && missing.is_empty(), "{missing:?}");

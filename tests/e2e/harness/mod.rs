@@ -13,14 +13,16 @@ use std::time::Duration;
 
 pub use bus::Bus;
 pub use collector::Collector;
-pub use http::{Answer, assert_metrics_are_in_the_manual, chat, get, metric, post, serve, until_open};
+pub use http::{
+    Answer, assert_metrics_are_in_the_manual, chat, get, metric, post, serve, until_open,
+};
 pub use model::{Model, Reply, chunk};
 pub use program::{Ran, program, router, run, spawn, start};
-pub use tool::Tool;
 pub use reader::{Reader, Seen};
 use serde_json::{Value, json};
 use thymus_testbed::{Ollama, Registry};
 use tokio::runtime::Runtime;
+pub use tool::Tool;
 
 /// How long anything may take before a test fails. No test depends on being faster.
 pub const LIMIT: Duration = Duration::from_secs(180);

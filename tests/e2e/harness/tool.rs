@@ -38,8 +38,17 @@ pub struct Tool {
 
 impl Tool {
     fn new(url: String) -> (Self, axum::Router) {
-        let shared = Arc::new(Shared { status: 200.into(), ..Shared::default() });
-        (Self { url, shared: shared.clone() }, axum::Router::new().fallback(answer).with_state(shared))
+        let shared = Arc::new(Shared {
+            status: 200.into(),
+            ..Shared::default()
+        });
+        (
+            Self {
+                url,
+                shared: shared.clone(),
+            },
+            axum::Router::new().fallback(answer).with_state(shared),
+        )
     }
 
     pub fn start() -> Self {
@@ -53,19 +62,35 @@ impl Tool {
         thymus_service::install_crypto();
         let chain = vec![CertificateDer::from_pem_file(certs.certificate()).unwrap()];
         let key = PrivateKeyDer::from_pem_file(certs.key()).unwrap();
-        let provider = rustls::crypto::CryptoProvider::get_default().unwrap().clone();
-        let tls = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let mut tls = tls.unwrap().with_no_client_auth().with_single_cert(chain, key).unwrap();
+        let provider = rustls::crypto::CryptoProvider::get_default()
+            .unwrap()
+            .clone();
+        let tls = rustls::ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions();
+        let mut tls = tls
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(chain, key)
+            .unwrap();
         tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        let (tls, port) = (tokio_rustls::TlsAcceptor::from(Arc::new(tls)), free_port().unwrap());
+        let (tls, port) = (
+            tokio_rustls::TlsAcceptor::from(Arc::new(tls)),
+            free_port().unwrap(),
+        );
         let (tool, routes) = Self::new(format!("https://127.0.0.1:{port}"));
-        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port))).unwrap();
+        let listener = RUNTIME
+            .block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)))
+            .unwrap();
         RUNTIME.spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
-                let (handshake, routes) = (tls.accept(socket), TowerToHyperService::new(routes.clone()));
+                let (handshake, routes) =
+                    (tls.accept(socket), TowerToHyperService::new(routes.clone()));
                 tokio::spawn(async move {
                     let socket = TokioIo::new(handshake.await.ok()?);
-                    Builder::new(TokioExecutor::new()).serve_connection(socket, routes).await.ok()
+                    Builder::new(TokioExecutor::new())
+                        .serve_connection(socket, routes)
+                        .await
+                        .ok()
                 });
             }
         });
@@ -83,7 +108,13 @@ impl Tool {
 
     /// When each call came.
     pub fn times(&self) -> Vec<Instant> {
-        self.shared.calls.lock().unwrap().iter().map(|(at, _)| *at).collect()
+        self.shared
+            .calls
+            .lock()
+            .unwrap()
+            .iter()
+            .map(|(at, _)| *at)
+            .collect()
     }
 
     pub fn calls(&self) -> usize {
@@ -97,7 +128,9 @@ impl Tool {
     /// Waits until exactly `count` calls hang or stall.
     #[track_caller]
     pub fn until_open(&self, count: usize) {
-        until(&format!("{count} open calls"), || self.shared.open.load(SeqCst) == count);
+        until(&format!("{count} open calls"), || {
+            self.shared.open.load(SeqCst) == count
+        });
     }
 }
 
@@ -115,19 +148,32 @@ async fn hang<T>(shared: Arc<Shared>) -> T {
 
 async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    shared.calls.lock().unwrap().push((Instant::now(), head.clone()));
-    let asked = head.headers.get("x-status").map(|status| status.to_str().unwrap().parse().unwrap());
+    shared
+        .calls
+        .lock()
+        .unwrap()
+        .push((Instant::now(), head.clone()));
+    let asked = head
+        .headers
+        .get("x-status")
+        .map(|status| status.to_str().unwrap().parse().unwrap());
     let status = StatusCode::from_u16(asked.unwrap_or(shared.status.load(SeqCst))).unwrap();
-    let body: Bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
+    let body: Bytes = axum::body::to_bytes(body, usize::MAX)
+        .await
+        .unwrap_or_default();
     let body = match head.uri.path().rsplit('/').next() {
         Some("hang") => hang(shared).await,
-        Some("stall") => Body::from_stream(stream::iter([std::io::Result::Ok(body)]).chain(stream::once(hang(shared)))),
+        Some("stall") => Body::from_stream(
+            stream::iter([std::io::Result::Ok(body)]).chain(stream::once(hang(shared))),
+        ),
         _ => Body::from(body),
     };
     let mut response = (status, body).into_response();
     for (name, value) in &head.headers {
         if let Some(name) = name.as_str().strip_prefix("x-reply-") {
-            response.headers_mut().append(HeaderName::try_from(name).unwrap(), value.clone());
+            response
+                .headers_mut()
+                .append(HeaderName::try_from(name).unwrap(), value.clone());
         }
     }
     response

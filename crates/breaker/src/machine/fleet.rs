@@ -47,7 +47,11 @@ impl Member {
 impl Machine {
     /// Adopts what the fleet has decided, unless it has heard something newer.
     pub fn hear(&mut self, verdict: &Verdict, now: Millis) {
-        let Some(member) = self.member.as_mut().filter(|_| verdict.round > self.verdict.round) else {
+        let Some(member) = self
+            .member
+            .as_mut()
+            .filter(|_| verdict.round > self.verdict.round)
+        else {
             return;
         };
         let earlier = std::mem::replace(&mut self.verdict, verdict.clone());
@@ -79,12 +83,18 @@ impl Machine {
 
     /// Whether it has asked for the probe, and heard no verdict since.
     pub fn is_asking(&self) -> bool {
-        self.member.as_ref().is_some_and(|member| member.asked_at.is_some())
+        self.member
+            .as_ref()
+            .is_some_and(|member| member.asked_at.is_some())
     }
 
     /// Whether it is closed and unused, so that nothing would be lost with it.
     pub fn is_idle(&self) -> bool {
-        self.own.is_none() && self.member.as_ref().is_none_or(|member| !member.is_in_use())
+        self.own.is_none()
+            && self
+                .member
+                .as_ref()
+                .is_none_or(|member| !member.is_in_use())
     }
 
     /// The report that is due, if one is. Call it on news, and about once a second.
@@ -115,7 +125,10 @@ impl Machine {
             at: now,
             round: verdict.round,
             generation: verdict.generation,
-            vote: vote.map(|trip| Vote { trip, hold_until: self.hold_until }),
+            vote: vote.map(|trip| Vote {
+                trip,
+                hold_until: self.hold_until,
+            }),
             wants_probe: member.asked_at.is_some_and(|at| now < at + ASK_AGAIN),
             lease_done: member.lease_done,
             probed: member.probed,
@@ -126,7 +139,10 @@ impl Machine {
 
     pub(super) fn fleet_trip(&self) -> Option<&Trip> {
         let overruled = self.member.as_ref()?.overruled;
-        self.verdict.trip.as_ref().filter(|trip| overruled != Some(trip.retry_at))
+        self.verdict
+            .trip
+            .as_ref()
+            .filter(|trip| overruled != Some(trip.retry_at))
     }
 
     /// Takes the right to probe, now that the cool-down has ended at `due`. An error says whether it was asked for just now.

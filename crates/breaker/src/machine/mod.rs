@@ -126,7 +126,10 @@ impl Machine {
         }
         let blocking = self.trips().filter(|trip| trip.blocks(agent));
         let blocking = blocking.max_by_key(|trip| trip.retry_at).cloned();
-        if let Some(Trip { cause, retry_at, .. }) = blocking {
+        if let Some(Trip {
+            cause, retry_at, ..
+        }) = blocking
+        {
             if now < retry_at || self.probing.is_some() {
                 return refused(&cause, retry_at.max(now), false);
             }
@@ -160,7 +163,15 @@ impl Machine {
             (None, Outcome::Ignored) => {}
             (None, _) if failed || slow => {
                 let agent = agent.filter(|_| outcome != Outcome::Unreachable).cloned();
-                self.note_bad(Call { failed, slow, agent }, outcome, now());
+                self.note_bad(
+                    Call {
+                        failed,
+                        slow,
+                        agent,
+                    },
+                    outcome,
+                    now(),
+                );
             }
             (None, _) => {
                 self.window.push(Call::default(), &self.settings);
@@ -199,7 +210,9 @@ impl Machine {
             };
             return (State::Open, Some(trip));
         }
-        let trip = self.trips().max_by_key(|trip| (trip.only.is_none(), trip.retry_at));
+        let trip = self
+            .trips()
+            .max_by_key(|trip| (trip.only.is_none(), trip.retry_at));
         let state = match trip {
             None => State::Closed,
             Some(trip) if now < trip.retry_at => State::Open,
@@ -275,14 +288,23 @@ impl Machine {
     }
 
     fn note_retry_after(&mut self, outcome: Outcome, now: Millis) {
-        if let Outcome::Failure { retry_after: Some(wait) } = outcome {
-            self.hold_until = self.hold_until.max(now + millis(wait.min(LONGEST_RETRY_AFTER)));
+        if let Outcome::Failure {
+            retry_after: Some(wait),
+        } = outcome
+        {
+            self.hold_until = self
+                .hold_until
+                .max(now + millis(wait.min(LONGEST_RETRY_AFTER)));
         }
     }
 
     fn open(&mut self, cause: String, only: Option<String>, probed: Option<Probed>, now: Millis) {
         let retry_at = self.hold_until.max(now + millis(self.settings.cool_down));
-        self.own = Some(Trip { cause, only, retry_at });
+        self.own = Some(Trip {
+            cause,
+            only,
+            retry_at,
+        });
         self.begin_epoch(now);
         self.note_own_change(probed, now);
     }

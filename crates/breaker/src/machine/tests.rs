@@ -42,7 +42,10 @@ fn it_trips_on_a_row_of_failures_a_failure_rate_or_a_slow_call_rate() {
         ("xxxxx".to_owned(), Some("5 calls in a row failed")),
         (".x".repeat(10), Some("10 of the last 20 calls failed")),
         ("..x".repeat(200), None),
-        (".".repeat(100) + &"s".repeat(80), Some("80 of the last 100 calls took 10s or more")),
+        (
+            ".".repeat(100) + &"s".repeat(80),
+            Some("80 of the last 100 calls took 10s or more"),
+        ),
     ] {
         let mut machine = alone();
         call(&mut machine, "", &calls, 0);
@@ -60,7 +63,11 @@ fn one_agent_alone_shuts_out_only_itself_and_two_shut_out_everyone() {
 
     let mut machine = alone();
     call(&mut machine, "a", "uuuuu", 0);
-    assert_eq!(admit(&mut machine, "b", 1), None, "no caller can make it unreachable");
+    assert_eq!(
+        admit(&mut machine, "b", 1),
+        None,
+        "no caller can make it unreachable"
+    );
 }
 
 #[test]
@@ -89,7 +96,9 @@ fn a_probe_that_is_cancelled_or_never_returns_counts_as_neither_outcome() {
 #[test]
 fn late_results_from_before_a_change_are_not_counted() {
     let mut machine = alone();
-    let early: Vec<_> = (0..6).map(|_| admit(&mut machine, "", 0).unwrap()).collect();
+    let early: Vec<_> = (0..6)
+        .map(|_| admit(&mut machine, "", 0).unwrap())
+        .collect();
     call(&mut machine, "", "xxxxx", 1);
     machine.record(early[0], None, Outcome::Success, QUICK, || 2);
     assert_eq!(admit(&mut machine, "", 3), None);
@@ -104,7 +113,11 @@ fn late_results_from_before_a_change_are_not_counted() {
 
 #[test]
 fn the_later_of_the_cool_down_and_any_retry_after_wins() {
-    for (seconds, due) in [([300, 1], 5 * MINUTE), ([1, 2], MINUTE), ([1, 99_999], 60 * MINUTE)] {
+    for (seconds, due) in [
+        ([300, 1], 5 * MINUTE),
+        ([1, 2], MINUTE),
+        ([1, 99_999], 60 * MINUTE),
+    ] {
         let mut machine = alone();
         call(&mut machine, "", "xxx", 0);
         for retry_after in seconds.map(|seconds| Some(Duration::from_secs(seconds))) {
@@ -119,10 +132,28 @@ fn the_later_of_the_cool_down_and_any_retry_after_wins() {
 #[test]
 fn a_new_replica_adopts_the_open_state_and_says_nothing() {
     let mut machine = Machine::new(Settings::default(), Some("new"));
-    let trip = Some(Trip { cause: "down".into(), only: None, retry_at: MINUTE });
-    machine.hear(&Verdict { round: 1, trip, ..Verdict::default() }, 50_000);
+    let trip = Some(Trip {
+        cause: "down".into(),
+        only: None,
+        retry_at: MINUTE,
+    });
+    machine.hear(
+        &Verdict {
+            round: 1,
+            trip,
+            ..Verdict::default()
+        },
+        50_000,
+    );
     let refusal = machine.admit(None, 55_000);
-    assert!(matches!(refusal, Admission::Refused { retry_at: MINUTE, asking: false, .. }));
+    assert!(matches!(
+        refusal,
+        Admission::Refused {
+            retry_at: MINUTE,
+            asking: false,
+            ..
+        }
+    ));
     assert_eq!(machine.report(55_000), None);
 }
 

@@ -27,15 +27,28 @@ pub(super) struct Download {
 
 impl Download {
     pub fn new(body: Body, judge: Judge, pass: Pass, upload: Upload) -> Self {
-        let mut this = Self { body, judge, pass, upload, silence: None, has_begun: false };
+        let mut this = Self {
+            body,
+            judge,
+            pass,
+            upload,
+            silence: None,
+            has_begun: false,
+        };
         this.settle_if_known(this.body.is_end_stream());
         this
     }
 
     fn settle_if_known(&mut self, ended: bool) {
         // A stream may run for hours, and a probe must not keep the breaker half-open for that long.
-        let is_alive = self.pass.is_probe() && self.judge.is_stream() && (self.has_begun || self.judge.is_subscription());
-        let known = if ended { Some(self.judge.at_end()) } else { self.judge.so_far() };
+        let is_alive = self.pass.is_probe()
+            && self.judge.is_stream()
+            && (self.has_begun || self.judge.is_subscription());
+        let known = if ended {
+            Some(self.judge.at_end())
+        } else {
+            self.judge.so_far()
+        };
         if let Some(outcome) = known.or(is_alive.then_some(Outcome::Success)) {
             self.pass.settle(outcome);
         }
@@ -45,12 +58,22 @@ impl Download {
         let config = &self.pass.component.config;
         // A body of a known length is not being written bit by bit.
         let is_sized = self.body.size_hint().exact().is_some();
-        let limit = if is_sized { config.timeout.min(config.idle_timeout) } else { config.idle_timeout };
-        ready!(self.silence.get_or_insert_with(|| Box::pin(tokio::time::sleep(limit))).as_mut().poll(cx));
+        let limit = if is_sized {
+            config.timeout.min(config.idle_timeout)
+        } else {
+            config.idle_timeout
+        };
+        ready!(
+            self.silence
+                .get_or_insert_with(|| Box::pin(tokio::time::sleep(limit)))
+                .as_mut()
+                .poll(cx)
+        );
         // Subscriptions fall silent when there is no news, and often all at once.
         let may_rest = self.judge.is_subscription() || (self.judge.is_stream() && self.has_begun);
         if !may_rest {
-            self.pass.settle(self.upload.blame(Refusal::Timeout(limit)).outcome());
+            self.pass
+                .settle(self.upload.blame(Refusal::Timeout(limit)).outcome());
         }
         Poll::Ready("the component fell silent".into())
     }
@@ -60,7 +83,10 @@ impl http_body::Body for Download {
     type Data = Bytes;
     type Error = BoxError;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let this = &mut *self;
         let Poll::Ready(next) = Pin::new(&mut this.body).poll_frame(cx) else {
             return this.poll_silence(cx).map(|error| Some(Err(error)));
@@ -72,7 +98,9 @@ impl http_body::Body for Download {
                 this.has_begun = true;
                 this.settle_if_known(frame.is_trailers() || this.body.is_end_stream());
             }
-            Some(Err(_)) => this.pass.settle(this.upload.blame(Refusal::Broken).outcome()),
+            Some(Err(_)) => this
+                .pass
+                .settle(this.upload.blame(Refusal::Broken).outcome()),
             None => this.settle_if_known(true),
         }
         Poll::Ready(next)

@@ -32,7 +32,10 @@ impl<S> Guard<S> {
 
 impl<S> Service<Call> for Guard<S>
 where
-    S: Service<Call, Response = Response<Body>, Error = Refusal, Future: Send> + Clone + Send + 'static,
+    S: Service<Call, Response = Response<Body>, Error = Refusal, Future: Send>
+        + Clone
+        + Send
+        + 'static,
 {
     type Response = Response<Body>;
     type Error = Refusal;
@@ -48,7 +51,8 @@ where
         Box::pin(async move {
             let component = call.target.component.clone();
             let limit = component.config.timeout;
-            let upload = Upload::watch(call.request.body_mut(), component.config.max_request_bytes)?;
+            let upload =
+                Upload::watch(call.request.body_mut(), component.config.max_request_bytes)?;
             let mut pass = Pass::take(component, call.agent.as_ref()).await?;
             let (method, began) = (call.request.method().clone(), Instant::now());
             let answered = timeout(limit, inner.oneshot(call)).await;
@@ -56,7 +60,10 @@ where
             match answered.unwrap_or(Err(Refusal::Timeout(limit))) {
                 Ok(response) => {
                     let judge = Judge::new(&method, response.status(), response.headers());
-                    Ok(response.map(|body| Download::new(body, judge, pass, upload).boxed_unsync()))
+                    Ok(
+                        response
+                            .map(|body| Download::new(body, judge, pass, upload).boxed_unsync()),
+                    )
                 }
                 Err(refusal) => {
                     let refusal = upload.blame(refusal);
@@ -78,14 +85,22 @@ pub(crate) struct Pass {
 }
 
 impl Pass {
-    pub async fn take(component: Arc<Component>, agent: Option<&Arc<str>>) -> Result<Self, Refusal> {
+    pub async fn take(
+        component: Arc<Component>,
+        agent: Option<&Arc<str>>,
+    ) -> Result<Self, Refusal> {
         let admitted = component.breaker.admit(agent).await.map_err(Refusal::Open);
         let admitted = admitted.and_then(|permit| {
             let slot = component.slots.clone().try_acquire_owned();
             Ok((permit, slot.map_err(|_| Refusal::Full)?))
         });
         let (permit, slot) = admitted.inspect_err(|_| component.meters.refused.inc())?;
-        Ok(Self { component, permit: Some(permit), took: Duration::ZERO, _slot: slot })
+        Ok(Self {
+            component,
+            permit: Some(permit),
+            took: Duration::ZERO,
+            _slot: slot,
+        })
     }
 
     fn is_probe(&self) -> bool {

@@ -37,14 +37,22 @@ impl Upload {
         }
         let state = (!body.is_end_stream()).then(Arc::<AtomicU8>::default);
         if let Some(state) = state.clone() {
-            *body = Watched { body: std::mem::take(body), state, room: limit }.boxed_unsync();
+            *body = Watched {
+                body: std::mem::take(body),
+                state,
+                room: limit,
+            }
+            .boxed_unsync();
         }
         Ok(Self { state, limit })
     }
 
     /// The caller's part in a failure, if it has one. Otherwise the failure itself.
     pub fn blame(&self, failure: Refusal) -> Refusal {
-        match (self.state.as_ref().map(|state| state.load(Relaxed)), failure) {
+        match (
+            self.state.as_ref().map(|state| state.load(Relaxed)),
+            failure,
+        ) {
             (Some(TOO_LARGE), _) => Refusal::TooLarge(self.limit),
             (Some(BROKEN), _) | (Some(AWAITED), Refusal::Timeout(_)) => Refusal::BadUpload,
             (_, failure) => failure,
@@ -56,7 +64,10 @@ impl http_body::Body for Watched {
     type Data = Bytes;
     type Error = BoxError;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let polled = Pin::new(&mut self.body).poll_frame(cx);
         let (state, bytes) = match &polled {
             Poll::Pending => (AWAITED, 0),

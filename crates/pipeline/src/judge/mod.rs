@@ -25,29 +25,54 @@ pub(crate) enum Judge {
     /// It is a success if it comes whole.
     Opaque,
     /// Its first piece, and all of it if there is more than one.
-    Json { first: Bytes, all: Vec<u8>, gzip: bool },
-    Events { events: Events, subscription: bool },
+    Json {
+        first: Bytes,
+        all: Vec<u8>,
+        gzip: bool,
+    },
+    Events {
+        events: Events,
+        subscription: bool,
+    },
     Grpc,
 }
 
 impl Judge {
     pub fn new(method: &Method, status: StatusCode, headers: &HeaderMap) -> Self {
-        let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let kind = text(header::CONTENT_TYPE).split(';').next().unwrap_or_default().trim();
+        let text = |name| {
+            headers
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+        };
+        let kind = text(header::CONTENT_TYPE)
+            .split(';')
+            .next()
+            .unwrap_or_default()
+            .trim();
         let encoding = text(header::CONTENT_ENCODING);
         match status.as_u16() {
-            200..300 if is_grpc(headers) && headers.contains_key(REFUSAL_HEADER) => Self::Known(Outcome::Ignored),
-            200..300 if is_grpc(headers) => grpc_outcome(headers).map_or(Self::Grpc, Self::Known),
-            200..300 if kind.eq_ignore_ascii_case("text/event-stream") => {
-                Self::Events { events: Events::default(), subscription: method == Method::GET }
+            200..300 if is_grpc(headers) && headers.contains_key(REFUSAL_HEADER) => {
+                Self::Known(Outcome::Ignored)
             }
+            200..300 if is_grpc(headers) => grpc_outcome(headers).map_or(Self::Grpc, Self::Known),
+            200..300 if kind.eq_ignore_ascii_case("text/event-stream") => Self::Events {
+                events: Events::default(),
+                subscription: method == Method::GET,
+            },
             200..300 if is_json(kind) && matches!(encoding, "" | "identity" | "gzip") => {
-                Self::Json { first: Bytes::new(), all: Vec::new(), gzip: encoding == "gzip" }
+                Self::Json {
+                    first: Bytes::new(),
+                    all: Vec::new(),
+                    gzip: encoding == "gzip",
+                }
             }
             ..400 => Self::Opaque,
             _ if headers.contains_key(REFUSAL_HEADER) => Self::Known(Outcome::Ignored),
             // 501 and 505 answer a request that the component was never meant to serve.
-            429 | 500 | 502..=504 | 506.. => Self::Known(Outcome::Failure { retry_after: retry_after(text(header::RETRY_AFTER)) }),
+            429 | 500 | 502..=504 | 506.. => Self::Known(Outcome::Failure {
+                retry_after: retry_after(text(header::RETRY_AFTER)),
+            }),
             _ => Self::Known(Outcome::Success),
         }
     }
@@ -55,7 +80,13 @@ impl Judge {
     pub fn see(&mut self, frame: &Frame<Bytes>) {
         let known = match (&mut *self, frame.data_ref()) {
             (Self::Grpc, None) => frame.trailers_ref().and_then(grpc_outcome),
-            (Self::Events { events, subscription: false }, Some(data)) => events.see(data),
+            (
+                Self::Events {
+                    events,
+                    subscription: false,
+                },
+                Some(data),
+            ) => events.see(data),
             (Self::Json { first, all, .. }, Some(data)) => {
                 if first.len() + all.len() + data.len() > MOST_BYTES {
                     *self = Self::Opaque;
@@ -86,7 +117,11 @@ impl Judge {
             Self::Known(outcome) => Some(*outcome),
             Self::Json { first, all, gzip } => {
                 let body = if all.is_empty() { &first[..] } else { all };
-                if *gzip { rpc::outcome(&unzipped(body)) } else { rpc::outcome(body) }
+                if *gzip {
+                    rpc::outcome(&unzipped(body))
+                } else {
+                    rpc::outcome(body)
+                }
             }
             Self::Events { events, .. } => events.see(b"\n\n"),
             // gRPC always ends with a status.
@@ -104,18 +139,28 @@ impl Judge {
 
     /// Whether it is a stream that answers no one request.
     pub fn is_subscription(&self) -> bool {
-        matches!(self, Self::Events { subscription: true, .. })
+        matches!(
+            self,
+            Self::Events {
+                subscription: true,
+                ..
+            }
+        )
     }
 }
 
 fn is_json(kind: &str) -> bool {
-    kind.as_bytes().last_chunk::<4>().is_some_and(|end| end.eq_ignore_ascii_case(b"json"))
+    kind.as_bytes()
+        .last_chunk::<4>()
+        .is_some_and(|end| end.eq_ignore_ascii_case(b"json"))
 }
 
 fn unzipped(body: &[u8]) -> Vec<u8> {
     let mut plain = Vec::new();
     // What cannot be unpacked is no JSON, and so no error of MCP's.
-    let _ = flate2::read::GzDecoder::new(body).take(MOST_BYTES as u64).read_to_end(&mut plain);
+    let _ = flate2::read::GzDecoder::new(body)
+        .take(MOST_BYTES as u64)
+        .read_to_end(&mut plain);
     plain
 }
 
@@ -123,14 +168,27 @@ fn grpc_outcome(headers: &HeaderMap) -> Option<Outcome> {
     Some(match headers.get("grpc-status")?.as_bytes() {
         // Unknown, deadline exceeded, resource exhausted, internal, unavailable and data loss.
         b"2" | b"4" | b"8" | b"13" | b"14" | b"15" => {
-            let pushback = headers.get("grpc-retry-pushback-ms").and_then(|ms| ms.to_str().ok()?.parse().ok());
-            Outcome::Failure { retry_after: pushback.map(Duration::from_millis) }
+            let pushback = headers
+                .get("grpc-retry-pushback-ms")
+                .and_then(|ms| ms.to_str().ok()?.parse().ok());
+            Outcome::Failure {
+                retry_after: pushback.map(Duration::from_millis),
+            }
         }
         _ => Outcome::Success,
     })
 }
 
 fn retry_after(text: &str) -> Option<Duration> {
-    let as_date = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
-    text.trim().parse().ok().map(Duration::from_secs).or_else(as_date)
+    let as_date = || {
+        httpdate::parse_http_date(text)
+            .ok()?
+            .duration_since(SystemTime::now())
+            .ok()
+    };
+    text.trim()
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(as_date)
 }

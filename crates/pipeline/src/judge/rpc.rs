@@ -8,7 +8,8 @@ use serde_json::value::RawValue;
 use thymus_breaker::Outcome;
 
 /// One of these is in every message that is worth parsing: JSON-RPC's own, or A2A's over plain HTTP.
-static MARKS: LazyLock<[Finder<'static>; 2]> = LazyLock::new(|| [Finder::new("\"jsonrpc\""), Finder::new("TASK_STATE_FAILED")]);
+static MARKS: LazyLock<[Finder<'static>; 2]> =
+    LazyLock::new(|| [Finder::new("\"jsonrpc\""), Finder::new("TASK_STATE_FAILED")]);
 
 /// The fields that matter at any level. Values stay unparsed, so one of an unexpected type does no harm.
 #[derive(Default, Deserialize)]
@@ -30,8 +31,11 @@ struct Object<'a> {
 }
 
 fn object(value: Option<&RawValue>) -> Object<'_> {
-    let text = value.map(RawValue::get).filter(|text| text.starts_with('{'));
-    text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    let text = value
+        .map(RawValue::get)
+        .filter(|text| text.starts_with('{'));
+    text.and_then(|text| serde_json::from_str(text).ok())
+        .unwrap_or_default()
 }
 
 fn text(value: Option<&RawValue>) -> &str {
@@ -46,7 +50,10 @@ pub(super) fn outcome(json: &[u8]) -> Option<Outcome> {
         return of_message(whole);
     }
     let batch: Vec<&RawValue> = serde_json::from_str(whole.get()).ok()?;
-    batch.into_iter().filter_map(of_message).max_by_key(|outcome| *outcome != Outcome::Success)
+    batch
+        .into_iter()
+        .filter_map(of_message)
+        .max_by_key(|outcome| *outcome != Outcome::Success)
 }
 
 fn of_message(message: &RawValue) -> Option<Outcome> {
@@ -65,7 +72,11 @@ fn of_message(message: &RawValue) -> Option<Outcome> {
         Ok(-32001) => !text(error.message).to_ascii_lowercase().contains("time"),
         _ => false,
     };
-    Some(if is_mistake { Outcome::Success } else { Outcome::FAILURE })
+    Some(if is_mistake {
+        Outcome::Success
+    } else {
+        Outcome::FAILURE
+    })
 }
 
 fn of_result(result: &Object<'_>) -> Option<Outcome> {
@@ -75,6 +86,10 @@ fn of_result(result: &Object<'_>) -> Option<Outcome> {
         "failed" => Some(Outcome::FAILURE),
         "submitted" | "working" => None,
         _ if text(result.is_error) == "true" => Some(Outcome::FAILURE),
-        _ => result.artifact_update.or(result.artifact).is_none().then_some(Outcome::Success),
+        _ => result
+            .artifact_update
+            .or(result.artifact)
+            .is_none()
+            .then_some(Outcome::Success),
     }
 }

@@ -25,14 +25,26 @@ const FINE: &[&str] = &[
 ];
 const PROGRESS: &str = concat!(
     ": ping\n\n",
-    r#"data: {"jsonrpc":"2.0","method":"notifications/progress"}"#, "\n\n",
-    r#"data: {"jsonrpc":"2.0","id":1,"result":{"status":{"state":"working"}}}"#, "\n\n",
-    r#"data: {"jsonrpc":"2.0","id":1,"result":{"kind":"artifact-update","artifact":{}}}"#, "\n\n",
+    r#"data: {"jsonrpc":"2.0","method":"notifications/progress"}"#,
+    "\n\n",
+    r#"data: {"jsonrpc":"2.0","id":1,"result":{"status":{"state":"working"}}}"#,
+    "\n\n",
+    r#"data: {"jsonrpc":"2.0","id":1,"result":{"kind":"artifact-update","artifact":{}}}"#,
+    "\n\n",
 );
 
 fn judge(status: u16, headers: &[(&'static str, &str)], pieces: &[&[u8]]) -> Outcome {
-    let headers = headers.iter().map(|(name, value)| (header::HeaderName::from_static(name), value.parse().unwrap()));
-    let mut judge = Judge::new(&Method::POST, StatusCode::from_u16(status).unwrap(), &headers.collect());
+    let headers = headers.iter().map(|(name, value)| {
+        (
+            header::HeaderName::from_static(name),
+            value.parse().unwrap(),
+        )
+    });
+    let mut judge = Judge::new(
+        &Method::POST,
+        StatusCode::from_u16(status).unwrap(),
+        &headers.collect(),
+    );
     for piece in pieces {
         judge.see(&Frame::data(Bytes::copy_from_slice(piece)));
     }
@@ -47,14 +59,32 @@ fn a_status_is_a_failure_unless_it_is_the_callers_mistake_or_a_refusal_of_ours()
     for status in [429, 500, 502, 503, 504, 529] {
         assert_eq!(judge(status, &[], &[]), Outcome::FAILURE, "{status}");
     }
-    assert_eq!(judge(503, &[(REFUSAL_HEADER, "breaker_open")], &[]), Outcome::Ignored);
+    assert_eq!(
+        judge(503, &[(REFUSAL_HEADER, "breaker_open")], &[]),
+        Outcome::Ignored
+    );
     let retry_after = Some(Duration::from_secs(120));
-    assert_eq!(judge(503, &[("retry-after", "120")], &[]), Outcome::Failure { retry_after });
+    assert_eq!(
+        judge(503, &[("retry-after", "120")], &[]),
+        Outcome::Failure { retry_after }
+    );
     let date = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(900));
     assert!(super::retry_after(&date) > Some(Duration::from_secs(600)));
 
-    let grpc = |status| judge(200, &[("content-type", "application/grpc"), ("grpc-status", status)], &[]);
-    assert_eq!(["0", "3", "14"].map(grpc), [Outcome::Success, Outcome::Success, Outcome::FAILURE]);
+    let grpc = |status| {
+        judge(
+            200,
+            &[
+                ("content-type", "application/grpc"),
+                ("grpc-status", status),
+            ],
+            &[],
+        )
+    };
+    assert_eq!(
+        ["0", "3", "14"].map(grpc),
+        [Outcome::Success, Outcome::Success, Outcome::FAILURE]
+    );
 }
 
 #[test]
@@ -63,17 +93,28 @@ fn an_error_inside_a_200_is_found_wherever_the_body_is_split() {
         for message in messages {
             let mut zipped = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
             zipped.write_all(message.as_bytes()).unwrap();
-            let stream = format!("{PROGRESS}event: message\ndata: {}\n\n", message.replacen('{', "{\ndata:", 1));
+            let stream = format!(
+                "{PROGRESS}event: message\ndata: {}\n\n",
+                message.replacen('{', "{\ndata:", 1)
+            );
             let (json, events) = ("application/json; charset=utf-8", "text/event-stream");
             for (kind, encoding, body) in [
                 (json, "identity", message.as_bytes().to_vec()),
                 (json, "gzip", zipped.finish().unwrap()),
-                (events, "identity", stream.replace('\n', "\r\n").into_bytes()),
+                (
+                    events,
+                    "identity",
+                    stream.replace('\n', "\r\n").into_bytes(),
+                ),
                 (events, "identity", stream.into_bytes()),
             ] {
                 for (first, second) in (0..body.len()).map(|at| body.split_at(at)) {
                     let headers = [("content-type", kind), ("content-encoding", encoding)];
-                    assert_eq!(judge(200, &headers, &[first, second]), expected, "{message} as {kind}");
+                    assert_eq!(
+                        judge(200, &headers, &[first, second]),
+                        expected,
+                        "{message} as {kind}"
+                    );
                 }
             }
         }
@@ -82,12 +123,29 @@ fn an_error_inside_a_200_is_found_wherever_the_body_is_split() {
 
 #[test]
 fn what_is_too_large_or_deep_is_passed_over_and_hides_nothing_after_it() {
-    let huge = format!(r#"{{"jsonrpc":"2.0","error":{{"code":1}},"x":"{}"}}"#, "a".repeat(MOST_BYTES));
+    let huge = format!(
+        r#"{{"jsonrpc":"2.0","error":{{"code":1}},"x":"{}"}}"#,
+        "a".repeat(MOST_BYTES)
+    );
     let deep = format!(r#"{{"jsonrpc":"2.0","result":{}"#, "[".repeat(500_000));
     for body in [huge, deep] {
-        assert_eq!(judge(200, &[("content-type", "application/json")], &[body.as_bytes()]), Outcome::Success);
+        assert_eq!(
+            judge(
+                200,
+                &[("content-type", "application/json")],
+                &[body.as_bytes()]
+            ),
+            Outcome::Success
+        );
         let stream = format!("data: {body}\n\ndata: {}\n\n", FAILED[0]);
-        assert_eq!(judge(200, &[("content-type", "text/event-stream")], &[stream.as_bytes()]), Outcome::FAILURE);
+        assert_eq!(
+            judge(
+                200,
+                &[("content-type", "text/event-stream")],
+                &[stream.as_bytes()]
+            ),
+            Outcome::FAILURE
+        );
     }
 }
 

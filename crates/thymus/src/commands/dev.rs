@@ -44,7 +44,14 @@ struct Ready {
 
 impl Ready {
     fn describe(&self) -> String {
-        let Self { kafka, router, health, gateway, breaker, .. } = self;
+        let Self {
+            kafka,
+            router,
+            health,
+            gateway,
+            breaker,
+            ..
+        } = self;
         let models = match &self.backends[..] {
             [] => "none".to_owned(),
             backends => backends.join(", "),
@@ -125,8 +132,13 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
         output::print(&options, &ready, Ready::describe)?;
         let mut current = written.clone();
         let reload = |fresh: Result<&Config, &anyhow::Error>, found: &[BackendConfig]| {
-            let fresh = fresh.map(|fresh| Config { router: with_found(&fresh.router, found), ..fresh.clone() });
-            running.iter().for_each(|service| service.reload(fresh.as_ref().map_err(|error| *error)));
+            let fresh = fresh.map(|fresh| Config {
+                router: with_found(&fresh.router, found),
+                ..fresh.clone()
+            });
+            running
+                .iter()
+                .for_each(|service| service.reload(fresh.as_ref().map_err(|error| *error)));
         };
         loop {
             let changed = tokio::time::timeout(LOOK_FOR_OLLAMA_EVERY, reloads.next());

@@ -43,11 +43,21 @@ pub async fn run(options: &Options) -> Result<Outcome> {
         doctor.check("rules", Rules::new(&config.router), |_| {
             "the backends, patterns and budgets make sense".to_owned()
         })?;
-        doctor.check("components", config.gateway.check().and_then(|()| config.breakers()), |_| {
-            format!("the gateway has {}; they are not called", config.gateway.components.len())
-        })?;
+        doctor.check(
+            "components",
+            config.gateway.check().and_then(|()| config.breakers()),
+            |_| {
+                format!(
+                    "the gateway has {}; they are not called",
+                    config.gateway.components.len()
+                )
+            },
+        )?;
         doctor.check("breakers", config.breaker.check(), |()| {
-            format!("the settings and {} metric rules make sense", config.breaker.rules.len())
+            format!(
+                "the settings and {} metric rules make sense",
+                config.breaker.rules.len()
+            )
         })?;
         doctor.listener(&config)?;
         doctor.kafka(&config).await?;
@@ -93,7 +103,11 @@ impl Doctor<'_> {
         let addresses = Service::ALL.map(|service| (service.name(), service.listen(config)));
         let tokens = config.auth.count().and_then(|count| {
             for (service, address) in addresses {
-                thymus_service::check_address(&format!("{service}.listen"), address, count.is_some())?;
+                thymus_service::check_address(
+                    &format!("{service}.listen"),
+                    address,
+                    count.is_some(),
+                )?;
             }
             Ok(count)
         });

@@ -22,17 +22,23 @@ pub async fn run(options: &Options, Args { service }: Args) -> Result<Outcome> {
     if service == Service::Router && config.router.backends.is_empty() {
         tracing::warn!("router.backends is empty, so every task will fail");
     }
-    let (health, url) = (running.health().clone(), supervisor.runtime.url(service.listen(&config)));
+    let (health, url) = (
+        running.health().clone(),
+        supervisor.runtime.url(service.listen(&config)),
+    );
     tokio::spawn(async move {
         health.until(true).await;
         tracing::info!(url, "the {name} is ready");
     });
     let options = options.clone();
-    supervisor.runtime.lifecycle.background("config reload", async move {
-        loop {
-            reloads.next().await;
-            tokio::task::block_in_place(|| running.reload(reread(&options, &config).as_ref()));
-        }
-    });
+    supervisor
+        .runtime
+        .lifecycle
+        .background("config reload", async move {
+            loop {
+                reloads.next().await;
+                tokio::task::block_in_place(|| running.reload(reread(&options, &config).as_ref()));
+            }
+        });
     supervisor.finish().await
 }

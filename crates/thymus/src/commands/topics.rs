@@ -68,7 +68,12 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
             let wanted = |service: &Service| args.service.is_none_or(|only| only == *service);
             for service in Service::ALL.into_iter().filter(wanted) {
                 let own = format!("User:thymus-{}", service.name());
-                print_acls(options, &config, service, args.principal.as_ref().unwrap_or(&own))?;
+                print_acls(
+                    options,
+                    &config,
+                    service,
+                    args.principal.as_ref().unwrap_or(&own),
+                )?;
             }
         }
     }
@@ -78,15 +83,21 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
 fn print_acls(options: &Options, config: &Config, service: Service, principal: &str) -> Result<()> {
     let names = Topics::new(&config.kafka.topic_prefix)?;
     let (specs, group) = (service.topics(config, &names), service.group(&names));
-    let topics = specs.iter().map(|spec| ("topic", &spec.name, "literal", spec.operations()));
-    for (resource, name, pattern, operations) in topics.chain([("group", &group, "prefixed", &["Read"][..])]) {
+    let topics = specs
+        .iter()
+        .map(|spec| ("topic", &spec.name, "literal", spec.operations()));
+    for (resource, name, pattern, operations) in
+        topics.chain([("group", &group, "prefixed", &["Read"][..])])
+    {
         let row = json!({
             "service": service.name(), "principal": principal, "resource": resource,
             "name": name, "pattern": pattern, "operations": operations,
         });
         let (principal, allowed) = (shell_word(principal), operations.join(" --operation "));
         output::print(options, &row, |_| {
-            format!("--add --allow-principal {principal} --operation {allowed} --{resource} {name} --resource-pattern-type {pattern}")
+            format!(
+                "--add --allow-principal {principal} --operation {allowed} --{resource} {name} --resource-pattern-type {pattern}"
+            )
         })?;
     }
     Ok(())

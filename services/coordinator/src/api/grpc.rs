@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 use thymus_proto::v1::coordinator_server::{self, CoordinatorServer};
-use thymus_proto::v1::{self, AlertList, BreakerList, ListRequest, MetricSamples, OrderRequest, Published};
+use thymus_proto::v1::{
+    self, AlertList, BreakerList, ListRequest, MetricSamples, OrderRequest, Published,
+};
 use thymus_proto::{from_timestamp, to_timestamp};
 use thymus_service::Problem;
 use thymus_service::auth::Right;
@@ -17,40 +19,90 @@ use super::{BreakerView, Door};
 pub(crate) const NAME: &str = coordinator_server::SERVICE_NAME;
 
 pub(crate) fn routes(door: Arc<Door>) -> Routes {
-    let server = CoordinatorServer::from_arc(door.clone()).max_decoding_message_size(thymus_messages::limits::MESSAGE_BYTES);
+    let server = CoordinatorServer::from_arc(door.clone())
+        .max_decoding_message_size(thymus_messages::limits::MESSAGE_BYTES);
     // Before the message is read, so that a stranger cannot make the coordinator buffer it.
-    Routes::new(InterceptedService::new(server, move |request: Request<()>| {
-        door.enter(request.metadata().as_ref(), Right::View)?;
-        Ok(request)
-    }))
+    Routes::new(InterceptedService::new(
+        server,
+        move |request: Request<()>| {
+            door.enter(request.metadata().as_ref(), Right::View)?;
+            Ok(request)
+        },
+    ))
 }
 
 #[tonic::async_trait]
 impl coordinator_server::Coordinator for Door {
-    async fn list_breakers(&self, request: Request<ListRequest>) -> Result<Response<BreakerList>, Status> {
-        let breakers = self.enter(request.metadata().as_ref(), Right::View)?.0.breakers();
-        Ok(Response::new(BreakerList { breakers: breakers.into_iter().map(Into::into).collect() }))
+    async fn list_breakers(
+        &self,
+        request: Request<ListRequest>,
+    ) -> Result<Response<BreakerList>, Status> {
+        let breakers = self
+            .enter(request.metadata().as_ref(), Right::View)?
+            .0
+            .breakers();
+        Ok(Response::new(BreakerList {
+            breakers: breakers.into_iter().map(Into::into).collect(),
+        }))
     }
 
-    async fn list_alerts(&self, request: Request<ListRequest>) -> Result<Response<AlertList>, Status> {
-        let alerts = self.enter(request.metadata().as_ref(), Right::View)?.0.alerts();
-        Ok(Response::new(AlertList { alerts: alerts.into_iter().map(Into::into).collect() }))
+    async fn list_alerts(
+        &self,
+        request: Request<ListRequest>,
+    ) -> Result<Response<AlertList>, Status> {
+        let alerts = self
+            .enter(request.metadata().as_ref(), Right::View)?
+            .0
+            .alerts();
+        Ok(Response::new(AlertList {
+            alerts: alerts.into_iter().map(Into::into).collect(),
+        }))
     }
 
-    async fn order(&self, request: Request<OrderRequest>) -> Result<Response<v1::BreakerView>, Status> {
+    async fn order(
+        &self,
+        request: Request<OrderRequest>,
+    ) -> Result<Response<v1::BreakerView>, Status> {
         let (coordinator, caller) = self.enter(request.metadata().as_ref(), Right::Respond)?;
-        let OrderRequest { component, order, backup, reason } = request.into_inner();
-        Ok(Response::new(coordinator.order(&caller, &component, &order, &backup, reason).await?.into()))
+        let OrderRequest {
+            component,
+            order,
+            backup,
+            reason,
+        } = request.into_inner();
+        Ok(Response::new(
+            coordinator
+                .order(&caller, &component, &order, &backup, reason)
+                .await?
+                .into(),
+        ))
     }
 
-    async fn publish_metrics(&self, request: Request<MetricSamples>) -> Result<Response<Published>, Status> {
+    async fn publish_metrics(
+        &self,
+        request: Request<MetricSamples>,
+    ) -> Result<Response<Published>, Status> {
         let (coordinator, _) = self.enter(request.metadata().as_ref(), Right::PublishMetrics)?;
-        let read = |v1::MetricSample { metric, value, subject, at }| {
-            let at = at.map(|at| from_timestamp(at).ok_or_else(|| Problem::invalid("`at` is no time"))).transpose()?;
+        let read = |v1::MetricSample {
+                        metric,
+                        value,
+                        subject,
+                        at,
+                    }| {
+            let at = at
+                .map(|at| from_timestamp(at).ok_or_else(|| Problem::invalid("`at` is no time")))
+                .transpose()?;
             Ok(json!({"metric": metric, "value": value, "subject": subject, "at": at}))
         };
-        let samples = request.into_inner().samples.into_iter().map(read).collect::<Result<_, Problem>>()?;
-        Ok(Response::new(Published { count: coordinator.publish(samples).await? as u32 }))
+        let samples = request
+            .into_inner()
+            .samples
+            .into_iter()
+            .map(read)
+            .collect::<Result<_, Problem>>()?;
+        Ok(Response::new(Published {
+            count: coordinator.publish(samples).await? as u32,
+        }))
     }
 }
 

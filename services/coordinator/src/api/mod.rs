@@ -29,30 +29,53 @@ pub(crate) struct Door {
 }
 
 impl Door {
-    fn enter(&self, headers: &HeaderMap, right: Right) -> Result<(&Arc<Coordinator>, Caller), Problem> {
+    fn enter(
+        &self,
+        headers: &HeaderMap,
+        right: Right,
+    ) -> Result<(&Arc<Coordinator>, Caller), Problem> {
         let caller = self.auth.check(headers, right)?;
-        Ok((self.coordinator.get().ok_or_else(Problem::not_ready)?, caller))
+        Ok((
+            self.coordinator.get().ok_or_else(Problem::not_ready)?,
+            caller,
+        ))
     }
 }
 
 /// Kafka's producer keeps what it was given, so the work may still be done after this has given up.
 async fn in_time<T>(work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
     let away = "Kafka did not confirm it within 5 s; it may still take effect once Kafka is back";
-    tokio::time::timeout(PATIENCE, work).await.map_err(|_| Problem::new(ErrorCode::Unavailable, away))?
+    tokio::time::timeout(PATIENCE, work)
+        .await
+        .map_err(|_| Problem::new(ErrorCode::Unavailable, away))?
 }
 
 impl Coordinator {
     /// Returns once the order stands in the log.
-    async fn order(self: &Arc<Self>, caller: &Caller, component: &str, verb: &str, backup: &str, reason: String) -> Result<BreakerView, Problem> {
+    async fn order(
+        self: &Arc<Self>,
+        caller: &Caller,
+        component: &str,
+        verb: &str,
+        backup: &str,
+        reason: String,
+    ) -> Result<BreakerView, Problem> {
         let order = self.read_order(component, verb, backup)?;
-        if !caller.may_act_on(component) || (order == Order::HoldClosed && caller.role != Role::Operator) {
+        if !caller.may_act_on(component)
+            || (order == Order::HoldClosed && caller.role != Role::Operator)
+        {
             let fix = "the token's `components` lacks this one, or it is not an operator's, which `hold` needs";
             return Err(Problem::new(ErrorCode::Forbidden, fix));
         }
         if reason.len() > REASON_BYTES {
-            return Err(Problem::invalid(format!("`reason` may have at most {REASON_BYTES} bytes")));
+            return Err(Problem::invalid(format!(
+                "`reason` may have at most {REASON_BYTES} bytes"
+            )));
         }
-        let (name, reason) = (Name::Component(component.to_owned()), self.settings.redacted(reason));
+        let (name, reason) = (
+            Name::Component(component.to_owned()),
+            self.settings.redacted(reason),
+        );
         in_time(async {
             loop {
                 let proposal = {
@@ -76,51 +99,94 @@ impl Coordinator {
         })
         .await?;
         let event = Entry::new(TraceKind::BreakerOrdered, component, reason).by(&*caller.name);
-        self.trace.change(event.with("order", Some(verb)).with("backup", Some(backup).filter(|name| !name.is_empty())));
+        self.trace.change(
+            event
+                .with("order", Some(verb))
+                .with("backup", Some(backup).filter(|name| !name.is_empty())),
+        );
         Ok(self.view(&self.board.state.lock(), component))
     }
 
     fn read_order(&self, component: &str, verb: &str, backup: &str) -> Result<Order, Problem> {
         if !is_name(component) || self.settings.scanner.holds_secret(component) {
-            return Err(Problem::invalid("that cannot be a component's name; see `thymus breaker list`"));
+            return Err(Problem::invalid(
+                "that cannot be a component's name; see `thymus breaker list`",
+            ));
         }
-        let backups = self.settings.known.get(component).map_or(&[][..], Vec::as_slice);
+        let backups = self
+            .settings
+            .known
+            .get(component)
+            .map_or(&[][..], Vec::as_slice);
         match (verb, backup) {
             ("open", "") => Ok(Order::Open),
             ("close", "") => Ok(Order::Close),
             ("hold", "") => Ok(Order::HoldClosed),
             ("failback", "") => Ok(Order::FailOver(None)),
-            ("failover", _) if backups.iter().any(|known| known == backup) => Ok(Order::FailOver(Some(backup.to_owned()))),
+            ("failover", _) if backups.iter().any(|known| known == backup) => {
+                Ok(Order::FailOver(Some(backup.to_owned())))
+            }
             ("failover", _) => Err(Problem::new(
                 ErrorCode::NotFound,
-                format!("{component} has no such backup in gateway.components, as the coordinator's config has it; its backups are [{}]", backups.join(", ")),
+                format!(
+                    "{component} has no such backup in gateway.components, as the coordinator's config has it; its backups are [{}]",
+                    backups.join(", ")
+                ),
             )),
-            _ => Err(Problem::invalid("the order must be open, close, hold, failback, or failover with a `backup`")),
+            _ => Err(Problem::invalid(
+                "the order must be open, close, hold, failback, or failover with a `backup`",
+            )),
         }
     }
 
     /// Publishes all of `samples`, or none if one is bad.
     async fn publish(&self, samples: Vec<Value>) -> Result<usize, Problem> {
         if samples.len() > MOST_SAMPLES {
-            return Err(Problem::new(ErrorCode::TooLarge, format!("one call may bring at most {MOST_SAMPLES} samples; split it")));
+            return Err(Problem::new(
+                ErrorCode::TooLarge,
+                format!("one call may bring at most {MOST_SAMPLES} samples; split it"),
+            ));
         }
         let read = |(index, sample)| {
-            MetricSample::from_value(sample).map_err(|bad| Problem::new(bad.code, format!("sample {index}: {}", bad.message)))
+            MetricSample::from_value(sample)
+                .map_err(|bad| Problem::new(bad.code, format!("sample {index}: {}", bad.message)))
         };
-        let samples: Vec<_> = samples.into_iter().enumerate().map(read).collect::<Result<_, _>>()?;
+        let samples: Vec<_> = samples
+            .into_iter()
+            .enumerate()
+            .map(read)
+            .collect::<Result<_, _>>()?;
         let (encoder, producer) = (&self.courier.samples, self.courier.kafka.producer());
         // The key keeps one subject's samples in order.
         let record = |sample: &MetricSample| {
-            Ok::<_, Problem>((format!("{}/{}", sample.metric, sample.subject.as_deref().unwrap_or_default()), encoder.encode(sample)?))
+            Ok::<_, Problem>((
+                format!(
+                    "{}/{}",
+                    sample.metric,
+                    sample.subject.as_deref().unwrap_or_default()
+                ),
+                encoder.encode(sample)?,
+            ))
         };
         let records: Vec<_> = samples.iter().map(record).collect::<Result<_, _>>()?;
         in_time(async {
             let mut pending = Vec::new();
             for (key, value) in &records {
-                pending.push(producer.enqueue(Outgoing::new(encoder.topic(), Some(key.as_bytes()), Some(value))).await);
+                pending.push(
+                    producer
+                        .enqueue(Outgoing::new(
+                            encoder.topic(),
+                            Some(key.as_bytes()),
+                            Some(value),
+                        ))
+                        .await,
+                );
             }
             for mut record in pending {
-                record.outcome().await.map_err(|error| Problem::new(ErrorCode::Unavailable, error.to_string()))?;
+                record
+                    .outcome()
+                    .await
+                    .map_err(|error| Problem::new(ErrorCode::Unavailable, error.to_string()))?;
             }
             Ok(records.len())
         })

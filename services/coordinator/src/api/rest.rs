@@ -31,19 +31,35 @@ pub(crate) fn routes(door: Arc<Door>) -> Router {
 }
 
 async fn breakers(State(door): State<Arc<Door>>, headers: HeaderMap) -> Answer {
-    Ok(Json(json!({"breakers": door.enter(&headers, Right::View)?.0.breakers()})))
+    Ok(Json(
+        json!({"breakers": door.enter(&headers, Right::View)?.0.breakers()}),
+    ))
 }
 
 async fn alerts(State(door): State<Arc<Door>>, headers: HeaderMap) -> Answer {
-    Ok(Json(json!({"alerts": door.enter(&headers, Right::View)?.0.alerts()})))
+    Ok(Json(
+        json!({"alerts": door.enter(&headers, Right::View)?.0.alerts()}),
+    ))
 }
 
-async fn order(State(door): State<Arc<Door>>, Path((name, verb)): Path<(String, String)>, headers: HeaderMap, body: Body) -> Answer {
+async fn order(
+    State(door): State<Arc<Door>>,
+    Path((name, verb)): Path<(String, String)>,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer {
     let (coordinator, caller) = door.enter(&headers, Right::Respond)?;
     let mut fields = Fields::new(read_json(body).await?)?;
     fields.only(&["backup", "reason"])?;
-    let (backup, reason) = (fields.name("backup")?.unwrap_or_default(), fields.text("reason")?.unwrap_or_default());
-    Ok(Json(json!(coordinator.order(&caller, &name, &verb, &backup, reason).await?)))
+    let (backup, reason) = (
+        fields.name("backup")?.unwrap_or_default(),
+        fields.text("reason")?.unwrap_or_default(),
+    );
+    Ok(Json(json!(
+        coordinator
+            .order(&caller, &name, &verb, &backup, reason)
+            .await?
+    )))
 }
 
 /// Takes one sample, or an array of them.

@@ -48,7 +48,16 @@ pub struct BreakerConfig {
 
 impl Default for BreakerConfig {
     fn default() -> Self {
-        let Settings { cool_down, consecutive_failures, failure_rate, slow_call, slow_call_rate, window, min_calls, .. } = Settings::default();
+        let Settings {
+            cool_down,
+            consecutive_failures,
+            failure_rate,
+            slow_call,
+            slow_call_rate,
+            window,
+            min_calls,
+            ..
+        } = Settings::default();
         Self {
             listen: (Ipv4Addr::LOCALHOST, 7450).into(),
             cool_down,
@@ -69,29 +78,73 @@ impl Default for BreakerConfig {
 impl BreakerConfig {
     /// The settings of every breaker.
     pub fn tuning(&self) -> Result<Tuning> {
-        let Self { cool_down, consecutive_failures, failure_rate, slow_call, slow_call_rate, window, min_calls, .. } = *self;
-        let defaults = Settings { cool_down, consecutive_failures, failure_rate, slow_call, slow_call_rate, window, min_calls, ..Settings::default() };
-        defaults.check().map_err(|fault| anyhow!("breaker.{fault}"))?;
-        let tuning = Tuning { defaults, overrides: self.overrides.clone() };
+        let Self {
+            cool_down,
+            consecutive_failures,
+            failure_rate,
+            slow_call,
+            slow_call_rate,
+            window,
+            min_calls,
+            ..
+        } = *self;
+        let defaults = Settings {
+            cool_down,
+            consecutive_failures,
+            failure_rate,
+            slow_call,
+            slow_call_rate,
+            window,
+            min_calls,
+            ..Settings::default()
+        };
+        defaults
+            .check()
+            .map_err(|fault| anyhow!("breaker.{fault}"))?;
+        let tuning = Tuning {
+            defaults,
+            overrides: self.overrides.clone(),
+        };
         for name in self.overrides.keys() {
-            tuning.of(name).check().map_err(|fault| anyhow!("breaker.overrides.{name}.{fault}"))?;
+            tuning
+                .of(name)
+                .check()
+                .map_err(|fault| anyhow!("breaker.overrides.{name}.{fault}"))?;
         }
         Ok(tuning)
     }
 
     /// Fails if a coordinator could not start with it. It calls nothing.
     pub fn check(&self) -> Result<()> {
-        self.tuning().and(self.rules()).and(crate::Webhooks::new(self)).map(drop)
+        self.tuning()
+            .and(self.rules())
+            .and(crate::Webhooks::new(self))
+            .map(drop)
     }
 
     pub(crate) fn rules(&self) -> Result<Vec<Rule>> {
-        ensure!((0.0..=1.0).contains(&self.quorum), "breaker.quorum must be from 0 to 1");
-        ensure!(self.rules.len() <= MOST_RULES, "breaker.rules may list at most {MOST_RULES}");
-        ensure!(self.webhooks.len() <= MOST_WEBHOOKS, "breaker.webhooks may list at most {MOST_WEBHOOKS}");
+        ensure!(
+            (0.0..=1.0).contains(&self.quorum),
+            "breaker.quorum must be from 0 to 1"
+        );
+        ensure!(
+            self.rules.len() <= MOST_RULES,
+            "breaker.rules may list at most {MOST_RULES}"
+        );
+        ensure!(
+            self.webhooks.len() <= MOST_WEBHOOKS,
+            "breaker.webhooks may list at most {MOST_WEBHOOKS}"
+        );
         let mut names = HashSet::new();
         let settle = |(index, config): (usize, &RuleConfig)| {
-            let rule = config.settle().with_context(|| format!("breaker.rules[{index}]"))?;
-            ensure!(names.insert(rule.name.clone()), "two rules are called `{}`; give each a `name`", rule.name);
+            let rule = config
+                .settle()
+                .with_context(|| format!("breaker.rules[{index}]"))?;
+            ensure!(
+                names.insert(rule.name.clone()),
+                "two rules are called `{}`; give each a `name`",
+                rule.name
+            );
             Ok(rule)
         };
         self.rules.iter().enumerate().map(settle).collect()
@@ -113,13 +166,19 @@ pub struct WebhookConfig {
 impl WebhookConfig {
     /// `key` is where it stands in the config.
     pub(crate) fn load(&self, key: &str) -> Result<reqwest::Url> {
-        let secret = Secret::load(&format!("{key}.url"), self.url_env.as_deref(), self.url_file.as_deref())?;
+        let secret = Secret::load(
+            &format!("{key}.url"),
+            self.url_env.as_deref(),
+            self.url_file.as_deref(),
+        )?;
         let url = match (&self.url, &secret) {
             (Some(url), None) => url,
             (None, Some(secret)) => secret.expose(),
             _ => bail!("{key} needs one of url, url_env and url_file"),
         };
-        let url = reqwest::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = reqwest::Url::parse(url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
         url.with_context(|| format!("{key} needs a URL that begins with http:// or https://"))
     }
 }

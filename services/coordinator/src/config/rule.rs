@@ -74,7 +74,9 @@ fn action<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ActionConfig, D:
 
         fn visit_str<E: de::Error>(self, word: &str) -> Result<ActionConfig, E> {
             let wrong = || E::invalid_value(de::Unexpected::Other("another word"), &self);
-            (word == "alert").then(ActionConfig::default).ok_or_else(wrong)
+            (word == "alert")
+                .then(ActionConfig::default)
+                .ok_or_else(wrong)
         }
 
         fn visit_map<A: MapAccess<'de>>(self, section: A) -> Result<ActionConfig, A::Error> {
@@ -91,24 +93,41 @@ impl RuleConfig {
     }
 
     pub(super) fn settle(&self) -> Result<Rule> {
-        let Self { threshold, action, .. } = self;
+        let Self {
+            threshold, action, ..
+        } = self;
         let clear_below = self.clear_below.unwrap_or_else(|| {
             // Rounded, so that alerts say 0.72 and not 0.7200000000000001.
-            format!("{:.9e}", threshold - threshold.abs() / 10.0).parse().unwrap_or(*threshold)
+            format!("{:.9e}", threshold - threshold.abs() / 10.0)
+                .parse()
+                .unwrap_or(*threshold)
         });
-        ensure!((1..=NAME_BYTES).contains(&self.metric.len()), "`metric` needs 1 to {NAME_BYTES} bytes");
         ensure!(
-            [self.name()].into_iter().chain(action.command.as_deref()).all(is_name),
+            (1..=NAME_BYTES).contains(&self.metric.len()),
+            "`metric` needs 1 to {NAME_BYTES} bytes"
+        );
+        ensure!(
+            [self.name()]
+                .into_iter()
+                .chain(action.command.as_deref())
+                .all(is_name),
             "`name`, which is by default the metric, and `command` need up to 64 letters, digits, dots, dashes or underscores"
         );
         ensure!(threshold.is_finite(), "`threshold` must be a number");
-        ensure!(clear_below.is_finite() && clear_below <= *threshold, "`clear_below` must be at most `threshold`");
+        ensure!(
+            clear_below.is_finite() && clear_below <= *threshold,
+            "`clear_below` must be at most `threshold`"
+        );
         let week = Duration::from_secs(7 * 86_400);
         ensure!(
-            (Duration::from_secs(1)..=week).contains(&self.silent_after) && self.clear_after <= week,
+            (Duration::from_secs(1)..=week).contains(&self.silent_after)
+                && self.clear_after <= week,
             "`silent_after` must be from 1s to 7d, and `clear_after` at most 7d"
         );
-        let (command, webhook) = (action.command.clone().map(Sink::Command), action.webhook.as_ref().map(|_| Sink::Action));
+        let (command, webhook) = (
+            action.command.clone().map(Sink::Command),
+            action.webhook.as_ref().map(|_| Sink::Action),
+        );
         Ok(Rule {
             name: self.name().to_owned(),
             metric: self.metric.clone(),

@@ -116,7 +116,15 @@ fn error(code: &str, message: &str) -> Response {
         ("x-should-retry", "false")
     };
     // A gateway in front must not take these for the router's failures.
-    let own = matches!(ErrorCode::parse(code), Some(ErrorCode::BudgetExceeded | ErrorCode::Halted | ErrorCode::NoVerifier | ErrorCode::Overloaded));
+    let own = matches!(
+        ErrorCode::parse(code),
+        Some(
+            ErrorCode::BudgetExceeded
+                | ErrorCode::Halted
+                | ErrorCode::NoVerifier
+                | ErrorCode::Overloaded
+        )
+    );
     let challenge =
         (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
     (

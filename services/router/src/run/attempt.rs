@@ -111,7 +111,12 @@ impl<R: Request> Run<R> {
             attempt.trace.fail(ErrorCode::DeadlineExceeded.as_str());
             return Err(self.past_deadline());
         };
-        self.record(&station, pass, outcome.as_ref().map(drop), attempt.began.elapsed());
+        self.record(
+            &station,
+            pass,
+            outcome.as_ref().map(drop),
+            attempt.began.elapsed(),
+        );
         let error = match outcome {
             Ok(output) => return Ok(Some((output, attempt))),
             Err(error) => error,
@@ -154,10 +159,20 @@ impl<R: Request> Run<R> {
     }
 
     /// Tells the backend's breaker and its health how a call went, and everyone else if that changes it.
-    pub fn record(&self, station: &Station, pass: Option<Permit>, outcome: Result<(), &ModelError>, took: Duration) {
+    pub fn record(
+        &self,
+        station: &Station,
+        pass: Option<Permit>,
+        outcome: Result<(), &ModelError>,
+        took: Duration,
+    ) {
         let (mut health, now) = (station.health.lock(), Instant::now());
         if let Some(pass) = pass {
-            let grace = if pass.is_probe() { Duration::ZERO } else { station.restart_grace };
+            let grace = if pass.is_probe() {
+                Duration::ZERO
+            } else {
+                station.restart_grace
+            };
             pass.finish(health.judge(outcome, grace, now), took);
         }
         if !health.record(outcome, now) {

@@ -66,7 +66,10 @@ impl<R: Request> Run<R> {
                 return Ok(None);
             }
             if let Some(reason) = live.breakers.halted(&self.job.terms.agent) {
-                return Err(Refusal::new(ErrorCode::Halted, format!("the agent is {reason}")));
+                return Err(Refusal::new(
+                    ErrorCode::Halted,
+                    format!("the agent is {reason}"),
+                ));
             }
             let now = Instant::now();
             if now >= self.deadline {
@@ -93,7 +96,10 @@ impl<R: Request> Run<R> {
                         () = changed => continue,
                         () = sleep_until(limit) => continue,
                     };
-                    match self.fleet.stations[choice.backend].breaker.try_admit(self.agent.as_ref()) {
+                    match self.fleet.stations[choice.backend]
+                        .breaker
+                        .try_admit(self.agent.as_ref())
+                    {
                         Ok(pass) => (choice, permit, pass),
                         Err(_) => continue,
                     }
@@ -148,15 +154,23 @@ impl<R: Request> Run<R> {
             }
             let station = &self.fleet.stations[choice.backend];
             let mut health = station.health.lock();
-            let (free, down) = (station.slots.clone().try_acquire_owned(), health.down().map(|(at, _)| at));
+            let (free, down) = (
+                station.slots.clone().try_acquire_owned(),
+                health.down().map(|(at, _)| at),
+            );
             // A probe that is due waits for one of the hung calls to end.
             if let Some(at) = down.filter(|at| *at > now || free.is_err()) {
                 probe_at = probe_at.min(at.max(now + SOON));
                 continue;
             }
             match (station.breaker.try_admit(self.agent.as_ref()), free) {
-                (Err(open), _) => probe_at = probe_at.min(now + open.retry_after.clamp(SOON, LOOK_AT_BREAKERS_EVERY)),
-                (Ok(pass), Ok(permit)) if health.admit(now) => return Look::Free(choice, permit, pass),
+                (Err(open), _) => {
+                    probe_at =
+                        probe_at.min(now + open.retry_after.clamp(SOON, LOOK_AT_BREAKERS_EVERY))
+                }
+                (Ok(pass), Ok(permit)) if health.admit(now) => {
+                    return Look::Free(choice, permit, pass);
+                }
                 _ => full.push(choice),
             }
         }

@@ -164,7 +164,8 @@ impl Sender<'_> {
                 Tail::open(
                     self.kafka,
                     &self.cluster,
- &self.kafka.topics().named("cli"), vec![topic.to_owned()],
+                    &self.kafka.topics().named("cli"),
+                    vec![topic.to_owned()],
                     Start::End,
                 )
                 .await?,

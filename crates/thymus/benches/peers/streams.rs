@@ -7,10 +7,10 @@ use std::time::Duration;
 use axum::body::{Body, Bytes};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use thymus_testbed::{Nginx, Portkey, Process};
+use thymus_testbed::{Nginx, Process};
 
 use crate::stats::heading;
-use crate::{config, prompts, router};
+use crate::{config, prompts, start};
 
 const STREAMS: usize = 1000;
 
@@ -19,8 +19,8 @@ pub fn run() {
     let backend = stalling_model();
     let mut config = config("streams.", backend);
     config["router"]["backends"][0]["concurrency"] = STREAMS.into();
-    let (nginx, portkey) = (Nginx::proxy(backend).unwrap(), Portkey::start().unwrap());
-    let thymus = router(&config);
+    let (nginx, gateway) = (Nginx::proxy(backend).unwrap(), start("gateway", &config));
+    let thymus = start("router", &config);
 
     heading(
         "1,000 open streams, 4 KB prompts",
@@ -28,12 +28,12 @@ pub fn run() {
     );
     for (name, address, process) in [
         ("nginx", nginx.addr(), nginx.process()),
-        ("Portkey", portkey.addr(), portkey.process()),
-        ("thymus", thymus.addr(), &thymus.process),
+        ("thymus router", thymus.addr(), &thymus.process),
+        ("thymus gateway", gateway.addr(), &gateway.process),
     ] {
         let megabytes = |process: &Process| process.rss_kb().unwrap() as f64 / 1000.0;
         let idle = megabytes(process);
-        let _open: Vec<_> = (0..STREAMS).map(|_| open(address, backend)).collect();
+        let _open: Vec<_> = (0..STREAMS).map(|_| open(address)).collect();
         println!("| {name} | {idle:.0} | {:.0} |", megabytes(process));
     }
 }
@@ -64,12 +64,11 @@ fn stalling_model() -> SocketAddr {
 }
 
 /// Returns once the first word has come.
-fn open(address: SocketAddr, backend: SocketAddr) -> TcpStream {
+fn open(address: SocketAddr) -> TcpStream {
     let message = json!({"role": "user", "content": prompts::cut(&prompts::english(), 0, 4096)});
     let body = json!({"model": "instant", "stream": true, "messages": [message]}).to_string();
     let request = format!(
         "POST /v1/chat/completions HTTP/1.1\r\nhost: {address}\r\ncontent-type: application/json\r\n\
-         authorization: Bearer none\r\nx-portkey-provider: openai\r\nx-portkey-custom-host: http://{backend}/v1\r\n\
          content-length: {}\r\n\r\n{body}",
         body.len()
     );

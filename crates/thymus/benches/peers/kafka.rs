@@ -11,7 +11,7 @@ use serde_json::json;
 use thymus_testbed::{Process, free_port, wait_until};
 
 use crate::stats::{at_least, at_most, heading, median, percentile};
-use crate::{INSTANT, KAFKA, config, prompts, relay, router};
+use crate::{INSTANT, KAFKA, config, prompts, relay, start};
 
 const PARTITIONS: i32 = 6;
 const LIMIT: Duration = Duration::from_secs(900);
@@ -19,14 +19,15 @@ const ROUNDS: usize = 3;
 const BURST: i64 = 100_000;
 
 /// One set of topics, and the client that loads it.
-struct Topics {
+pub struct Topics {
     prefix: &'static str,
     producer: ThreadedProducer<DefaultProducerContext>,
     tasks: Vec<String>,
 }
 
 impl Topics {
-    fn create(prefix: &'static str) -> Self {
+    /// For tasks whose prompts have `bytes`.
+    pub fn create(prefix: &'static str, bytes: usize) -> Self {
         let created = Command::new(env!("CARGO_BIN_EXE_thymus"))
             .args(["topics", "create", "--kafka", &KAFKA.bootstrap()])
             .env("THYMUS_KAFKA__TOPIC_PREFIX", prefix)
@@ -34,7 +35,7 @@ impl Topics {
         assert!(created.unwrap().status.success());
         let english = prompts::english();
         let task = |number: usize| {
-            json!({"prompt": prompts::cut(&english, number * 17, 4096)}).to_string()
+            json!({"prompt": prompts::cut(&english, number * 17, bytes)}).to_string()
         };
         Self {
             prefix,
@@ -85,8 +86,8 @@ impl Topics {
         (before + BURST - done) as f64 / began.elapsed().as_secs_f64()
     }
 
-    /// The p50 and p99, in ms, from publishing a task to reading its result, one at a time.
-    fn round_trips(&self) -> [f64; 2] {
+    /// Times, in ms, the way from publishing one task to reading its result.
+    pub fn round_tripper(&self) -> impl Fn(i64) -> f64 {
         let mut client = relay::client(&KAFKA.bootstrap());
         let consumer: BaseConsumer = client.set("group.id", "bench").create().unwrap();
         let (topic, mut ends) = (
@@ -98,7 +99,7 @@ impl Topics {
                 .unwrap();
         }
         consumer.assign(&ends).unwrap();
-        let trip = |number| {
+        move |number| {
             let began = Instant::now();
             self.send(number);
             let result = consumer.poll(LIMIT).unwrap().unwrap();
@@ -106,20 +107,18 @@ impl Topics {
             let result = result.payload_view::<str>().unwrap().unwrap();
             assert!(result.starts_with(r#"{"prompt""#) || result.contains("Done."));
             ms
-        };
-        let times: Vec<_> = (0..3000).map(trip).collect();
+        }
+    }
+
+    /// The p50 and p99 of such trips, one at a time.
+    fn round_trips(&self) -> [f64; 2] {
+        let times: Vec<_> = (0..3000).map(self.round_tripper()).collect();
         [0.5, 0.99].map(|share| percentile(times[500..].to_vec(), share))
     }
 
     /// A failure is a result too, and would come faster than an answer.
     fn assert_all_completed(&self, health_url: &str) {
-        thymus_service::install_crypto();
-        let client = reqwest::blocking::Client::builder()
-            .no_proxy()
-            .tls_certs_only([]);
-        let metrics = client
-            .build()
-            .unwrap()
+        let metrics = crate::client()
             .get(health_url)
             .send()
             .unwrap()
@@ -141,9 +140,9 @@ fn peak_mb(process: &Process) -> f64 {
 }
 
 pub fn hop() {
-    let (theirs, ours) = (Topics::create("relay."), Topics::create("hop."));
+    let (theirs, ours) = (Topics::create("relay.", 4096), Topics::create("hop.", 4096));
     let relay = relay::start(&KAFKA.bootstrap(), theirs.prefix);
-    let thymus = router(&config(ours.prefix, INSTANT.addr()));
+    let thymus = start("router", &config(ours.prefix, INSTANT.addr()));
     let peers = [
         ("Bare relay", &theirs, &relay),
         ("thymus", &ours, &thymus.process),
@@ -183,10 +182,10 @@ pub fn hop() {
 /// It writes 8 GB to the temporary folder.
 pub fn backlog() {
     const TASKS: i64 = 1_000_000;
-    let topics = Topics::create("backlog.");
+    let topics = Topics::create("backlog.", 4096);
     topics.fill(TASKS);
     let dead = SocketAddr::from(([127, 0, 0, 1], free_port().unwrap()));
-    let thymus = router(&config(topics.prefix, dead));
+    let thymus = start("router", &config(topics.prefix, dead));
 
     heading(
         "A backlog of a million 4 KB tasks",

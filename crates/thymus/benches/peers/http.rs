@@ -1,4 +1,4 @@
-//! Chat completions through nothing, nginx, Portkey's gateway and thymus, loaded by wrk.
+//! Chat completions through nothing, nginx, Portkey's gateway, the router and the gateway, loaded by wrk.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -7,9 +7,9 @@ use serde_json::json;
 use thymus_testbed::{Nginx, Portkey, wrk};
 
 use crate::stats::{at_least, at_most, heading, median};
-use crate::{INSTANT, config, prompts, router};
+use crate::{INSTANT, config, prompts, start};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 
 #[derive(Clone, Copy)]
 struct Figures {
@@ -21,30 +21,46 @@ struct Figures {
 pub fn run() {
     let nginx = Nginx::proxy(INSTANT.addr()).unwrap();
     let portkey = Portkey::start().unwrap();
-    let thymus = router(&config("http.", INSTANT.addr()));
+    let thymus = start("router", &config("http.", INSTANT.addr()));
+    let gateway = start("gateway", &config("http.", INSTANT.addr()));
     let peers = [
         ("Direct", INSTANT.addr()),
         ("nginx", nginx.addr()),
         ("Portkey", portkey.addr()),
-        ("thymus", thymus.addr()),
+        ("thymus router", thymus.addr()),
+        ("thymus gateway", gateway.addr()),
     ];
-    let [direct, nginx, portkey, thymus] = compare(&peers, 4, ROUNDS);
+    let [direct, nginx, portkey, thymus, gateway] = compare(&peers, 4, ROUNDS);
     let added = |peer: Figures| peer.p50 - direct.p50;
     let (times, share) = (
         added(thymus) / added(nginx),
         thymus.per_second / nginx.per_second,
     );
     println!();
-    at_most("Added p50, in multiples of nginx's", times, 4.0);
-    at_most("Added p99, in ms", thymus.p99 - direct.p99, 15.0);
-    at_least("Throughput, as a share of nginx's", share, 0.25);
+    at_most(
+        "The router's added p50, in multiples of nginx's",
+        times,
+        4.0,
+    );
+    at_most("Its added p99, in ms", thymus.p99 - direct.p99, 15.0);
+    at_least("Its throughput, as a share of nginx's", share, 0.25);
     let times = thymus.per_second / portkey.per_second;
-    at_least("Throughput, in multiples of Portkey's", times, 10.0);
+    at_least("Its throughput, in multiples of Portkey's", times, 10.0);
+    let (times, share) = (
+        added(gateway) / added(nginx),
+        gateway.per_second / nginx.per_second,
+    );
+    at_most(
+        "The gateway's added p50, in multiples of nginx's",
+        times,
+        2.0,
+    );
+    at_least("Its throughput, as a share of nginx's", share, 0.5);
     compare(&peers, 400, 1);
 }
 
 /// The peers take turns, so that a slow spell of the machine falls on all of them.
-fn compare(peers: &[(&str, SocketAddr); 4], kilobytes: usize, rounds: usize) -> [Figures; 4] {
+fn compare(peers: &[(&str, SocketAddr); 5], kilobytes: usize, rounds: usize) -> [Figures; 5] {
     let folder = tempfile::tempdir().unwrap();
     let prompt = prompts::cut(&prompts::english(), 0, kilobytes << 10);
     let body = json!({"model": "instant", "messages": [{"role": "user", "content": prompt}]});
@@ -85,7 +101,7 @@ fn load(folder: &Path, address: SocketAddr, connections: u32) -> Figures {
     let output = wrk()
         .unwrap()
         .current_dir(folder)
-        .args(["-t1", "-d2s", "--timeout", "10s", "-s", "post.lua"])
+        .args(["-t1", "-d1s", "--timeout", "10s", "-s", "post.lua"])
         .args(["-H", "x-portkey-provider: openai", "-H", &backend])
         .arg(format!("-c{connections}"))
         .arg(format!("http://{address}/v1/chat/completions"))

@@ -1,6 +1,7 @@
-//! Measures the router beside its peers, and prints Markdown tables. Arguments name the parts to run.
+//! Measures thymus beside its peers, and prints Markdown tables. Arguments name the parts to run.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod breaker;
 mod decision;
 mod http;
 mod kafka;
@@ -9,20 +10,28 @@ mod relay;
 mod stats;
 mod streams;
 
+use std::alloc::System;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use thymus_testbed::{Kafka, Nginx, Thymus};
 
 const PARTS: &[(&str, fn())] = &[
     ("decision", decision::run),
+    ("check", breaker::check),
     ("http", http::run),
     ("streams", streams::run),
     ("kafka", kafka::hop),
+    ("trip", breaker::trip),
     ("backlog", kafka::backlog),
 ];
+
+/// Counts allocations.
+#[global_allocator]
+static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 static KAFKA: LazyLock<Kafka> = LazyLock::new(|| Kafka::start_tuned().unwrap());
 
@@ -40,6 +49,7 @@ static INSTANT: LazyLock<Nginx> = LazyLock::new(|| {
 fn config(prefix: &str, backend: SocketAddr) -> Value {
     json!({
         "kafka": {"bootstrap_servers": KAFKA.bootstrap(), "topic_prefix": prefix},
+        "gateway": {"components": [{"name": "v1", "url": format!("http://{backend}/v1")}]},
         "router": {"backends": [{
             "name": "instant", "api": "openai", "url": format!("http://{backend}/v1"), "model": "instant",
             "locality": "cloud", "price": {"input": 1, "output": 2},
@@ -47,8 +57,17 @@ fn config(prefix: &str, backend: SocketAddr) -> Value {
     })
 }
 
-fn router(config: &Value) -> Thymus {
-    Thymus::serve(Path::new(env!("CARGO_BIN_EXE_thymus")), "router", config).unwrap()
+fn start(service: &str, config: &Value) -> Thymus {
+    Thymus::serve(Path::new(env!("CARGO_BIN_EXE_thymus")), service, config).unwrap()
+}
+
+fn client() -> reqwest::blocking::Client {
+    thymus_service::install_crypto();
+    reqwest::blocking::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()
+        .unwrap()
 }
 
 fn main() {
