@@ -95,7 +95,9 @@ fn metrics_count_the_work_and_are_all_in_the_manual() {
     bus.send(json!({"id": "one", "prompt": "Hi"}));
     bus.results().of("one");
     chat(&router, "Hi", &[]);
-    assert_eq!(metric(&router, "thymus_router_tasks_total"), 2.0);
+    until("both", || {
+        metric(&router, "thymus_router_tasks_total") == 2.0
+    });
     assert_eq!(metric(&router, "thymus_router_tokens_total"), 300.0);
     assert_eq!(metric(&router, "thymus_router_cost_usd_total"), 0.004);
     assert_metrics_are_in_the_manual(&router);

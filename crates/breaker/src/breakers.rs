@@ -29,8 +29,6 @@ pub struct Breakers {
     halts: RwLock<Halts>,
     halts_agents: AtomicBool,
     news: Arc<Notify>,
-    /// Wakes its waiters when a verdict or a halt has come.
-    pub heard: Notify,
 }
 
 #[derive(Debug, Default)]
@@ -49,7 +47,6 @@ impl Breakers {
             halts: RwLock::default(),
             halts_agents: AtomicBool::new(false),
             news: Arc::default(),
-            heard: Notify::new(),
         })
     }
 
@@ -114,7 +111,6 @@ impl Breakers {
             breaker.wake_waiters();
         }
         known.verdicts.insert(name.to_owned(), verdict.clone());
-        self.heard.notify_waiters();
     }
 
     /// Replaces all halts.
@@ -127,7 +123,6 @@ impl Breakers {
         *self.halts.write() = halts;
         self.halts_agents.store(any, Ordering::Release);
         self.news.notify_one();
-        self.heard.notify_waiters();
     }
 
     /// Waits until a breaker has changed or has a report. Only one task may wait.

@@ -17,6 +17,7 @@ mod error;
 mod failure;
 mod frames;
 mod guard;
+mod json_writer;
 mod ollama;
 mod openai;
 mod price;

@@ -1,6 +1,7 @@
 //! The operator's own patterns.
 
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
+use regex_syntax::hir::{Class, Hir, HirKind};
 
 use crate::bytes::{SPACE, URL_SAFE};
 use crate::rule::Rule;
@@ -16,6 +17,8 @@ pub(crate) struct Patterns {
     /// Says in one pass whether any pattern matches.
     any: RegexSet,
     each: Vec<(String, Regex)>,
+    /// Whether any pattern can match a space. If none can, evening spaces out changes nothing.
+    has_spaces: bool,
 }
 
 impl Patterns {
@@ -26,20 +29,25 @@ impl Patterns {
                 limit: MAX_PATTERNS,
             });
         }
-        let mut each = Vec::new();
+        let (mut each, mut has_spaces) = (Vec::new(), false);
         for (index, pattern) in patterns.iter().enumerate() {
-            let regex = compile(pattern).map_err(|problem| ConfigError::BadPattern {
+            let (regex, syntax) = compile(pattern).map_err(|problem| ConfigError::BadPattern {
                 index,
                 name: pattern.name.chars().take(MAX_NAME).collect(),
                 problem,
             })?;
+            has_spaces |= can_match_space(&syntax);
             each.push((pattern.name.clone(), regex));
         }
         let any = RegexSetBuilder::new(patterns.iter().map(|p| &p.regex))
             .size_limit(MAX_COMPILED_TOGETHER)
             .build()
             .map_err(|_| ConfigError::Compile("together they compile to over 8 MiB".into()))?;
-        Ok(Self { any, each })
+        Ok(Self {
+            any,
+            each,
+            has_spaces,
+        })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -62,7 +70,7 @@ impl Patterns {
         }
         self.matches(bytes, &mut report);
         // A pattern with a space in it must also match a form's `+`, and a line broken there.
-        if memchr::memchr3(b'+', b'\n', b'\t', bytes).is_some() {
+        if self.has_spaces && memchr::memchr3(b'+', b'\n', b'\t', bytes).is_some() {
             even_into(bytes, evened);
             self.matches(evened, &mut |index, at| {
                 report(index, even(bytes).nth(at).map_or(0, |(from, _)| from))
@@ -106,7 +114,20 @@ fn even_into(bytes: &[u8], evened: &mut Vec<u8>) {
     evened.truncate(len);
 }
 
-fn compile(Pattern { name, regex }: &Pattern) -> Result<Regex, String> {
+fn can_match_space(syntax: &Hir) -> bool {
+    match syntax.kind() {
+        HirKind::Literal(literal) => literal.0.contains(&b' '),
+        HirKind::Class(Class::Unicode(class)) => class
+            .iter()
+            .any(|range| (range.start()..=range.end()).contains(&' ')),
+        HirKind::Class(Class::Bytes(class)) => class
+            .iter()
+            .any(|range| (range.start()..=range.end()).contains(&b' ')),
+        other => other.subs().iter().any(can_match_space),
+    }
+}
+
+fn compile(Pattern { name, regex }: &Pattern) -> Result<(Regex, Hir), String> {
     if name.is_empty() || name.len() > MAX_NAME || !name.bytes().all(|b| URL_SAFE.has(b)) {
         return Err(format!(
             "the name must be 1 to {MAX_NAME} letters, digits, `_` or `-`"
@@ -139,6 +160,7 @@ fn compile(Pattern { name, regex }: &Pattern) -> Result<Regex, String> {
     RegexBuilder::new(regex)
         .size_limit(MAX_COMPILED)
         .build()
+        .map(|regex| (regex, parsed))
         .map_err(|_| {
             "the regex compiles to over 1 MiB; lower its repeat counts, or start it with `(?-u)`"
                 .into()

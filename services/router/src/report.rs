@@ -69,17 +69,32 @@ impl<R: Request> Run<R> {
         finish_reason: Option<String>,
         broke_off: Option<Refusal>,
     ) -> TaskResult {
+        self.end(self.settled(attempt, usage, finish_reason), broke_off)
+    }
+
+    /// The same for a whole answer, except that it is reported once the caller has been sent what `respond` makes.
+    pub fn answered_with<T>(
+        self,
+        attempt: Attempt,
+        usage: Usage,
+        finish_reason: Option<String>,
+        respond: impl FnOnce(&TaskResult) -> T,
+    ) -> T {
+        let result = self.settled(attempt, usage, finish_reason);
+        let response = respond(&result);
+        tokio::spawn(async move { self.report(&result, None) });
+        response
+    }
+
+    fn settled(&self, attempt: Attempt, usage: Usage, finish_reason: Option<String>) -> TaskResult {
         let result = self.result(Some(attempt.station().config()));
         let cost_usd = attempt.settle(&usage, finish_reason.as_deref().map(known_finish));
-        self.end(
-            TaskResult {
-                usage: Some(usage),
-                finish_reason,
-                cost_usd,
-                ..result
-            },
-            broke_off,
-        )
+        TaskResult {
+            usage: Some(usage),
+            finish_reason,
+            cost_usd,
+            ..result
+        }
     }
 
     /// Ends a run that got no answer.

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 
-from thymus import CircuitOpenError, Gateway, GatewayRefusedError, GatewayUnavailableError, circuit_breaker
+from thymus import CircuitOpenError, Gateway, GatewayRefusedError, GatewayUnavailableError, ThymusError, circuit_breaker
 
 settings = json.loads(sys.argv[1])
 os.environ["THYMUS_GATEWAY_URL"] = settings["gateways"][0]
@@ -29,7 +29,7 @@ async def query_later(error=None):
 def raised(function, *args):
     try:
         function(*args)
-    except BaseException as error:
+    except (ThymusError, KeyError, TypeError, ConnectionError, asyncio.CancelledError) as error:
         return error
     return None
 

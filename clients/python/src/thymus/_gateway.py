@@ -69,7 +69,9 @@ class Gateway:
     def report(self, permit: Permit, outcome: Outcome) -> None:
         """Says how the call went. A cancelled call counts as neither a success nor a failure."""
         duration_ms = (time.monotonic() - permit.began) * 1000
-        self._post(permit.component, "report", {"ticket": permit.ticket, "outcome": outcome, "duration_ms": duration_ms})
+        self._post(
+            permit.component, "report", {"ticket": permit.ticket, "outcome": outcome, "duration_ms": duration_ms}
+        )
 
     def _post(self, component: str, verb: str, body: dict[str, Any]) -> dict[str, Any]:
         path = f"{self._url.path.rstrip('/')}/_thymus/v1/breakers/{quote(component, safe='')}/{verb}"
@@ -100,7 +102,7 @@ class Gateway:
             raise
         self._local.connection = os.getpid(), connection
         if not isinstance(answer, dict):
-            raise ValueError("the answer is not a JSON object")
+            raise http.client.HTTPException("the answer is not a JSON object")
         return response.status, answer
 
     def _connect(self) -> http.client.HTTPConnection:

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::client::Outgoing;
 use crate::request::could_mean;
 use crate::transport::encode;
-use crate::{EmbedRequest, ModelError};
+use crate::{EmbedRequest, ModelError, json_writer};
 
 const OURS: &[&str] = &["model", "messages", "stream", "stream_options"];
 const LIMITS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
@@ -19,9 +19,15 @@ pub(crate) fn chat_body(outgoing: &Outgoing<'_>) -> Result<Vec<u8>, ModelError> 
         .map(|message| 64 + message["content"].as_str().map_or(0, str::len))
         .sum();
     // With room for escapes, the buffer seldom has to grow.
-    encode(&Chat(outgoing), text + text / 8 + 256)
+    let mut body = encode(&Chat(outgoing), text + text / 8 + 256)?;
+    body.pop();
+    body.extend_from_slice(br#","messages":"#);
+    json_writer::list(&mut body, &outgoing.request.messages);
+    body.push(b'}');
+    Ok(body)
 }
 
+/// All of a request but its messages.
 struct Chat<'a>(&'a Outgoing<'a>);
 
 impl Serialize for Chat<'_> {
@@ -35,7 +41,6 @@ impl Serialize for Chat<'_> {
         } = self.0;
         let mut body = serializer.serialize_map(None)?;
         body.serialize_entry("model", model)?;
-        body.serialize_entry("messages", &request.messages)?;
         for (key, value) in &request.params {
             let replaced =
                 could_mean(key, OURS) || (max_tokens.is_some() && could_mean(key, &LIMITS));

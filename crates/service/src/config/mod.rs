@@ -1,6 +1,7 @@
 //! Reads one YAML file, overridden by `THYMUS_SECTION__KEY` variables.
 
 mod explain;
+mod letter_case;
 mod overrides;
 
 use std::io::Read;
@@ -79,14 +80,21 @@ pub fn parse<T: DeserializeOwned>(
     let mut tree: Value =
         serde_norway::from_str(text).map_err(|error| explain::in_file(origin, &error))?;
     let from_file = typed::<T>(if tree.is_null() { "{}" } else { text });
-    if variables.is_empty() {
+    if variables.is_empty() && !from_file.as_ref().is_err_and(letter_case::may_be_at_fault) {
         return from_file.map_err(|error| explain::in_file(origin, error.inner()));
     }
     for (name, value) in variables {
         overrides::apply(&mut tree, name, value)?;
     }
     // Written out and read again, so that a variable's `8080` can be a number or a string.
-    typed(&serde_norway::to_string(&tree)?).map_err(|error| {
+    let mut read = typed(&serde_norway::to_string(&tree)?);
+    while read
+        .as_ref()
+        .is_err_and(|error| letter_case::lower(&mut tree, error))
+    {
+        read = typed(&serde_norway::to_string(&tree)?);
+    }
+    read.map_err(|error| {
         let path = error.path().to_string();
         match (overrides::behind(&path, variables), from_file) {
             (None, Err(own)) if own.path().to_string() == path => {
@@ -123,6 +131,7 @@ mod tests {
     struct Section {
         bootstrap_servers: String,
         partitions: u32,
+        log_level: Option<crate::telemetry::LogLevel>,
         properties: BTreeMap<String, String>,
     }
 
@@ -156,6 +165,22 @@ mod tests {
         );
         assert_eq!(config.kafka.properties["sasl_password"], "0123");
         assert_eq!(config.backends[0].bootstrap_servers, "[::1]:9092");
+    }
+
+    #[test]
+    fn a_word_may_be_in_any_case_and_other_text_keeps_its_own() {
+        let file = |a, b| {
+            format!("backends: [{{log_level: {a}, bootstrap_servers: Host}}, {{log_level: {b}}}]")
+        };
+        assert_eq!(
+            load(&file("Info", "DEBUG"), &[]).unwrap(),
+            load(&file("info", "debug"), &[]).unwrap()
+        );
+        let error = load(&file("Info", "Loud"), &[]).unwrap_err().to_string();
+        assert!(
+            error.contains("backends[1].log_level: wrong value"),
+            "{error}"
+        );
     }
 
     #[test]

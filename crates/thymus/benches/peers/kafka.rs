@@ -102,7 +102,12 @@ impl Topics {
         move |number| {
             let began = Instant::now();
             self.send(number);
-            let result = consumer.poll(LIMIT).unwrap().unwrap();
+            let result = loop {
+                assert!(began.elapsed() < LIMIT, "no result came");
+                if let Some(result) = consumer.poll(Duration::from_secs(1)) {
+                    break result.unwrap();
+                }
+            };
             let ms = began.elapsed().as_secs_f64() * 1e3;
             let result = result.payload_view::<str>().unwrap().unwrap();
             assert!(result.starts_with(r#"{"prompt""#) || result.contains("Done."));

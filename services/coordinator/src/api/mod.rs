@@ -108,7 +108,8 @@ impl Coordinator {
     }
 
     fn read_order(&self, component: &str, verb: &str, backup: &str) -> Result<Order, Problem> {
-        if !is_name(component) || self.settings.scanner.holds_secret(component) {
+        let is_known = self.settings.known.contains_key(component);
+        if !is_known && (!is_name(component) || self.settings.scanner.holds_secret(component)) {
             return Err(Problem::invalid(
                 "that cannot be a component's name; see `thymus breaker list`",
             ));

@@ -42,10 +42,11 @@ async fn chat(State(door): State<Arc<Door>>, request: Request) -> Result<Respons
     let (mut run, pass) = call.begin(chat);
     let Some(options) = stream else {
         return Ok(match run.answer::<Completion>().await {
-            Ok((answer, attempt)) => response::json(
-                &run.answered(attempt, answer.usage, answer.finish_reason, None),
-                answer.body,
-            ),
+            Ok((answer, attempt)) => {
+                run.answered_with(attempt, answer.usage, answer.finish_reason, |result| {
+                    response::json(result, answer.body)
+                })
+            }
             Err(refusal) => response::failure(&run.refused(refusal)),
         });
     };
@@ -82,10 +83,9 @@ async fn embeddings(State(door): State<Arc<Door>>, request: Request) -> Result<R
     let embed = call.embed()?;
     let (mut run, _pass) = call.begin(embed);
     Ok(match run.answer::<Embeddings>().await {
-        Ok((answer, attempt)) => response::json(
-            &run.answered(attempt, answer.usage, None, None),
-            answer.body,
-        ),
+        Ok((answer, attempt)) => run.answered_with(attempt, answer.usage, None, |result| {
+            response::json(result, answer.body)
+        }),
         Err(refusal) => response::failure(&run.refused(refusal)),
     })
 }
