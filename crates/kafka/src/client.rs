@@ -87,6 +87,11 @@ impl Kafka {
         &self.producer
     }
 
+    /// A new producer that waits up to 5 ms for more records. Under load it costs the broker far less.
+    pub fn gathering_producer(&self) -> Result<Producer> {
+        Producer::new(&self.settings, Pace::Gathering, &self.lifecycle)
+    }
+
     /// Reads and writes messages.
     pub fn codec(&self) -> &Codec {
         &self.codec

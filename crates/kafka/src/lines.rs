@@ -15,10 +15,13 @@ pub struct Lines {
     state: Arc<Mutex<State>>,
 }
 
+/// A ticket, and the way to call its holder.
+type Waiting = (u64, Option<oneshot::Sender<()>>);
+
 #[derive(Default)]
 struct State {
     tickets: u64,
-    lines: HashMap<u64, VecDeque<(u64, Option<oneshot::Sender<()>>)>>,
+    lines: HashMap<u64, VecDeque<Waiting>>,
 }
 
 /// A place in one line. Dropping it leaves the line, at the front or before.

@@ -76,6 +76,8 @@ pub enum PublishError {
 pub(crate) enum Pace {
     /// Sends at once.
     Prompt,
+    /// Waits a moment, so that a stream of records shares requests.
+    Gathering,
     /// Gathers and compresses records that nobody waits for.
     Bulk,
 }
@@ -98,6 +100,7 @@ impl Producer {
     pub(crate) fn new(settings: &Settings, pace: Pace, lifecycle: &Lifecycle) -> Result<Self> {
         let (linger, compression, queue_kb) = match pace {
             Pace::Prompt => ("0", "none", "32768"),
+            Pace::Gathering => ("5", "none", "32768"),
             Pace::Bulk => ("100", "lz4", "8192"),
         };
         let defaults = [

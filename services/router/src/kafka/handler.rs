@@ -21,6 +21,9 @@ use crate::{Router, RouterConfig};
 /// A task whose deadline is this near waits in memory, since a long backlog would make its failure late.
 const URGENT: Duration = Duration::from_secs(60);
 
+/// A task that was in its topic for this long will not notice a few milliseconds more.
+const QUEUED_MS: i64 = 250;
+
 /// What the handlers of all lanes share.
 pub(super) struct Desk {
     pub router: Arc<Router>,
@@ -61,6 +64,9 @@ enum End {
 impl Handler for Tasks {
     async fn handle(&self, record: &Record, turn: &mut Turn) -> Result<(), Unfinished> {
         let desk = &*self.desk;
+        let queued = record
+            .timestamp
+            .is_some_and(|at| at < Timestamp::now().as_millisecond() - QUEUED_MS);
         let task = match self.read(record).await {
             Ok(task) => task,
             Err(bad) => return Err(Unfinished::Bad(Box::pin(self.reject(record, bad)).await)),
@@ -98,6 +104,7 @@ impl Handler for Tasks {
                 result,
                 run.job.terms.reply_to.as_deref(),
                 run.trace.onward(),
+                queued,
             )
             .await
             .map_err(Unfinished::Bad)
@@ -167,7 +174,7 @@ impl Tasks {
             let _ = self
                 .desk
                 .outbox
-                .publish(result, None, record.trace_parent())
+                .publish(result, None, record.trace_parent(), false)
                 .await;
         }
         bad

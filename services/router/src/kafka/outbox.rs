@@ -1,6 +1,7 @@
 //! Publishes results.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use thymus_kafka::{Encoder, Kafka, Outgoing, Producer, PublishError};
@@ -9,8 +10,14 @@ use thymus_service::TraceParent;
 
 use crate::RouterConfig;
 
+/// From this many unacknowledged results, those of tasks that had to queue are sent in batches.
+const BUSY: usize = 8;
+
 pub(crate) struct Outbox {
-    producer: Producer,
+    prompt: Producer,
+    gathering: Producer,
+    /// Each unacknowledged result holds a clone.
+    unacknowledged: Arc<()>,
     results: Encoder<TaskResult>,
     replies: HashMap<String, Encoder<TaskResult>>,
 }
@@ -22,8 +29,10 @@ impl Outbox {
             replies.insert(topic.clone(), kafka.codec().encoder(topic.clone()).await?);
         }
         Ok(Self {
-            producer: kafka.producer().clone(),
             results: kafka.codec().encoder(kafka.topics().results()).await?,
+            prompt: kafka.producer().clone(),
+            gathering: kafka.gathering_producer()?,
+            unacknowledged: Arc::default(),
             replies,
         })
     }
@@ -39,13 +48,20 @@ impl Outbox {
         result: TaskResult,
         reply_to: Option<&str>,
         parent: Option<TraceParent>,
+        queued: bool,
     ) -> Result<(), BadMessage> {
+        let counted = self.unacknowledged.clone();
+        let producer = if queued && Arc::strong_count(&counted) > BUSY {
+            &self.gathering
+        } else {
+            &self.prompt
+        };
         let reply = reply_to.and_then(|topic| self.replies.get(topic));
-        if self.send(&result, reply, parent).await? {
+        if self.send(producer, &result, reply, parent).await? {
             return Ok(());
         }
         let result = result.with_error(ErrorCode::TooLarge, "the answer is larger than the topic's max.message.bytes; raise that, or lower max_tokens");
-        if Box::pin(self.send(&result, reply, parent)).await? {
+        if Box::pin(self.send(producer, &result, reply, parent)).await? {
             return Ok(());
         }
         Err(BadMessage::new(
@@ -57,6 +73,7 @@ impl Outbox {
     /// Returns false if the result is too large.
     async fn send(
         &self,
+        producer: &Producer,
         result: &TaskResult,
         reply: Option<&Encoder<TaskResult>>,
         parent: Option<TraceParent>,
@@ -64,8 +81,7 @@ impl Outbox {
         let key = Some(result.id.as_bytes());
         if let Some(reply) = reply {
             let value = reply.encode(result)?;
-            match self
-                .producer
+            match producer
                 .enqueue(Outgoing::new(reply.topic(), key, Some(&value)).traced(parent))
                 .await
                 .outcome()
@@ -78,8 +94,7 @@ impl Outbox {
             }
         }
         let value = self.results.encode(result)?;
-        Ok(self
-            .producer
+        Ok(producer
             .publish(Outgoing::new(self.results.topic(), key, Some(&value)).traced(parent))
             .await
             .is_ok())
