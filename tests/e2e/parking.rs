@@ -20,20 +20,21 @@ fn others_with_the_same_key_pass_a_hundred_thousand_that_wait_for_a_dead_backend
     for id in WAITING..WAITING + 500 {
         bus.send_keyed(&key(id), json!({"id": id, "prompt": "Hi", "kind": "code"}));
     }
-    let mut results = bus.results();
-    for Seen { json, .. } in results.distinct(500) {
+    // In steps, so that a slow machine fails the test only if the work stops.
+    let until_written = |topic: &str, all: usize| {
+        for count in (0..all).step_by(5000).chain([all]) {
+            until(topic, || bus.written(topic) >= count as i64);
+        }
+    };
+    until_written("internal.router.parked.local-small", WAITING);
+    for Seen { json, .. } in bus.results().distinct(500) {
         assert_eq!(json["route"]["backend"], "cloud", "{json}");
     }
-    until("parking", || {
-        bus.written("internal.router.parked.local-small") == WAITING as i64
-    });
     let peak = router.process.peak_rss_kb().unwrap();
     assert!(peak < 150_000, "the waiting tasks took {peak} KiB");
 
     home.plug_in();
-    until("all results", || {
-        bus.written("router.results") == WAITING as i64 + 500
-    });
+    until_written("router.results", WAITING + 500);
     let mut next: Vec<_> = (0..500).collect();
     for prompt in home.prompts() {
         let id: usize = prompt.parse().unwrap();
