@@ -45,12 +45,14 @@ fn dev_finds_ollama_and_send_gets_real_answers_to_the_examples() {
 
 #[test]
 fn dev_starts_with_no_ollama_and_says_what_to_do() {
-    let dev = dev(&json!({}), None);
+    let mut dev = dev(&json!({}), None);
     assert_holds(&dev.process.log(), "ollama pull");
     assert_holds(&dev.process.log(), "keeps nothing on disk");
     let failed = beside(&dev, &["send", "--prompt", "Hi"]).exits(1);
     assert_holds(&failed.out, "no model is configured");
     assert_holds(&beside(&dev, &["doctor"]).exits(1).out, "ollama serve");
+    dev.process.signal("TERM").unwrap();
+    assert!(dev.process.wait_exit(LIMIT).unwrap().success());
 }
 
 #[test]

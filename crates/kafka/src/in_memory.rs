@@ -12,10 +12,8 @@ use crate::{KafkaConfig, TopicSpec};
 /// Past this, the in-memory broker drops a partition's oldest records.
 pub const IN_MEMORY_PARTITION_BYTES: usize = 5 << 20;
 
-/// A broker for trying things. It keeps nothing on disk, and ends when dropped.
-pub struct InMemoryBroker {
-    _keep: oneshot::Sender<()>,
-}
+/// A broker for trying things. It keeps nothing on disk, and lasts as long as the process.
+pub struct InMemoryBroker(());
 
 impl InMemoryBroker {
     /// Starts a broker that has `topics`, for clients that bootstrap from `address`.
@@ -35,7 +33,7 @@ impl InMemoryBroker {
             .iter()
             .map(|spec| (spec.name.clone(), spec.partitions(config)))
             .collect();
-        let ((keep, dropped), (report, started)) = (oneshot::channel::<()>(), oneshot::channel());
+        let (report, started) = oneshot::channel();
         // The mock cannot move between threads.
         std::thread::spawn(move || {
             let cluster = MockCluster::new(1).and_then(|cluster| {
@@ -50,7 +48,8 @@ impl InMemoryBroker {
                     .map(MockCluster::bootstrap_servers)
                     .map_err(Clone::clone),
             );
-            let _ = dropped.blocking_recv();
+            // Its clients are still connected when the process ends, so it is never taken down.
+            std::mem::forget(cluster);
         });
         tokio::spawn(forward(
             listener,
@@ -58,7 +57,7 @@ impl InMemoryBroker {
                 .await?
                 .context("cannot start the in-memory broker")?,
         ));
-        Ok(Self { _keep: keep })
+        Ok(Self(()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The exit status: 0 is success, 1 a failed task or check, 2 a wrong call.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 
 /// How a command that ran to its end went.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,8 +32,14 @@ pub fn wrong_call(error: impl Into<anyhow::Error>) -> anyhow::Error {
     WrongCall(error.into()).into()
 }
 
+/// Ends the process without the C libraries' exit handlers, which would free what Kafka's threads still use.
+pub fn now(status: i32) -> ! {
+    let _ = std::io::stdout().flush();
+    signal_hook::low_level::exit(status)
+}
+
 pub fn with(ended: anyhow::Result<Outcome>) -> ! {
-    std::process::exit(match ended {
+    now(match ended {
         Ok(Outcome::Passed) => 0,
         Ok(Outcome::Failed) => 1,
         // The reader, such as `head`, has all that it wants.

@@ -80,7 +80,7 @@ impl Supervisor {
             );
             stopped.stop();
             interrupt.recv().await;
-            std::process::exit(130);
+            crate::exit::now(130);
         });
         Ok(Self {
             runtime: Runtime::start(lifecycle, &config.auth, config.tls.as_ref())
