@@ -11,7 +11,7 @@ demo: build ## Answer the example tasks with a real local model
 	@$(DEBUG)/examples/demo $(DEBUG)/thymus
 
 test: build ## Run every test, on real Kafka, a real registry and a real Ollama
-	$(INSTALL) kafka registry ollama python >/dev/null
+	$(INSTALL) kafka kubernetes registry ollama python >/dev/null
 	cargo test --locked --workspace --no-fail-fast
 
 lint: build ## Check formats, and run the linters

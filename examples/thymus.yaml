@@ -31,3 +31,7 @@ router:
 gateway:
   components: # reached at http://localhost:7420/ledger/…
     - { name: ledger, url: "http://localhost:8080", backups: { us-east-2: "http://localhost:8090" } }
+
+sentinel:
+  decoys: # `thymus honey reveal WIKI_TOKEN` prints the value to paste there
+    - { name: WIKI_TOKEN, kind: github, plant: [{ by_hand: the onboarding page }] }

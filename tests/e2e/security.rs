@@ -9,8 +9,13 @@ use crate::harness::*;
 fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     let (certs, password) = (Certificates::generate().unwrap(), fresh_token());
     let kafka = Kafka::start_secured(
-        &["thymus-router", "thymus-gateway", "thymus-breaker"]
-            .map(|user| (user, password.as_str())),
+        &[
+            "thymus-router",
+            "thymus-gateway",
+            "thymus-breaker",
+            "thymus-sentinel",
+        ]
+        .map(|user| (user, password.as_str())),
         &certs,
     )
     .unwrap();
@@ -50,7 +55,7 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     }
 
     let tool = Tool::start();
-    let [_coordinator, gateway] = ["breaker", "gateway"].map(|service| {
+    let [_coordinator, gateway, sentinel] = ["breaker", "gateway", "sentinel"].map(|service| {
         let more = json!({
             "kafka": {"properties": {"sasl.username": format!("thymus-{service}")}},
             "gateway": {"components": [tool.component("ledger")]},
@@ -65,6 +70,9 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     assert_eq!(bus.read("alerts.amber").nth(0).key, "ledger");
     bus.send_bytes("metrics", None, br#"{"metric": "m", "value": 2}"#);
     assert_eq!(bus.read("commands").nth(0).key, "act");
+
+    let drill = Answer::to(post(&sentinel.url("/v1/lockdowns/drill")));
+    assert_eq!(drill.json["passed"], true, "{}", drill.text);
 
     let mut results = bus.results();
     for mechanism in ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] {
@@ -85,10 +93,6 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
             "{log}"
         );
     }
-}
-
-fn fresh_token() -> String {
-    format!("t{:032x}", fastrand::u128(..))
 }
 
 #[test]

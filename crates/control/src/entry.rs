@@ -5,7 +5,7 @@ use thymus_breaker::{Millis, Verdict};
 use thymus_messages::{AlertState, AmberAlert};
 
 use crate::narrative::{self, Story};
-use crate::{Delivery, Sink};
+use crate::{Outbox, Revised, Sink};
 
 /// What an entry is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -59,9 +59,29 @@ pub struct Entry {
     /// The time of the newest sample that a rule's latest change rested on.
     #[serde(default)]
     pub as_of: Millis,
-    /// What is yet to be sent. It is decided together with the change that causes it, so neither is lost.
+    /// What is yet to be sent.
     #[serde(default)]
-    pub outbox: Vec<Delivery>,
+    pub outbox: Outbox,
+}
+
+impl Revised for Entry {
+    type Name = Name;
+
+    fn blank(name: Name) -> Self {
+        Self::new(name)
+    }
+
+    fn name(&self) -> &Name {
+        &self.name
+    }
+
+    fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    fn advance(&mut self) {
+        self.revision += 1;
+    }
 }
 
 impl Entry {
@@ -76,7 +96,7 @@ impl Entry {
             alert: None,
             halt: Halt::default(),
             as_of: 0,
-            outbox: Vec::new(),
+            outbox: Outbox::default(),
         }
     }
 
@@ -101,7 +121,7 @@ impl Entry {
             experiment: None,
             affected: story.affected,
         };
-        self.post(&alert, sinks);
+        self.outbox.post(&alert, sinks);
         self.alert = Some(alert);
     }
 
@@ -116,7 +136,7 @@ impl Entry {
                 retry_at: None,
                 ..raised
             };
-            self.post(&alert, sinks);
+            self.outbox.post(&alert, sinks);
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod component;
 mod entry;
+pub mod lockdown;
 mod narrative;
 mod outbox;
 mod register;
@@ -14,8 +15,9 @@ mod watch;
 
 pub use component::Order;
 pub use entry::{Entry, Halt, Name};
-pub use outbox::{Delivery, Sink};
-pub use register::Register;
+pub use narrative::time;
+pub use outbox::{Delivery, Outbox, Sink};
+pub use register::{Register, Revised};
 pub use reports::Reports;
 pub use rule::Rule;
 pub use watch::{MOST_SUBJECTS, Watch};

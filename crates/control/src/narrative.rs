@@ -21,7 +21,8 @@ fn story(cause: String, narrative: String) -> Story {
     }
 }
 
-pub(crate) fn time(at: Millis) -> Timestamp {
+/// `at` as messages carry it.
+pub fn time(at: Millis) -> Timestamp {
     Timestamp::from_millisecond(at as i64).unwrap_or(Timestamp::MAX)
 }
 

@@ -4,57 +4,105 @@
 //! proposals for one revision, the first in the log stands. The others, and older revisions, are
 //! deleted afterwards, so the log stays as short as the state.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use thymus_breaker::Halts;
 
-use crate::{Entry, Name};
+use crate::Entry;
+
+/// State that is replaced whole, one revision after another.
+pub trait Revised: Clone {
+    /// What tells one piece of state from another.
+    type Name: Ord + Clone;
+
+    /// The state before anything has happened, at revision 0.
+    fn blank(name: Self::Name) -> Self;
+    /// What it is about.
+    fn name(&self) -> &Self::Name;
+    /// One more than that of the state that it replaces.
+    fn revision(&self) -> u64;
+    /// Makes it the revision after the one that it was copied from.
+    fn advance(&mut self);
+}
 
 /// The entries that stand.
-#[derive(Debug, Default)]
-pub struct Register {
-    entries: BTreeMap<Name, (String, Entry)>,
+pub struct Register<E: Revised = Entry> {
+    entries: BTreeMap<E::Name, (String, E)>,
+    /// By the key of the record that stands.
+    names: HashMap<String, E::Name>,
     obsolete: BTreeSet<String>,
 }
 
-impl Register {
-    /// Folds in a record, and returns the entry if it now stands. `None` is a tombstone.
-    pub fn apply(&mut self, key: &str, entry: Option<Entry>) -> Option<&Entry> {
+impl<E: Revised> Default for Register<E> {
+    fn default() -> Self {
+        Self {
+            entries: BTreeMap::new(),
+            names: HashMap::new(),
+            obsolete: BTreeSet::new(),
+        }
+    }
+}
+
+impl<E: Revised> Register<E> {
+    /// Folds in a record, and returns the name whose entry it has replaced or deleted. `None` is a tombstone.
+    pub fn apply(&mut self, key: &str, entry: Option<E>) -> Option<E::Name> {
         let Some(entry) = entry else {
             self.obsolete.remove(key);
-            return None;
+            let name = self.names.remove(key)?;
+            self.entries.remove(&name);
+            return Some(name);
         };
-        let name = entry.name.clone();
+        let name = entry.name().clone();
         match self.entries.get(&name) {
             Some((own, _)) if own == key => return None,
-            Some((_, current)) if current.revision >= entry.revision => {
+            Some((_, current)) if current.revision() >= entry.revision() => {
                 self.obsolete.insert(key.to_owned());
                 return None;
             }
             _ => {}
         }
-        let replaced = self.entries.insert(name.clone(), (key.to_owned(), entry));
-        self.obsolete.extend(replaced.map(|(key, _)| key));
-        self.get(&name)
+        self.names.insert(key.to_owned(), name.clone());
+        if let Some((replaced, _)) = self.entries.insert(name.clone(), (key.to_owned(), entry)) {
+            self.names.remove(&replaced);
+            self.obsolete.insert(replaced);
+        }
+        Some(name)
     }
 
     /// The entry that stands for `name`.
-    pub fn get(&self, name: &Name) -> Option<&Entry> {
+    pub fn get(&self, name: &E::Name) -> Option<&E> {
         self.entries.get(name).map(|(_, entry)| entry)
     }
 
     /// A copy of it to change, or the state before anything has happened.
-    pub fn draft(&self, name: &Name) -> Entry {
+    pub fn draft(&self, name: &E::Name) -> E {
         self.get(name)
             .cloned()
-            .unwrap_or_else(|| Entry::new(name.clone()))
+            .unwrap_or_else(|| E::blank(name.clone()))
     }
 
     /// Every entry that stands, by name.
-    pub fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> {
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = &E> {
         self.entries.values().map(|(_, entry)| entry)
     }
 
+    /// The keys of records that no longer matter, and have not been deleted.
+    pub fn obsolete(&self) -> impl Iterator<Item = &String> {
+        self.obsolete.iter()
+    }
+
+    /// The keys of the entries that `is_over`. There are none while other records are left to delete,
+    /// since compaction would then leave one of those in an entry's place.
+    pub fn expired(&self, is_over: impl Fn(&E) -> bool) -> impl Iterator<Item = &String> {
+        let over = self
+            .entries
+            .values()
+            .filter(move |(_, entry)| self.obsolete.is_empty() && is_over(entry));
+        over.map(|(key, _)| key)
+    }
+}
+
+impl Register {
     /// What the tripped rules stop.
     pub fn halts(&self) -> Halts {
         let mut halts = Halts::default();
@@ -74,11 +122,6 @@ impl Register {
         }
         halts
     }
-
-    /// The keys of records that no longer matter, and have not been deleted.
-    pub fn obsolete(&self) -> impl Iterator<Item = &String> {
-        self.obsolete.iter()
-    }
 }
 
 #[cfg(test)]
@@ -86,6 +129,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::Name;
 
     type Log = Vec<(String, Option<Entry>)>;
 
@@ -125,6 +169,8 @@ mod tests {
             }
             log.extend(fold(&log).obsolete().map(|key| (key.clone(), None)).collect::<Vec<_>>());
             prop_assert!(compacted(&log).len() <= 1);
+            log.extend(fold(&log).expired(|_| true).map(|key| (key.clone(), None)).collect::<Vec<_>>());
+            prop_assert_eq!((compacted(&log).len(), fold(&log).entries().len()), (0, 0));
         }
     }
 

@@ -83,7 +83,8 @@ impl World {
             }
             Message::Proposal(entry) => {
                 let before = self.log.draft(&name()).alert;
-                if let Some(entry) = self.log.apply(&key(&entry), Some(entry)) {
+                let changed = self.log.apply(&key(&entry), Some(entry));
+                if let Some(entry) = changed.and_then(|name| self.log.get(&name)) {
                     match (before, &entry.alert) {
                         (None, Some(alert)) => self
                             .run

@@ -24,9 +24,8 @@ impl Follower {
 impl Fold for Follower {
     fn apply(&self, key: &[u8], value: Option<&[u8]>) {
         let mut register = self.register.lock();
-        let Some(entry) =
-            crate::read(key, value).and_then(|(key, entry)| register.apply(key, entry))
-        else {
+        let changed = crate::read(key, value).and_then(|(key, entry)| register.apply(key, entry));
+        let Some(entry) = changed.and_then(|name| register.get(&name)) else {
             return;
         };
         match &entry.name {

@@ -1,7 +1,9 @@
-//! Ties a replica's breakers to the fleet, through Kafka: reports go out, and verdicts come in.
+//! State that the fleet shares through Kafka: a [`Store`] of decisions, and the tie of a replica's
+//! breakers, whose reports go out and whose verdicts come in.
 
 mod follower;
 mod reporter;
+mod store;
 
 use std::sync::Arc;
 
@@ -9,6 +11,8 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use thymus_breaker::Breakers;
 use thymus_kafka::{Access, Cluster, Holds, Kafka, StateLog, TopicSpec, Topics, TraceLog};
+
+pub use store::Store;
 
 /// Holds what coordinators have decided.
 pub fn state_topic(topics: &Topics) -> String {
@@ -48,7 +52,7 @@ pub async fn join(
     Ok(())
 }
 
-/// The key and the value of a record in either topic, or `None` if thymus did not write it.
+/// The key and the value of a record in a state topic, or `None` if thymus did not write it.
 pub fn read<'a, T: DeserializeOwned>(
     key: &'a [u8],
     value: Option<&[u8]>,
@@ -57,7 +61,7 @@ pub fn read<'a, T: DeserializeOwned>(
         .ok()
         .zip(value.map(serde_json::from_slice).transpose().ok());
     if record.is_none() {
-        tracing::error!("passed over a record in a breaker topic that thymus did not write");
+        tracing::error!("passed over a record in a state topic that thymus did not write");
     }
     record
 }

@@ -88,7 +88,7 @@ fn note_changes(
             } else {
                 tracing::info!(component, "a breaker closed");
             }
-            trace.routine(
+            trace.change(
                 Entry::new(TraceKind::BreakerChanged, component, cause)
                     .with("state", Some(status.state.as_str())),
             );

@@ -113,7 +113,7 @@ impl Kafka {
             .create_with_context(self.settings.reporter.clone())
             .map_err(creation_error)?;
         let mut reports = Vec::new();
-        for spec in specs {
+        for spec in specs.iter().filter(|spec| spec.holds != Holds::Foreign) {
             let mut report = TopicReport {
                 topic: spec.name.clone(),
                 ..TopicReport::default()

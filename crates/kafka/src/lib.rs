@@ -1,6 +1,7 @@
 //! The one way to Kafka: consumer loop, producer, state logs and topics.
 
 mod admin;
+mod announcer;
 mod client;
 mod codec;
 mod config;
@@ -20,10 +21,11 @@ mod topics;
 mod trace_log;
 
 pub use admin::{Cluster, TopicReport};
+pub use announcer::Announcer;
 pub use client::Kafka;
 pub use codec::{Codec, Encoder};
 pub use config::{Format, KafkaConfig, RegistryConfig};
-pub use in_memory::{IN_MEMORY_PARTITION_BYTES, InMemoryBroker};
+pub use in_memory::{IN_MEMORY_PARTITION_BYTES, start_in_memory_broker};
 pub use lag::{GroupLags, MOST_GROUPS};
 pub use lines::{Lines, Place};
 pub use producer::{Outgoing, Pending, Producer, PublishError};

@@ -67,17 +67,13 @@ impl Registry {
             (None, None, Some(token)) => builder.set_token_authorization(token.expose()),
             _ => bail!("schema_registry needs a username with a password, or a token, or neither"),
         };
-        thymus_service::install_crypto();
-        let mut client = reqwest::Client::builder();
+        let mut client = thymus_service::client_for([&parsed]);
         if let Some(path) = &config.ca_file {
             let pem = thymus_service::config::read_text(path)?;
             client = client.tls_certs_merge(
                 reqwest::Certificate::from_pem_bundle(pem.as_bytes())
                     .context("schema_registry.ca_file is not PEM")?,
             );
-        } else if parsed.scheme() == "http" {
-            // Spares a machine with no root store a failure that does not concern it.
-            client = client.tls_certs_only([]);
         }
         let settings = builder.build_with(client).map_err(explain)?;
         Ok(Some(Self {

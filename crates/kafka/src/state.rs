@@ -83,6 +83,25 @@ impl StateLog {
             .await
     }
 
+    /// Appends records in this order, and returns once all are acknowledged.
+    pub async fn write_all(&self, records: &[(String, Option<Vec<u8>>)]) -> Result<()> {
+        let mut pending = Vec::new();
+        for (key, value) in records {
+            let record = Outgoing::new(&self.topic, Some(key.as_bytes()), value.as_deref());
+            pending.push(self.producer.enqueue(record.partition(PARTITION)).await);
+        }
+        for record in pending {
+            record.acknowledged().await?;
+        }
+        Ok(())
+    }
+
+    /// Appends a tombstone for each of `keys`.
+    pub async fn delete(&self, keys: &[String]) -> Result<()> {
+        let tombstones: Vec<_> = keys.iter().map(|key| (key.clone(), None)).collect();
+        self.write_all(&tombstones).await
+    }
+
     /// Returns once every record that was acknowledged before this call has been applied.
     /// It fails within a second or so if that cannot be shown.
     pub async fn sync(&self) -> Result<()> {

@@ -56,6 +56,11 @@ impl Topics {
         self.named("alerts.amber")
     }
 
+    /// Where users read lockdowns.
+    pub fn lockdowns(&self) -> String {
+        self.named("alerts.lockdown")
+    }
+
     /// Where users publish samples for metric rules.
     pub fn metrics(&self) -> String {
         self.named("metrics")
@@ -97,6 +102,8 @@ pub enum Holds {
     Trace,
     /// The latest value of each key, for ever.
     State,
+    /// Whatever the user keeps there. thymus neither creates nor checks it.
+    Foreign,
 }
 
 /// What a service does with a topic.
@@ -158,6 +165,7 @@ impl TopicSpec {
                 .chain([("max.message.bytes", RECORD_BYTES.to_string())])
                 .collect(),
             Holds::Trace => expiring(config.trace_retention).into(),
+            Holds::Foreign => BTreeMap::new(),
             Holds::State => [
                 ("cleanup.policy", "compact".to_owned()),
                 ("segment.bytes", (16 << 20).to_string()),
@@ -169,11 +177,12 @@ impl TopicSpec {
 
     /// The least operations that an ACL must allow the service.
     pub fn operations(&self) -> &'static [&'static str] {
-        match self.access {
+        let all: &[_] = match self.access {
             Access::Read => &["Read", "DescribeConfigs"],
             Access::Write => &["Write", "DescribeConfigs"],
             Access::ReadWrite => &["Read", "Write", "DescribeConfigs"],
-        }
+        };
+        &all[..all.len() - usize::from(self.holds == Holds::Foreign)]
     }
 
     /// What is wrong with an existing topic: the faults that could lose data, then lesser ones.
@@ -223,7 +232,7 @@ impl TopicSpec {
                     ));
                 }
             }
-            Holds::State | Holds::Trace => {}
+            Holds::State | Holds::Trace | Holds::Foreign => {}
         }
         (faults, warnings)
     }

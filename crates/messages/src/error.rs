@@ -51,6 +51,12 @@ words! {
         NotFound = "not_found",
         /// A metric rule has halted the agent.
         Halted = "halted",
+        /// The fleet, or the agent, is locked down.
+        Lockdown = "lockdown",
+        /// The request holds a decoy credential.
+        Decoy = "decoy",
+        /// The order does not fit how things stand.
+        Conflict = "conflict",
         /// thymus has a bug.
         Internal = "internal",
     }
@@ -111,7 +117,8 @@ impl BadMessage {
     }
 }
 
-pub(crate) fn name_in(message: &Value, field: &str) -> Option<String> {
+/// The id or the name in a field of any message, if it is a usable one.
+pub fn name_in(message: &Value, field: &str) -> Option<String> {
     match message.get(field)? {
         Value::String(name) if (1..=limits::NAME_BYTES).contains(&name.len()) => Some(name.clone()),
         Value::Number(number) if !number.is_f64() => Some(number.to_string()),

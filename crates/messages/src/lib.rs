@@ -9,6 +9,7 @@ mod error;
 mod fields;
 pub mod json;
 pub mod limits;
+mod lockdown;
 mod money;
 mod result;
 mod route;
@@ -18,8 +19,9 @@ mod trace;
 mod words;
 
 pub use alert::{AlertState, AmberAlert, Command};
-pub use error::{BadMessage, ErrorCode, TaskError};
+pub use error::{BadMessage, ErrorCode, TaskError, name_in};
 pub use fields::{Fields, nearest};
+pub use lockdown::{Lockdown, LockdownState, RecordPosition, Response, Sensor, SpatialMap};
 pub use money::{BadAmount, Usd};
 pub use result::{Status, TaskResult, Verification};
 pub use route::{Locality, Route, Tier, Usage};

@@ -108,6 +108,7 @@ impl Status {
             | ErrorCode::BackendFailed
             | ErrorCode::DeadlineExceeded
             | ErrorCode::Halted
+            | ErrorCode::Lockdown
             | ErrorCode::Unavailable => Self::Failed,
             _ => Self::Rejected,
         }

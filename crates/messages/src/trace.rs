@@ -35,6 +35,20 @@ words! {
         AmberRaised = "AMBER_RAISED",
         /// An amber alert was cleared.
         AmberCleared = "AMBER_CLEARED",
+        /// A decoy was made, changed or retired.
+        DecoyChanged = "DECOY_CHANGED",
+        /// A value was put in its place, or could not be.
+        DecoyPlanted = "DECOY_PLANTED",
+        /// A decoy got new values.
+        DecoyRotated = "DECOY_ROTATED",
+        /// An operator was shown a value.
+        DecoyRevealed = "DECOY_REVEALED",
+        /// A decoy was used or touched.
+        DecoyHit = "DECOY_HIT",
+        /// A lockdown began.
+        LockdownEngaged = "LOCKDOWN_ENGAGED",
+        /// A lockdown ended.
+        LockdownLifted = "LOCKDOWN_LIFTED",
         /// A replica took up a changed config.
         ConfigReloaded = "CONFIG_RELOADED",
         /// A replica refused a changed config, and kept the old one.

@@ -1,6 +1,7 @@
 //! Enums that travel as words.
 
 /// Defines an enum whose values are spelt the same in JSON, Avro, headers and metrics.
+#[macro_export]
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$meta])*

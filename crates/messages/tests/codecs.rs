@@ -64,6 +64,14 @@ fn every_field_survives_json_and_avro() {
         "cost_usd": 0.000_000_15, "overhead_us": 12, "verification": {"score": 0.5, "verdict": "paused"},
         "review_id": "v", "error": {"code": "c", "message": "m"},
     }));
+    check_schema::<thymus_messages::Lockdown>(&json!({
+        "id": "l", "at": "2030-01-31T17:00:00Z", "state": "lifted", "scope": "agent:a", "drill": true, "decoy": "D",
+        "spatial_map": {
+            "ip": "::1", "port": 65535, "pid": 7, "exe": "e", "user": "u", "host": "h", "pod": "p", "namespace": "n", "agent": "a",
+            "record": {"topic": "t", "partition": 1, "offset": 2}, "planted_at": "f", "seen_by": "g",
+        },
+        "stops_traffic": true, "sensor": "header", "generation": 3, "hits": 4, "by": "b", "reason": "r",
+    }));
     check_schema::<TraceEvent>(&json!({
         "id": "e", "at": "2030-01-31T17:00:00Z", "kind": "ROUTE_DECISION", "service": "router", "actor": "a",
         "subject": "s", "reason": "r", "trace_id": "t", "details": {"k": "v"},

@@ -7,6 +7,7 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use serde_json::json;
 use thymus_breaker::{Outcome, Refused};
+use thymus_messages::ErrorCode;
 use thymus_service::Problem;
 
 use crate::Body;
@@ -128,6 +129,7 @@ impl Refusal {
         let (cause, wait) = match self {
             Self::Open(refused) => (Some(&refused.cause), Some(refused.retry_after_seconds())),
             Self::Halted(reason) => (Some(reason), Some(60)),
+            Self::Problem(problem) if problem.code == ErrorCode::Lockdown => (None, Some(60)),
             _ => (None, (status == 503).then_some(1)),
         };
         let mark = if self.outcome() == Outcome::Ignored {

@@ -15,11 +15,13 @@ use crate::guard::Pass;
 use crate::network::why_unreachable;
 use crate::{Body, Components, Refusal};
 
-/// Connects to the component that `request` names, and carries bytes both ways once the response is sent.
+/// Connects to the component that `request` names, and carries bytes both ways once the response is sent,
+/// until `cut` ends.
 pub async fn open<B>(
     components: &Components,
     request: Request<B>,
     agent: Option<&Arc<str>>,
+    cut: impl Future + Send + 'static,
 ) -> Result<Response<Body>, Refusal> {
     let component = request
         .uri()
@@ -46,12 +48,11 @@ pub async fn open<B>(
     let _ = server.set_nodelay(true);
     tokio::spawn(async move {
         if let Ok(caller) = upgrade.await {
-            carry(
-                TokioIo::new(caller),
-                server,
-                pass.component.config.idle_timeout,
-            )
-            .await;
+            tokio::select! {
+                biased;
+                _ = cut => {}
+                () = carry(TokioIo::new(caller), server, pass.component.config.idle_timeout) => {}
+            }
         }
         drop(pass);
     });

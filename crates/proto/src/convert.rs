@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use thymus_messages::{
-    AmberAlert, BadMessage, ErrorCode, Fields, Message, Route, Task, TaskResult, json,
+    AmberAlert, BadMessage, ErrorCode, Fields, Lockdown, Message, Route, Task, TaskResult, json,
 };
 
 use crate::v1;
@@ -153,6 +153,44 @@ impl From<AmberAlert> for v1::AmberAlert {
             retry_at: alert.retry_at.map(to_timestamp),
             experiment: alert.experiment.unwrap_or_default(),
             affected: alert.affected,
+        }
+    }
+}
+
+impl From<Lockdown> for v1::Lockdown {
+    fn from(lockdown: Lockdown) -> Self {
+        let map = lockdown.spatial_map;
+        Self {
+            id: lockdown.id,
+            at: Some(to_timestamp(lockdown.at)),
+            state: lockdown.state.to_string(),
+            scope: lockdown.scope,
+            drill: lockdown.drill,
+            decoy: lockdown.decoy,
+            spatial_map: Some(v1::SpatialMap {
+                ip: map.ip.map(|ip| ip.to_string()),
+                port: map.port.map(Into::into),
+                pid: map.pid,
+                exe: map.exe,
+                user: map.user,
+                host: map.host,
+                pod: map.pod,
+                namespace: map.namespace,
+                agent: map.agent,
+                record: map.record.map(|at| v1::RecordPosition {
+                    topic: at.topic,
+                    partition: at.partition,
+                    offset: at.offset,
+                }),
+                planted_at: map.planted_at,
+                seen_by: map.seen_by,
+            }),
+            stops_traffic: lockdown.stops_traffic,
+            sensor: lockdown.sensor,
+            generation: lockdown.generation,
+            hits: lockdown.hits,
+            by: lockdown.by,
+            reason: lockdown.reason,
         }
     }
 }

@@ -49,6 +49,8 @@ pub enum Right {
     Respond,
     /// To publish samples for metric rules, which can halt the fleet.
     PublishMetrics,
+    /// To handle decoys, and to engage and lift lockdowns.
+    Operate,
 }
 
 /// Someone whose token was accepted.
@@ -87,6 +89,7 @@ impl Caller {
             Right::View => true,
             Right::Respond => matches!(self.role, Role::Responder | Role::Operator),
             Right::PublishMetrics => self.publishes_metrics || self.role == Role::Operator,
+            Right::Operate => self.role == Role::Operator,
         }
     }
 }

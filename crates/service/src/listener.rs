@@ -1,6 +1,7 @@
 //! Serves HTTP/1.1, HTTP/2 and gRPC on one port.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +17,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+use tower::util::MapRequest;
 
 use crate::cores::Cores;
 use crate::tls::Tls;
@@ -27,6 +29,26 @@ const HEADER_BYTES: usize = 64 << 10;
 const GREETING: Duration = Duration::from_secs(10);
 /// Longer than clients and load balancers keep an idle connection, so that they close it first.
 const IDLE: Duration = Duration::from_secs(120);
+
+/// The two ends of a connection. Every request has it as an extension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Peer {
+    /// The caller's.
+    pub remote: SocketAddr,
+    /// Ours.
+    pub local: SocketAddr,
+}
+
+impl Peer {
+    /// It fails if the caller has left already.
+    pub fn of(socket: &TcpStream) -> std::io::Result<Self> {
+        let plain = |at: SocketAddr| SocketAddr::new(at.ip().to_canonical(), at.port());
+        Ok(Self {
+            remote: plain(socket.peer_addr()?),
+            local: plain(socket.local_addr()?),
+        })
+    }
+}
 
 /// What answers the requests on a port.
 pub trait App:
@@ -91,21 +113,28 @@ async fn greet(
     // From here on, the runtime that this runs on is the one that watches the socket.
     let socket = socket.and_then(TcpStream::from_std).ok()?;
     socket.set_nodelay(true).ok()?;
+    let peer = Peer::of(&socket).ok()?;
     stop.run_until_cancelled(timeout(GREETING, socket.peek(&mut [0])))
         .await?
         .ok()?
         .ok()?;
     match tls {
-        None => converse(socket, app, stop).await,
+        None => converse(socket, peer, app, stop).await,
         Some(tls) => {
             let handshake = Box::pin(TlsAcceptor::from(tls.load_full()).accept(socket));
             let secured = Box::new(timeout(GREETING, handshake).await.ok()?.ok()?);
-            converse(secured, app, stop).await
+            converse(secured, peer, app, stop).await
         }
     }
 }
 
-async fn converse<S>(socket: S, app: impl App, stop: CancellationToken) -> Option<()>
+/// Serves one connection until it ends, or until `stop` and the end of its calls.
+pub async fn converse<S>(
+    socket: S,
+    peer: Peer,
+    app: impl App,
+    stop: CancellationToken,
+) -> Option<()>
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
@@ -121,6 +150,10 @@ where
         .keep_alive_interval(IDLE)
         .max_header_list_size(HEADER_BYTES as u32)
         .max_concurrent_streams(STREAMS_PER_CONNECTION);
+    let app = MapRequest::new(app, move |mut request: http::Request<Incoming>| {
+        request.extensions_mut().insert(peer);
+        request
+    });
     let mut connection = pin!(
         builder.serve_connection_with_upgrades(TokioIo::new(socket), TowerToHyperService::new(app))
     );

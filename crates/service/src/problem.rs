@@ -44,11 +44,16 @@ impl Problem {
     pub fn statuses(&self) -> (StatusCode, Code) {
         match self.code {
             ErrorCode::Unauthenticated => (StatusCode::UNAUTHORIZED, Code::Unauthenticated),
-            ErrorCode::Forbidden => (StatusCode::FORBIDDEN, Code::PermissionDenied),
+            ErrorCode::Forbidden | ErrorCode::Decoy => {
+                (StatusCode::FORBIDDEN, Code::PermissionDenied)
+            }
             ErrorCode::NotFound => (StatusCode::NOT_FOUND, Code::NotFound),
             ErrorCode::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, Code::ResourceExhausted),
             ErrorCode::Overloaded => (StatusCode::TOO_MANY_REQUESTS, Code::ResourceExhausted),
-            ErrorCode::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
+            ErrorCode::Conflict => (StatusCode::CONFLICT, Code::FailedPrecondition),
+            ErrorCode::Unavailable | ErrorCode::Lockdown => {
+                (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable)
+            }
             _ => (StatusCode::BAD_REQUEST, Code::InvalidArgument),
         }
     }
@@ -79,15 +84,23 @@ pub async fn read_json(body: Body) -> Result<Value, Problem> {
         tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, limits::MESSAGE_BYTES)).await;
     let bytes = bytes
         .map_err(|_| Problem::new(ErrorCode::Malformed, "the body did not arrive within 60 s"))?;
-    let too_large = format!(
-        "the body was cut off, or passes the limit of {} bytes",
-        limits::MESSAGE_BYTES
-    );
-    match bytes
-        .map_err(|_| Problem::new(ErrorCode::TooLarge, too_large))?
-        .trim_ascii()
-    {
+    let too_large = |_| {
+        let limit = limits::MESSAGE_BYTES;
+        Problem::new(
+            ErrorCode::TooLarge,
+            format!("the body was cut off, or passes the limit of {limit} bytes"),
+        )
+    };
+    match bytes.map_err(too_large)?.trim_ascii() {
         [] => Ok(json!({})),
         bytes => Ok(json::parse(bytes)?),
     }
+}
+
+/// Gives `work`, which waits for Kafka, 5 seconds. A producer keeps what it was given, so it may still be done later.
+pub async fn in_time<T>(work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
+    let away = "Kafka did not confirm it within 5 s; it may still take effect once Kafka is back";
+    tokio::time::timeout(std::time::Duration::from_secs(5), work)
+        .await
+        .map_err(|_| Problem::new(ErrorCode::Unavailable, away))?
 }

@@ -47,17 +47,17 @@ impl Runtime {
 
     /// Binds `address`, which the config key `key` set, and the next port up.
     pub fn bind(&self, key: &str, address: SocketAddr) -> Result<Ports> {
-        check_address(key, address, self.auth.has_tokens())?;
-        let bind = |address| {
-            listen(address).with_context(|| {
-                format!("cannot listen on {address}; free the port or change {key}")
-            })
-        };
         Ok(Ports {
             runtime: self.clone(),
-            api: bind(address)?,
-            health: bind(SocketAddr::new(address.ip(), address.port() + 1))?,
+            api: self.listen(key, address)?,
+            health: listen(key, SocketAddr::new(address.ip(), address.port() + 1))?,
         })
+    }
+
+    /// Binds `address` alone.
+    pub fn listen(&self, key: &str, address: SocketAddr) -> Result<TcpListener> {
+        check_address(key, address, self.auth.has_tokens())?;
+        listen(key, address)
     }
 
     /// The URL of a service that listens on `address`.
@@ -82,7 +82,12 @@ pub fn check_address(key: &str, address: SocketAddr, has_tokens: bool) -> Result
     Ok(())
 }
 
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+fn listen(key: &str, address: SocketAddr) -> Result<TcpListener> {
+    open_port(address)
+        .with_context(|| format!("cannot listen on {address}; free the port or change {key}"))
+}
+
+fn open_port(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() {
         TcpSocket::new_v4()?
     } else {

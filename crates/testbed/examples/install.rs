@@ -1,9 +1,9 @@
 //! Installs the named tools ahead of their first use. For `python`, prints the venv's `bin` folder.
 
 use anyhow::{Result, bail, ensure};
-use thymus_testbed::{Kafka, Nginx, Ollama, Portkey, Python, Registry, wrk};
+use thymus_testbed::{Kafka, Kubernetes, Nginx, Ollama, Portkey, Python, Registry, wrk};
 
-const TOOLS: &str = "kafka, registry, ollama, python, nginx, wrk or portkey";
+const TOOLS: &str = "kafka, kubernetes, registry, ollama, python, nginx, wrk or portkey";
 
 fn main() -> Result<()> {
     let tools: Vec<String> = std::env::args().skip(1).collect();
@@ -11,6 +11,7 @@ fn main() -> Result<()> {
     for tool in tools {
         match tool.as_str() {
             "kafka" => drop(Kafka::install()?),
+            "kubernetes" => drop(Kubernetes::install()?),
             "registry" => drop(Registry::install()?),
             "ollama" => drop(Ollama::install()?),
             "python" => println!("{}", Python::install()?.bin().display()),

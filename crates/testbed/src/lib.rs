@@ -8,10 +8,12 @@
 
 mod cache;
 mod certificates;
+mod conda;
 mod debian;
 mod http;
 mod java;
 mod kafka;
+mod kubernetes;
 mod nginx;
 mod ollama;
 mod portkey;
@@ -29,11 +31,13 @@ mod wrk;
 pub use cache::cache_dir;
 pub use certificates::{Certificates, fresh_private_key};
 pub use kafka::Kafka;
+pub use kubernetes::Kubernetes;
 pub use nginx::Nginx;
 pub use ollama::Ollama;
 pub use portkey::Portkey;
 pub use ports::{free_port, free_port_pair};
 pub use process::Process;
+pub use programs::require;
 pub use python::Python;
 pub use registry::Registry;
 pub use relay::Relay;

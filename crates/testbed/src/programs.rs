@@ -19,7 +19,7 @@ pub(crate) fn find(program: &str) -> Option<PathBuf> {
 }
 
 /// A command for `program`, or a one-line error that names the Debian `package` that has it.
-pub(crate) fn require(program: &str, package: &str) -> Result<Command> {
+pub fn require(program: &str, package: &str) -> Result<Command> {
     find(program).map(Command::new).with_context(|| {
         format!("{program} is not on PATH: install it (on Debian, `apt-get install {package}`)")
     })

@@ -44,6 +44,16 @@ impl Registry {
         process.wait_for("accept a compatibility level", START_LIMIT, |_| {
             http::call("PUT", &format!("{url}/config"), Some(&backward)).ok()
         })?;
+        // Its first registration makes its counters, and two at once can time out on their lock.
+        let first = json!({"schema": r#"{"type": "record", "name": "First", "fields": []}"#});
+        process.wait_for("accept a schema", START_LIMIT, |_| {
+            http::call(
+                "POST",
+                &format!("{url}/subjects/first/versions"),
+                Some(&first),
+            )
+            .ok()
+        })?;
         Ok(Self {
             _process: process,
             _folder: folder,

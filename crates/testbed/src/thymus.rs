@@ -13,7 +13,10 @@ use crate::watchdog::Scratch;
 use crate::{Process, free_port, free_port_pair};
 
 const CONFIG: &str = "thymus.yaml";
-const SERVICES: [&str; 3] = ["router", "gateway", "breaker"];
+const SERVICES: [&str; 4] = ["router", "gateway", "breaker", "sentinel"];
+
+/// Those of [`SERVICES`], in their order, and then that of the ghost assets.
+type Ports = [u16; SERVICES.len() + 1];
 
 /// A running `thymus serve` or `thymus dev`.
 #[derive(Debug)]
@@ -21,20 +24,22 @@ pub struct Thymus {
     /// Its process.
     pub process: Process,
     folder: Scratch,
-    /// In the order of [`SERVICES`].
-    ports: [u16; 3],
+    ports: Ports,
     /// That of the service that it was started as, or else the router's.
     port: u16,
 }
 
 impl Thymus {
-    /// `program`, cut off from this machine's own thymus, Ollama and collector. It looks for a
+    /// `program`, cut off from this machine's own thymus, Ollama, cluster and collector. It looks for a
     /// running `thymus dev` in `state`.
     pub fn command(program: &Path, state: &Path) -> Result<Command> {
         let mut command = Command::new(program);
         for (name, _) in std::env::vars_os() {
             let text = name.to_string_lossy();
-            if text.starts_with("THYMUS_") || text.starts_with("OTEL_") {
+            if ["THYMUS_", "OTEL_", "KUBE", "POD_"]
+                .iter()
+                .any(|prefix| text.starts_with(prefix))
+            {
                 command.env_remove(name);
             }
         }
@@ -51,7 +56,10 @@ impl Thymus {
         finish: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Result<Self> {
         let folder = Scratch::new()?;
-        let ports = [free_port_pair()?, free_port_pair()?, free_port_pair()?];
+        let mut ports = Ports::default();
+        for port in &mut ports {
+            *port = free_port_pair()?;
+        }
         write_config(folder.path(), ports, config)?;
         let mut command = Self::command(program, folder.path())?;
         command.env("THYMUS_CONFIG", folder.path().join(CONFIG));
@@ -82,6 +90,11 @@ impl Thymus {
             .into())
     }
 
+    /// Where its ghost assets listen.
+    pub fn ghost(&self) -> SocketAddr {
+        (Ipv4Addr::LOCALHOST, self.ports[SERVICES.len()]).into()
+    }
+
     /// Replaces its config file, in one step.
     pub fn rewrite(&self, config: &Value) -> Result<()> {
         write_config(self.folder.path(), self.ports, config)
@@ -109,11 +122,12 @@ impl Thymus {
 }
 
 /// JSON is YAML too.
-fn write_config(folder: &Path, ports: [u16; 3], config: &Value) -> Result<()> {
+fn write_config(folder: &Path, ports: Ports, config: &Value) -> Result<()> {
     let (mut config, draft) = (config.clone(), folder.join("draft"));
     for (service, port) in SERVICES.into_iter().zip(ports) {
         config[service]["listen"] = format!("127.0.0.1:{port}").into();
     }
+    config["sentinel"]["ghost"]["listen"] = format!("127.0.0.1:{}", ports[SERVICES.len()]).into();
     fs::write(&draft, format!("{config:#}"))?;
     Ok(fs::rename(draft, folder.join(CONFIG))?)
 }

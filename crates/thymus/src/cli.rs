@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{breaker, dev, route, send, serve, topics, train, watch};
+use crate::commands::{breaker, dev, honey, lockdown, route, send, serve, topics, train, watch};
 
 /// The immune system for fleets of AI agents that talk over Kafka.
 #[derive(Parser)]
@@ -66,6 +66,18 @@ pub enum Command {
         after_help = "Examples:\n  thymus breaker list\n  thymus breaker failover ledger us-east-2 --reason 'the region is down'"
     )]
     Breaker(breaker::Command),
+    /// Make, plant, show, rotate or watch decoy credentials
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  thymus honey reveal HONEY_TEST_KEY\n  thymus honey plant SYNC_TOKEN --file .env"
+    )]
+    Honey(honey::Command),
+    /// Show, engage, drill or lift lockdowns
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  thymus lockdown status\n  thymus lockdown lift --reason 'the pod was replaced'"
+    )]
+    Lockdown(lockdown::Command),
     /// Print or create the topics, or print the ACLs that the services need
     #[command(
         after_help = "Examples:\n  thymus topics create --kafka localhost:9092\n  thymus topics acls --service router --principal User:router"

@@ -2,10 +2,12 @@
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use thymus_cluster::KubernetesConfig;
 use thymus_coordinator::{BreakerConfig, Known};
 use thymus_gateway::GatewayConfig;
 use thymus_kafka::{Access, Kafka, KafkaConfig, RegistryConfig, TopicSpec, Topics};
 use thymus_router::RouterConfig;
+use thymus_sentinel::SentinelConfig;
 use thymus_service::auth::AuthConfig;
 use thymus_service::config::Source;
 use thymus_service::telemetry::TelemetryConfig;
@@ -25,9 +27,11 @@ pub struct Config {
     pub tls: Option<TlsConfig>,
     pub telemetry: TelemetryConfig,
     pub shutdown: ShutdownConfig,
+    pub kubernetes: KubernetesConfig,
     pub router: RouterConfig,
     pub gateway: GatewayConfig,
     pub breaker: BreakerConfig,
+    pub sentinel: SentinelConfig,
 }
 
 impl Config {
@@ -162,6 +166,10 @@ mod tests {
         thymus_router::Rules::new(&config.router).unwrap();
         assert_eq!(config.router.backends[0].model, "mistral:7b");
         config.gateway.check().unwrap();
+        config
+            .sentinel
+            .check(&Topics::new("thymus.").unwrap())
+            .unwrap();
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The `thymus` command: every service, and the tools around them.
 
+mod api;
 mod cli;
 mod commands;
 mod config;
@@ -13,7 +14,9 @@ mod task_file;
 use clap::Parser;
 
 use crate::cli::{Cli, Command};
-use crate::commands::{breaker, dev, doctor, route, send, serve, topics, train, watch};
+use crate::commands::{
+    breaker, dev, doctor, honey, lockdown, route, send, serve, topics, train, watch,
+};
 use crate::exit::Outcome;
 
 /// glibc's allocator took a quarter of the router's time.
@@ -40,6 +43,8 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Route(args) => route::run(&options, args),
         Command::Router(cli::RouterCommand::Train(args)) => train::run(&options, args),
         Command::Breaker(command) => breaker::run(&options, command).await,
+        Command::Honey(command) => honey::run(&options, command).await,
+        Command::Lockdown(command) => lockdown::run(&options, command).await,
         Command::Topics(args) => topics::run(&options, args).await,
         Command::Doctor => doctor::run(&options).await,
     }

@@ -28,16 +28,19 @@ pub enum Service {
     Gateway,
     /// Coordinates the fleet's breakers, watches metrics and raises alerts
     Breaker,
+    /// Keeps decoys, and announces lockdowns
+    Sentinel,
 }
 
 pub enum Running {
     Router(thymus_router::Service),
     Gateway(thymus_gateway::Service),
     Breaker(thymus_coordinator::Service),
+    Sentinel(thymus_sentinel::Service),
 }
 
 impl Service {
-    pub const ALL: [Self; 3] = [Self::Router, Self::Gateway, Self::Breaker];
+    pub const ALL: [Self; 4] = [Self::Router, Self::Gateway, Self::Breaker, Self::Sentinel];
 
     /// Also the name of its section in the config.
     pub fn name(self) -> &'static str {
@@ -45,6 +48,16 @@ impl Service {
             Self::Router => "router",
             Self::Gateway => "gateway",
             Self::Breaker => "breaker",
+            Self::Sentinel => "sentinel",
+        }
+    }
+
+    /// What one of its replicas is called in a sentence.
+    pub fn title(self) -> &'static str {
+        if self == Self::Breaker {
+            "coordinator"
+        } else {
+            self.name()
         }
     }
 
@@ -53,6 +66,7 @@ impl Service {
             Self::Router => config.router.listen,
             Self::Gateway => config.gateway.listen,
             Self::Breaker => config.breaker.listen,
+            Self::Sentinel => config.sentinel.listen,
         }
     }
 
@@ -61,6 +75,7 @@ impl Service {
             Self::Router => thymus_router::topics(&config.router, names),
             Self::Gateway => thymus_gateway::topics(names),
             Self::Breaker => thymus_coordinator::topics(names),
+            Self::Sentinel => thymus_sentinel::topics(&config.sentinel, names),
         }
     }
 
@@ -70,6 +85,7 @@ impl Service {
             Self::Router => thymus_router::group(names),
             Self::Gateway => thymus_gateway::group(names),
             Self::Breaker => thymus_coordinator::group(names),
+            Self::Sentinel => thymus_sentinel::group(names),
         }
     }
 
@@ -83,18 +99,26 @@ impl Service {
                     kafka,
                     &config.router,
                     tuning,
+                    &config.sentinel.tripwire(),
                 )?),
                 Self::Gateway => Running::Gateway(thymus_gateway::Service::start(
                     runtime,
                     kafka,
                     &config.gateway,
                     tuning,
+                    &config.sentinel.tripwire(),
                 )?),
                 Self::Breaker => Running::Breaker(thymus_coordinator::Service::start(
                     runtime,
                     kafka,
                     &config.breaker,
                     known,
+                )?),
+                Self::Sentinel => Running::Sentinel(thymus_sentinel::Service::start(
+                    runtime,
+                    kafka,
+                    &config.sentinel,
+                    &config.kubernetes,
                 )?),
             })
         };
@@ -108,6 +132,7 @@ impl Running {
             Self::Router(router) => &router.health,
             Self::Gateway(gateway) => &gateway.health,
             Self::Breaker(coordinator) => &coordinator.health,
+            Self::Sentinel(sentinel) => &sentinel.health,
         }
     }
 
@@ -126,6 +151,7 @@ impl Running {
                 config.and_then(|config| gateway.reload(&config.gateway)),
             ),
             Self::Breaker(_) => ("breaker", None, config.map(drop)),
+            Self::Sentinel(_) => ("sentinel", None, config.map(drop)),
         };
         CONFIG_STALE
             .with_label_values(&[service])

@@ -1,37 +1,25 @@
 //! Sends alerts and actions: to Kafka, and to webhooks.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use reqwest::Url;
-use serde_json::{Value, json};
+use anyhow::{Result, anyhow};
+use serde_json::json;
 use thymus_control::{Delivery, Sink};
-use thymus_kafka::{Cluster, Encoder, Kafka, Outgoing, Start, Tail, Tailed};
+use thymus_kafka::{Announcer, Cluster, Encoder, Kafka};
 use thymus_messages::{AlertState, AmberAlert, Command, Message, MetricSample};
+use thymus_service::{Webhook, WebhookConfig};
 
 use crate::{BreakerConfig, metrics};
 
-/// Shorter than a claim on a delivery lasts.
-const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(5);
-const CLOCK_SKEW_MS: i64 = 60_000;
-
-#[derive(Clone)]
 pub(crate) struct Webhooks {
-    client: reqwest::Client,
-    chats: Vec<Url>,
+    chats: Vec<Webhook>,
     /// By the rule's name.
-    actions: HashMap<String, Url>,
+    actions: HashMap<String, Webhook>,
 }
 
 impl Webhooks {
     pub fn new(config: &BreakerConfig) -> Result<Self> {
-        let chats = config
-            .webhooks
-            .iter()
-            .enumerate()
-            .map(|(index, hook)| hook.load(&format!("breaker.webhooks[{index}]")));
-        let chats: Vec<_> = chats.collect::<Result<_>>()?;
         let mut actions = HashMap::new();
         for (index, rule) in config.rules.iter().enumerate() {
             if let Some(hook) = &rule.action.webhook {
@@ -41,47 +29,14 @@ impl Webhooks {
                 );
             }
         }
-        thymus_service::install_crypto();
-        let mut client = reqwest::Client::builder()
-            .timeout(WEBHOOK_TIMEOUT)
-            .redirect(reqwest::redirect::Policy::none());
-        if chats
-            .iter()
-            .chain(actions.values())
-            .all(|url| url.scheme() == "http")
-        {
-            // Spares a machine with no root store a failure that does not concern it.
-            client = client.tls_certs_only([]);
-        }
         Ok(Self {
-            client: client.build()?,
-            chats,
+            chats: WebhookConfig::load_all(&config.webhooks, "breaker.webhooks")?,
             actions,
         })
     }
 
     pub fn sinks(&self) -> Vec<Sink> {
-        let chats = (0..self.chats.len()).map(|index| Sink::Chat(index.to_string()));
-        [Sink::Topic].into_iter().chain(chats).collect()
-    }
-
-    async fn post(&self, url: Option<&Url>, alert: &AmberAlert, body: Value) -> Result<()> {
-        let request = self.client.post(
-            url.context("it is not in this coordinator's config")?
-                .clone(),
-        );
-        let request = request.header("idempotency-key", format!("{}-{}", alert.id, alert.state));
-        let response = request
-            .json(&body)
-            .send()
-            .await
-            .map_err(|error| anyhow!(error.without_url()))?;
-        ensure!(
-            response.status().is_success(),
-            "it answered {}",
-            response.status()
-        );
-        Ok(())
+        Sink::topic_and_chats(self.chats.len())
     }
 }
 
@@ -89,17 +44,18 @@ pub(crate) struct Courier {
     pub kafka: Kafka,
     pub cluster: Cluster,
     pub samples: Encoder<MetricSample>,
-    alerts: Encoder<AmberAlert>,
-    commands: Encoder<Command>,
-    webhooks: Webhooks,
+    alerts: Announcer<AmberAlert>,
+    commands: Announcer<Command>,
+    webhooks: Arc<Webhooks>,
 }
 
 impl Courier {
-    pub async fn open(kafka: &Kafka, cluster: &Cluster, webhooks: Webhooks) -> Result<Self> {
+    pub async fn open(kafka: &Kafka, cluster: &Cluster, webhooks: Arc<Webhooks>) -> Result<Self> {
+        let (topics, group) = (kafka.topics(), crate::group(kafka.topics()));
         Ok(Self {
-            alerts: kafka.codec().encoder(kafka.topics().amber_alerts()).await?,
-            commands: kafka.codec().encoder(kafka.topics().commands()).await?,
-            samples: kafka.codec().encoder(kafka.topics().metrics()).await?,
+            alerts: Announcer::open(kafka, cluster, &group, topics.amber_alerts()).await?,
+            commands: Announcer::open(kafka, cluster, &group, topics.commands()).await?,
+            samples: kafka.codec().encoder(topics.metrics()).await?,
             kafka: kafka.clone(),
             cluster: cluster.clone(),
             webhooks,
@@ -109,11 +65,13 @@ impl Courier {
     /// Makes one attempt, and says whether the delivery is done with.
     pub async fn deliver(&self, delivery: &Delivery) -> bool {
         let (alert, hooks) = (&delivery.alert, &self.webhooks);
+        let (key, unknown) = (format!("{}-{}", alert.id, alert.state), || {
+            Err(anyhow!("it is not in this coordinator's config"))
+        });
         let (sink, sent) = match &delivery.sink {
             Sink::Topic => (
                 "topic",
-                self.publish(&self.alerts, &alert.component, alert, delivery)
-                    .await,
+                publish(&self.alerts, &alert.component, alert, delivery).await,
             ),
             Sink::Command(name) => {
                 let AmberAlert {
@@ -134,34 +92,19 @@ impl Courier {
                 };
                 (
                     "command",
-                    self.publish(&self.commands, name, &command, delivery).await,
+                    publish(&self.commands, name, &command, delivery).await,
                 )
             }
-            Sink::Chat(index) => {
-                let url = index
-                    .parse()
-                    .ok()
-                    .and_then(|index: usize| hooks.chats.get(index));
-                (
-                    "chat",
-                    hooks
-                        .post(url, alert, json!({"text": chat_text(alert)}))
-                        .await,
-                )
-            }
-            Sink::Action => (
-                "action",
-                hooks
-                    .post(hooks.actions.get(&alert.component), alert, json!(alert))
-                    .await,
-            ),
+            Sink::Chat(_) => match delivery.sink.among(&hooks.chats) {
+                Some(hook) => ("chat", hook.chat(&key, &chat_text(alert)).await),
+                None => ("chat", unknown()),
+            },
+            Sink::Action => match hooks.actions.get(&alert.component) {
+                Some(hook) => ("action", hook.post(&key, &json!(alert)).await),
+                None => ("action", unknown()),
+            },
         };
-        let outcome = match &sent {
-            Ok(()) => "sent",
-            // Kafka's outages are waited out, so its refusal is for good.
-            Err(_) if delivery.is_last_try() || !delivery.sink.is_webhook() => "given_up",
-            Err(_) => "failed",
-        };
+        let outcome = delivery.outcome(sent.is_ok());
         if let Err(error) = sent {
             tracing::error!(
                 sink,
@@ -175,78 +118,25 @@ impl Courier {
             .inc();
         outcome != "failed"
     }
-
-    async fn publish<M: Message + PartialEq>(
-        &self,
-        encoder: &Encoder<M>,
-        key: &str,
-        message: &M,
-        delivery: &Delivery,
-    ) -> Result<()> {
-        let since = delivery.alert.at.as_millisecond() - CLOCK_SKEW_MS;
-        // An earlier sender may have died between sending it and saying so. In doubt, it is sent again.
-        if delivery.tries > 1
-            && self
-                .is_in(encoder.topic(), message, since)
-                .await
-                .unwrap_or(false)
-        {
-            return Ok(());
-        }
-        let value = encoder.encode(message)?;
-        Ok(self
-            .kafka
-            .producer()
-            .publish(Outgoing::new(
-                encoder.topic(),
-                Some(key.as_bytes()),
-                Some(&value),
-            ))
-            .await?)
-    }
-
-    async fn is_in<M: Message + PartialEq>(
-        &self,
-        topic: &str,
-        message: &M,
-        since: i64,
-    ) -> Result<bool> {
-        let (kafka, group) = (&self.kafka, crate::group(self.kafka.topics()));
-        let mut tail = Tail::open(
-            kafka,
-            &self.cluster,
-            &group,
-            vec![topic.to_owned()],
-            Start::Since(since),
-        )
-        .await?;
-        loop {
-            match tail.next().await? {
-                Tailed::Record(record)
-                    if kafka
-                        .codec()
-                        .decode::<M>(record.value.as_deref())
-                        .await
-                        .as_ref()
-                        == Ok(message) =>
-                {
-                    return Ok(true);
-                }
-                Tailed::CaughtUp => return Ok(false),
-                _ => {}
-            }
-        }
-    }
 }
 
-/// Users' text stays text: in Slack, `<!channel>` would call everyone.
+async fn publish<M: Message + PartialEq>(
+    topic: &Announcer<M>,
+    key: &str,
+    message: &M,
+    delivery: &Delivery,
+) -> Result<()> {
+    // An earlier sender may have died between sending it and saying so. In doubt, it is sent again.
+    if delivery.tries > 1 && topic.has(delivery.alert.at, |sent| sent == message).await {
+        return Ok(());
+    }
+    topic.publish(key, message).await
+}
+
 fn chat_text(alert: &AmberAlert) -> String {
     let head = match alert.state {
         AlertState::Raised => ":warning: Amber alert",
         AlertState::Cleared => ":white_check_mark: Cleared",
     };
-    let text = format!("{head} for {}. {}", alert.component, alert.narrative);
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
+    format!("{head} for {}. {}", alert.component, alert.narrative)
 }

@@ -73,7 +73,7 @@ impl Coordinator {
             .sending
             .iter()
             .filter(|(_, done)| *done)
-            .for_each(|(delivery, _)| entry.delivered(delivery));
+            .for_each(|(delivery, _)| entry.outbox.delivered(delivery));
     }
 
     pub(crate) fn has_room_for(&self, entries: usize, name: &Name) -> bool {
@@ -87,7 +87,7 @@ impl Coordinator {
         mut next: Entry,
     ) -> Option<JoinHandle<bool>> {
         let before = state.register.draft(&next.name);
-        next.claim(&self.name, now());
+        next.outbox.claim(&self.name, now());
         if next == before {
             return None;
         }
@@ -119,7 +119,7 @@ impl Coordinator {
         }))
     }
 
-    /// Begins the deliveries that this coordinator has claimed, and forgets those that are out of the outbox.
+    /// Begins the deliveries that this coordinator has claimed.
     fn send_claimed(self: &Arc<Self>, state: &mut State, name: &Name) {
         let outbox = state
             .register
@@ -191,7 +191,7 @@ impl Coordinator {
                 let waiting: Vec<_> = state
                     .register
                     .entries()
-                    .flat_map(|entry| &entry.outbox)
+                    .flat_map(|entry| entry.outbox.iter())
                     .collect();
                 state
                     .sending
@@ -201,11 +201,8 @@ impl Coordinator {
                     state.reports.obsolete(now()).collect(),
                 )
             };
-            for (log, keys) in [(&self.state, decisions), (&self.reports, reports)] {
-                for key in keys {
-                    log.write(key.as_bytes(), None).await?;
-                }
-            }
+            self.state.delete(&decisions).await?;
+            self.reports.delete(&reports).await?;
         }
     }
 }

@@ -19,10 +19,11 @@ use anyhow::Result;
 use thymus_control::Sink;
 use thymus_kafka::{Access, Holds, Kafka, StateLog, TopicSpec, Topics, TraceLog, until_ready};
 use thymus_privacy::{PrivacyConfig, Scanner};
+pub use thymus_service::WebhookConfig;
 use thymus_service::{Gate, Health, Runtime};
 
 use self::board::{Board, ReportFold};
-pub use self::config::{ActionConfig, BreakerConfig, RuleConfig, WebhookConfig};
+pub use self::config::{ActionConfig, BreakerConfig, RuleConfig};
 use self::courier::{Courier, Webhooks};
 
 /// The configured components and backends, each with the names of its backups.
@@ -100,7 +101,10 @@ impl Service {
         known: Known,
     ) -> Result<Self> {
         config.tuning()?;
-        let (board, webhooks) = (Board::new(config.rules()?), Webhooks::new(config)?);
+        let (board, webhooks) = (
+            Board::new(config.rules()?),
+            Arc::new(Webhooks::new(config)?),
+        );
         let settings = Settings {
             quorum: config.quorum,
             known,
@@ -142,7 +146,7 @@ impl Service {
 async fn connect(
     kafka: &Kafka,
     board: Arc<Board>,
-    webhooks: Webhooks,
+    webhooks: Arc<Webhooks>,
     settings: Settings,
     started: &Gate,
 ) -> Arc<Coordinator> {

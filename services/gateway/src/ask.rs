@@ -37,6 +37,9 @@ impl Gateway {
             ..Checked::default()
         };
         let breaker = self.breaker(component)?;
+        if let Some(lock) = self.tripwire.lock_on(agent.name.as_deref()) {
+            return Ok(refused(Problem::from(lock).message, 60));
+        }
         if let Some(reason) = agent.halted {
             return Ok(refused(format!("the agent is {reason}"), 60));
         }
@@ -98,7 +101,7 @@ impl Gateway {
         if let Some(component) = self.components.load().get(name) {
             return Ok(component.breaker.clone());
         }
-        if !is_name(name) || self.scanner.holds_secret(name) {
+        if !is_name(name) || self.tripwire.holds_secret(name) {
             return Err(Problem::invalid(
                 "a component's name has up to 64 letters, digits, dots, dashes or underscores, begins with a letter or a digit, and is no secret",
             ));

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use base64::prelude::*;
+use http::request::Parts;
 use http::{HeaderMap, header};
 use thymus_messages::{ANONYMOUS, limits};
 use thymus_service::Problem;
-use thymus_service::auth::Right;
+use thymus_service::auth::{Caller, Denied, Right};
+use thymus_tripwire::Suspect;
 
 use crate::Gateway;
 
@@ -19,25 +21,41 @@ pub(crate) struct Agent {
 }
 
 impl Gateway {
-    pub(crate) fn let_in(&self, headers: &HeaderMap, right: Right) -> Result<Agent, Problem> {
-        let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
+    fn caller(&self, headers: &HeaderMap, right: Right) -> Result<Caller, Denied> {
         let from_proxy = headers
             .get(header::PROXY_AUTHORIZATION)
             .and_then(|value| proxy_token(value.to_str().ok()?));
-        let token = text("x-thymus-token").or(from_proxy.as_deref());
-        let caller = self
-            .auth
-            .check_token(token, headers, right)
-            .map_err(|denied| {
-                let problem = Problem::from(denied);
-                Problem {
-                    message: format!(
-                        "{}. The gateway reads it from x-thymus-token",
-                        problem.message
-                    ),
-                    ..problem
-                }
-            })?;
+        let token = headers
+            .get("x-thymus-token")
+            .and_then(|token| token.to_str().ok());
+        self.auth
+            .check_token(token.or(from_proxy.as_deref()), headers, right)
+    }
+
+    pub(crate) fn suspect(&self, head: &Parts) -> Suspect {
+        self.tripwire.sender(
+            &head.headers,
+            &head.extensions,
+            self.caller(&head.headers, Right::View).as_ref(),
+        )
+    }
+
+    pub(crate) fn let_in(&self, headers: &HeaderMap, right: Right) -> Result<Agent, Problem> {
+        let text = |name: &str| {
+            headers
+                .get(name)
+                .and_then(|value| str::from_utf8(value.as_bytes()).ok())
+        };
+        let caller = self.caller(headers, right).map_err(|denied| {
+            let problem = Problem::from(denied);
+            Problem {
+                message: format!(
+                    "{}. The gateway reads it from x-thymus-token",
+                    problem.message
+                ),
+                ..problem
+            }
+        })?;
         if self.trace.get().is_none() {
             return Err(Problem::not_ready());
         }
@@ -49,8 +67,7 @@ impl Gateway {
                     limits::NAME_BYTES
                 )));
             }
-            Some(name) if self.scanner.holds_secret(name) => Some("[redacted]".into()),
-            claimed => claimed.map(Into::into),
+            claimed => claimed.map(|name| self.tripwire.redacted(name.to_owned()).into()),
         };
         Ok(Agent {
             halted: self.breakers.halted(name.as_deref().unwrap_or(ANONYMOUS)),

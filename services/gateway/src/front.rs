@@ -10,12 +10,14 @@ use axum::response::Response;
 use http::{HeaderValue, Method, Request};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use thymus_pipeline::{Body, Call, Refusal, Target, is_grpc, tunnel};
+use thymus_pipeline::{Call, Refusal, Target, is_grpc, tunnel};
 use thymus_service::auth::Right;
-use thymus_service::{Trace, TraceParent};
+use thymus_service::{Problem, Trace, TraceParent};
 use tower::{Service, ServiceExt};
 
 use crate::Gateway;
+use crate::caller::Agent;
+use crate::cut::{Cuttable, cut};
 
 /// No component's name can begin with an underscore, and gRPC's services are matched after the components.
 const OWN_PATHS: [&str; 4] = [
@@ -48,66 +50,99 @@ impl Service<Request<Incoming>> for Front {
 
     fn call(&mut self, request: Request<Incoming>) -> Self::Future {
         let target = self.gateway.components.load().target(&request);
-        if matches!(target, Ok(None))
+        let is_own = matches!(target, Ok(None))
             && OWN_PATHS
                 .iter()
-                .any(|own| request.uri().path().starts_with(own))
-        {
-            return Box::pin(self.own.clone().oneshot(request));
-        }
-        let gateway = self.gateway.clone();
+                .any(|own| request.uri().path().starts_with(own));
+        let (gateway, own) = (self.gateway.clone(), is_own.then(|| self.own.clone()));
         Box::pin(async move {
             let grpc = is_grpc(request.headers());
-            let answer = forward(&gateway, request, target).await;
-            Ok(answer
-                .unwrap_or_else(|refusal| refusal.response(grpc))
-                .map(axum::body::Body::new))
+            let answer = match own {
+                Some(own) => Box::pin(answer_itself(&gateway, request, own)).await,
+                None => forward(&gateway, request, target).await,
+            };
+            Ok(answer.unwrap_or_else(|refusal| refusal.response(grpc).map(axum::body::Body::new)))
         })
     }
 }
 
-/// The token is checked first, so that a stranger learns nothing of the components.
+async fn answer_itself(
+    gateway: &Gateway,
+    request: Request<Incoming>,
+    own: Router,
+) -> Result<Response, Refusal> {
+    let (request, catch) = gateway
+        .tripwire
+        .screen(request, false, |head| gateway.suspect(head))
+        .await?;
+    let Ok(response) = own.oneshot(request).await;
+    catch.verdict().await?;
+    Ok(response)
+}
+
+/// A decoy counts whoever presents it, so it is looked for before any refusal. Of those, the token's
+/// comes first, so that a stranger learns nothing of the components.
 async fn forward(
     gateway: &Gateway,
-    mut request: Request<Incoming>,
+    request: Request<Incoming>,
     target: Result<Option<Target>, Refusal>,
-) -> Result<http::Response<Body>, Refusal> {
-    let agent = gateway.let_in(request.headers(), Right::Work)?;
-    if let Some(reason) = agent.halted {
+) -> Result<Response, Refusal> {
+    let (tripwire, agent) = (
+        &gateway.tripwire,
+        gateway.let_in(request.headers(), Right::Work),
+    );
+    let may_go = agent.as_ref().is_ok_and(|agent| {
+        agent.halted.is_none() && tripwire.lock_on(agent.name.as_deref()).is_none()
+    });
+    let goes_nowhere = !may_go || !matches!(target, Ok(Some(_)));
+    let (mut request, catch) = tripwire
+        .screen(request, goes_nowhere, |head| gateway.suspect(head))
+        .await?;
+    let Agent {
+        name: agent,
+        halted,
+    } = agent?;
+    if let Some(lock) = tripwire.lock_on(agent.as_deref()) {
+        return Err(Problem::from(lock).into());
+    }
+    if let Some(reason) = halted {
         return Err(Refusal::Halted(reason));
     }
     if request.method() == Method::CONNECT {
-        return Box::pin(tunnel::open(
-            &gateway.components.load_full(),
-            request,
-            agent.name.as_ref(),
-        ))
-        .await;
+        let (components, cut) = (
+            gateway.components.load_full(),
+            cut(tripwire.clone(), agent.clone()),
+        );
+        let opened = Box::pin(tunnel::open(&components, request, agent.as_ref(), cut)).await?;
+        return Ok(opened.map(axum::body::Body::new));
     }
     let target = target?.ok_or(Refusal::NoSuchComponent)?;
     let trace = begin_span(&mut request, &target);
     trace.set("gen_ai.agent.name", || {
-        agent.name.as_deref().unwrap_or_default().to_owned()
+        agent.as_deref().unwrap_or_default().to_owned()
     });
-    let request = request.map(|body| body.map_err(Into::into).boxed_unsync());
-    let answer = thymus_pipeline::stack()
-        .call(Call {
-            request,
-            target,
-            agent: agent.name,
-        })
-        .await;
+    let call = Call {
+        request: request.map(BodyExt::boxed_unsync),
+        target,
+        agent: agent.clone(),
+    };
+    let answer = tokio::select! {
+        biased;
+        answer = thymus_pipeline::stack().call(call) => answer,
+        lock = tripwire.until_locked(agent.as_deref()) => Err(Problem::from(lock).into()),
+    };
+    let answer = catch.verdict().await.map_err(Refusal::from).and(answer);
     match &answer {
         Ok(response) => trace.set("http.response.status_code", || {
             i64::from(response.status().as_u16())
         }),
         Err(refusal) => trace.fail(refusal.code()),
     }
-    answer
+    Ok(answer?.map(|body| axum::body::Body::new(Cuttable::new(body, tripwire.clone(), agent))))
 }
 
 /// The span has no path, which may hold anything.
-fn begin_span(request: &mut Request<Incoming>, target: &Target) -> Trace {
+fn begin_span<B>(request: &mut Request<B>, target: &Target) -> Trace {
     let component = target.component.config.name.as_str();
     let span = tracing::info_span!(
         "gateway.call",

@@ -6,6 +6,7 @@
 mod ask;
 mod caller;
 mod config;
+mod cut;
 mod front;
 mod grpc;
 mod rest;
@@ -17,9 +18,9 @@ use arc_swap::ArcSwap;
 use thymus_breaker::{Breakers, Tuning};
 use thymus_kafka::{Access, Holds, Kafka, TopicSpec, Topics, TraceLog, until_ready};
 use thymus_pipeline::Components;
-use thymus_privacy::{PrivacyConfig, Scanner};
 use thymus_service::auth::Auth;
 use thymus_service::{Gate, Health, Runtime};
+use thymus_tripwire::{Tripwire, TripwireConfig};
 
 pub use self::config::GatewayConfig;
 
@@ -29,9 +30,8 @@ struct Gateway {
     components: ArcSwap<Components>,
     breakers: Arc<Breakers>,
     tuning: Tuning,
-    /// Keeps names that are secrets out of logs and alerts.
-    scanner: Scanner,
-    /// Set once the fleet's state is read. Until then an open breaker or a halt could be missed, so nothing passes.
+    tripwire: Arc<Tripwire>,
+    /// Set once the fleet's state is read. Until then an open breaker, a halt or a lockdown could be missed, so nothing passes.
     trace: OnceLock<TraceLog>,
 }
 
@@ -54,6 +54,7 @@ pub fn topics(topics: &Topics) -> Vec<TopicSpec> {
     [trace]
         .into_iter()
         .chain(thymus_fleet::topics(topics))
+        .chain(thymus_tripwire::topics(topics, false))
         .collect()
 }
 
@@ -64,13 +65,15 @@ impl Service {
         kafka: &Kafka,
         config: &GatewayConfig,
         tuning: Tuning,
+        tripwire: &TripwireConfig,
     ) -> Result<Self> {
+        let replica = thymus_kafka::replica_name("gateway");
         let gateway = Arc::new(Gateway {
             auth: runtime.auth.clone(),
             components: ArcSwap::default(),
-            breakers: Breakers::new(&thymus_kafka::replica_name("gateway")),
+            breakers: Breakers::new(&replica),
             tuning,
-            scanner: Scanner::new(&PrivacyConfig::default())?,
+            tripwire: Tripwire::new("gateway", &replica, tripwire)?,
             trace: OnceLock::new(),
         });
         let this = Self {
@@ -124,10 +127,16 @@ impl Gateway {
         })
         .await;
         started.close("reading the state topics");
-        until_ready(started, || {
-            thymus_fleet::join(kafka, &cluster, &group, &self.breakers, &trace)
-        })
-        .await;
+        tokio::join!(
+            until_ready(started, || thymus_fleet::join(
+                kafka,
+                &cluster,
+                &group,
+                &self.breakers,
+                &trace
+            )),
+            self.tripwire.join(kafka, &cluster, &group, &trace, started),
+        );
         let _ = self.trace.set(trace);
         started.open();
     }

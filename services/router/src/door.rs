@@ -3,14 +3,17 @@
 use std::sync::{Arc, OnceLock};
 
 use thymus_messages::ErrorCode;
-use thymus_service::auth::{Auth, Caller, Denied, Right};
+use thymus_service::Problem;
+use thymus_service::auth::{Auth, Caller, Right};
+use thymus_tripwire::{Suspect, Tripwire};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::Router;
 use crate::job::Refusal;
 
 pub(crate) struct Door {
-    auth: Auth,
+    pub auth: Auth,
+    pub tripwire: Arc<Tripwire>,
     router: OnceLock<Arc<Router>>,
     room: Arc<Semaphore>,
     size: u32,
@@ -25,9 +28,10 @@ pub(crate) struct Pass {
 }
 
 impl Door {
-    pub fn new(auth: Auth, max_calls: u32) -> Self {
+    pub fn new(auth: Auth, tripwire: Arc<Tripwire>, max_calls: u32) -> Self {
         Self {
             auth,
+            tripwire,
             router: OnceLock::new(),
             room: Arc::new(Semaphore::new(max_calls as usize)),
             size: max_calls,
@@ -48,15 +52,16 @@ impl Door {
         })
     }
 
+    pub fn suspect(&self, headers: &http::HeaderMap, extensions: &http::Extensions) -> Suspect {
+        self.tripwire.sender(
+            headers,
+            extensions,
+            self.auth.check(headers, Right::View).as_ref(),
+        )
+    }
+
     pub fn enter(&self, headers: &http::HeaderMap, right: Right) -> Result<Pass, Refusal> {
-        let caller = self.auth.check(headers, right).map_err(|denied| {
-            let code = if denied == Denied::Unauthenticated {
-                ErrorCode::Unauthenticated
-            } else {
-                ErrorCode::Forbidden
-            };
-            Refusal::new(code, denied.message())
-        })?;
+        let caller = self.auth.check(headers, right).map_err(Problem::from)?;
         let router = self.router()?.clone();
         Ok(Pass {
             router,

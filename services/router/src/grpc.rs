@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
-use thymus_messages::{ErrorCode, Task, TaskResult, limits};
+use prost::Message;
+use thymus_messages::{Sensor, Task, TaskResult, limits};
 use thymus_models::{ChatRequest, Completion};
 use thymus_proto::v1::router_server::{self, RouterServer};
 use thymus_proto::v1::stream_event::Event;
 use thymus_proto::v1::{self, StreamEvent};
-use thymus_service::TraceParent;
 use thymus_service::auth::Right;
+use thymus_service::{Problem, TraceParent};
 use tonic::service::Routes;
 use tonic::service::interceptor::InterceptedService;
-use tonic::{Code, Request, Response, Status};
+use tonic::{Request, Response, Status};
 
 use crate::door::{Door, Pass};
 use crate::job::{self, Refusal};
@@ -43,26 +44,32 @@ pub(crate) fn routes(door: Arc<Door>) -> Routes {
 
 impl From<Refusal> for Status {
     fn from(refusal: Refusal) -> Self {
-        let code = match refusal.code {
-            ErrorCode::Unauthenticated => Code::Unauthenticated,
-            ErrorCode::Forbidden => Code::PermissionDenied,
-            ErrorCode::Unavailable => Code::Unavailable,
-            ErrorCode::Overloaded => Code::ResourceExhausted,
-            _ => Code::InvalidArgument,
-        };
-        Self::new(code, refusal.message)
+        Problem::new(refusal.code, refusal.message).into()
     }
 }
 
-fn begin(request: Request<v1::Task>) -> Result<(Run<ChatRequest>, Pass), Status> {
-    let pass = request
-        .extensions()
+async fn begin(request: Request<v1::Task>) -> Result<(Run<ChatRequest>, Pass), Status> {
+    let (metadata, extensions, task) = request.into_parts();
+    let pass = extensions
         .get::<SharedPass>()
         .and_then(|pass| pass.lock().take());
     let mut pass = pass.ok_or_else(|| Status::internal("the call did not pass the door"))?;
-    pass.grow_to(prost::Message::encoded_len(request.get_ref()))?;
-    let parent = TraceParent::of(request.metadata().as_ref());
-    let mut task = Task::try_from(request.into_inner()).map_err(Refusal::from)?;
+    pass.grow_to(task.encoded_len())?;
+    let (parent, tripwire) = (TraceParent::of(metadata.as_ref()), &pass.router.tripwire);
+    let (bytes, task) = (task.encode_to_vec(), Task::try_from(task));
+    let clues = tripwire.search_message(&bytes, Sensor::Body, || {
+        serde_json::to_value(task.as_ref().ok()?).ok()
+    });
+    let suspect = || {
+        let mut suspect = tripwire.sender(metadata.as_ref(), &extensions, Ok(&pass.caller));
+        suspect.map.agent = pass.caller.agent(
+            task.as_ref()
+                .map_or_else(|bad| bad.agent.clone(), |task| task.agent.clone()),
+        );
+        suspect
+    };
+    tripwire.weigh(clues, suspect).await?;
+    let mut task = task.map_err(|bad| Status::invalid_argument(bad.message))?;
     task.agent = pass.caller.agent(task.agent);
     let (terms, chat) = job::split(task, job::fresh_id);
     Ok((
@@ -85,7 +92,7 @@ impl router_server::Router for Service {
     type StreamStream = Pin<Box<dyn Stream<Item = Result<StreamEvent, Status>> + Send>>;
 
     async fn run(&self, request: Request<v1::Task>) -> Result<Response<v1::TaskResult>, Status> {
-        let (mut run, _pass) = begin(request)?;
+        let (mut run, _pass) = begin(request).await?;
         let result = match run.answer::<Completion>().await {
             Ok((answer, attempt)) => TaskResult {
                 output: Some(answer.text),
@@ -100,7 +107,7 @@ impl router_server::Router for Service {
         &self,
         request: Request<v1::Task>,
     ) -> Result<Response<Self::StreamStream>, Status> {
-        let (run, pass) = begin(request)?;
+        let (run, pass) = begin(request).await?;
         let (result, streaming) = Streaming::open(run, pass).await;
         let first = if streaming.is_some() {
             Event::Route(result.route.into())
@@ -126,7 +133,7 @@ impl router_server::Router for Service {
     }
 
     async fn decide(&self, request: Request<v1::Task>) -> Result<Response<v1::TaskResult>, Status> {
-        let (run, _pass) = begin(request)?;
+        let (run, _pass) = begin(request).await?;
         let result = match &run.plan {
             Ok(plan) => run.result(Some(run.fleet.stations[plan.choices[0].backend].config())),
             Err(refusal) => run.result(None).with_error(refusal.code, &refusal.message),

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use thymus_messages::{ANONYMOUS, ErrorCode, Input, Kind, Privacy, Task, Usd};
 use thymus_models::ChatRequest;
 use thymus_privacy::{Inspected, Scan, Scannable};
+use thymus_service::Problem;
 
 use crate::policy::Needs;
 
@@ -58,6 +59,12 @@ impl Refusal {
 impl From<thymus_messages::BadMessage> for Refusal {
     fn from(bad: thymus_messages::BadMessage) -> Self {
         Self::new(bad.code, bad.message)
+    }
+}
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        Self::new(problem.code, problem.message)
     }
 }
 

@@ -7,6 +7,7 @@ mod budget;
 mod config;
 mod door;
 mod fleet;
+mod front;
 mod grpc;
 mod health;
 mod job;
@@ -28,6 +29,7 @@ use anyhow::Result;
 use thymus_breaker::{Breakers, Tuning};
 use thymus_kafka::{Access, Holds, Kafka, TopicSpec, Topics, TraceLog, until_ready};
 use thymus_service::{Gate, Health, Runtime};
+use thymus_tripwire::{Tripwire, TripwireConfig};
 
 pub use self::config::{BudgetConfig, ComplexityConfig, RouterConfig, WhenSpent};
 pub use self::offline::Decision;
@@ -40,6 +42,7 @@ struct Router {
     fleet: Arc<LiveFleet>,
     sessions: Sessions,
     budgets: Arc<Budgets>,
+    tripwire: Arc<Tripwire>,
     trace: TraceLog,
 }
 
@@ -78,6 +81,7 @@ pub fn topics(config: &RouterConfig, topics: &Topics) -> Vec<TopicSpec> {
             )
         }))
         .chain(thymus_fleet::topics(topics))
+        .chain(thymus_tripwire::topics(topics, false))
         .collect()
 }
 
@@ -88,22 +92,25 @@ impl Service {
         kafka: &Kafka,
         config: &RouterConfig,
         tuning: Tuning,
+        tripwire: &TripwireConfig,
     ) -> Result<Self> {
         config.check_topics(kafka.topics())?;
         let breakers = Breakers::new(&thymus_kafka::replica_name("router"));
+        let tripwire = Tripwire::new("router", breakers.replica(), tripwire)?;
         let fleet = Arc::new(LiveFleet::new(config, breakers, tuning)?);
-        let door = Arc::new(Door::new(runtime.auth.clone(), config.max_calls));
+        let door = Arc::new(Door::new(runtime.auth.clone(), tripwire, config.max_calls));
         let this = Self {
             health: Health::default(),
             fleet,
             door: door.clone(),
         };
         let started = this.health.gate("start", "connecting to Kafka");
-        runtime.bind("router.listen", config.listen)?.serve(
+        runtime.bind("router.listen", config.listen)?.serve_behind(
             &this.health,
             openai::routes(door.clone()),
-            grpc::routes(door),
+            grpc::routes(door.clone()),
             grpc::NAME,
+            |routes| front::before(routes, door),
         )?;
 
         let (service, kafka, config) = (this.clone(), kafka.clone(), config.clone());
@@ -123,7 +130,9 @@ impl Service {
         .await;
         let outbox = until_ready(started, || kafka::Outbox::open(kafka, config)).await;
         started.close("reading the state topics");
-        let ((), sessions, budgets) = tokio::join!(
+        let tripwire = self.door.tripwire.clone();
+        let (_, (), sessions, budgets) = tokio::join!(
+            tripwire.join(kafka, &cluster, &group, &trace, started),
             until_ready(started, || thymus_fleet::join(
                 kafka, &cluster, &group, breakers, &trace
             )),
@@ -138,6 +147,7 @@ impl Service {
             fleet: self.fleet.clone(),
             sessions,
             budgets,
+            tripwire,
             trace,
         });
         self.door.open(router.clone());

@@ -2,6 +2,7 @@
 
 use thymus_messages::TaskResult;
 use thymus_models::{ChatRequest, ChatStream, Chunk};
+use thymus_service::Problem;
 
 use crate::door::Pass;
 use crate::job::Refusal;
@@ -47,16 +48,24 @@ impl Streaming {
     /// The next piece, or `None` after the end.
     pub async fn next(&mut self) -> Option<Piece> {
         let attempt = self.attempt.as_ref()?;
-        let next = match self.run.job.terms.deadline {
-            Some(_) => tokio::time::timeout_at(self.run.deadline, self.stream.next())
-                .await
-                .ok(),
-            None => Some(self.stream.next().await),
+        let (run, stream) = (&self.run, &mut self.stream);
+        let next = async {
+            match run.job.terms.deadline {
+                Some(_) => tokio::time::timeout_at(run.deadline, stream.next())
+                    .await
+                    .map_err(|_| run.past_deadline()),
+                None => Ok(stream.next().await),
+            }
+        };
+        let next = tokio::select! {
+            biased;
+            lock = run.router.tripwire.until_locked(run.agent.as_deref()) => Err(Problem::from(lock).into()),
+            next = next => next,
         };
         let broke_off = match next {
-            Some(Some(Ok(chunk))) => return Some(Piece::Chunk(chunk)),
-            Some(None) => None,
-            Some(Some(Err(error))) => {
+            Ok(Some(Ok(chunk))) => return Some(Piece::Chunk(chunk)),
+            Ok(None) => None,
+            Ok(Some(Err(error))) => {
                 attempt.mark_failed(&error);
                 // Its own pass was used when it began well, so breaking off counts as another call.
                 let pass = attempt
@@ -72,7 +81,7 @@ impl Streaming {
                 );
                 Some(run::refusal(&attempt.station().config().name, &error))
             }
-            None => Some(self.run.past_deadline()),
+            Err(refusal) => Some(refusal),
         };
         let finish_reason = self.stream.finish_reason().map(str::to_owned);
         self.end(finish_reason, broke_off)

@@ -2,6 +2,7 @@
 
 mod bus;
 mod collector;
+mod honey;
 mod http;
 mod model;
 mod program;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 pub use bus::Bus;
 pub use collector::Collector;
+pub use honey::{Honey, Tokens, ended};
 pub use http::{
     Answer, assert_metrics_are_in_the_manual, chat, get, metric, post, serve, until_open,
 };
@@ -57,6 +59,10 @@ pub fn with(mut base: Value, changes: Value) -> Value {
         base[&key] = with(base[&key].take(), change);
     }
     base
+}
+
+pub fn fresh_token() -> String {
+    format!("t{:032x}", fastrand::u128(..))
 }
 
 /// A deadline `seconds` from now.

@@ -6,11 +6,10 @@ mod model;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::cache::{self, INSTALL_LIMIT};
 use crate::wait::START_LIMIT;
-use crate::{Process, free_port, http, programs};
+use crate::{Process, conda, free_port, http};
 
 const PACKAGE: &str = "ollama=0.24.0=cpu*";
 
@@ -97,31 +96,5 @@ fn command(home: &Path, port: u16) -> Result<Command> {
 }
 
 fn program() -> Result<PathBuf> {
-    if let Some(program) = programs::find("ollama") {
-        return Ok(program);
-    }
-    let folder = cache::install("ollama", PACKAGE, |folder| {
-        let conda = ["micromamba", "mamba", "conda"]
-            .into_iter()
-            .find_map(programs::find)
-            .context(
-                "ollama is not on PATH: install it from ollama.com, \
-             or install micromamba, mamba or conda so that it can be fetched",
-            )?;
-        let mut create = Command::new(conda);
-        create
-            .args([
-                "create",
-                "--yes",
-                "--quiet",
-                "--override-channels",
-                "-c",
-                "conda-forge",
-                "-p",
-            ])
-            .arg(folder.join("env"))
-            .arg(PACKAGE);
-        Process::run("the install of Ollama", &mut create, INSTALL_LIMIT).map(drop)
-    })?;
-    Ok(folder.join("env/bin/ollama"))
+    conda::program("ollama", PACKAGE, "ollama.com")
 }

@@ -12,7 +12,7 @@ use thymus_breaker::{Breakers, Outcome, Settings};
 use thymus_testbed::{Thymus, free_port, wait_until};
 
 use crate::kafka::Topics;
-use crate::stats::{at_most, heading, median, percentile};
+use crate::stats::{at_most, beside_hops, heading, median};
 use crate::{KAFKA, client, relay, start};
 
 const CHECKS: u32 = 2_000_000;
@@ -127,21 +127,8 @@ pub fn trip() {
             hop(number),
         )
     };
-    let (trips, hops): (Vec<_>, Vec<_>) = (0..).zip(&names).map(trip).skip(WARM_UP).unzip();
-    heading(
+    beside_hops(
         "From a trip to three open gateways",
-        &["", "p50 ms", "p99 ms"],
+        (0..).zip(&names).map(trip).skip(WARM_UP),
     );
-    let [hops, trips] = [("Two bare Kafka hops", hops), ("thymus", trips)].map(|(name, times)| {
-        let [p50, p99] = [0.5, 0.99].map(|share| percentile(times.clone(), share));
-        println!("| {name} | {p50:.2} | {p99:.2} |");
-        [p50, p99]
-    });
-    println!();
-    at_most(
-        "p50, in multiples of two bare hops",
-        trips[0] / hops[0],
-        3.0,
-    );
-    at_most("p99, in ms", trips[1], 25.0);
 }

@@ -1,9 +1,10 @@
-//! The scan and the decision for one task, in process.
+//! The search for decoys, the scan and the decision for one task, in process.
 
 use std::hint::black_box;
 use std::time::Instant;
 
 use serde_json::json;
+use thymus_decoys::{Findings, Marks};
 use thymus_messages::{Input, Task};
 use thymus_router::Rules;
 
@@ -14,6 +15,11 @@ pub fn run() {
     let example = include_str!("../../../../examples/thymus.yaml");
     let mut config: serde_json::Value = thymus_service::config::parse(example, "", &[]).unwrap();
     let rules = Rules::new(&serde_json::from_value(config["router"].take()).unwrap()).unwrap();
+
+    let mut marks = Marks::default();
+    crate::armed::MARKS
+        .iter()
+        .for_each(|mark| marks.insert(mark));
 
     let columns = ["Prompt", "p50 µs", "p99 µs"];
     heading("Scan and decision, 4 KB, with the example config", &columns);
@@ -27,9 +33,11 @@ pub fn run() {
         let prompts: Vec<_> = prompts.collect();
         let time = |prompt: &String| {
             let (task, began) = (Task::new(Input::Prompt(prompt.clone())), Instant::now());
+            let mut decoys = Findings::default();
+            marks.search_body(prompt.as_bytes(), &mut decoys);
             let decision = black_box(rules.decide(task, String::new));
             let micros = began.elapsed().as_secs_f64() * 1e6;
-            assert!(!decision.sensitive && decision.backend.is_some());
+            assert!(decoys.is_empty() && !decision.sensitive && decision.backend.is_some());
             micros
         };
         let times: Vec<_> = prompts.iter().cycle().take(20_000).map(time).collect();

@@ -1,7 +1,6 @@
 //! Tasks of 4 KB over Apache Kafka, through thymus and through the bare relay.
 
 use std::net::SocketAddr;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -28,11 +27,7 @@ pub struct Topics {
 impl Topics {
     /// For tasks whose prompts have `bytes`.
     pub fn create(prefix: &'static str, bytes: usize) -> Self {
-        let created = Command::new(env!("CARGO_BIN_EXE_thymus"))
-            .args(["topics", "create", "--kafka", &KAFKA.bootstrap()])
-            .env("THYMUS_KAFKA__TOPIC_PREFIX", prefix)
-            .output();
-        assert!(created.unwrap().status.success());
+        crate::armed::prepare(prefix);
         let english = prompts::english();
         let task = |number: usize| {
             json!({"prompt": prompts::cut(&english, number * 17, bytes)}).to_string()

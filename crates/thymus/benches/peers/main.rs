@@ -1,10 +1,12 @@
 //! Measures thymus beside its peers, and prints Markdown tables. Arguments name the parts to run.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod armed;
 mod breaker;
 mod decision;
 mod http;
 mod kafka;
+mod lockdown;
 mod prompts;
 mod relay;
 mod stats;
@@ -26,6 +28,8 @@ const PARTS: &[(&str, fn())] = &[
     ("streams", streams::run),
     ("kafka", kafka::hop),
     ("trip", breaker::trip),
+    ("lockdown", lockdown::spread),
+    ("quiet", lockdown::quiet),
     ("backlog", kafka::backlog),
 ];
 
@@ -58,7 +62,27 @@ fn config(prefix: &str, backend: SocketAddr) -> Value {
 }
 
 fn start(service: &str, config: &Value) -> Thymus {
-    Thymus::serve(Path::new(env!("CARGO_BIN_EXE_thymus")), service, config).unwrap()
+    armed::prepare(config["kafka"]["topic_prefix"].as_str().unwrap());
+    let started = Thymus::serve(Path::new(env!("CARGO_BIN_EXE_thymus")), service, config).unwrap();
+    assert!(
+        service == "breaker"
+            || metric(&started, "thymus_decoys_armed") >= armed::MARKS.len() as f64
+    );
+    started
+}
+
+/// The sum of the series that begin with `name`.
+fn metric(service: &Thymus, name: &str) -> f64 {
+    let all = client()
+        .get(service.health_url("/metrics"))
+        .send()
+        .unwrap()
+        .text()
+        .unwrap();
+    let lines = all.lines().filter(|line| line.starts_with(name));
+    lines
+        .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+        .sum()
 }
 
 fn client() -> reqwest::blocking::Client {

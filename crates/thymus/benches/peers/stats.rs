@@ -16,6 +16,20 @@ pub fn heading(title: &str, columns: &[&str]) {
     println!("|---|{}", "--:|".repeat(columns.len() - 1));
 }
 
+/// Holds the times in which news reached the fleet against those of two bare hops, each taken just after.
+pub fn beside_hops(title: &str, pairs: impl Iterator<Item = (f64, f64)>) {
+    let (ours, hops): (Vec<_>, Vec<_>) = pairs.unzip();
+    heading(title, &["", "p50 ms", "p99 ms"]);
+    let [hops, ours] = [("Two bare Kafka hops", hops), ("thymus", ours)].map(|(name, times)| {
+        let [p50, p99] = [0.5, 0.99].map(|share| percentile(times.clone(), share));
+        println!("| {name} | {p50:.2} | {p99:.2} |");
+        [p50, p99]
+    });
+    println!();
+    at_most("p50, in multiples of two bare hops", ours[0] / hops[0], 3.0);
+    at_most("p99, in ms", ours[1], 25.0);
+}
+
 pub fn at_most(what: &str, measured: f64, target: f64) {
     verdict(what, measured, "at most", target, measured <= target);
 }

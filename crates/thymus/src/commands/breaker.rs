@@ -1,16 +1,13 @@
 //! `thymus breaker`: asks a coordinator how the breakers stand, and gives it orders.
 
-use std::net::Ipv4Addr;
-use std::time::Duration;
-
-use anyhow::{Context, Result, anyhow};
-use reqwest::{Client, Method, Url};
+use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::api::Api;
 use crate::cli::Options;
-use crate::config::Config;
-use crate::exit::{Outcome, wrong_call};
+use crate::exit::Outcome;
 use crate::output;
+use crate::services::Service;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -61,15 +58,11 @@ pub struct Order {
 }
 
 pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
-    let config = Config::load_for_client(options)?;
+    let api = Api::of(Service::Breaker, options)?;
     let (order, verb, backup) = match command {
         Command::List { alerts } => {
             let list = if alerts { "alerts" } else { "breakers" };
-            let rows = call(&config, &[list], None).await?[list].take();
-            for row in rows
-                .as_array()
-                .context("that is not a coordinator's answer; check THYMUS_URL")?
-            {
+            for row in &api.list(list, None, list).await? {
                 output::print(options, row, if alerts { describe_alert } else { describe })?;
             }
             return Ok(Outcome::Passed);
@@ -83,79 +76,11 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
         } => (order, if back { "failback" } else { "failover" }, backup),
     };
     let body = json!({"backup": backup, "reason": order.reason});
-    let breaker = call(&config, &["breakers", &order.component, verb], Some(body)).await?;
+    let breaker = api
+        .post(&["breakers", &order.component, verb], &body)
+        .await?;
     output::print(options, &breaker, describe)?;
     Ok(Outcome::Passed)
-}
-
-/// Calls the coordinator at `THYMUS_URL`, or else the one that the config describes.
-async fn call(config: &Config, path: &[&str], body: Option<Value>) -> Result<Value> {
-    let mut address = config.breaker.listen;
-    if address.ip().is_unspecified() {
-        address.set_ip(Ipv4Addr::LOCALHOST.into());
-    }
-    let (scheme, given) = (
-        if config.tls.is_some() {
-            "https"
-        } else {
-            "http"
-        },
-        std::env::var("THYMUS_URL").ok(),
-    );
-    let bad_url = || {
-        wrong_call(anyhow!(
-            "THYMUS_URL must be a URL such as http://127.0.0.1:7450"
-        ))
-    };
-    let mut url = Url::parse(given.as_ref().unwrap_or(&format!("{scheme}://{address}")))
-        .map_err(|_| bad_url())?;
-    url.path_segments_mut()
-        .map_err(|()| bad_url())?
-        .pop_if_empty()
-        .push("v1")
-        .extend(path);
-    let origin = url.origin().ascii_serialization();
-
-    thymus_service::install_crypto();
-    let mut client = Client::builder().timeout(Duration::from_secs(15));
-    if given.is_none() {
-        client = client.no_proxy();
-    }
-    if url.scheme() == "http" {
-        client = client.tls_certs_only([]);
-    }
-    let mut request = client.build()?.request(
-        if body.is_some() {
-            Method::POST
-        } else {
-            Method::GET
-        },
-        url,
-    );
-    if let Ok(token) = std::env::var("THYMUS_TOKEN") {
-        request = request.bearer_auth(token.trim());
-    }
-    if let Some(body) = body {
-        request = request.json(&body);
-    }
-    let response = request.send().await.map_err(reqwest::Error::without_url).with_context(|| {
-        format!("no coordinator answers at {origin}; start `thymus dev` or `thymus serve breaker`, or set THYMUS_URL")
-    })?;
-    let (status, answer) = (
-        response.status(),
-        response.json::<Value>().await.unwrap_or_default(),
-    );
-    let why = answer["error"]["message"]
-        .as_str()
-        .unwrap_or("it gave no reason");
-    match status.as_u16() {
-        200 => Ok(answer),
-        401 | 403 => Err(wrong_call(anyhow!(
-            "{why}. The token is read from THYMUS_TOKEN"
-        ))),
-        400..500 => Err(wrong_call(anyhow!("{why}"))),
-        _ => Err(anyhow!("the coordinator answered {status}: {why}")),
-    }
 }
 
 fn describe(breaker: &Value) -> String {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
-use thymus_kafka::{IN_MEMORY_PARTITION_BYTES, InMemoryBroker};
+use thymus_kafka::{IN_MEMORY_PARTITION_BYTES, start_in_memory_broker};
 use thymus_models::BackendConfig;
 use thymus_router::RouterConfig;
 
@@ -39,6 +39,7 @@ struct Ready {
     health: String,
     gateway: String,
     breaker: String,
+    sentinel: String,
     backends: Vec<String>,
 }
 
@@ -50,6 +51,7 @@ impl Ready {
             health,
             gateway,
             breaker,
+            sentinel,
             ..
         } = self;
         let models = match &self.backends[..] {
@@ -57,7 +59,7 @@ impl Ready {
             backends => backends.join(", "),
         };
         format!(
-            "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, breaker {breaker}\n\
+            "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, breaker {breaker}, sentinel {sentinel}\n\
              Models: {models}\nTry: thymus send --prompt 'Say hello'"
         )
     }
@@ -69,22 +71,18 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     let supervisor = Supervisor::start(&written, "thymus-dev")?;
 
     let mut config = written.clone();
-    let broker = match options.kafka {
-        Some(_) => None,
-        None => {
-            config = config.without_kafka_security();
-            config.kafka.bootstrap_servers = args.broker_listen.to_string();
-            let broker =
-                InMemoryBroker::start(args.broker_listen, &config.kafka, &config.topics()?)
-                    .await
-                    .map_err(wrong_call)?;
-            let mib = IN_MEMORY_PARTITION_BYTES >> 20;
-            tracing::warn!(
-                "using an in-memory broker, which keeps nothing on disk and only {mib} MiB per partition; pass --kafka HOST:PORT for a real one"
-            );
-            Some(broker)
-        }
-    };
+    let in_memory = options.kafka.is_none();
+    if in_memory {
+        config = config.without_kafka_security();
+        config.kafka.bootstrap_servers = args.broker_listen.to_string();
+        start_in_memory_broker(args.broker_listen, &config.kafka, &config.topics()?)
+            .await
+            .map_err(wrong_call)?;
+        let mib = IN_MEMORY_PARTITION_BYTES >> 20;
+        tracing::warn!(
+            "using an in-memory broker, which keeps nothing on disk and only {mib} MiB per partition; pass --kafka HOST:PORT for a real one"
+        );
+    }
     let mut found = look_for_ollama(&written.router).await;
     if written.router.backends.is_empty() && found.iter().all(|backend| backend.embeddings) {
         tracing::warn!(
@@ -103,7 +101,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
             .as_ref()
             .and_then(|path| path.canonicalize().ok()),
         kafka: config.kafka.bootstrap_servers.clone(),
-        in_memory: broker.is_some(),
+        in_memory,
     };
     let _announced = running_dev::announce(&note);
     let ready = Ready {
@@ -116,6 +114,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
         ),
         gateway: supervisor.runtime.url(config.gateway.listen),
         breaker: supervisor.runtime.url(config.breaker.listen),
+        sentinel: supervisor.runtime.url(config.sentinel.listen),
         backends: config
             .router
             .backends

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde::Serialize;
+use thymus_kafka::{Holds, Topics};
 use thymus_messages::Locality;
 use thymus_models::{Backend, BackendConfig};
 use thymus_router::Rules;
@@ -59,6 +60,7 @@ pub async fn run(options: &Options) -> Result<Outcome> {
                 config.breaker.rules.len()
             )
         })?;
+        doctor.decoys(&config)?;
         doctor.listener(&config)?;
         doctor.kafka(&config).await?;
         doctor.backends(&config).await?;
@@ -97,6 +99,29 @@ impl Doctor<'_> {
             Err(error) => self.say(Level::Fail, name, &format!("{error:#}"))?,
         }
         Ok(outcome.ok())
+    }
+
+    fn decoys(&mut self, config: &Config) -> Result<()> {
+        let sentinel = &config.sentinel;
+        let checked =
+            Topics::new(&config.kafka.topic_prefix).and_then(|topics| sentinel.check(&topics));
+        self.check("decoys", checked, |()| {
+            format!(
+                "the settings and {} decoys make sense",
+                sentinel.decoys.len()
+            )
+        })?;
+        if sentinel.key_env.is_none()
+            && sentinel.key_file.is_none()
+            && !sentinel.listen.ip().is_loopback()
+        {
+            self.say(
+                Level::Warn,
+                "decoys",
+                "whoever can read the vault topic can list their values; set sentinel.key_file",
+            )?;
+        }
+        Ok(())
     }
 
     fn listener(&mut self, config: &Config) -> Result<()> {
@@ -142,6 +167,12 @@ impl Doctor<'_> {
         let (present, missing): (Vec<_>, Vec<_>) = specs
             .into_iter()
             .partition(|spec| cluster.topics.contains_key(&spec.name));
+        let (foreign, missing): (Vec<_>, Vec<_>) = missing
+            .into_iter()
+            .partition(|spec| spec.holds == Holds::Foreign);
+        for spec in foreign {
+            self.say(Level::Warn, &spec.name, "it is missing or hidden by ACLs, so it can be neither watched nor baited; create it")?;
+        }
         if let Some(first) = missing.first() {
             let level = if config.kafka.create_topics && !cluster.in_memory {
                 Level::Warn

@@ -3,6 +3,8 @@
 pub mod breaker;
 pub mod dev;
 pub mod doctor;
+pub mod honey;
+pub mod lockdown;
 pub mod route;
 pub mod send;
 pub mod serve;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
-use thymus_kafka::{TopicReport, Topics};
+use thymus_kafka::{Holds, TopicReport, Topics};
 
 use crate::cli::Options;
 use crate::config::Config;
@@ -38,7 +38,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     let specs = config.topics()?;
     match args.action {
         Action::List => {
-            for spec in specs {
+            for spec in specs.iter().filter(|spec| spec.holds != Holds::Foreign) {
                 let (partitions, settings) =
                     (spec.partitions(&config.kafka), spec.settings(&config.kafka));
                 let listed: Vec<_> = settings

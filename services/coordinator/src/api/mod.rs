@@ -13,13 +13,12 @@ use thymus_breaker::{is_name, now};
 use thymus_control::{Name, Order};
 use thymus_kafka::{Entry, Outgoing};
 use thymus_messages::{ErrorCode, Message, MetricSample, TraceKind};
-use thymus_service::Problem;
 use thymus_service::auth::{Auth, Caller, Right, Role};
+use thymus_service::{Problem, in_time};
 
 use self::view::BreakerView;
 use crate::Coordinator;
 
-const PATIENCE: Duration = Duration::from_secs(5);
 const REASON_BYTES: usize = 500;
 const MOST_SAMPLES: usize = 10_000;
 
@@ -40,14 +39,6 @@ impl Door {
             caller,
         ))
     }
-}
-
-/// Kafka's producer keeps what it was given, so the work may still be done after this has given up.
-async fn in_time<T>(work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
-    let away = "Kafka did not confirm it within 5 s; it may still take effect once Kafka is back";
-    tokio::time::timeout(PATIENCE, work)
-        .await
-        .map_err(|_| Problem::new(ErrorCode::Unavailable, away))?
 }
 
 impl Coordinator {

@@ -4,19 +4,17 @@ mod rule;
 
 use std::collections::{BTreeMap, HashSet};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use thymus_breaker::{Overrides, Settings, Tuning};
 use thymus_control::Rule;
-use thymus_service::Secret;
+use thymus_service::WebhookConfig;
 
 pub use self::rule::{ActionConfig, RuleConfig};
 
 const MOST_RULES: usize = 256;
-const MOST_WEBHOOKS: usize = 8;
 
 /// The `breaker` section. It has no `Debug`, since a webhook's URL is a secret.
 ///
@@ -131,10 +129,6 @@ impl BreakerConfig {
             self.rules.len() <= MOST_RULES,
             "breaker.rules may list at most {MOST_RULES}"
         );
-        ensure!(
-            self.webhooks.len() <= MOST_WEBHOOKS,
-            "breaker.webhooks may list at most {MOST_WEBHOOKS}"
-        );
         let mut names = HashSet::new();
         let settle = |(index, config): (usize, &RuleConfig)| {
             let rule = config
@@ -148,37 +142,5 @@ impl BreakerConfig {
             Ok(rule)
         };
         self.rules.iter().enumerate().map(settle).collect()
-    }
-}
-
-/// Where a webhook is. Its URL is a secret, so it may come from a variable or a file.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct WebhookConfig {
-    /// The URL.
-    pub url: Option<String>,
-    /// The variable that holds it.
-    pub url_env: Option<String>,
-    /// The file that holds it.
-    pub url_file: Option<PathBuf>,
-}
-
-impl WebhookConfig {
-    /// `key` is where it stands in the config.
-    pub(crate) fn load(&self, key: &str) -> Result<reqwest::Url> {
-        let secret = Secret::load(
-            &format!("{key}.url"),
-            self.url_env.as_deref(),
-            self.url_file.as_deref(),
-        )?;
-        let url = match (&self.url, &secret) {
-            (Some(url), None) => url,
-            (None, Some(secret)) => secret.expose(),
-            _ => bail!("{key} needs one of url, url_env and url_file"),
-        };
-        let url = reqwest::Url::parse(url)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.with_context(|| format!("{key} needs a URL that begins with http:// or https://"))
     }
 }

@@ -11,7 +11,7 @@ use thymus_breaker::{is_name, millis};
 use thymus_control::{Halt, Rule, Sink};
 use thymus_messages::limits::NAME_BYTES;
 
-use super::WebhookConfig;
+use thymus_service::WebhookConfig;
 
 /// A metric rule. `docs/metric-rules.md` describes each key.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -1,25 +1,22 @@
 //! Takes a record from its bytes to an acknowledged result, or to its lane's parked topic.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
+use serde_json::json;
+use thymus_breaker::Millis;
 use thymus_kafka::consumer::{Handler, Turn, Unfinished};
-use thymus_kafka::{Kafka, Lines, Place, Record};
-use thymus_messages::{ANONYMOUS, BadMessage, ErrorCode, Task, TaskResult};
-use thymus_models::{ChatRequest, Completion};
-use tokio::sync::SemaphorePermit;
-use tokio::time::{Instant, timeout_at};
+use thymus_kafka::{Kafka, Lines, Record};
+use thymus_messages::{ANONYMOUS, BadMessage, ErrorCode, Message, Sensor, Task, TaskResult};
+use thymus_tripwire::{Lock, Screening};
 
 use super::Outbox;
 use super::parking::{self, Parking};
-use crate::job::{self, Refusal};
+use super::visit::{End, Visit};
+use crate::job;
 use crate::policy::Lane;
-use crate::run::{Patience, Run, Slot, Via};
+use crate::run::{Run, Via};
 use crate::{Router, RouterConfig};
-
-/// A task whose deadline is this near waits in memory, since a long backlog would make its failure late.
-const URGENT: Duration = Duration::from_secs(60);
 
 /// A task that was in its topic for this long will not notice a few milliseconds more.
 const QUEUED_MS: i64 = 250;
@@ -42,32 +39,26 @@ pub(super) struct Tasks {
     pub parked_in: Option<Lane>,
 }
 
-/// One record being handled.
-struct Visit<'a> {
-    desk: &'a Desk,
-    record: &'a Record,
-    turn: &'a mut Turn,
-    run: Run<ChatRequest>,
-    /// Its place among the tasks of its lane and key.
-    place: Option<Place>,
-    /// Kept until the result is acknowledged, so that memory stays bounded while Kafka is away.
-    room: Option<SemaphorePermit<'a>>,
-    may_move: bool,
-}
-
-enum End {
-    Answered(Box<TaskResult>),
-    Parked,
-    Recalled,
-}
-
 impl Handler for Tasks {
     async fn handle(&self, record: &Record, turn: &mut Turn) -> Result<(), Unfinished> {
-        let desk = &*self.desk;
+        let (desk, tripwire) = (&*self.desk, &self.desk.router.tripwire);
+        // A parked task was searched when it was first read.
+        if self.parked_in.is_none()
+            && tripwire.is_suspicious(record)
+            && !Box::pin(self.screen(record)).await?
+        {
+            return Ok(());
+        }
+        if tripwire.lock_on(None) == Some(Lock::Fleet) {
+            let lifted = turn
+                .recall()
+                .run_until_cancelled_owned(tripwire.until_lifted());
+            Box::pin(lifted).await.ok_or(Unfinished::Recalled)?;
+        }
         let queued = record
             .timestamp
             .is_some_and(|at| at < Timestamp::now().as_millisecond() - QUEUED_MS);
-        let task = match self.read(record).await {
+        let (task, wound_until) = match self.read(record).await {
             Ok(task) => task,
             Err(bad) => return Err(Unfinished::Bad(Box::pin(self.reject(record, bad)).await)),
         };
@@ -80,25 +71,20 @@ impl Handler for Tasks {
             terms,
             request,
         );
+        run.wound_until = wound_until;
+        run.wind_clock();
         if let Some(reason) = self.parked_in.and_then(|_| parking::grounded_for(record)) {
             run.ground(reason);
         }
-        let mut visit = Visit {
-            desk,
-            record,
-            turn,
-            run,
-            place: None,
-            room: None,
-            may_move: self.parked_in.is_none() || parking::may_move(record),
-        };
+        let may_move = self.parked_in.is_none() || parking::may_move(record);
+        let mut visit = Visit::new(desk, record, turn, run, may_move);
         let result = match visit.serve(self.parked_in).await {
             Ok(End::Answered(result)) => *result,
             Ok(End::Parked) => return Ok(()),
             Ok(End::Recalled) => return Err(Unfinished::Recalled),
             Err(refusal) => visit.run.refused(refusal),
         };
-        let Visit { run, .. } = &visit;
+        let run = &visit.run;
         desk.outbox
             .publish(
                 result,
@@ -118,13 +104,64 @@ impl Handler for Tasks {
 }
 
 impl Tasks {
-    async fn read(&self, record: &Record) -> Result<Task, BadMessage> {
+    /// Whether the record is a task to work on. Our own bait is passed over, and a task with a decoy is rejected.
+    async fn screen(&self, record: &Record) -> Result<bool, Unfinished> {
+        let Desk {
+            router,
+            kafka,
+            outbox,
+            ..
+        } = &*self.desk;
+        let (bad, message) = match router
+            .tripwire
+            .screen_record(kafka.codec(), record, self.bound_agent(record))
+            .await
+        {
+            Screening::Passed => return Ok(true),
+            Screening::Bait => return Ok(false),
+            Screening::Refused(bad, message) => (bad, message),
+        };
+        let (id, agent) = (
+            bad.id.unwrap_or_else(|| record.position()),
+            bad.agent.unwrap_or_else(|| ANONYMOUS.to_owned()),
+        );
+        let mut result = TaskResult::new(id, agent).with_error(bad.code, bad.message);
+        let task = message.and_then(|message| Task::from_value(message).ok());
+        let (reply_to, metadata) = task
+            .map(|task| (task.reply_to, task.metadata))
+            .unwrap_or_default();
+        // Repeating a decoy would be another use of it.
+        if router
+            .tripwire
+            .search_message(
+                json!(metadata).to_string().as_bytes(),
+                Sensor::Record,
+                || None,
+            )
+            .is_empty()
+        {
+            result.metadata = metadata;
+        }
+        let published = outbox.publish(result, reply_to.as_deref(), record.trace_parent(), false);
+        published.await.map(|()| false).map_err(Unfinished::Bad)
+    }
+
+    /// The task, and if its deadline is the default one, since when that has stood as it does.
+    async fn read(&self, record: &Record) -> Result<(Task, Option<Millis>), BadMessage> {
         let mut task: Task = self
             .desk
             .kafka
             .codec()
             .decode(record.value.as_deref())
             .await?;
+        let parked_at = self
+            .parked_in
+            .and(record.timestamp)
+            .and_then(|at| Millis::try_from(at).ok());
+        let wound_until = task
+            .deadline
+            .is_none()
+            .then(|| parked_at.unwrap_or_else(thymus_breaker::now));
         if self.parked_in.is_some() {
             parking::restore(&mut task, record);
         }
@@ -155,7 +192,7 @@ impl Tasks {
                 ..bad
             });
         }
-        Ok(task)
+        Ok((task, wound_until))
     }
 
     fn bound_agent(&self, record: &Record) -> Option<String> {
@@ -178,156 +215,5 @@ impl Tasks {
                 .await;
         }
         bad
-    }
-}
-
-impl<'a> Visit<'a> {
-    fn parking(&self, lane: Lane) -> &'a Parking {
-        &self.desk.lanes[lane as usize]
-    }
-
-    async fn serve(&mut self, parked_in: Option<Lane>) -> Result<End, Refusal> {
-        let lane = self.run.admit().await?;
-        let mut patience = Patience::Deadline;
-        let may_stay = match parked_in {
-            Some(parked_in) => parked_in == lane || !self.may_move,
-            None => {
-                let limit = self
-                    .parking(lane)
-                    .patience(self.record.received + self.desk.config.park_after);
-                patience = Patience::Until(limit);
-                self.find_room(lane, limit).await
-            }
-        };
-        self.place = self
-            .record
-            .order_key()
-            .filter(|_| may_stay)
-            .map(|key| self.desk.running.join((lane, key)));
-        if let Some(parked_in) = parked_in {
-            self.parking(parked_in).take_up(self.record);
-            self.run
-                .job
-                .reasons
-                .push("wait: the task was parked until a backend could take it".to_owned());
-        }
-        if !may_stay && self.park().await? {
-            return Ok(End::Parked);
-        }
-        if !may_stay || parked_in.is_some() {
-            patience = Patience::Deadline;
-            self.turn.let_key_pass();
-        }
-        self.work(lane, patience).await
-    }
-
-    async fn find_room(&mut self, lane: Lane, limit: Instant) -> bool {
-        let parking = self.parking(lane);
-        if !parking.is_behind(self.record) {
-            self.room = parking.room(self.record, limit).await;
-            if self.room.is_none() {
-                parking.note_congestion();
-            }
-        }
-        self.room.is_some()
-    }
-
-    async fn work(&mut self, lane: Lane, mut patience: Patience) -> Result<End, Refusal> {
-        let (parking, recall) = (self.parking(lane), self.turn.recall());
-        loop {
-            let slot = match patience {
-                Patience::Until(_) => self.next_slot(lane, patience).await?,
-                Patience::Deadline => match recall
-                    .run_until_cancelled(self.next_slot(lane, patience))
-                    .await
-                {
-                    Some(slot) => slot?,
-                    None => return Ok(End::Recalled),
-                },
-            };
-            let Some(slot) = slot else {
-                // A lane that only shrank, because a backend was given up, is no reason to move.
-                let moved = self.may_move
-                    && self.run.lane()? != lane
-                    && self.run.job.needs.given_up.is_empty();
-                let urgent = self.run.deadline <= Instant::now() + URGENT
-                    && parking.is_half_empty()
-                    && !parking.is_behind(self.record);
-                if moved || (patience != Patience::Deadline && !urgent) {
-                    if !moved {
-                        parking.note_congestion();
-                    }
-                    if self.park().await? {
-                        return Ok(End::Parked);
-                    }
-                }
-                patience = Patience::Deadline;
-                self.step_aside();
-                continue;
-            };
-            self.step_aside();
-            if let Some((answer, attempt)) = self.run.attempt::<Completion>(slot).await? {
-                let result = self
-                    .run
-                    .answered(attempt, answer.usage, answer.finish_reason, None);
-                return Ok(End::Answered(Box::new(TaskResult {
-                    output: Some(answer.text),
-                    ..result
-                })));
-            }
-            // Parking now would put it behind later tasks of its key, or forget which backends it has tried.
-            if patience != Patience::Deadline {
-                let stays = parking.is_behind(self.record) || self.run.has_strikes();
-                patience = if stays {
-                    Patience::Deadline
-                } else {
-                    Patience::Until(Instant::now() + self.desk.config.park_after)
-                };
-            }
-        }
-    }
-
-    /// A task that has room of its own lets the records behind it in.
-    fn step_aside(&mut self) {
-        if self.room.is_some() {
-            self.turn.step_aside();
-        }
-    }
-
-    async fn next_slot(&mut self, lane: Lane, patience: Patience) -> Result<Option<Slot>, Refusal> {
-        if let Some(place) = self.place.as_mut().filter(|place| !place.is_reached()) {
-            match patience {
-                Patience::Deadline => timeout_at(self.run.deadline, place.reached())
-                    .await
-                    .map_err(|_| self.run.past_deadline())?,
-                // The task ahead may have left by being parked.
-                Patience::Until(limit) => {
-                    if timeout_at(limit, place.reached()).await.is_err()
-                        || self.parking(lane).is_behind(self.record)
-                    {
-                        return Ok(None);
-                    }
-                }
-            }
-        }
-        self.run.slot(patience).await
-    }
-
-    /// Returns false if the parked topic cannot take a record so large, which must then wait here.
-    async fn park(&mut self) -> Result<bool, Refusal> {
-        if Instant::now() >= self.run.deadline {
-            return Err(self.run.past_deadline());
-        }
-        let (parking, turn, place) = (
-            self.parking(self.run.lane()?),
-            &mut *self.turn,
-            &mut self.place,
-        );
-        let queued = || {
-            *place = None;
-            turn.let_key_pass();
-        };
-        let parked = Box::pin(parking.park(self.record, &self.run, queued));
-        Ok(parked.await.is_ok())
     }
 }

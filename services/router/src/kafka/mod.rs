@@ -7,6 +7,7 @@ mod backlog;
 mod handler;
 mod outbox;
 mod parking;
+mod visit;
 
 use std::sync::Arc;
 

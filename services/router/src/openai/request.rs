@@ -8,7 +8,7 @@ use http::{HeaderMap, header};
 use http_body_util::BodyExt;
 use serde_json::{Map, Value};
 use thymus_messages::{
-    ANONYMOUS, ErrorCode, Fields, Kind, Privacy, check_chat_messages, json, limits, nearest,
+    ANONYMOUS, ErrorCode, Fields, Kind, Privacy, Sensor, check_chat_messages, json, limits, nearest,
 };
 use thymus_models::{ChatRequest, EmbedRequest};
 use thymus_service::TraceParent;
@@ -57,6 +57,12 @@ impl Call {
         let bytes = bytes.map_err(|_| {
             Refusal::new(ErrorCode::Malformed, "the body did not arrive within 60 s")
         })??;
+        let clues = door
+            .tripwire
+            .search_message(&bytes, Sensor::Body, || json::parse(&bytes).ok());
+        door.tripwire
+            .weigh(clues, || door.suspect(&head.headers, &head.extensions))
+            .await?;
         let (mut options, mut body) = (options(&head.headers)?, Fields::new(json::parse(&bytes)?)?);
 
         // An SDK's `extra_body` is an easy place to put these, and passing them on would ignore them.

@@ -79,7 +79,7 @@ fn classify(code: &str) -> (StatusCode, &'static str, bool) {
         Some(ErrorCode::Unauthenticated) => {
             (StatusCode::UNAUTHORIZED, "authentication_error", false)
         }
-        Some(ErrorCode::Forbidden | ErrorCode::MustStayLocal) => {
+        Some(ErrorCode::Forbidden | ErrorCode::MustStayLocal | ErrorCode::Decoy) => {
             (StatusCode::FORBIDDEN, "permission_error", false)
         }
         Some(ErrorCode::UnknownModel) => (StatusCode::NOT_FOUND, "invalid_request_error", false),
@@ -93,9 +93,9 @@ fn classify(code: &str) -> (StatusCode, &'static str, bool) {
         }
         Some(ErrorCode::Overloaded) => (StatusCode::TOO_MANY_REQUESTS, "rate_limit_error", true),
         Some(ErrorCode::Unavailable) => (StatusCode::SERVICE_UNAVAILABLE, "server_error", true),
-        Some(ErrorCode::NoBackend | ErrorCode::NoVerifier | ErrorCode::Halted) => {
-            (StatusCode::SERVICE_UNAVAILABLE, "server_error", false)
-        }
+        Some(
+            ErrorCode::NoBackend | ErrorCode::NoVerifier | ErrorCode::Halted | ErrorCode::Lockdown,
+        ) => (StatusCode::SERVICE_UNAVAILABLE, "server_error", false),
         // The router has retried already, and an SDK's retries would multiply them.
         Some(ErrorCode::BackendFailed) => (StatusCode::BAD_GATEWAY, "server_error", false),
         Some(ErrorCode::DeadlineExceeded) => (StatusCode::GATEWAY_TIMEOUT, "server_error", false),
@@ -121,6 +121,7 @@ fn error(code: &str, message: &str) -> Response {
         Some(
             ErrorCode::BudgetExceeded
                 | ErrorCode::Halted
+                | ErrorCode::Lockdown
                 | ErrorCode::NoVerifier
                 | ErrorCode::Overloaded
         )

@@ -82,11 +82,24 @@ impl Attempt {
 }
 
 impl<R: Request> Run<R> {
-    /// Makes one call. `None` means that it failed, and that another slot should be asked for.
+    /// Makes one call. `None` means that it failed or was cut off, and that another slot should be asked for.
     pub async fn attempt<O: Output<Request = R>>(
         &mut self,
         mut slot: Slot,
     ) -> Result<Option<(O, Attempt)>, Refusal> {
+        // A lockdown may have begun, or come and gone, during the wait for the slot.
+        if self
+            .router
+            .tripwire
+            .lock_on(self.agent.as_deref())
+            .is_some()
+        {
+            slot.reservation
+                .into_iter()
+                .for_each(|reservation| reservation.settle(Usd::ZERO));
+            return Ok(None);
+        }
+        self.wind_clock();
         let (station, pass) = (slot.station.clone(), slot.pass.take());
         let in_flight =
             Raised::new(&metrics::CALLS_IN_FLIGHT.with_label_values(&[&station.config().name]));
@@ -102,14 +115,23 @@ impl<R: Request> Run<R> {
             traceparent: traceparent.as_deref(),
         };
         // Boxed, so that the many tasks which only wait do not each carry its size.
-        let Ok(outcome) = timeout_at(
-            self.deadline,
-            Box::pin(O::fetch(&station.backend, &self.job.request, call)),
-        )
-        .await
-        else {
-            attempt.trace.fail(ErrorCode::DeadlineExceeded.as_str());
-            return Err(self.past_deadline());
+        let fetch = Box::pin(async {
+            tokio::select! {
+                biased;
+                outcome = O::fetch(&station.backend, &self.job.request, call) => Some(outcome),
+                _ = self.router.tripwire.until_locked(self.agent.as_deref()) => None,
+            }
+        });
+        let outcome = match timeout_at(self.deadline, fetch).await {
+            Ok(Some(outcome)) => outcome,
+            Ok(None) => {
+                attempt.trace.fail(ErrorCode::Lockdown.as_str());
+                return Ok(None);
+            }
+            Err(_) => {
+                attempt.trace.fail(ErrorCode::DeadlineExceeded.as_str());
+                return Err(self.past_deadline());
+            }
         };
         self.record(
             &station,

@@ -5,12 +5,14 @@
 
 mod attempt;
 mod clearance;
+mod lockdown;
 mod slot;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use thymus_breaker::Millis;
 use thymus_kafka::Entry;
 use thymus_messages::{ANONYMOUS, ErrorCode, TraceKind};
 use thymus_service::{Trace, TraceParent};
@@ -57,6 +59,8 @@ pub(crate) struct Run<R> {
     /// Time spent on the scan and the decision.
     pub overhead: Duration,
     pub deadline: Instant,
+    /// Up to when lockdowns have been added to the deadline. None if they do not move it.
+    pub wound_until: Option<Millis>,
     /// One name for each failure that was the backend's own doing on this request.
     strikes: Vec<String>,
     /// What to tell the caller if no backend is left.
@@ -66,6 +70,12 @@ pub(crate) struct Run<R> {
     marked: bool,
     /// Why the cloud was ruled out, if not for the content.
     pub grounded_for: Option<String>,
+}
+
+fn time_until(deadline: Timestamp) -> Duration {
+    Duration::try_from(deadline.duration_since(Timestamp::now()))
+        .unwrap_or_default()
+        .min(config::LONGEST_WAIT)
 }
 
 impl<R: Request> Run<R> {
@@ -105,9 +115,7 @@ impl<R: Request> Run<R> {
         }
         let plan = policy::plan(&job.needs, &fleet.rules.config);
         let wait = match job.terms.deadline {
-            Some(at) => Duration::try_from(at.duration_since(Timestamp::now()))
-                .unwrap_or_default()
-                .min(config::LONGEST_WAIT),
+            Some(at) => time_until(at),
             None => fleet.rules.config.call_deadline,
         };
         let agent = match job.terms.agent.as_str() {
@@ -126,6 +134,7 @@ impl<R: Request> Run<R> {
             trace,
             overhead,
             deadline,
+            wound_until: None,
             strikes: Vec::new(),
             last_failure: None,
             stalled_since: None,
@@ -253,6 +262,7 @@ impl<R: Request> Run<R> {
 
     /// Everything from admission to an answer, for a caller that waits on a connection.
     pub async fn answer<O: Output<Request = R>>(&mut self) -> Result<(O, Attempt), Refusal> {
+        self.check_locks()?;
         self.admit().await?;
         loop {
             if let Some(slot) = self.slot(Patience::Deadline).await?

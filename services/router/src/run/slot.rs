@@ -54,6 +54,14 @@ impl<R: Request> Run<R> {
     pub async fn slot(&mut self, patience: Patience) -> Result<Option<Slot>, Refusal> {
         let (live, lane) = (self.router.fleet.clone(), self.lane()?);
         loop {
+            if self.check_locks()? {
+                if patience != Patience::Deadline {
+                    return Ok(None);
+                }
+                Box::pin(self.router.tripwire.until_lifted()).await;
+                continue;
+            }
+            self.wind_clock();
             let changed = live.changed.notified();
             let fleet = live.current();
             if !Arc::ptr_eq(&fleet, &self.fleet) {

@@ -1,0 +1,326 @@
+//! Replicas and a sentinel, which read the two topics at any pace.
+#![allow(clippy::unwrap_used)]
+
+use proptest::prelude::*;
+use thymus_control::lockdown::{Case, Docket, Hits, Ledger, Order, Scope, Sighting, Subject, Use};
+use thymus_control::{Revised, Sink};
+use thymus_decoys::Origin;
+use thymus_messages::{Sensor, SpatialMap};
+
+const CASE: Case = Case {
+    scope: Some(Scope::Fleet),
+    subject: Subject::Decoy(7),
+};
+/// The last ledger is the sentinel's.
+const SENTINEL: usize = 3;
+
+struct Fleet {
+    now: u64,
+    reports: Vec<(String, Option<Hits>)>,
+    dockets: Vec<Docket>,
+    /// Each with how far it has read in either topic.
+    ledgers: Vec<(Ledger, usize, usize)>,
+    starts: usize,
+}
+
+fn used(agent: &str, seen: u64) -> Use {
+    let map = SpatialMap {
+        agent: Some(agent.into()),
+        ..SpatialMap::default()
+    };
+    let origin = Some(Origin {
+        decoy: 7,
+        placement: 1,
+        generation: 1,
+    });
+    Use {
+        case: CASE,
+        sighting: Sighting {
+            seen,
+            sensor: Sensor::Body,
+            origin,
+            map,
+        },
+        made: None,
+        in_history: false,
+        is_map_coming: false,
+    }
+}
+
+fn order() -> Order {
+    Order {
+        by: "operator".into(),
+        reason: "dealt with".into(),
+    }
+}
+
+impl Fleet {
+    fn new() -> Self {
+        let mut fleet = Self {
+            now: 1000,
+            reports: Vec::new(),
+            dockets: vec![Docket::blank(CASE)],
+            ledgers: Vec::new(),
+            starts: 0,
+        };
+        fleet.ledgers = (0..=SENTINEL).map(|_| fleet.start()).collect();
+        fleet
+    }
+
+    fn start(&mut self) -> (Ledger, usize, usize) {
+        self.starts += 1;
+        let mut ledger = Ledger::new(&format!("replica-{}", self.starts));
+        self.reports
+            .iter()
+            .for_each(|(key, hits)| ledger.hear_report(key, hits.clone()));
+        ledger.caught_up();
+        ledger.hear_docket(&CASE, self.dockets.last());
+        (ledger, self.reports.len(), self.dockets.len())
+    }
+
+    fn docket(&self) -> &Docket {
+        self.dockets.last().unwrap()
+    }
+
+    fn hit(&mut self, replica: usize, used: Use) {
+        self.ledgers[replica].0.note(used);
+    }
+
+    fn send(&mut self, replica: usize, all: bool) {
+        let ledger = &mut self.ledgers[replica].0;
+        ledger.flush(all);
+        self.reports.extend(
+            ledger
+                .take_unsent()
+                .into_iter()
+                .map(|hits| (hits.key(), Some(hits))),
+        );
+    }
+
+    fn read_reports(&mut self, replica: usize) {
+        let (ledger, read, _) = &mut self.ledgers[replica];
+        self.reports[*read..]
+            .iter()
+            .for_each(|(key, hits)| ledger.hear_report(key, hits.clone()));
+        *read = self.reports.len();
+    }
+
+    fn read_dockets(&mut self, replica: usize) {
+        let (ledger, _, read) = &mut self.ledgers[replica];
+        self.dockets[*read..]
+            .iter()
+            .for_each(|docket| ledger.hear_docket(&CASE, Some(docket)));
+        *read = self.dockets.len();
+    }
+
+    /// The sentinel takes the reports in, does `more`, and deletes them.
+    fn decide(&mut self, more: impl FnOnce(&mut Docket, u64)) {
+        self.read_reports(SENTINEL);
+        let mut docket = self.docket().clone();
+        self.ledgers[SENTINEL]
+            .0
+            .pending(&CASE)
+            .for_each(|hits| docket.take(hits, self.now));
+        more(&mut docket, self.now);
+        self.dockets.push(docket);
+        self.read_dockets(SENTINEL);
+        self.reports.extend(
+            self.ledgers[SENTINEL]
+                .0
+                .spent()
+                .map(|key| (key.clone(), None)),
+        );
+    }
+
+    fn lift(&mut self) {
+        self.decide(|_, _| ());
+        self.decide(|docket, now| {
+            let id = docket.incident.as_ref().map(|incident| incident.id.clone());
+            assert!(!docket.lift("another", order(), &[Sink::Topic], now));
+            assert!(id.is_none_or(|id| docket.lift(&id, order(), &[Sink::Topic], now)));
+        });
+    }
+
+    fn settle(&mut self, replicas: &[usize]) {
+        for _ in 0..3 {
+            replicas
+                .iter()
+                .for_each(|replica| self.send(*replica, false));
+            self.decide(|_, _| ());
+            for replica in replicas {
+                self.read_reports(*replica);
+                self.read_dockets(*replica);
+            }
+        }
+    }
+
+    fn locked(&self) -> [bool; 3] {
+        [0, 1, 2].map(|replica| self.ledgers[replica].0.locks().fleet)
+    }
+}
+
+#[test]
+fn the_replica_that_sees_it_stops_alone_and_the_others_need_no_sentinel() {
+    let mut fleet = Fleet::new();
+    fleet.hit(0, used("a", 1000));
+    assert_eq!(fleet.locked(), [true, false, false]);
+    fleet.send(0, false);
+    fleet.read_reports(1);
+    fleet.ledgers[2] = fleet.start();
+    assert_eq!(fleet.locked(), [true; 3]);
+}
+
+#[test]
+fn a_flood_makes_one_incident_and_few_records_while_the_sentinel_is_away() {
+    let mut fleet = Fleet::new();
+    for hit in 0..10_000 {
+        fleet.hit(hit % 2, used("a", 1000));
+        fleet.send(hit % 2, false);
+    }
+    assert_eq!(fleet.reports.len(), 2);
+    fleet.settle(&[0, 1, 2]);
+    let incident = fleet.docket().incident.as_ref().unwrap();
+    assert_eq!((incident.hits, incident.sources.len()), (10_000, 1));
+}
+
+#[test]
+fn after_a_lift_only_a_new_use_locks_again() {
+    let history = |agent| Use {
+        in_history: true,
+        ..used(agent, 3000)
+    };
+    for (what, late, locks_again) in [
+        ("the same hit, reported late", used("a", 1500), false),
+        (
+            "a record that is read again",
+            Use {
+                made: Some(900),
+                ..used("a", 3000)
+            },
+            false,
+        ),
+        ("the caller's own history", history("a"), false),
+        ("another caller's history", history("b"), true),
+        ("another caller, reported late", used("b", 1500), true),
+        ("a new use", used("a", 3000), true),
+    ] {
+        let mut fleet = Fleet::new();
+        fleet.hit(0, used("a", 1000));
+        fleet.settle(&[0, 2]);
+        fleet.now = 2000;
+        fleet.lift();
+        // It has been cut off, and knows of neither the lockdown nor the lift.
+        fleet.hit(1, late);
+        assert!(fleet.locked()[1], "{what}");
+        fleet.settle(&[0, 1, 2]);
+        assert_eq!(fleet.locked(), [locks_again; 3], "{what}");
+        assert_eq!(
+            fleet.docket().lifted.as_ref().unwrap().repeats,
+            u64::from(!locks_again),
+            "{what}"
+        );
+    }
+}
+
+#[test]
+fn a_clock_that_is_behind_excuses_no_new_use() {
+    let mut fleet = Fleet::new();
+    fleet.hit(0, used("a", 500));
+    fleet.settle(&[0]);
+    fleet.lift();
+    fleet.settle(&[0]);
+    fleet.hit(0, used("a", 600));
+    fleet.settle(&[0, 1, 2]);
+    assert_eq!(fleet.locked(), [true; 3]);
+}
+
+#[test]
+fn overlapping_lockdowns_stop_the_clock_once() {
+    let mut ledger = Ledger::new("me");
+    for (subject, from, to) in [(Subject::Order, 100, 300), (Subject::Ghost, 200, 400)] {
+        let mut docket = Docket::blank(Case { subject, ..CASE });
+        docket.engage(order(), from);
+        docket.lift(&docket.incident.clone().unwrap().id, order(), &[], to);
+        ledger.hear_docket(&docket.case, Some(&docket));
+    }
+    ledger.note(used("a", 900));
+    assert_eq!(
+        [0, 250, 500, 950].map(|from| ledger.stopped_since(from, 1000)),
+        [400, 250, 100, 50]
+    );
+}
+
+#[test]
+fn a_caller_with_endless_names_locks_the_fleet_in_the_end() {
+    let mut ledger = Ledger::new("me");
+    for number in 0..=1000 {
+        assert!(!ledger.locks().fleet);
+        let name = number.to_string();
+        ledger.note(Use {
+            case: Case {
+                scope: Some(Scope::Agent(name.clone())),
+                ..CASE
+            },
+            ..used(&name, 1)
+        });
+    }
+    assert_eq!(
+        (ledger.locks().fleet, ledger.locks().agents.len()),
+        (true, 1000)
+    );
+}
+
+#[test]
+fn stored_records_open_with_fields_that_later_releases_add() {
+    let hits = r#"{"writer":"w","sequence":1,"case":{"scope":{"agent":"a"},"subject":{"decoy":7}},"source":"s","in_history":false,
+        "count":2,"latest":5,"sighting":{"seen":5,"sensor":"header","origin":null,"map":{"ip":"10.0.0.1","later":1}},"is_map_coming":false,"later":1}"#;
+    let docket = r#"{"version":1,"case":{"scope":{"agent":"a"},"subject":{"decoy":7}},"revision":3,"through":{"v":[4,1]},
+        "incident":null,"lifted":null,"pardons":{"t":9},"spans":[[1,2]],"outbox":[],"later":1}"#;
+    let mut docket: Docket = serde_json::from_str(docket).unwrap();
+    docket.take(&serde_json::from_str(hits).unwrap(), 10);
+    assert_eq!(docket.incident.unwrap().hits, 2);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(64), failure_persistence: None, cases: 1000, ..ProptestConfig::default() })]
+
+    #[test]
+    fn only_a_lift_unlocks_no_hit_is_lost_and_all_agree_in_the_end(steps in prop::collection::vec((0..8u8, 0..3usize, 0..3u8), 1..80)) {
+        let (mut fleet, mut made) = (Fleet::new(), 0);
+        // The places of the dockets that hold a lift.
+        let mut lifts = Vec::new();
+        for (step, replica, agent) in steps {
+            fleet.now += 1;
+            let (was_locked, read) = (fleet.locked(), fleet.ledgers[replica].2);
+            match step {
+                0 | 1 => {
+                    fleet.hit(replica, used(&agent.to_string(), fleet.now));
+                    made += 1;
+                    prop_assert!(fleet.locked()[replica]);
+                }
+                2 => fleet.send(replica, false),
+                3 => fleet.read_reports(replica),
+                4 => fleet.read_dockets(replica),
+                5 => fleet.decide(|_, _| ()),
+                6 => {
+                    fleet.lift();
+                    lifts.push(fleet.dockets.len() - 1);
+                }
+                _ => {
+                    fleet.send(replica, true);
+                    fleet.ledgers[replica] = fleet.start();
+                }
+            }
+            let heard_a_lift = lifts.iter().any(|at| (read..fleet.ledgers[replica].2).contains(at));
+            prop_assert!(!was_locked[replica] || fleet.locked()[replica] || heard_a_lift);
+        }
+        fleet.settle(&[0, 1, 2]);
+        prop_assert_eq!(fleet.locked(), [fleet.docket().incident.is_some(); 3]);
+        let mut counted = std::collections::HashMap::new();
+        for docket in &fleet.dockets {
+            counted.extend(docket.incident.iter().map(|incident| (&incident.id, incident.hits)));
+            counted.extend(docket.lifted.iter().map(|lifted| (&lifted.incident.id, lifted.incident.hits + lifted.repeats)));
+        }
+        prop_assert_eq!(counted.values().sum::<u64>(), made);
+    }
+}

@@ -1,0 +1,72 @@
+//! Publishes rare events that users should get once, though the sender may die and another take over.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use thymus_messages::Message;
+
+use crate::{Cluster, Encoder, Kafka, Outgoing, Start, Tail, Tailed};
+
+const CLOCK_SKEW_MS: i64 = 60_000;
+
+/// Writes one kind of event to one topic.
+pub struct Announcer<M> {
+    kafka: Kafka,
+    cluster: Cluster,
+    group: String,
+    encoder: Encoder<M>,
+}
+
+impl<M: Message> Announcer<M> {
+    /// It never joins `group`, but ACLs may ask for one.
+    pub async fn open(
+        kafka: &Kafka,
+        cluster: &Cluster,
+        group: &str,
+        topic: String,
+    ) -> Result<Self> {
+        Ok(Self {
+            encoder: kafka.codec().encoder(topic).await?,
+            kafka: kafka.clone(),
+            cluster: cluster.clone(),
+            group: group.to_owned(),
+        })
+    }
+
+    /// Returns once `event` is acknowledged.
+    pub async fn publish(&self, key: &str, event: &M) -> Result<()> {
+        let value = self.encoder.encode(event)?;
+        let record = Outgoing::new(self.encoder.topic(), Some(key.as_bytes()), Some(&value));
+        Ok(self.kafka.producer().publish(record).await?)
+    }
+
+    /// Whether an event of the time `at` that passes `test` is known to be in the topic.
+    pub async fn has(&self, at: Timestamp, test: impl Fn(&M) -> bool) -> bool {
+        let (topics, since) = (
+            vec![self.encoder.topic().to_owned()],
+            at.as_millisecond() - CLOCK_SKEW_MS,
+        );
+        let Ok(mut tail) = Tail::open(
+            &self.kafka,
+            &self.cluster,
+            &self.group,
+            topics,
+            Start::Since(since),
+        )
+        .await
+        else {
+            return false;
+        };
+        loop {
+            match tail.next().await {
+                Ok(Tailed::Record(record)) => {
+                    let event = self.kafka.codec().decode(record.value.as_deref()).await;
+                    if event.is_ok_and(|event| test(&event)) {
+                        return true;
+                    }
+                }
+                Ok(Tailed::Lost(_)) => {}
+                Ok(Tailed::CaughtUp) | Err(_) => return false,
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! What thymus's own HTTP clients share, and webhooks.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use reqwest::{Client, ClientBuilder, Url};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::Secret;
+
+/// Shorter than a claim on a delivery lasts.
+const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(5);
+const MOST_WEBHOOKS: usize = 8;
+
+/// The beginning of a client that will call `urls`.
+pub fn client_for<'a>(urls: impl IntoIterator<Item = &'a Url>) -> ClientBuilder {
+    crate::install_crypto();
+    if urls.into_iter().all(|url| url.scheme() == "http") {
+        // Spares a machine with no root store a failure that does not concern it.
+        Client::builder().tls_certs_only([])
+    } else {
+        Client::builder()
+    }
+}
+
+/// Where a webhook is. Its URL is a secret, so it may come from a variable or a file.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WebhookConfig {
+    /// The URL.
+    pub url: Option<String>,
+    /// The variable that holds it.
+    pub url_env: Option<String>,
+    /// The file that holds it.
+    pub url_file: Option<PathBuf>,
+}
+
+/// A webhook that can be called.
+pub struct Webhook {
+    client: Client,
+    url: Url,
+}
+
+impl WebhookConfig {
+    /// `key` is where it stands in the config.
+    pub fn load(&self, key: &str) -> Result<Webhook> {
+        let secret = Secret::load(
+            &format!("{key}.url"),
+            self.url_env.as_deref(),
+            self.url_file.as_deref(),
+        )?;
+        let url = match (&self.url, &secret) {
+            (Some(url), None) => url,
+            (None, Some(secret)) => secret.expose(),
+            _ => bail!("{key} needs one of url, url_env and url_file"),
+        };
+        let url = Url::parse(url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url =
+            url.with_context(|| format!("{key} needs a URL that begins with http:// or https://"))?;
+        let client = client_for([&url])
+            .timeout(WEBHOOK_TIMEOUT)
+            .redirect(reqwest::redirect::Policy::none());
+        Ok(Webhook {
+            client: client.build()?,
+            url,
+        })
+    }
+
+    /// Loads the list that stands at `key`.
+    pub fn load_all(list: &[Self], key: &str) -> Result<Vec<Webhook>> {
+        ensure!(
+            list.len() <= MOST_WEBHOOKS,
+            "{key} may list at most {MOST_WEBHOOKS}"
+        );
+        let load = |(index, hook): (usize, &Self)| hook.load(&format!("{key}[{index}]"));
+        list.iter().enumerate().map(load).collect()
+    }
+}
+
+impl Webhook {
+    /// Makes one attempt. The receiver can drop repeats by `idempotency_key`.
+    pub async fn post(&self, idempotency_key: &str, body: &Value) -> Result<()> {
+        let request = self
+            .client
+            .post(self.url.clone())
+            .header("idempotency-key", idempotency_key);
+        let response = request
+            .json(body)
+            .send()
+            .await
+            .map_err(|error| anyhow!(error.without_url()))?;
+        ensure!(
+            response.status().is_success(),
+            "it answered {}",
+            response.status()
+        );
+        Ok(())
+    }
+
+    /// The same with a message in Slack's form. Users' text stays text: `<!channel>` would call everyone.
+    pub async fn chat(&self, idempotency_key: &str, text: &str) -> Result<()> {
+        let text = text
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;");
+        self.post(idempotency_key, &json!({"text": text})).await
+    }
+}

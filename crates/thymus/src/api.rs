@@ -1,0 +1,143 @@
+//! Calls a service's HTTP API: the one at `THYMUS_URL`, or else the one that the config describes.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use reqwest::{Client, RequestBuilder, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::cli::Options;
+use crate::config::Config;
+use crate::exit::wrong_call;
+use crate::services::Service;
+
+pub struct Api {
+    service: Service,
+    client: Client,
+    base: Url,
+    patience: Duration,
+}
+
+impl Api {
+    pub fn of(service: Service, options: &Options) -> Result<Self> {
+        let config = Config::load_for_client(options)?;
+        let mut address = service.listen(&config);
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        let (scheme, given) = (
+            if config.tls.is_some() {
+                "https"
+            } else {
+                "http"
+            },
+            std::env::var("THYMUS_URL").ok(),
+        );
+        let base = Url::parse(given.as_ref().unwrap_or(&format!("{scheme}://{address}")))
+            .ok()
+            .filter(|url| !url.cannot_be_a_base());
+        let base = base.ok_or_else(|| {
+            wrong_call(anyhow!("THYMUS_URL must be a URL such as http://{address}"))
+        })?;
+        let client = thymus_service::client_for([&base]);
+        let client = if given.is_none() {
+            client.no_proxy()
+        } else {
+            client
+        }
+        .build()?;
+        Ok(Self {
+            service,
+            client,
+            base,
+            patience: Duration::from_secs(30),
+        })
+    }
+
+    /// For calls that take long.
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    fn url(&self, path: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push("v1").extend(path);
+        }
+        url
+    }
+
+    /// The array that `field` holds in the answer to a GET.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: Option<&str>,
+        field: &str,
+    ) -> Result<Vec<T>> {
+        let mut url = self.url(&[path]);
+        url.set_query(query);
+        self.read(
+            self.send(self.client.get(url))
+                .await?
+                .get_mut(field)
+                .map(Value::take)
+                .unwrap_or_default(),
+        )
+    }
+
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        body: &impl Serialize,
+    ) -> Result<T> {
+        self.read(
+            self.send(self.client.post(self.url(path)).json(body))
+                .await?,
+        )
+    }
+
+    /// serde's own error could quote a value.
+    fn read<T: DeserializeOwned>(&self, answer: Value) -> Result<T> {
+        serde_json::from_value(answer).map_err(|_| {
+            anyhow!(
+                "that is not a {}'s answer; check THYMUS_URL",
+                self.service.title()
+            )
+        })
+    }
+
+    async fn send(&self, mut request: RequestBuilder) -> Result<Value> {
+        if let Ok(token) = std::env::var("THYMUS_TOKEN") {
+            request = request.bearer_auth(token.trim());
+        }
+        let (title, name, origin) = (
+            self.service.title(),
+            self.service.name(),
+            self.base.origin().ascii_serialization(),
+        );
+        let response = request
+            .timeout(self.patience)
+            .send()
+            .await
+            .map_err(reqwest::Error::without_url);
+        let response = response.with_context(|| format!("no {title} answers at {origin}; start `thymus dev` or `thymus serve {name}`, or set THYMUS_URL"))?;
+        let (status, answer) = (
+            response.status(),
+            response.json::<Value>().await.unwrap_or_default(),
+        );
+        let why = answer["error"]["message"]
+            .as_str()
+            .unwrap_or("it gave no reason");
+        match status.as_u16() {
+            200 => Ok(answer),
+            401 | 403 => Err(wrong_call(anyhow!(
+                "{why}. The token is read from THYMUS_TOKEN"
+            ))),
+            400..500 => Err(wrong_call(anyhow!("{why}"))),
+            _ => Err(anyhow!("the {title} answered {status}: {why}")),
+        }
+    }
+}

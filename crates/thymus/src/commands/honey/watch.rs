@@ -1,0 +1,192 @@
+//! `thymus honey watch`: reports whoever opens a decoy file.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use serde::Serialize;
+use serde_json::Value;
+use thymus_breaker::{Millis, now};
+use thymus_host::{Opens, Process};
+use thymus_messages::Response;
+use thymus_sentinel::{DecoyView, Place, Touch};
+use tokio::sync::mpsc;
+
+use super::{files, one_of};
+use crate::api::Api;
+use crate::cli::Options;
+use crate::exit::{Outcome, wrong_call};
+use crate::output;
+
+const MOST_FILES: usize = 1000;
+/// Openings that wait while the sentinel is away. The first ones are kept, since those set the lockdown off.
+const QUEUE: usize = 10_000;
+const REPLANT_EVERY: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The files. By default those that planting made on this host, which no honest program needs
+    files: Vec<PathBuf>,
+    /// A program that may open them, such as a backup's. It is printed, and not reported
+    #[arg(long, value_name = "EXECUTABLE")]
+    allow: Vec<PathBuf>,
+    /// What an opening sets off, in place of the response of the decoy in the file
+    #[arg(long, value_parser = one_of(Response::WORDS, Response::parse))]
+    response: Option<Response>,
+    /// Use inotify, which never holds an opener up, and never says who it was
+    #[arg(long)]
+    inotify: bool,
+}
+
+#[derive(Serialize)]
+struct Opened<'a> {
+    file: &'a Path,
+    #[serde(flatten)]
+    process: &'a Process,
+    /// `hit`, `allowed` or `planting`.
+    outcome: &'a str,
+}
+
+pub async fn run(options: &Options, api: &Api, args: Args) -> Result<Outcome> {
+    let decoys: Vec<DecoyView> = api.list("decoys", None, "decoys").await?;
+    let made = decoys
+        .iter()
+        .flat_map(|decoy| &decoy.placements)
+        .filter(|placement| placement.made_file && args.files.is_empty());
+    let mut paths: Vec<_> = made
+        .filter_map(|placement| placement.place.path_here())
+        .filter(|path| path.exists())
+        .map(Path::to_owned)
+        .collect();
+    let real = |path: &PathBuf| {
+        path.canonicalize()
+            .with_context(|| format!("cannot find {}", path.display()))
+            .map_err(wrong_call)
+    };
+    paths.extend(args.files.iter().map(real).collect::<Result<Vec<_>>>()?);
+    paths.sort();
+    paths.dedup();
+    if paths.len() > MOST_FILES {
+        return Err(wrong_call(anyhow!(
+            "one watcher takes at most {MOST_FILES} files; start another"
+        )));
+    }
+    let allowed = args.allow.iter().map(real).collect::<Result<Vec<_>>>()?;
+    let (watching_since, opens) = (
+        now(),
+        Opens::watch(paths.clone(), !args.inotify).map_err(wrong_call)?,
+    );
+    let how = if opens.names_processes() {
+        "fanotify, which names the process"
+    } else {
+        "inotify, which does not name the process; fanotify needs CAP_SYS_ADMIN"
+    };
+    let (mut openings, watcher) = (listen(opens), thymus_kafka::replica_name("watcher"));
+    eprintln!("watching {} file(s) with {how}", paths.len());
+
+    let report = async {
+        loop {
+            let (index, process, at) = openings.recv().await.context("the watch has stopped")??;
+            let (file, process) = (&paths[index], process.named());
+            let outcome = if process
+                .exe
+                .as_ref()
+                .is_some_and(|exe| allowed.iter().any(|allowed| allowed == Path::new(exe)))
+            {
+                "allowed"
+            } else {
+                let touch = Touch {
+                    place: Place::file(file)?,
+                    at,
+                    process: process.clone(),
+                    watcher: watcher.clone(),
+                    watching_since,
+                    response: args.response,
+                };
+                tell(api, &touch).await
+            };
+            output::print(
+                options,
+                &Opened {
+                    file,
+                    process: &process,
+                    outcome,
+                },
+                describe,
+            )?;
+        }
+    };
+    tokio::select! {
+        failed = report => failed,
+        () = keep_planted(api) => Ok(Outcome::Passed),
+    }
+}
+
+/// The thread waits for nothing but the kernel, since openers are held until it has seen them.
+fn listen(mut opens: Opens) -> mpsc::Receiver<Result<(usize, Process, Millis)>> {
+    let (sender, receiver) = mpsc::channel(QUEUE);
+    std::thread::spawn(move || {
+        let opened = |index, process: Process| {
+            if process.pid != Some(std::process::id()) {
+                let _ = sender.try_send(Ok((index, process, now())));
+            }
+        };
+        let failure = std::iter::repeat_with(|| opens.wait(opened)).find_map(Result::err);
+        drop(opens);
+        failure.map(|failure| sender.blocking_send(Err(failure)))
+    });
+    receiver
+}
+
+/// Tries until a sentinel has it.
+async fn tell(api: &Api, touch: &Touch) -> &'static str {
+    let mut has_complained = false;
+    loop {
+        match api.post::<Value>(&["touches"], touch).await {
+            Ok(answer) => {
+                return if answer["hit"] == false {
+                    "planting"
+                } else {
+                    "hit"
+                };
+            }
+            Err(error) if !std::mem::replace(&mut has_complained, true) => {
+                eprintln!("a file was opened, and that is yet to be reported: {error:#}")
+            }
+            Err(_) => {}
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}
+
+async fn keep_planted(api: &Api) {
+    loop {
+        // A failure is kept with its placement, or passes with the sentinel's outage.
+        for decoy in api.list("decoys", None, "decoys").await.unwrap_or_default() {
+            let _ = files::replant(api, decoy, true).await;
+        }
+        tokio::time::sleep(REPLANT_EVERY).await;
+    }
+}
+
+fn describe(
+    Opened {
+        file,
+        process,
+        outcome,
+    }: &Opened<'_>,
+) -> String {
+    let who = match process {
+        Process {
+            pid: Some(pid),
+            exe,
+            user,
+        } => format!(
+            "{} (pid {pid}, user {})",
+            exe.as_deref().unwrap_or("a process"),
+            user.as_deref().unwrap_or("unknown")
+        ),
+        _ => "an unknown process".to_owned(),
+    };
+    format!("{outcome:<8} {} was opened by {who}", file.display())
+}

@@ -1,0 +1,101 @@
+//! Whether an agent may work, answered from memory.
+
+use thymus_breaker::{Millis, now};
+use thymus_control::lockdown::{Ledger, Locks};
+use thymus_messages::{ANONYMOUS, ErrorCode};
+use thymus_service::Problem;
+
+use crate::{Tripwire, metrics};
+
+/// Why an agent may not work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lock {
+    /// Nobody may.
+    Fleet,
+    /// It is in quarantine.
+    Agent,
+}
+
+impl Lock {
+    fn on(locks: &Locks, agent: Option<&str>) -> Option<Self> {
+        if locks.fleet {
+            return Some(Self::Fleet);
+        }
+        locks
+            .agents
+            .contains(agent.unwrap_or(ANONYMOUS))
+            .then_some(Self::Agent)
+    }
+}
+
+impl From<Lock> for Problem {
+    fn from(lock: Lock) -> Self {
+        let who = if lock == Lock::Fleet {
+            "fleet"
+        } else {
+            "agent"
+        };
+        Self::new(
+            ErrorCode::Lockdown,
+            format!(
+                "the {who} is locked down until an operator lifts it; see `thymus lockdown status`"
+            ),
+        )
+    }
+}
+
+impl Tripwire {
+    /// What stops `agent` now.
+    pub fn lock_on(&self, agent: Option<&str>) -> Option<Lock> {
+        Lock::on(&self.locks.borrow(), agent)
+    }
+
+    /// Waits until something stops `agent`.
+    pub async fn until_locked(&self, agent: Option<&str>) -> Lock {
+        let mut found = None;
+        let is_locked = |locks: &Locks| {
+            found = Lock::on(locks, agent);
+            found.is_some()
+        };
+        // This holds the sender, so the channel cannot have closed.
+        let _ = self.locks.subscribe().wait_for(is_locked).await;
+        found.unwrap_or(Lock::Fleet)
+    }
+
+    /// Waits until the fleet is not locked down.
+    pub async fn until_lifted(&self) {
+        let _ = self.locks.subscribe().wait_for(|locks| !locks.fleet).await;
+    }
+
+    /// For how long the fleet has stood still since `from`, and until when that is counted.
+    pub fn stopped_since(&self, from: Millis) -> (Millis, Millis) {
+        let now = now();
+        (self.ledger.lock().stopped_since(from, now), now)
+    }
+
+    /// Changes the ledger, and enforces what it says then.
+    pub(crate) fn change<T>(&self, change: impl FnOnce(&mut Ledger) -> T) -> T {
+        let mut ledger = self.ledger.lock();
+        let outcome = change(&mut ledger);
+        self.enforce(&ledger);
+        outcome
+    }
+
+    pub(crate) fn enforce(&self, ledger: &Ledger) {
+        let locks = ledger.locks();
+        let (service, fleet, agents) = (self.service, locks.fleet, locks.agents.len());
+        if self
+            .locks
+            .send_if_modified(|known| std::mem::replace(known, locks) != *known)
+        {
+            tracing::warn!(service, fleet, agents, "what is locked down has changed");
+        }
+        metrics::LOCKED
+            .with_label_values(&[service, "fleet"])
+            .set(fleet.into());
+        metrics::LOCKED
+            .with_label_values(&[service, "agent"])
+            .set(agents as i64);
+        self.news.notify_one();
+    }
+}

@@ -1,0 +1,74 @@
+//! A response's body that a lockdown breaks off.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http_body::{Frame, SizeHint};
+use thymus_pipeline::Body;
+use thymus_tripwire::Tripwire;
+use tower::BoxError;
+
+/// Ends when a lockdown stops `agent`.
+pub(crate) async fn cut(tripwire: Arc<Tripwire>, agent: Option<Arc<str>>) {
+    tripwire.until_locked(agent.as_deref()).await;
+}
+
+pub(crate) struct Cuttable {
+    body: Body,
+    tripwire: Arc<Tripwire>,
+    agent: Option<Arc<str>>,
+    /// Made only when the body first keeps us waiting, which most never do.
+    cut: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+}
+
+impl Cuttable {
+    pub fn new(body: Body, tripwire: Arc<Tripwire>, agent: Option<Arc<str>>) -> Self {
+        Self {
+            body,
+            tripwire,
+            agent,
+            cut: None,
+        }
+    }
+}
+
+impl http_body::Body for Cuttable {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let Self {
+            body,
+            tripwire,
+            agent,
+            cut: waiting,
+        } = &mut *self;
+        if tripwire.lock_on(agent.as_deref()).is_none() {
+            let next = Pin::new(body).poll_frame(cx);
+            if next.is_ready()
+                || waiting
+                    .get_or_insert_with(|| Box::pin(cut(tripwire.clone(), agent.clone())))
+                    .as_mut()
+                    .poll(cx)
+                    .is_pending()
+            {
+                return next;
+            }
+        }
+        *waiting = None;
+        Poll::Ready(Some(Err("a lockdown has begun".into())))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

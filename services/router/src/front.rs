@@ -1,0 +1,72 @@
+//! Looks for decoys before a call reaches any route. The doors search the bodies that they read.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::response::{IntoResponse, Response};
+use http::{Request, header};
+use hyper::body::Incoming;
+use thymus_service::auth::Right;
+use thymus_service::{App, Problem};
+use tower::ServiceExt;
+
+use crate::door::Door;
+use crate::job::Refusal;
+
+pub(crate) fn before(routes: Router, door: Arc<Door>) -> impl App {
+    tower::service_fn(move |request: Request<Incoming>| {
+        let (routes, door) = (routes.clone(), door.clone());
+        async move {
+            let is_clean = door
+                .tripwire
+                .search_head(request.uri(), request.headers())
+                .is_empty();
+            if is_clean && door.auth.check(request.headers(), Right::Work).is_ok() {
+                return routes.oneshot(request).await;
+            }
+            Box::pin(look_closer(routes, &door, request)).await
+        }
+    })
+}
+
+/// A decoy counts whoever presents it, so the body of a caller who will be turned away is searched here.
+async fn look_closer(
+    routes: Router,
+    door: &Door,
+    request: Request<Incoming>,
+) -> Result<Response, Infallible> {
+    let grpc = request
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
+    let refuse = |problem: Problem| {
+        Ok(if grpc {
+            tonic::Status::from(problem).into_http()
+        } else {
+            Refusal::from(problem).into_response()
+        })
+    };
+    if door.auth.check(request.headers(), Right::Work).is_err() {
+        return match door
+            .tripwire
+            .screen(request, true, |head| {
+                door.suspect(&head.headers, &head.extensions)
+            })
+            .await
+        {
+            Ok((request, _)) => routes.oneshot(request).await,
+            Err(problem) => refuse(problem),
+        };
+    }
+    let (head, body) = request.into_parts();
+    let clues = door.tripwire.search_head(&head.uri, &head.headers);
+    match door
+        .tripwire
+        .weigh(clues, || door.suspect(&head.headers, &head.extensions))
+        .await
+    {
+        Ok(()) => routes.oneshot(Request::from_parts(head, body)).await,
+        Err(problem) => refuse(problem),
+    }
+}

@@ -1,0 +1,216 @@
+//! One task's wait for room, for its key's turn and for a backend, or its move to a parked topic.
+
+use std::time::Duration;
+
+use thymus_kafka::consumer::Turn;
+use thymus_kafka::{Place, Record};
+use thymus_messages::TaskResult;
+use thymus_models::{ChatRequest, Completion};
+use tokio::sync::SemaphorePermit;
+use tokio::time::{Instant, timeout_at};
+
+use super::handler::Desk;
+use super::parking::Parking;
+use crate::job::Refusal;
+use crate::policy::Lane;
+use crate::run::{Patience, Run, Slot};
+
+/// A task whose deadline is this near waits in memory, since a long backlog would make its failure late.
+const URGENT: Duration = Duration::from_secs(60);
+
+/// One record being handled.
+pub(super) struct Visit<'a> {
+    desk: &'a Desk,
+    record: &'a Record,
+    turn: &'a mut Turn,
+    pub run: Run<ChatRequest>,
+    /// Its place among the tasks of its lane and key.
+    place: Option<Place>,
+    /// Kept until the result is acknowledged, so that memory stays bounded while Kafka is away.
+    room: Option<SemaphorePermit<'a>>,
+    may_move: bool,
+}
+
+pub(super) enum End {
+    Answered(Box<TaskResult>),
+    Parked,
+    Recalled,
+}
+
+impl<'a> Visit<'a> {
+    pub fn new(
+        desk: &'a Desk,
+        record: &'a Record,
+        turn: &'a mut Turn,
+        run: Run<ChatRequest>,
+        may_move: bool,
+    ) -> Self {
+        Self {
+            desk,
+            record,
+            turn,
+            run,
+            place: None,
+            room: None,
+            may_move,
+        }
+    }
+
+    fn parking(&self, lane: Lane) -> &'a Parking {
+        &self.desk.lanes[lane as usize]
+    }
+
+    pub async fn serve(&mut self, parked_in: Option<Lane>) -> Result<End, Refusal> {
+        let lane = self.run.admit().await?;
+        let mut patience = Patience::Deadline;
+        let may_stay = match parked_in {
+            Some(parked_in) => parked_in == lane || !self.may_move,
+            None => {
+                let limit = self
+                    .parking(lane)
+                    .patience(self.record.received + self.desk.config.park_after);
+                patience = Patience::Until(limit);
+                self.find_room(lane, limit).await
+            }
+        };
+        self.place = self
+            .record
+            .order_key()
+            .filter(|_| may_stay)
+            .map(|key| self.desk.running.join((lane, key)));
+        if let Some(parked_in) = parked_in {
+            self.parking(parked_in).take_up(self.record);
+            self.run
+                .job
+                .reasons
+                .push("wait: the task was parked until a backend could take it".to_owned());
+        }
+        if !may_stay && self.park().await? {
+            return Ok(End::Parked);
+        }
+        if !may_stay || parked_in.is_some() {
+            patience = Patience::Deadline;
+            self.turn.let_key_pass();
+        }
+        self.work(lane, patience).await
+    }
+
+    async fn find_room(&mut self, lane: Lane, limit: Instant) -> bool {
+        let parking = self.parking(lane);
+        if !parking.is_behind(self.record) {
+            self.room = parking.room(self.record, limit).await;
+            if self.room.is_none() {
+                parking.note_congestion();
+            }
+        }
+        self.room.is_some()
+    }
+
+    async fn work(&mut self, lane: Lane, mut patience: Patience) -> Result<End, Refusal> {
+        let (parking, recall) = (self.parking(lane), self.turn.recall());
+        loop {
+            let slot = match patience {
+                Patience::Until(_) => self.next_slot(lane, patience).await?,
+                Patience::Deadline => match recall
+                    .run_until_cancelled(self.next_slot(lane, patience))
+                    .await
+                {
+                    Some(slot) => slot?,
+                    None => return Ok(End::Recalled),
+                },
+            };
+            let Some(slot) = slot else {
+                // A lane that only shrank, because a backend was given up, is no reason to move.
+                let moved = self.may_move
+                    && self.run.lane()? != lane
+                    && self.run.job.needs.given_up.is_empty();
+                let urgent = self.run.deadline <= Instant::now() + URGENT
+                    && parking.is_half_empty()
+                    && !parking.is_behind(self.record);
+                if moved || (patience != Patience::Deadline && !urgent) {
+                    if !moved {
+                        parking.note_congestion();
+                    }
+                    if self.park().await? {
+                        return Ok(End::Parked);
+                    }
+                }
+                patience = Patience::Deadline;
+                self.step_aside();
+                continue;
+            };
+            self.step_aside();
+            if let Some((answer, attempt)) = self.run.attempt::<Completion>(slot).await? {
+                let result = self
+                    .run
+                    .answered(attempt, answer.usage, answer.finish_reason, None);
+                return Ok(End::Answered(Box::new(TaskResult {
+                    output: Some(answer.text),
+                    ..result
+                })));
+            }
+            // Parking now would put it behind later tasks of its key, or forget which backends it has tried.
+            if patience != Patience::Deadline {
+                let stays = parking.is_behind(self.record) || self.run.has_strikes();
+                patience = if stays {
+                    Patience::Deadline
+                } else {
+                    Patience::Until(Instant::now() + self.desk.config.park_after)
+                };
+            }
+        }
+    }
+
+    /// A task that has room of its own lets the records behind it in.
+    fn step_aside(&mut self) {
+        if self.room.is_some() {
+            self.turn.step_aside();
+        }
+    }
+
+    async fn next_slot(&mut self, lane: Lane, patience: Patience) -> Result<Option<Slot>, Refusal> {
+        if let Some(place) = self.place.as_mut().filter(|place| !place.is_reached()) {
+            match patience {
+                Patience::Deadline => {
+                    while timeout_at(self.run.deadline, place.reached())
+                        .await
+                        .is_err()
+                    {
+                        Box::pin(self.desk.router.tripwire.until_lifted()).await;
+                        if !self.run.wind_clock() {
+                            return Err(self.run.past_deadline());
+                        }
+                    }
+                }
+                // The task ahead may have left by being parked.
+                Patience::Until(limit) => {
+                    if timeout_at(limit, place.reached()).await.is_err()
+                        || self.parking(lane).is_behind(self.record)
+                    {
+                        return Ok(None);
+                    }
+                }
+            }
+        }
+        self.run.slot(patience).await
+    }
+
+    /// Returns false if the parked topic cannot take a record so large, which must then wait here.
+    async fn park(&mut self) -> Result<bool, Refusal> {
+        self.run.wind_clock();
+        if Instant::now() >= self.run.deadline {
+            return Err(self.run.past_deadline());
+        }
+        let (parking, turn, place) = (
+            self.parking(self.run.lane()?),
+            &mut *self.turn,
+            &mut self.place,
+        );
+        let queued = || {
+            *place = None;
+            turn.let_key_pass();
+        };
+        let parked = Box::pin(parking.park(self.record, &self.run, queued));
+        Ok(parked.await.is_ok())
+    }
+}

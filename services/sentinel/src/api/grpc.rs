@@ -1,0 +1,90 @@
+//! The gRPC door.
+
+use std::sync::Arc;
+
+use thymus_proto::v1::sentinel_server::{self, SentinelServer};
+use thymus_proto::v1::{
+    self, DrillRequest, EngageRequest, LiftRequest, LockdownList, LockdownsRequest,
+};
+use thymus_service::auth::Right;
+use tonic::service::Routes;
+use tonic::{Request, Response, Status};
+
+use super::Door;
+use crate::drill::Confirmation;
+
+pub(crate) const NAME: &str = sentinel_server::SERVICE_NAME;
+/// Its messages are a few short fields, and are read before the token is.
+const MESSAGE_BYTES: usize = 4096;
+
+pub(crate) fn routes(door: Arc<Door>) -> Routes {
+    Routes::new(SentinelServer::from_arc(door).max_decoding_message_size(MESSAGE_BYTES))
+}
+
+#[tonic::async_trait]
+impl sentinel_server::Sentinel for Door {
+    async fn list_lockdowns(
+        &self,
+        request: Request<LockdownsRequest>,
+    ) -> Result<Response<LockdownList>, Status> {
+        let (sentinel, caller) = self.enter(request.metadata().as_ref(), Right::View)?;
+        let status = sentinel.status(&caller, request.get_ref().all).await;
+        let [lockdowns, alerts] = [status.lockdowns, status.alerts]
+            .map(|list| list.into_iter().map(|view| view.lockdown.into()).collect());
+        Ok(Response::new(LockdownList { lockdowns, alerts }))
+    }
+
+    async fn engage(
+        &self,
+        request: Request<EngageRequest>,
+    ) -> Result<Response<v1::Lockdown>, Status> {
+        let (sentinel, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let EngageRequest { agent, reason } = request.into_inner();
+        Ok(Response::new(
+            sentinel
+                .order_engage(&caller, agent, &reason)
+                .await?
+                .lockdown
+                .into(),
+        ))
+    }
+
+    async fn lift(&self, request: Request<LiftRequest>) -> Result<Response<v1::Lockdown>, Status> {
+        let (sentinel, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let LiftRequest { id, reason } = request.into_inner();
+        Ok(Response::new(
+            sentinel
+                .order_lift(&caller, id, &reason)
+                .await?
+                .lockdown
+                .into(),
+        ))
+    }
+
+    async fn drill(
+        &self,
+        request: Request<DrillRequest>,
+    ) -> Result<Response<v1::DrillReport>, Status> {
+        let (sentinel, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let DrillRequest {
+            stop_traffic_seconds,
+            expect,
+        } = request.into_inner();
+        let report = sentinel
+            .order_drill(&caller, stop_traffic_seconds, expect)
+            .await?;
+        let replicas = report
+            .replicas
+            .into_iter()
+            .map(
+                |Confirmation { replica, armed, ms }| v1::DrillConfirmation { replica, armed, ms },
+            );
+        Ok(Response::new(v1::DrillReport {
+            passed: report.passed,
+            id: report.id,
+            problem: report.problem,
+            event_ms: report.event_ms,
+            replicas: replicas.collect(),
+        }))
+    }
+}

@@ -1,0 +1,180 @@
+//! What can be asked of a sentinel. HTTP and gRPC are two doors to it.
+
+mod decoys;
+pub mod grpc;
+pub mod rest;
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use http::HeaderMap;
+use serde::Serialize;
+use thymus_control::lockdown::{Order, Scope};
+use thymus_messages::{ErrorCode, Lockdown, SpatialMap, limits};
+use thymus_service::auth::{Auth, Caller, Right, Role};
+use thymus_service::{Problem, in_time};
+use tokio::sync::Semaphore;
+
+use crate::Sentinel;
+use crate::drill::{Drill, DrillReport, LONGEST_STOP};
+use crate::narrative::IncidentView;
+
+const REASON_BYTES: usize = 500;
+static DRILLS: Semaphore = Semaphore::const_new(4);
+
+pub(crate) struct Door {
+    pub auth: Auth,
+    pub sentinel: OnceLock<Arc<Sentinel>>,
+}
+
+impl Door {
+    fn enter(
+        &self,
+        headers: &HeaderMap,
+        right: Right,
+    ) -> Result<(&Arc<Sentinel>, Caller), Problem> {
+        let caller = self.auth.check(headers, right)?;
+        Ok((self.sentinel.get().ok_or_else(Problem::not_ready)?, caller))
+    }
+}
+
+#[derive(Default, Serialize)]
+struct Status {
+    lockdowns: Vec<IncidentView>,
+    /// The incidents that stop nothing.
+    alerts: Vec<IncidentView>,
+}
+
+/// Runs `work` to its end, also if the caller leaves or stops waiting.
+async fn seen_through<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Problem>> + Send + 'static,
+) -> Result<T, Problem> {
+    tokio::spawn(work).await.map_err(|_| {
+        Problem::new(
+            ErrorCode::Internal,
+            "thymus has a bug that this call trips; please report it",
+        )
+    })?
+}
+
+impl Sentinel {
+    /// An agent may be the intruder, so it is told only what stops it.
+    async fn status(self: &Arc<Self>, caller: &Caller, all: bool) -> Status {
+        let (mut status, is_agent) = (
+            Status::default(),
+            matches!(caller.role, Role::Agent | Role::Responder),
+        );
+        for docket in self.dockets().await {
+            let list = if docket.case.scope.is_some() {
+                &mut status.lockdowns
+            } else {
+                &mut status.alerts
+            };
+            list.extend(self.incident_views(&docket, all));
+        }
+        if is_agent {
+            status.alerts.clear();
+            for view in &mut status.lockdowns {
+                view.callers.clear();
+                view.lockdown = Lockdown {
+                    decoy: None,
+                    spatial_map: SpatialMap::default(),
+                    sensor: None,
+                    generation: None,
+                    reason: String::new(),
+                    ..view.lockdown.clone()
+                };
+            }
+        }
+        [&mut status.lockdowns, &mut status.alerts]
+            .into_iter()
+            .for_each(|list| list.sort_by_key(|view| view.lockdown.at));
+        status
+    }
+
+    fn order(&self, caller: &Caller, reason: &str) -> Result<Order, Problem> {
+        if !(1..=REASON_BYTES).contains(&reason.trim().len()) {
+            return Err(Problem::invalid(format!(
+                "give a `reason` of 1 to {REASON_BYTES} bytes"
+            )));
+        }
+        Ok(Order {
+            by: caller.name.to_string(),
+            reason: self.tripwire().redacted(reason.trim().to_owned()),
+        })
+    }
+
+    async fn order_engage(
+        self: &Arc<Self>,
+        caller: &Caller,
+        agent: Option<String>,
+        reason: &str,
+    ) -> Result<IncidentView, Problem> {
+        if agent.as_ref().is_some_and(|name| {
+            name.is_empty() || name.len() > limits::NAME_BYTES || self.tripwire().holds_secret(name)
+        }) {
+            return Err(Problem::invalid(
+                "`agent` must be a name of 1 to 256 bytes, and no secret",
+            ));
+        }
+        let (this, order) = (self.clone(), self.order(caller, reason)?);
+        let docket = in_time(seen_through(async move {
+            this.engage(agent.map_or(Scope::Fleet, Scope::Agent), order)
+                .await
+        }))
+        .await?;
+        let view = self.incident_views(&docket, false).next();
+        view.ok_or_else(|| {
+            Problem::new(
+                ErrorCode::Internal,
+                "the lockdown was not engaged; please report this",
+            )
+        })
+    }
+
+    async fn order_lift(
+        self: &Arc<Self>,
+        caller: &Caller,
+        id: Option<String>,
+        reason: &str,
+    ) -> Result<IncidentView, Problem> {
+        let (this, order) = (self.clone(), self.order(caller, reason)?);
+        // A lift that took effect long after the operator was told of a failure would be a surprise.
+        self.link.dockets.sync().await?;
+        let (case, lifted) = in_time(seen_through(async move {
+            this.lift(id.as_deref(), order).await
+        }))
+        .await?;
+        Ok(self.incident_view(&case, &lifted.incident, &lifted.event(), 0))
+    }
+
+    async fn order_drill(
+        self: &Arc<Self>,
+        caller: &Caller,
+        stop_traffic_seconds: u32,
+        expect: Option<u32>,
+    ) -> Result<DrillReport, Problem> {
+        let stop_traffic =
+            Some(Duration::from_secs(stop_traffic_seconds.into())).filter(|time| !time.is_zero());
+        if stop_traffic > Some(LONGEST_STOP) {
+            return Err(Problem::invalid(
+                "a drill may stop traffic for at most 60 s",
+            ));
+        }
+        let turn = DRILLS.try_acquire().map_err(|_| {
+            Problem::new(
+                ErrorCode::Overloaded,
+                "four drills are running; wait for one to end",
+            )
+        })?;
+        let (this, drill) = (
+            self.clone(),
+            Drill {
+                stop_traffic,
+                expect: expect.unwrap_or(1) as usize,
+                by: caller.name.to_string(),
+            },
+        );
+        seen_through(async move { this.drill(drill).await.inspect(|_| drop(turn)) }).await
+    }
+}

@@ -1,0 +1,248 @@
+//! The `sentinel` section.
+
+use std::collections::HashSet;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
+use thymus_decoys::{Kind, Seal};
+use thymus_kafka::{Topics, check_topic_name};
+use thymus_messages::Response;
+use thymus_service::{Secret, Webhook, WebhookConfig};
+use thymus_tripwire::{Allow, Network, TripwireConfig};
+
+use crate::vault::{MOST_DECOYS, check_period};
+use crate::{Place, Plant};
+
+const MOST_WATCHED: usize = 256;
+const SHORTEST_KEY: usize = 32;
+
+/// The `sentinel` section. It has no `Debug`, since a webhook's URL is a secret.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SentinelConfig {
+    /// Serves gRPC and HTTP. The next port up serves health and metrics.
+    pub listen: SocketAddr,
+    /// The variable that holds the key under which values are stored.
+    pub key_env: Option<String>,
+    /// The file that holds it.
+    pub key_file: Option<PathBuf>,
+    /// How often a decoy gets new values, give or take a quarter. With `0s`, only on command.
+    #[serde(with = "humantime_serde")]
+    pub rotate_every: Duration,
+    /// Decoys to make and to keep planted.
+    pub decoys: Vec<DecoyConfig>,
+    /// Topics whose records are searched.
+    pub watch_topics: Vec<String>,
+    /// The decoy HTTP API and PostgreSQL login.
+    pub ghost: GhostConfig,
+    /// Callers whose hits are only recorded. Routers and gateways read it too.
+    pub allow: Vec<Allow>,
+    /// The proxies whose `X-Forwarded-For` is believed. Routers and gateways read it too.
+    pub trusted_proxies: Vec<Network>,
+    /// An alert that stopped nothing is cleared after this long with no further hit.
+    #[serde(with = "humantime_serde")]
+    pub quiet_after: Duration,
+    /// Slack-compatible webhooks that get every lockdown and every alert of the sentinel's.
+    pub webhooks: Vec<WebhookConfig>,
+}
+
+/// The `sentinel.ghost` section.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GhostConfig {
+    /// Whether there are ghost assets.
+    pub enabled: bool,
+    /// By default two ports above the sentinel's own.
+    pub listen: Option<SocketAddr>,
+    /// The `HOST:PORT`s that lead there, for decoy database URLs.
+    pub advertise: Vec<String>,
+    /// What a login with a credential that is no decoy sets off.
+    pub response: Response,
+}
+
+/// One entry of `sentinel.decoys`. [`Plant`] describes the keys.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[allow(missing_docs)]
+pub struct DecoyConfig {
+    pub name: String,
+    pub kind: Option<Kind>,
+    pub response: Option<Response>,
+    #[serde(default, with = "humantime_serde")]
+    pub rotate_every: Option<Duration>,
+    /// Its places.
+    #[serde(default)]
+    pub plant: Vec<PlaceConfig>,
+}
+
+/// One place, named by one of the first four keys.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PlaceConfig {
+    /// A `.env` or credentials file on this host.
+    pub file: Option<PathBuf>,
+    /// A Kubernetes Secret, as `NAMESPACE/NAME`.
+    pub secret: Option<String>,
+    /// A Kafka topic.
+    pub topic: Option<String>,
+    /// Where you will put the value yourself.
+    pub by_hand: Option<String>,
+    /// The name that the value goes by there.
+    pub key: Option<String>,
+    /// A bait record's text, in which `{value}` stands for the value.
+    pub template: Option<String>,
+}
+
+impl Default for SentinelConfig {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7440).into(),
+            key_env: None,
+            key_file: None,
+            rotate_every: Duration::from_secs(86_400),
+            decoys: Vec::new(),
+            watch_topics: Vec::new(),
+            ghost: GhostConfig::default(),
+            allow: Vec::new(),
+            trusted_proxies: Vec::new(),
+            quiet_after: Duration::from_secs(3600),
+            webhooks: Vec::new(),
+        }
+    }
+}
+
+impl Default for GhostConfig {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            listen: None,
+            advertise: Vec::new(),
+            response: Response::Total,
+        }
+    }
+}
+
+impl DecoyConfig {
+    /// One request for each place, or one with no place.
+    pub fn requests(&self) -> Result<Vec<Plant>> {
+        let request = |at: &PlaceConfig| {
+            let place = match (&at.file, &at.secret, &at.topic, &at.by_hand) {
+                (None, None, None, None) => None,
+                (Some(path), None, None, None) => Some(Place::file(path)?),
+                (None, Some(secret), None, None) => {
+                    let (namespace, name) = secret
+                        .split_once('/')
+                        .context("a Secret is named as NAMESPACE/NAME")?;
+                    Some(Place::Secret {
+                        namespace: namespace.to_owned(),
+                        name: name.to_owned(),
+                    })
+                }
+                (None, None, Some(topic), None) => Some(Place::Topic(topic.clone())),
+                (None, None, None, Some(label)) => Some(Place::Hand(label.clone())),
+                _ => bail!("a place is one of file, secret, topic and by_hand; list each apart"),
+            };
+            let Self {
+                name,
+                kind,
+                response,
+                rotate_every,
+                ..
+            } = self.clone();
+            Ok(Plant {
+                name,
+                kind,
+                response,
+                rotate_every,
+                place,
+                key: at.key.clone(),
+                template: at.template.clone(),
+            })
+        };
+        let nowhere = self.plant.is_empty().then(PlaceConfig::default);
+        self.plant.iter().chain(&nowhere).map(request).collect()
+    }
+}
+
+impl SentinelConfig {
+    /// The keys that routers and gateways read.
+    pub fn tripwire(&self) -> TripwireConfig {
+        TripwireConfig {
+            allow: self.allow.clone(),
+            trusted_proxies: self.trusted_proxies.clone(),
+        }
+    }
+
+    /// Where the ghost assets listen, if there are any.
+    pub fn ghost_address(&self) -> Option<SocketAddr> {
+        let beside = SocketAddr::new(self.listen.ip(), self.listen.port().saturating_add(2));
+        self.ghost
+            .enabled
+            .then(|| self.ghost.listen.unwrap_or(beside))
+    }
+
+    /// Fails if a sentinel could not start with it. It calls nothing.
+    pub fn check(&self, topics: &Topics) -> Result<()> {
+        self.tripwire().check()?;
+        self.seal().and(self.webhooks())?;
+        check_period(self.rotate_every)
+            .map_err(|problem| anyhow!("sentinel: {}", problem.message))?;
+        ensure!(
+            self.watch_topics.len() <= MOST_WATCHED,
+            "sentinel.watch_topics may list at most {MOST_WATCHED}"
+        );
+        self.watch_topics
+            .iter()
+            .try_for_each(|topic| check_topic_name("sentinel.watch_topics", topic))?;
+        let is_host = |host: &String| {
+            host.len() <= 260 && host.parse::<http::uri::Authority>().is_ok() && !host.contains('@')
+        };
+        ensure!(
+            self.ghost.advertise.iter().all(is_host),
+            "each of sentinel.ghost.advertise must be a host, such as reports-db.internal:5432"
+        );
+        ensure!(
+            self.decoys.len() < MOST_DECOYS,
+            "sentinel.decoys must list fewer than {MOST_DECOYS}"
+        );
+        let mut names = HashSet::new();
+        for (index, decoy) in self.decoys.iter().enumerate() {
+            let check = |plant: &Plant| {
+                plant
+                    .check(topics)
+                    .map_err(|problem| anyhow!(problem.message))
+            };
+            decoy
+                .requests()
+                .and_then(|all| all.iter().try_for_each(check))
+                .with_context(|| format!("sentinel.decoys[{index}]"))?;
+            ensure!(
+                names.insert(&decoy.name),
+                "two decoys are called `{}`; list both places under one",
+                decoy.name
+            );
+        }
+        Ok(())
+    }
+
+    pub(crate) fn seal(&self) -> Result<Seal> {
+        let key = Secret::load(
+            "sentinel.key",
+            self.key_env.as_deref(),
+            self.key_file.as_deref(),
+        )?;
+        let key = key.as_ref().map(Secret::expose);
+        ensure!(
+            key.is_none_or(|key| key.len() >= SHORTEST_KEY),
+            "sentinel's key needs {SHORTEST_KEY} or more characters; make one with `openssl rand -hex 32`"
+        );
+        Seal::new(key)
+    }
+
+    pub(crate) fn webhooks(&self) -> Result<Vec<Webhook>> {
+        WebhookConfig::load_all(&self.webhooks, "sentinel.webhooks")
+    }
+}

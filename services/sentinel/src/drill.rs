@@ -1,0 +1,262 @@
+//! A drill: a value of its own is armed and used, and each link of the chain must show.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use thymus_breaker::now;
+use thymus_control::lockdown::{Case, Docket, Order, Scope, Subject};
+use thymus_decoys::{Credential, Kind, Mark, Origin, Policy};
+use thymus_kafka::{Start, Tail, Tailed};
+use thymus_messages::{Lockdown, LockdownState, Sensor};
+use thymus_service::Problem;
+use thymus_tripwire::{Heard, Suspect};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::Sentinel;
+
+pub(crate) const LONGEST_STOP: Duration = Duration::from_secs(60);
+const STEP_LIMIT: Duration = Duration::from_secs(10);
+/// How long further replicas are waited for, once enough have answered.
+const STRAGGLERS: Duration = Duration::from_millis(500);
+
+pub(crate) struct Drill {
+    /// For how long work is refused, if it is.
+    pub stop_traffic: Option<Duration>,
+    /// How many routers and gateways must confirm it.
+    pub expect: usize,
+    pub by: String,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct DrillReport {
+    pub passed: bool,
+    /// The lockdown's id.
+    pub id: Option<String>,
+    /// The link that failed, and how.
+    pub problem: Option<String>,
+    /// From the use until the event was read from its topic.
+    pub event_ms: Option<u64>,
+    pub replicas: Vec<Confirmation>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Confirmation {
+    pub replica: String,
+    /// Whether it would have recognised the value.
+    pub armed: bool,
+    /// From the use until it heard, by the two clocks.
+    pub ms: u64,
+}
+
+async fn step<T>(fault: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(STEP_LIMIT, work)
+        .await
+        .context("it did not happen within 10 s")
+        .flatten()
+        .with_context(|| fault.to_owned())
+}
+
+async fn until(check: impl Fn() -> bool) -> Result<()> {
+    while !check() {
+        sleep(Duration::from_millis(5)).await;
+    }
+    Ok(())
+}
+
+impl Sentinel {
+    /// It has a case of its own, so it can lift nothing else. That is lifted whatever fails.
+    pub(crate) async fn drill(self: Arc<Self>, drill: Drill) -> Result<DrillReport, Problem> {
+        let made = || {
+            Ok((
+                thymus_decoys::random_id()?,
+                Credential::mint(Kind::Bearer, &[])?,
+            ))
+        };
+        let ((id, value), stops_traffic) = (
+            made().map_err(crate::vault::cannot)?,
+            drill.stop_traffic.is_some(),
+        );
+        let case = Case {
+            scope: Some(Scope::Fleet),
+            subject: Subject::Drill { id, stops_traffic },
+        };
+        let mut marks = vec![Mark::Policy {
+            decoy: id,
+            policy: Policy::Drill { stops_traffic },
+        }];
+        marks.extend(Mark::of(
+            &value,
+            Origin {
+                decoy: id,
+                placement: 1,
+                generation: 1,
+            },
+        ));
+
+        let (mut report, mut events) = (DrillReport::default(), None);
+        let engaged = async {
+            let (group, topic) = (
+                crate::group(self.kafka.topics()),
+                self.kafka.topics().lockdowns(),
+            );
+            let tail = events.insert(
+                step(
+                    "cannot read the lockdown topic",
+                    Tail::open(&self.kafka, &self.cluster, &group, vec![topic], Start::End),
+                )
+                .await?,
+            );
+            step("the value was not armed", async {
+                self.link
+                    .arm(&marks)
+                    .await
+                    .and(until(|| self.tripwire().holds_decoy(value.expose())).await)
+            })
+            .await?;
+            self.rehearse(&drill, (id, &case, &value), tail, &mut report)
+                .await
+        }
+        .await;
+        let lift = |docket: &mut Docket| {
+            let (id, order) = (
+                docket.incident.as_ref().map(|incident| incident.id.clone()),
+                Order {
+                    by: drill.by.clone(),
+                    reason: "the drill is over".to_owned(),
+                },
+            );
+            Ok(id.filter(|id| docket.lift(id, order, &self.sinks(), now())))
+        };
+        let lifted = step("the drill was not lifted", async {
+            let lifted = self
+                .decide(&case, lift)
+                .await
+                .map_err(|problem| anyhow::anyhow!(problem.message))?;
+            // The value first: with no policy, it would be taken for a real decoy.
+            self.link
+                .marks
+                .delete(&marks.iter().rev().map(Mark::key).collect::<Vec<_>>())
+                .await?;
+            match lifted.zip(events.as_mut()) {
+                Some((id, tail)) => self.until_event(tail, &id, LockdownState::Lifted).await,
+                None => Ok(()),
+            }
+        })
+        .await;
+        report.problem = engaged.and(lifted).err().map(|error| format!("{error:#}"));
+        Ok(DrillReport {
+            passed: report.problem.is_none(),
+            ..report
+        })
+    }
+
+    async fn rehearse(
+        &self,
+        drill: &Drill,
+        (id, case, value): (u64, &Case, &Credential),
+        events: &mut Tail,
+        report: &mut DrillReport,
+    ) -> Result<()> {
+        let (began, used) = (Instant::now(), now());
+        step("the value could not be used", self.use_value(value)).await?;
+        let incident = || {
+            self.link
+                .dockets
+                .read(|all| Some(all.get(case)?.incident.as_ref()?.id.clone()))
+        };
+        step("its use made no lockdown", until(|| incident().is_some())).await?;
+        report.id = incident();
+        step(
+            "no event came",
+            self.until_event(
+                events,
+                report.id.as_deref().unwrap_or_default(),
+                LockdownState::Engaged,
+            ),
+        )
+        .await?;
+        report.event_ms = Some(began.elapsed().as_millis() as u64);
+
+        let heard = || {
+            self.link
+                .heard()
+                .into_values()
+                .filter(|heard| heard.drill == id && !heard.replica.starts_with("sentinel-"))
+        };
+        let _ = timeout(STEP_LIMIT, until(|| heard().count() >= drill.expect)).await;
+        sleep(
+            STRAGGLERS.max(
+                drill
+                    .stop_traffic
+                    .unwrap_or_default()
+                    .saturating_sub(began.elapsed()),
+            ),
+        )
+        .await;
+        report.replicas = heard()
+            .map(
+                |Heard {
+                     replica, armed, at, ..
+                 }| Confirmation {
+                    replica,
+                    armed,
+                    ms: at.saturating_sub(used),
+                },
+            )
+            .collect();
+        let (count, expect) = (report.replicas.len(), drill.expect);
+        ensure!(
+            count >= expect,
+            "{count} routers and gateways confirmed it, and {expect} should; check that they run, and can use the honey topics"
+        );
+        ensure!(
+            report.replicas.iter().all(|replica| replica.armed),
+            "a replica heard of the drill, and did not know its value; check that it can read the marks topic"
+        );
+        Ok(())
+    }
+
+    /// At the ghost API, as an intruder would, or with none of that, on this replica's own tripwire.
+    async fn use_value(&self, value: &Credential) -> Result<()> {
+        let Some(mut address) = self.settings.config.ghost_address() else {
+            let clues =
+                self.tripwire()
+                    .search_message(value.expose().as_bytes(), Sensor::Body, || None);
+            let _ = self.tripwire().weigh(clues, Suspect::default).await;
+            return Ok(());
+        };
+        if address.ip().is_unspecified() {
+            address.set_ip(if address.is_ipv4() {
+                Ipv4Addr::LOCALHOST.into()
+            } else {
+                Ipv6Addr::LOCALHOST.into()
+            });
+        }
+        let url = format!("http://{address}/").parse()?;
+        let client = thymus_service::client_for([&url]).no_proxy().build()?;
+        Ok(client
+            .get(url)
+            .bearer_auth(value.expose())
+            .send()
+            .await
+            .map(drop)?)
+    }
+
+    async fn until_event(&self, events: &mut Tail, id: &str, state: LockdownState) -> Result<()> {
+        loop {
+            if let Tailed::Record(record) = events.next().await?
+                && let Ok(event) = self
+                    .kafka
+                    .codec()
+                    .decode::<Lockdown>(record.value.as_deref())
+                    .await
+                && (event.id.as_str(), event.state, event.drill) == (id, state, true)
+            {
+                return Ok(());
+            }
+        }
+    }
+}

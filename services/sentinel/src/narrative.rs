@@ -1,0 +1,239 @@
+//! Puts names and words to an incident. Dockets hold only ids, since routers and gateways read them.
+
+use serde::Serialize;
+use thymus_control::lockdown::{Case, Docket, Event, Incident, Scope, Sighting, Subject};
+use thymus_decoys::test_key;
+use thymus_messages::{AlertState, AmberAlert, Lockdown, LockdownState, Sensor, SpatialMap};
+
+use crate::Sentinel;
+
+/// A lockdown or an alert, as it stands.
+#[derive(Serialize)]
+pub(crate) struct IncidentView {
+    /// An alert has the scope `none`.
+    #[serde(flatten)]
+    pub lockdown: Lockdown,
+    /// Each caller of each value, up to 64.
+    pub callers: Vec<CallerView>,
+    /// The hits that were refused after the lift, and did not lock again.
+    pub repeats: u64,
+}
+
+#[derive(Serialize)]
+pub(crate) struct CallerView {
+    pub hits: u64,
+    pub sensor: Sensor,
+    pub spatial_map: SpatialMap,
+}
+
+impl Sentinel {
+    fn decoy_name(&self, subject: &Subject) -> Option<String> {
+        match subject {
+            Subject::Decoy(test_key::ID) => Some(test_key::NAME.to_owned()),
+            Subject::Decoy(id) => {
+                let name = self.vault.read(|all| {
+                    all.entries()
+                        .find(|decoy| decoy.id == *id)
+                        .map(|decoy| decoy.name.clone())
+                });
+                name.or_else(|| Some(subject.to_string()))
+            }
+            Subject::Order => None,
+            Subject::Ghost | Subject::File(_) | Subject::Drill { .. } => Some(subject.to_string()),
+        }
+    }
+
+    fn map(&self, subject: &Subject, sighting: &Sighting) -> SpatialMap {
+        let planted_at = match (subject, sighting.origin) {
+            (Subject::File(file), _) => Some(format!("file {file}")),
+            (_, origin) => origin.and_then(|origin| {
+                self.vault.read(|all| {
+                    Some(
+                        all.entries()
+                            .find(|decoy| decoy.id == origin.decoy)?
+                            .placement(origin.placement)?
+                            .place
+                            .to_string(),
+                    )
+                })
+            }),
+        };
+        SpatialMap {
+            planted_at,
+            ..sighting.map.clone()
+        }
+    }
+
+    pub(crate) fn describe(&self, case: &Case, event: &Event) -> Lockdown {
+        let (decoy, sighting) = (self.decoy_name(&case.subject), event.sighting.as_ref());
+        let spatial_map = sighting
+            .map(|sighting| self.map(&case.subject, sighting))
+            .unwrap_or_default();
+        let reason = match (&event.order, sighting) {
+            (Some(order), _) => order.reason.clone(),
+            (None, Some(sighting)) => {
+                what_happened(decoy.as_deref().unwrap_or_default(), sighting, &spatial_map)
+            }
+            (None, None) => String::new(),
+        };
+        Lockdown {
+            id: event.id.clone(),
+            at: thymus_control::time(event.at),
+            state: if event.ended {
+                LockdownState::Lifted
+            } else {
+                LockdownState::Engaged
+            },
+            scope: case
+                .scope
+                .as_ref()
+                .map_or("none".to_owned(), Scope::to_string),
+            drill: matches!(case.subject, Subject::Drill { .. }),
+            decoy,
+            spatial_map,
+            stops_traffic: case.stops().is_some(),
+            sensor: sighting.map(|sighting| sighting.sensor.to_string()),
+            generation: sighting
+                .and_then(|sighting| Some(sighting.origin?.generation))
+                .filter(|generation| *generation > 0),
+            hits: event.hits,
+            by: event.order.as_ref().map(|order| order.by.clone()),
+            reason,
+        }
+    }
+
+    pub(crate) fn incident_view(
+        &self,
+        case: &Case,
+        incident: &Incident,
+        event: &Event,
+        repeats: u64,
+    ) -> IncidentView {
+        let callers = incident.sources.iter().map(|source| CallerView {
+            hits: source.hits,
+            sensor: source.sighting.sensor,
+            spatial_map: self.map(&case.subject, &source.sighting),
+        });
+        IncidentView {
+            lockdown: self.describe(case, event),
+            callers: callers.collect(),
+            repeats,
+        }
+    }
+
+    /// The incident that stands, and with `all` the last one that was lifted.
+    pub(crate) fn incident_views(
+        &self,
+        docket: &Docket,
+        all: bool,
+    ) -> impl Iterator<Item = IncidentView> {
+        let lifted = docket.lifted.iter().filter(move |_| all).map(|lifted| {
+            self.incident_view(
+                &docket.case,
+                &lifted.incident,
+                &lifted.event(),
+                lifted.repeats,
+            )
+        });
+        lifted.chain(
+            docket
+                .incident
+                .iter()
+                .map(|incident| self.incident_view(&docket.case, incident, &incident.event(), 0)),
+        )
+    }
+}
+
+fn what_happened(decoy: &str, sighting: &Sighting, map: &SpatialMap) -> String {
+    let what = match (sighting.sensor, sighting.origin) {
+        (Sensor::File, _) => "A watched file was opened".to_owned(),
+        (Sensor::GhostPostgres, None) => "The ghost database was called".to_owned(),
+        (_, None) => "The ghost API was called".to_owned(),
+        (_, Some(test_key::BY_NAME)) => format!("The name {decoy} was presented as a credential"),
+        _ => format!("The decoy {decoy} was used"),
+    };
+    let address = map.ip.map(|ip| {
+        map.port.map_or(ip.to_string(), |port| {
+            std::net::SocketAddr::new(ip, port).to_string()
+        })
+    });
+    let facts = [
+        map.agent
+            .as_ref()
+            .map(|agent| format!("by the agent {agent}")),
+        map.pid.map(|pid| {
+            format!(
+                "by {} (pid {pid})",
+                map.exe.as_deref().unwrap_or("a process")
+            )
+        }),
+        map.user.as_ref().map(|user| format!("as the user {user}")),
+        map.namespace
+            .as_ref()
+            .zip(map.pod.as_ref())
+            .map(|(namespace, pod)| format!("in the pod {namespace}/{pod}")),
+        address.map(|address| format!("from {address}")),
+        map.record
+            .as_ref()
+            .map(|at| format!("in the record {}:{}:{}", at.topic, at.partition, at.offset)),
+    ];
+    let sentence: Vec<_> = [what]
+        .into_iter()
+        .chain(facts.into_iter().flatten())
+        .collect();
+    let origin = map
+        .planted_at
+        .as_ref()
+        .map_or_else(String::new, |place| format!(" Its place: {place}."));
+    format!("{}.{origin}", sentence.join(" "))
+}
+
+/// An incident that stops nothing is told as an amber alert.
+pub(crate) fn as_alert(event: &Lockdown) -> AmberAlert {
+    let (state, narrative) = match event.state {
+        LockdownState::Engaged => (
+            AlertState::Raised,
+            format!(
+                "{} Nothing was stopped. See `thymus lockdown status --alerts`.",
+                event.reason
+            ),
+        ),
+        LockdownState::Lifted => (
+            AlertState::Cleared,
+            format!("Cleared after {} hit(s): {}", event.hits, event.reason),
+        ),
+    };
+    AmberAlert {
+        id: event.id.clone(),
+        at: event.at,
+        component: format!("decoy:{}", event.decoy.as_deref().unwrap_or_default()),
+        state,
+        cause: event.reason.clone(),
+        narrative,
+        retry_at: None,
+        experiment: None,
+        affected: event.spatial_map.agent.iter().cloned().collect(),
+    }
+}
+
+pub(crate) fn chat_text(case: &Case, event: &Lockdown) -> String {
+    let (
+        drill,
+        Lockdown {
+            id, scope, reason, ..
+        },
+    ) = (if event.drill { "Drill: " } else { "" }, event);
+    let by = event
+        .by
+        .as_ref()
+        .map_or_else(String::new, |by| format!(" by {by}"));
+    match (event.state, &case.scope) {
+        (_, None) => format!(":warning: {}", as_alert(event).narrative),
+        (LockdownState::Engaged, _) => {
+            format!(":rotating_light: {drill}Lockdown {id} of {scope}, engaged{by}. {reason}")
+        }
+        (LockdownState::Lifted, _) => {
+            format!(":white_check_mark: {drill}Lockdown {id} of {scope}, lifted{by}. {reason}")
+        }
+    }
+}

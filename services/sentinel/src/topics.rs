@@ -1,0 +1,49 @@
+//! Searches the records of watched topics. A consumer group shares them among the sentinels.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use thymus_kafka::Record;
+use thymus_kafka::consumer::{Consumer, Handler, Subscription, Turn, Unfinished};
+use thymus_service::Health;
+
+use crate::Sentinel;
+
+struct Watch(Arc<Sentinel>);
+
+impl Handler for Watch {
+    /// A record is committed only once Kafka has the report of its hit. None is bad, whatever its format.
+    async fn handle(&self, record: &Record, _: &mut Turn) -> Result<(), Unfinished> {
+        let (tripwire, codec) = (self.0.tripwire(), self.0.kafka.codec());
+        if tripwire.is_suspicious(record) {
+            Box::pin(tripwire.screen_record(codec, record, None)).await;
+        }
+        Ok(())
+    }
+}
+
+impl Sentinel {
+    pub(crate) fn watch_topics(self: &Arc<Self>) -> Result<()> {
+        let topics = self.settings.config.watch_topics.clone();
+        if topics.is_empty() {
+            return Ok(());
+        }
+        for topic in topics
+            .iter()
+            .filter(|topic| !self.cluster.topics.contains_key(*topic))
+        {
+            tracing::warn!(
+                topic,
+                "a watched topic is missing, or hidden by ACLs; it is read once it is there"
+            );
+        }
+        let subscription = Subscription {
+            group: crate::group(self.kafka.topics()),
+            topics,
+            window: 1024,
+        };
+        // Its own health, since a missing topic must not keep an operator from lifting a lockdown.
+        Consumer::new(&self.kafka, &self.cluster, &Health::default(), subscription)?
+            .run(Watch(self.clone()), self.trace.clone())
+    }
+}

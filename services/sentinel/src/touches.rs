@@ -1,0 +1,105 @@
+//! Takes a watcher's word that a file was opened.
+
+use serde::{Deserialize, Serialize};
+use thymus_breaker::{Millis, now};
+use thymus_control::lockdown::Subject;
+use thymus_decoys::Origin;
+use thymus_host::Process;
+use thymus_messages::{Response, Sensor, SpatialMap, limits};
+use thymus_service::Problem;
+use thymus_tripwire::{Clue, Suspect};
+
+use crate::vault::Decoy;
+use crate::{Place, Sentinel};
+
+const PATH_BYTES: usize = 4096;
+
+/// One opening of a watched file. Its times are milliseconds since 1970, by the clock of the file's host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Touch {
+    /// The file.
+    pub place: Place,
+    /// When.
+    pub at: Millis,
+    /// Who, as far as the kernel says.
+    pub process: Process,
+    /// The watcher, by a name that is new at each start.
+    pub watcher: String,
+    /// When that began.
+    pub watching_since: Millis,
+    /// What it sets off, in place of the response of the decoy in the file.
+    pub response: Option<Response>,
+}
+
+impl Sentinel {
+    /// Says whether it was a hit, and not our own planting. It returns once Kafka has the report.
+    pub(crate) async fn touched(&self, touch: Touch) -> Result<bool, Problem> {
+        touch.place.check(self.kafka.topics())?;
+        let Process { pid, exe, user } = touch.process.clone();
+        let is_short = touch
+            .watcher
+            .len()
+            .max(user.as_ref().map_or(0, String::len))
+            <= limits::NAME_BYTES
+            && exe.as_ref().is_none_or(|exe| exe.len() <= PATH_BYTES);
+        let (Place::File { host, path }, true) = (&touch.place, is_short) else {
+            return Err(Problem::invalid(
+                "a touch names a file, with names of at most 256 bytes and an `exe` of at most 4,096",
+            ));
+        };
+        let in_file = |decoy: &Decoy| Some((decoy.clone(), decoy.number_of(&touch.place)?));
+        let planted: Vec<_> = self
+            .vault
+            .read(|all| all.entries().filter_map(in_file).collect());
+        for (decoy, number) in &planted {
+            let excuse = |decoy: &mut Decoy| {
+                Ok(decoy
+                    .placement_mut(*number)
+                    .is_some_and(|placement| placement.excuses(&touch)))
+            };
+            if self.vault.update(&decoy.name, excuse).await? {
+                return Ok(false);
+            }
+        }
+        let gravest = planted.iter().filter_map(|(decoy, number)| {
+            Some((decoy, *number, decoy.placement(*number)?.planted?))
+        });
+        let clue = match gravest.max_by_key(|(decoy, ..)| decoy.response) {
+            Some((decoy, placement, generation)) => Clue {
+                origin: Some(Origin {
+                    decoy: decoy.id,
+                    placement,
+                    generation,
+                }),
+                ..Clue::touch(Subject::Decoy(decoy.id), decoy.response, Sensor::File)
+            },
+            None => Clue::touch(
+                Subject::File(format!("{host}:{path}")),
+                Response::Total,
+                Sensor::File,
+            ),
+        };
+        let exe = exe.map(|exe| self.tripwire().redacted(exe));
+        let map = SpatialMap {
+            pid,
+            exe,
+            user,
+            host: Some(host.clone()),
+            seen_by: Some(touch.watcher),
+            ..SpatialMap::default()
+        };
+        // One that has waited for the sentinel may have been dealt with since. A fresh one is new, whatever the clocks say.
+        let suspect = Suspect {
+            map,
+            made: Some(touch.at).filter(|at| at.saturating_add(5000) < now()),
+            ..Suspect::default()
+        };
+        let clue = Clue {
+            response: touch.response.unwrap_or(clue.response),
+            ..clue
+        };
+        let _ = self.tripwire().weigh(vec![clue], || suspect).await;
+        Ok(true)
+    }
+}

@@ -1,0 +1,333 @@
+//! A decoy as it is stored, so fields are only ever added. There is no I/O and no clock here.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use thymus_breaker::Millis;
+use thymus_control::Revised;
+use thymus_decoys::file::Planting;
+use thymus_decoys::{Credential, Kind, Mark, Origin, Policy, Seal, Shape};
+use thymus_messages::Response;
+
+use super::Place;
+use super::visit::Visit;
+
+/// Beside the one that was last seen in place.
+const MOST_UNPLANTED: usize = 7;
+/// A planted name with one of these in it would give the decoy away.
+const TELLS: &[&str] = &["HONEY", "DECOY", "CANARY", "TRAP", "BAIT", "FAKE", "THYMUS"];
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Decoy {
+    version: u32,
+    pub name: String,
+    revision: u64,
+    /// What routers and gateways know it by. It is 0 until the decoy has been made.
+    pub id: u64,
+    pub kind: Kind,
+    pub response: Response,
+    /// In place of the config's.
+    pub rotate_every: Option<Millis>,
+    pub rotated_at: Millis,
+    /// The thousandths of its period after which it is next rotated.
+    pub jitter: u64,
+    /// It is neither rotated nor replanted. Its values stay armed.
+    pub retired: bool,
+    /// None is ever taken out, since a hit names one by its number.
+    pub placements: Vec<Placement>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Placement {
+    pub place: Place,
+    pub key: String,
+    pub template: Option<String>,
+    pub generation: u32,
+    /// Sealed [`Value`]s that may be in the place. The last is the current one.
+    values: Vec<String>,
+    /// The generation that was last seen to be in place.
+    pub planted: Option<u32>,
+    /// Why the last attempt failed.
+    pub problem: Option<String>,
+    /// Its first planting was refused, so it is left alone until it is asked for again.
+    pub idle: bool,
+    /// The file was made for it, and so holds nothing that an honest program needs.
+    pub made_file: bool,
+    pub visits: Vec<Visit>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Value {
+    pub credential: Credential,
+    /// The record that carries it. Its mark excuses exactly these bytes.
+    pub bait: Option<String>,
+}
+
+/// What new values are made with, and the marks that will arm them.
+pub(crate) struct Mint<'a> {
+    pub seal: &'a Seal,
+    /// For database URLs.
+    pub hosts: &'a [&'a str],
+    /// The topic on which bait must be a task.
+    pub task_topic: &'a str,
+    pub marks: Vec<Mark>,
+}
+
+impl Revised for Decoy {
+    type Name = String;
+
+    fn blank(name: String) -> Self {
+        Self {
+            version: 1,
+            name,
+            revision: 0,
+            id: 0,
+            kind: Kind::Bearer,
+            response: Response::Total,
+            rotate_every: None,
+            rotated_at: 0,
+            jitter: 1000,
+            retired: false,
+            placements: Vec::new(),
+        }
+    }
+
+    fn name(&self) -> &String {
+        &self.name
+    }
+
+    fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    fn advance(&mut self) {
+        self.revision += 1;
+    }
+}
+
+impl Decoy {
+    pub fn policy(&self) -> Mark {
+        Mark::Policy {
+            decoy: self.id,
+            policy: Policy::Respond(self.response),
+        }
+    }
+
+    /// Placements count from 1.
+    pub fn placement(&self, number: u16) -> Option<&Placement> {
+        self.placements.get(usize::from(number).checked_sub(1)?)
+    }
+
+    pub fn placement_mut(&mut self, number: u16) -> Option<&mut Placement> {
+        self.placements.get_mut(usize::from(number).checked_sub(1)?)
+    }
+
+    pub fn number_of(&self, place: &Place) -> Option<u16> {
+        (1..)
+            .zip(&self.placements)
+            .find(|(_, placement)| placement.place == *place)
+            .map(|(number, _)| number)
+    }
+
+    /// When it is next rotated, if `usual` is the config's period.
+    pub fn rotation(&self, usual: Millis) -> Option<Millis> {
+        let every =
+            Some(self.rotate_every.unwrap_or(usual)).filter(|every| *every > 0 && !self.retired)?;
+        Some(self.rotated_at + every * self.jitter / 1000)
+    }
+
+    /// A watcher could tell decoys that all change on the hour from real keys.
+    pub fn restart_period(&mut self, now: Millis) {
+        (self.rotated_at, self.jitter) = (now, fastrand::u64(750..=1250));
+    }
+
+    /// Its own name as a variable's, unless that is telling.
+    pub fn plain_key(&self) -> String {
+        let key = self.name.to_uppercase().replace(['-', '.'], "_");
+        if !TELLS.iter().any(|tell| key.contains(tell)) {
+            return key;
+        }
+        let what = match self.kind {
+            Kind::Bearer => "TOKEN",
+            Kind::ApiKey => "API_KEY",
+            Kind::Github => "GITHUB_TOKEN",
+            Kind::Aws => "AWS",
+            Kind::Database => "DATABASE_URL",
+        };
+        format!(
+            "{}_{what}",
+            fastrand::choice([
+                "BACKUP",
+                "LEGACY",
+                "SYNC",
+                "REPORTING",
+                "EXPORT",
+                "ARCHIVE",
+                "MIRROR"
+            ])
+            .unwrap_or("SYNC")
+        )
+    }
+
+    /// Adds a placement, which has no value until it is renewed. Returns its number.
+    pub fn add(&mut self, place: Place, key: String) -> u16 {
+        self.placements.push(Placement {
+            place,
+            key,
+            template: None,
+            generation: 0,
+            values: Vec::new(),
+            planted: None,
+            problem: None,
+            idle: false,
+            made_file: false,
+            visits: Vec::new(),
+        });
+        self.placements.len() as u16
+    }
+
+    /// Gives a placement its next value.
+    pub fn renew(&mut self, number: u16, mint: &mut Mint<'_>) -> Result<()> {
+        let (decoy, kind) = (self.id, self.kind);
+        let Some(placement) = self.placement_mut(number) else {
+            return Ok(());
+        };
+        let credential = match placement.generation {
+            0 => Credential::mint(kind, mint.hosts)?,
+            _ => placement.value(mint.seal)?.credential.rotated()?,
+        };
+        placement.generation += 1;
+        let mut bait = None;
+        if let Place::Topic(topic) = &placement.place {
+            let usual = if topic == mint.task_topic {
+                Shape::Task
+            } else {
+                Shape::Event
+            };
+            let record = thymus_decoys::bait(
+                &credential,
+                &placement.key,
+                placement.template.as_deref().map_or(usual, Shape::Template),
+            )?;
+            // Before the value's, so that no reader knows the value and not the excuse.
+            mint.marks.push(Mark::bait(topic, record.as_bytes()));
+            bait = Some(record);
+        }
+        mint.marks.extend(Mark::of(
+            &credential,
+            Origin {
+                decoy,
+                placement: number,
+                generation: placement.generation,
+            },
+        ));
+        placement
+            .values
+            .push(mint.seal.seal(&Value { credential, bait })?);
+        if matches!(placement.place, Place::Hand(_)) {
+            placement.confirm(placement.generation);
+        } else if placement.values.len() > 1 + MOST_UNPLANTED {
+            placement.values.remove(1);
+        }
+        Ok(())
+    }
+}
+
+impl Placement {
+    pub fn value(&self, seal: &Seal) -> Result<Value> {
+        seal.open(self.values.last().map_or("", String::as_str))
+    }
+
+    pub fn planting(&self, seal: &Seal) -> Result<Planting> {
+        let older = self
+            .values
+            .iter()
+            .rev()
+            .skip(1)
+            .map(|sealed| Ok(seal.open::<Value>(sealed)?.credential));
+        Ok(Planting {
+            key: self.key.clone(),
+            value: self.value(seal)?.credential,
+            older: older.collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn is_due(&self) -> bool {
+        !self.idle && self.planted != Some(self.generation)
+    }
+
+    /// The value of `generation` is in place, so no earlier one is.
+    pub fn confirm(&mut self, generation: u32) {
+        let Some(later) = self.generation.checked_sub(generation) else {
+            return;
+        };
+        self.values
+            .drain(..self.values.len().saturating_sub(later as usize + 1));
+        (self.planted, self.problem, self.idle) = (Some(generation), None, false);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(65), failure_persistence: None, cases: 64, ..ProptestConfig::default() })]
+
+        /// A planter may be away for many rotations, or die before it says that it has planted.
+        #[test]
+        fn a_planter_can_always_find_the_value_that_is_in_place(steps in prop::collection::vec((0..12usize, any::<bool>()), 1..8)) {
+            let seal = Seal::new(None).unwrap();
+            let mut mint = Mint { seal: &seal, hosts: &[], task_topic: "", marks: Vec::new() };
+            let (mut decoy, mut in_place) = (Decoy::blank("D".into()), None);
+            decoy.add(Place::File { host: "h".into(), path: "/p".into() }, "K".into());
+            decoy.renew(1, &mut mint).unwrap();
+            let mut confirmed = true;
+            for (rotations, confirms) in steps {
+                (0..if confirmed { rotations } else { rotations % MOST_UNPLANTED }).for_each(|_| decoy.renew(1, &mut mint).unwrap());
+                let placement = &mut decoy.placements[0];
+                let planting = placement.planting(&seal).unwrap();
+                prop_assert!(in_place.is_none_or(|value| value == planting.value || planting.older.contains(&value)));
+                (in_place, confirmed) = (Some(planting.value), confirms);
+                if confirms {
+                    placement.confirm(placement.generation);
+                }
+                prop_assert!(placement.values.len() <= 1 + MOST_UNPLANTED && !(confirms && placement.is_due()));
+            }
+        }
+    }
+
+    #[test]
+    fn rotation_is_jittered_and_a_telling_name_is_never_planted() {
+        let mut decoy = Decoy::blank("HONEY_TEST_KEY".into());
+        let times: Vec<_> = (0..200)
+            .map(|_| {
+                decoy.restart_period(5);
+                decoy.rotation(1000).unwrap()
+            })
+            .collect();
+        assert!(
+            times.iter().all(|at| (755..=1255).contains(at))
+                && times.iter().any(|at| at.abs_diff(times[0]) > 100)
+        );
+        assert_eq!(decoy.rotation(0), None);
+        assert!(decoy.plain_key().ends_with("_TOKEN") && !decoy.plain_key().contains("HONEY"));
+        assert_eq!(
+            Decoy::blank("billing-sync".into()).plain_key(),
+            "BILLING_SYNC"
+        );
+    }
+
+    #[test]
+    fn a_stored_decoy_opens_with_fields_that_later_releases_add() {
+        let stored = r#"{"version":1,"name":"D","revision":2,"id":7,"kind":"api-key","response":"quarantine","rotate_every":null,
+            "rotated_at":5,"jitter":900,"retired":false,"later":1,"placements":[{"place":{"secret":{"namespace":"a","name":"b"}},"key":"K",
+            "template":null,"generation":2,"values":["AQEBAQEBAQEBAQEBNmGkr74iQadlOeqk8QmK3YuWfoFkxjcpZc4fC9BKMN6gkumdRasxfbhEKyoXYYRdHmcjrpv21dtbA3bpSUPZUDBOGdiQR0ltrhDbzT+6GKShvk3973Al4jgrW9Qh7WuuCg=="],"planted":1,"problem":null,"idle":false,"made_file":false,"visits":[],"later":1}]}"#;
+        let decoy: Decoy = serde_json::from_str(stored).unwrap();
+        let value = decoy.placements[0]
+            .value(&Seal::new(None).unwrap())
+            .unwrap();
+        assert!(decoy.placements[0].is_due() && value.credential.expose() == "sample");
+    }
+}

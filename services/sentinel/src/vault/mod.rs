@@ -1,0 +1,386 @@
+//! The decoys, and what can be done to them. A value is armed before it is stored, and stored before it is planted.
+
+mod decoy;
+mod place;
+mod view;
+mod visit;
+
+use serde::{Deserialize, Serialize};
+use thymus_breaker::{Millis, millis, now};
+use thymus_decoys::file::Planting;
+use thymus_decoys::{Credential, test_key};
+use thymus_kafka::Entry;
+use thymus_messages::{ErrorCode, TraceKind};
+use thymus_service::Problem;
+
+pub(crate) use self::decoy::Decoy;
+use self::decoy::{Mint, Placement};
+pub(crate) use self::place::check_period;
+pub use self::place::{Place, Plant};
+pub use self::view::{DecoyView, PlacementView};
+use crate::Sentinel;
+
+pub(crate) const MOST_DECOYS: usize = 10_000;
+const MOST_PLACEMENTS: usize = 64;
+const PROBLEM_CHARS: usize = 500;
+
+/// What a planter is given when it says that it will begin.
+#[derive(Serialize, Deserialize)]
+pub struct Visited {
+    /// The value, and those that it replaces.
+    pub planting: Planting,
+    /// Which value it is.
+    pub generation: u32,
+    /// For a topic, the record.
+    pub bait: Option<String>,
+}
+
+/// What a planter says when it has done.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Planted {
+    /// Its process.
+    pub pid: u32,
+    /// Its clock, in milliseconds since 1970.
+    pub at: Millis,
+    /// Which value it had.
+    pub generation: u32,
+    /// Whether it made the file.
+    pub made_file: bool,
+    /// Why it failed, if it did.
+    pub problem: Option<String>,
+}
+
+pub(crate) fn cannot(error: anyhow::Error) -> Problem {
+    Problem::new(ErrorCode::Conflict, format!("{error:#}"))
+}
+
+fn existing(decoy: &mut Decoy) -> Result<&mut Decoy, Problem> {
+    let missing = || {
+        Problem::new(
+            ErrorCode::NotFound,
+            "there is no such decoy; see `thymus honey list`",
+        )
+    };
+    Some(decoy)
+        .filter(|decoy| decoy.id != 0)
+        .ok_or_else(missing)
+}
+
+fn placement(decoy: &mut Decoy, number: u16) -> Result<&mut Placement, Problem> {
+    let missing = || {
+        Problem::new(
+            ErrorCode::NotFound,
+            "the decoy has no such placement; see `thymus honey list`",
+        )
+    };
+    existing(decoy)?.placement_mut(number).ok_or_else(missing)
+}
+
+impl Sentinel {
+    /// Like an update of the store, but with the marks of new values published first. Those of a proposal
+    /// that loses stay armed, and harm nobody. Returns the decoy, and whether this changed it.
+    async fn change(
+        &self,
+        name: &str,
+        mut change: impl FnMut(&mut Decoy, &mut Mint<'_>) -> Result<(), Problem>,
+    ) -> Result<(Decoy, bool), Problem> {
+        let config = &self.settings.config;
+        let beside = config.ghost_address().map(|at| {
+            if at.ip().is_unspecified() {
+                format!("{}:{}", thymus_host::name(), at.port())
+            } else {
+                at.to_string()
+            }
+        });
+        let hosts: Vec<_> = config
+            .ghost
+            .advertise
+            .iter()
+            .chain(beside.iter().filter(|_| config.ghost.advertise.is_empty()))
+            .map(String::as_str)
+            .collect();
+        let task_topic = self.kafka.topics().tasks();
+        loop {
+            let before = self.vault.read(|all| all.draft(&name.to_owned()));
+            let (mut next, mut mint) = (
+                before.clone(),
+                Mint {
+                    seal: &self.settings.seal,
+                    hosts: &hosts,
+                    task_topic: &task_topic,
+                    marks: Vec::new(),
+                },
+            );
+            change(&mut next, &mut mint)?;
+            if next == before {
+                return Ok((next, false));
+            }
+            let first_policy = (before.id == 0).then(|| next.policy());
+            self.link
+                .arm(
+                    &first_policy
+                        .into_iter()
+                        .chain(mint.marks)
+                        .collect::<Vec<_>>(),
+                )
+                .await
+                .map_err(cannot)?;
+            if self.vault.propose(next.clone()).await? {
+                if next.response != before.response {
+                    self.link.arm(&[next.policy()]).await.map_err(cannot)?;
+                }
+                return Ok((next, true));
+            }
+        }
+    }
+
+    /// Makes or changes a decoy. Returns it, and the number of the placement that was asked for.
+    pub(crate) async fn define(
+        &self,
+        plant: &Plant,
+        by: &str,
+    ) -> Result<(Decoy, Option<u16>), Problem> {
+        plant.check(self.kafka.topics())?;
+        let conflict = |message: String| Err(Problem::new(ErrorCode::Conflict, message));
+        let (is_full, mut number) = (
+            self.vault.read(|all| all.entries().len()) >= MOST_DECOYS,
+            None,
+        );
+        let define = |decoy: &mut Decoy, mint: &mut Mint<'_>| {
+            if decoy.id == 0 {
+                if is_full {
+                    return conflict(format!(
+                        "there are {MOST_DECOYS} decoys, which is the limit; add a place to one of them"
+                    ));
+                }
+                let is_test_key = decoy.name == test_key::NAME;
+                decoy.id = if is_test_key {
+                    test_key::ID
+                } else {
+                    thymus_decoys::random_id()
+                        .map_err(cannot)?
+                        .max(test_key::ID + 1)
+                };
+                decoy.kind = plant.kind.unwrap_or(decoy.kind);
+                decoy.restart_period(now());
+            }
+            if plant.kind.is_some_and(|kind| kind != decoy.kind) {
+                return conflict(format!(
+                    "{} is of the kind {} already; choose another name",
+                    decoy.name, decoy.kind
+                ));
+            }
+            decoy.response = plant.response.unwrap_or(decoy.response);
+            decoy.rotate_every = plant.rotate_every.map(millis).or(decoy.rotate_every);
+            let Some(place) = plant.place.clone().or_else(|| {
+                decoy
+                    .placements
+                    .is_empty()
+                    .then(|| Place::Hand(String::new()))
+            }) else {
+                return Ok(());
+            };
+            let at = match decoy.number_of(&place) {
+                Some(known) => known,
+                None if decoy.placements.len() < MOST_PLACEMENTS => {
+                    decoy.add(place, decoy.plain_key())
+                }
+                None => {
+                    return conflict(format!(
+                        "the decoy has {MOST_PLACEMENTS} places, which is the limit; make another"
+                    ));
+                }
+            };
+            (decoy.retired, number) = (false, Some(at));
+            let there = placement(decoy, at)?;
+            let (key, template) = (
+                plant.key.clone().unwrap_or(there.key.clone()),
+                plant.template.clone().or(there.template.clone()),
+            );
+            if there.planted.is_some() && key != there.key {
+                return conflict(format!(
+                    "the decoy is there as {} already; make another for a second key",
+                    there.key
+                ));
+            }
+            let is_new =
+                there.generation == 0 || (&key, &template) != (&there.key, &there.template);
+            (there.key, there.template, there.idle) = (key, template, false);
+            if is_new {
+                decoy.renew(at, mint).map_err(cannot)
+            } else {
+                Ok(())
+            }
+        };
+        let (decoy, changed) = self.change(&plant.name, define).await?;
+        if changed {
+            let event = Entry::new(
+                TraceKind::DecoyChanged,
+                format!("{:016x}", decoy.id),
+                "it was made or changed",
+            );
+            self.trace.change(
+                event
+                    .by(by)
+                    .with("placement", number)
+                    .with("response", Some(decoy.response)),
+            );
+        }
+        Ok((decoy, number))
+    }
+
+    /// Gives each placement a new value. With `due`, only if that is still the time of its next rotation.
+    pub(crate) async fn rotate(
+        &self,
+        name: &str,
+        due: Option<Millis>,
+        by: &str,
+    ) -> Result<Decoy, Problem> {
+        let rotate = |decoy: &mut Decoy, mint: &mut Mint<'_>| {
+            if due.is_some() && due != decoy.rotation(millis(self.settings.config.rotate_every)) {
+                return Ok(());
+            }
+            if existing(decoy)?.retired {
+                return Err(Problem::new(
+                    ErrorCode::Conflict,
+                    "the decoy is retired; plant it again first",
+                ));
+            }
+            decoy.restart_period(now());
+            (1..=decoy.placements.len() as u16)
+                .try_for_each(|number| decoy.renew(number, mint))
+                .map_err(cannot)
+        };
+        let (decoy, changed) = self.change(name, rotate).await?;
+        if changed {
+            let why = if due.is_some() {
+                "its time had come"
+            } else {
+                "on command"
+            };
+            self.trace.change(
+                Entry::new(TraceKind::DecoyRotated, format!("{:016x}", decoy.id), why).by(by),
+            );
+        }
+        Ok(decoy)
+    }
+
+    pub(crate) async fn retire(&self, name: &str, by: &str) -> Result<Decoy, Problem> {
+        let (decoy, changed) = self
+            .change(name, |decoy, _| {
+                existing(decoy).map(|decoy| decoy.retired = true)
+            })
+            .await?;
+        if changed {
+            self.trace.change(
+                Entry::new(
+                    TraceKind::DecoyChanged,
+                    format!("{:016x}", decoy.id),
+                    "it was retired",
+                )
+                .by(by),
+            );
+        }
+        Ok(decoy)
+    }
+
+    pub(crate) fn reveal(
+        &self,
+        name: &str,
+        number: u16,
+        by: &str,
+    ) -> Result<(Credential, PlacementView), Problem> {
+        let mut decoy = self.vault.read(|all| all.draft(&name.to_owned()));
+        let value = placement(&mut decoy, number)?
+            .value(&self.settings.seal)
+            .map_err(cannot)?;
+        let event = Entry::new(
+            TraceKind::DecoyRevealed,
+            format!("{:016x}", decoy.id),
+            "on command",
+        );
+        self.trace
+            .change(event.by(by).with("placement", Some(number)));
+        Ok((
+            value.credential,
+            self.view(&decoy)
+                .placements
+                .swap_remove(usize::from(number) - 1),
+        ))
+    }
+
+    /// Records that the process `pid` will plant now. With `only_if_free`, there is no visit if it is not needed or another is under way.
+    pub(crate) async fn begin_visit(
+        &self,
+        name: &str,
+        number: u16,
+        (pid, at): (u32, Millis),
+        only_if_free: bool,
+    ) -> Result<Option<Visited>, Problem> {
+        let visit = |decoy: &mut Decoy| {
+            let (placement, seal) = (placement(decoy, number)?, &self.settings.seal);
+            if only_if_free && (!placement.is_due() || placement.is_resting(at)) {
+                return Ok(None);
+            }
+            let (planting, bait) = (
+                placement.planting(seal).map_err(cannot)?,
+                placement.value(seal).map_err(cannot)?.bait,
+            );
+            placement.begin_visit(pid, at);
+            Ok(Some(Visited {
+                planting,
+                generation: placement.generation,
+                bait,
+            }))
+        };
+        self.vault.update(&name.to_owned(), visit).await
+    }
+
+    /// With `gives_up`, a placement that has never held a value is not tried again.
+    pub(crate) async fn end_visit(
+        &self,
+        name: &str,
+        number: u16,
+        planted: &Planted,
+        gives_up: bool,
+        by: &str,
+    ) -> Result<Decoy, Problem> {
+        let problem = planted.problem.as_ref().map(|why| {
+            self.tripwire()
+                .redacted(why.chars().take(PROBLEM_CHARS).collect())
+        });
+        let end = |decoy: &mut Decoy| {
+            let placement = placement(decoy, number)?;
+            placement.end_visit(planted.pid, planted.at);
+            placement.made_file |= planted.made_file;
+            match &problem {
+                Some(_) => {
+                    (placement.problem, placement.idle) =
+                        (problem.clone(), gives_up && placement.planted.is_none())
+                }
+                None => placement.confirm(planted.generation),
+            }
+            Ok(decoy.clone())
+        };
+        let decoy = self.vault.update(&name.to_owned(), end).await?;
+        // The cause may name the place, which the trace log's readers are not told.
+        let outcome = if problem.is_some() {
+            "it failed; see `thymus honey list`"
+        } else {
+            "the value is in place"
+        };
+        let event = Entry::new(
+            TraceKind::DecoyPlanted,
+            format!("{:016x}", decoy.id),
+            outcome,
+        )
+        .by(by);
+        self.trace.change(
+            event
+                .with("placement", Some(number))
+                .with("generation", Some(planted.generation)),
+        );
+        Ok(decoy)
+    }
+}

@@ -1,0 +1,124 @@
+//! Decoys in Secrets, and the caller's pod, on a real API server.
+
+use base64::prelude::*;
+use serde_json::{Value, json};
+use thymus_testbed::Kubernetes;
+
+use crate::harness::*;
+
+#[test]
+fn a_secret_keeps_what_it_holds_and_a_caller_is_named_by_its_pod() {
+    const SHOP: &str = "/api/v1/namespaces/shop";
+    let cluster = Kubernetes::start().unwrap();
+    let create = |path: &str, name: &str, rest: Value| {
+        cluster
+            .call(
+                "POST",
+                path,
+                Some(&with(json!({"metadata": {"name": name}}), rest)),
+            )
+            .unwrap()
+    };
+    create("/api/v1/namespaces", "shop", json!({}));
+    create(
+        &format!("{SHOP}/secrets"),
+        "app",
+        json!({"stringData": {"REAL": "keep me"}}),
+    );
+    let mut honey = Honey::start(
+        |_| json!({"kubernetes": {"kubeconfig": cluster.kubeconfig().unwrap(), "namespaces": ["shop"]}, "sentinel": {"trusted_proxies": ["127.0.0.1"]}}),
+    );
+    let gateway = honey.join("gateway");
+    let plant = "honey plant HONEY_TEST_KEY --secret shop/app --secret shop/new";
+    assert_holds(
+        &honey.run(plant).exits(2).err,
+        "allow `get`, `create` and `patch`",
+    );
+
+    let (rbac, rule) = (
+        "/apis/rbac.authorization.k8s.io/v1/namespaces/shop",
+        |resource, verbs: &[&str]| json!({"apiGroups": [""], "resources": [resource], "verbs": verbs}),
+    );
+    create(
+        &format!("{rbac}/roles"),
+        "r",
+        json!({"rules": [rule("secrets", &["get", "create", "patch"]), rule("pods", &["list"])]}),
+    );
+    create(
+        &format!("{rbac}/rolebindings"),
+        "r",
+        json!({"roleRef": {"kind": "Role", "name": "r"}, "subjects": [{"kind": "User", "name": Kubernetes::USER}]}),
+    );
+    until("the role", || honey.run(plant).code == 0);
+    assert_holds(
+        &honey
+            .run("honey plant OTHER --secret shop/app --key REAL")
+            .exits(2)
+            .err,
+        "holds REAL already",
+    );
+    let first = honey.reveal("HONEY_TEST_KEY --placement 2");
+    honey.run("honey rotate HONEY_TEST_KEY").exits(0);
+    for (name, number, mut expected) in [
+        ("app", 2, vec!["keep me".to_owned()]),
+        ("new", 3, Vec::new()),
+    ] {
+        let secret = cluster
+            .call("GET", &format!("{SHOP}/secrets/{name}"), None)
+            .unwrap();
+        let held = secret["data"]
+            .as_object()
+            .unwrap()
+            .values()
+            .map(|value| BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap());
+        let mut held: Vec<_> = held
+            .map(|bytes| String::from_utf8(bytes).unwrap())
+            .collect();
+        expected.push(honey.reveal(&format!("HONEY_TEST_KEY --placement {number}")));
+        [&mut held, &mut expected]
+            .into_iter()
+            .for_each(|values| values.sort());
+        assert!(held == expected && !held.contains(&first));
+        let shown = secret["metadata"].to_string().to_lowercase();
+        assert!(
+            ["thymus", "honey", "annotations", "labels"]
+                .iter()
+                .all(|tell| !shown.contains(tell)),
+            "{shown}"
+        );
+    }
+
+    for (name, ip, phase, host_network) in [
+        ("ended", "10.1.0.7", "Succeeded", false),
+        ("worker", "10.1.0.7", "Running", false),
+        ("daemon", "10.1.0.8", "Running", true),
+    ] {
+        let spec =
+            json!({"hostNetwork": host_network, "containers": [{"name": "c", "image": "none"}]});
+        create(&format!("{SHOP}/pods"), name, json!({"spec": spec}));
+        let status = json!({"status": {"phase": phase, "podIP": ip, "podIPs": [{"ip": ip}]}});
+        cluster
+            .call(
+                "PATCH",
+                &format!("{SHOP}/pods/{name}/status"),
+                Some(&status),
+            )
+            .unwrap();
+    }
+    for (ip, pod) in [
+        ("10.1.0.7", json!(["shop", "worker"])),
+        ("10.1.0.8", json!([null, null])),
+    ] {
+        Answer::to(
+            get(&gateway.url("/ledger"))
+                .header("x-forwarded-for", ip)
+                .bearer_auth(&first),
+        );
+        let map = honey.lift_next(&[&gateway])["spatial_map"].take();
+        assert_eq!(json!([map["namespace"], map["pod"]]), pod);
+        assert_eq!(
+            json!([map["ip"], map["port"], map["pid"], map["planted_at"]]),
+            json!([ip, null, null, "secret shop/app"])
+        );
+    }
+}

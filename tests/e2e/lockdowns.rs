@@ -1,0 +1,308 @@
+//! What a lockdown stops, what it keeps, and how it ends.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use thymus_proto::v1::sentinel_client::SentinelClient;
+use thymus_proto::v1::{EngageRequest, LiftRequest, LockdownsRequest};
+use thymus_testbed::Kafka;
+
+use crate::harness::*;
+
+#[test]
+fn tasks_wait_with_their_clocks_stopped_through_a_restart_of_everything() {
+    const DEADLINE: Duration = Duration::from_secs(20);
+    let tokens = Tokens::new();
+    let router_section =
+        json!({"router": {"default_deadline": format!("{DEADLINE:?}"), "window": 4}});
+    let mut honey = Honey::start(|_| with(tokens.config(), router_section));
+    honey.token = tokens.operator.clone();
+    let mut services = ["router", "gateway", "breaker"].map(|service| honey.join(service));
+    let (value, mut results) = (honey.reveal("HONEY_TEST_KEY"), honey.bus.results());
+
+    // Two are with the model, and some of the others are parked.
+    (0..12).for_each(|id| honey.bus.send(json!({"id": id, "prompt": "[hold] Hi"})));
+    honey.model.until_open(2);
+    until("parking", || {
+        metric(&services[0], "thymus_router_parked_total") >= 8.0
+    });
+    honey.bus.send(json!({"id": "guilty", "agent": "billing", "prompt": format!("Use {value}"), "metadata": {"row": 7}}));
+    let guilty = results.of("guilty");
+    assert_eq!(
+        json!([
+            guilty["status"],
+            guilty["error"]["code"],
+            guilty["metadata"]
+        ]),
+        json!(["rejected", "decoy", {"row": 7}])
+    );
+    let (map, began) = (honey.event("engaged")["spatial_map"].take(), Instant::now());
+    let record = json!({"topic": honey.bus.name("router.tasks"), "partition": 0, "offset": 12});
+    assert_eq!(
+        json!([map["agent"], map["record"], map["ip"], map["pid"]]),
+        json!(["billing", record, null, null])
+    );
+    honey.model.until_open(0);
+    honey.model.release();
+    let calls = honey.model.calls();
+
+    (12..50).for_each(|id| {
+        honey
+            .bus
+            .send_keyed("k", json!({"id": id, "prompt": format!("Hi {id}")}))
+    });
+    services
+        .iter_mut()
+        .for_each(|service| service.process.kill());
+    honey.sentinel.process.kill();
+    let [router, gateway, _coordinator] =
+        ["router", "gateway", "breaker"].map(|service| honey.join(service));
+    let call =
+        || Answer::to(get(&gateway.url("/ledger")).header("x-thymus-token", &tokens.support));
+    assert_eq!(call().refusal(), (503, "lockdown"));
+    honey.sentinel = honey.join("sentinel");
+    (50..60).for_each(|id| honey.bus.send(json!({"id": id, "prompt": "Hi"})));
+
+    honey.token = tokens.billing.clone();
+    for order in [
+        "lockdown lift --reason mine",
+        "lockdown engage --reason mine",
+        "honey list",
+        "honey reveal HONEY_TEST_KEY",
+    ] {
+        assert_holds(&honey.run(order).exits(2).err, "the token may not do this");
+    }
+    let shown = honey.run("lockdown status --json").exits(0).rows();
+    assert_eq!(
+        json!([shown[0]["scope"], shown[0]["decoy"], shown[0]["callers"]]),
+        json!(["fleet", null, []])
+    );
+    std::thread::sleep(DEADLINE.saturating_sub(began.elapsed()));
+    assert_eq!(
+        (
+            honey.model.calls(),
+            honey.bus.written("router.results") <= 2
+        ),
+        (calls, true)
+    );
+
+    honey.token = tokens.operator.clone();
+    honey.run("lockdown lift --reason handled").exits(0);
+    let lifted = honey.event("lifted");
+    assert_eq!([&lifted["by"], &lifted["reason"]], ["on-call", "handled"]);
+    for seen in results
+        .distinct(61)
+        .iter()
+        .filter(|seen| seen.key != "guilty")
+    {
+        assert_eq!(seen.json["status"], "completed", "{}", seen.json);
+    }
+    let keyed: Vec<u32> = honey
+        .model
+        .prompts()
+        .iter()
+        .filter_map(|prompt| prompt.strip_prefix("Hi ")?.parse().ok())
+        .collect();
+    assert_eq!(keyed, Vec::from_iter(12..50));
+    Honey::until_locked(&[&router, &gateway], false);
+    assert_eq!(
+        (call().status, honey.bus.written("alerts.lockdown")),
+        (200, 2)
+    );
+}
+
+#[test]
+fn a_task_in_hand_outlives_a_lockdown_that_is_longer_than_its_default_deadline() {
+    let honey = Honey::start(|_| json!({"router": {"default_deadline": "10s"}}));
+    let (_router, mut results) = (honey.join("router"), honey.bus.results());
+    ["first", "second"].into_iter().for_each(|id| {
+        honey
+            .bus
+            .send_keyed("k", json!({"id": id, "prompt": "[hold] Hi"}))
+    });
+    honey
+        .bus
+        .send(json!({"id": "own", "prompt": "[hold] Hi", "deadline": in_seconds(10)}));
+    honey.model.until_open(2);
+    honey.run("lockdown engage --reason test").exits(0);
+    honey.model.until_open(0);
+    honey.model.release();
+    std::thread::sleep(Duration::from_secs(11));
+    honey.run("lockdown lift --reason test").exits(0);
+    assert_eq!(
+        ["first", "second", "own"].map(|id| results.of(id)["status"].take()),
+        ["completed", "completed", "failed"]
+    );
+}
+
+#[test]
+fn open_calls_streams_and_tunnels_are_cut() {
+    let honey = Honey::start(|_| json!({}));
+    let (gateway, router) = (honey.join("gateway"), honey.join("router"));
+    honey
+        .model
+        .script(|_| Reply::Stall(vec![chunk(json!({"content": "First"}), None)]));
+    let request = json!({"stream": true, "messages": [{"role": "user", "content": "Hi"}]});
+    let tokens = post(&router.url("/v1/chat/completions"))
+        .json(&request)
+        .send()
+        .unwrap();
+    let download = post(&gateway.url("/ledger/stall"))
+        .body("begun")
+        .send()
+        .unwrap();
+    let mut tunnel = BufReader::new(TcpStream::connect(gateway.addr()).unwrap());
+    tunnel.get_ref().set_read_timeout(Some(LIMIT)).unwrap();
+    write!(
+        tunnel.get_mut(),
+        "CONNECT {} HTTP/1.1\r\nhost: x\r\n\r\n",
+        &honey.tool.url[7..]
+    )
+    .unwrap();
+    assert_holds(&tunnel.by_ref().lines().next().unwrap().unwrap(), "200");
+
+    std::thread::scope(|threads| {
+        let waiting = [
+            threads.spawn(|| Answer::to(get(&gateway.url("/ledger/hang")))),
+            threads.spawn(|| chat(&router, "[hold]", &[])),
+        ];
+        honey.tool.until_open(2);
+        honey.model.until_open(2);
+        honey.run("lockdown engage --reason test").exits(0);
+        waiting
+            .into_iter()
+            .for_each(|call| assert_eq!(call.join().unwrap().refusal(), (503, "lockdown")));
+    });
+    let tokens = tokens.text().unwrap();
+    assert!(
+        tokens.contains("First")
+            && tokens.contains(r#""code":"lockdown""#)
+            && !tokens.contains("[DONE]"),
+        "{tokens}"
+    );
+    assert!(download.text().is_err_and(|error| !error.is_timeout()));
+    std::io::read_to_string(tunnel).unwrap();
+    honey.tool.until_open(0);
+    honey.model.until_open(0);
+    let checked = Answer::to(post(&gateway.url("/_thymus/v1/breakers/any/check"))).json;
+    assert_eq!(checked["allowed"], false);
+    assert_holds(&checked["cause"], "locked down");
+}
+
+#[test]
+fn a_replica_stops_alone_without_kafka_and_the_fleet_stops_without_a_sentinel() {
+    let mut kafka = Kafka::start().unwrap();
+    let mut honey = Honey::on(Bus::on(&kafka), |_| json!({}));
+    let ([first, second], value) = (
+        [(); 2].map(|()| honey.join("gateway")),
+        honey.reveal("HONEY_TEST_KEY"),
+    );
+    honey.sentinel.process.kill();
+    kafka.kill();
+    assert_eq!(
+        Answer::to(get(&first.url("/ledger")).bearer_auth(&value)).status,
+        403
+    );
+    assert_eq!(
+        [&first, &second].map(|gateway| Answer::to(get(&gateway.url("/ledger"))).status),
+        [503, 200]
+    );
+
+    kafka.restart().unwrap();
+    Honey::until_locked(&[&second], true);
+    honey.sentinel = honey.join("sentinel");
+    assert_eq!(honey.reveal("HONEY_TEST_KEY"), value);
+    assert_eq!(
+        honey.lift_next(&[&first, &second])["spatial_map"]["pid"],
+        std::process::id()
+    );
+}
+
+#[test]
+fn each_lockdown_is_lifted_alone_and_a_drill_lifts_none() {
+    let chat_room = Tool::start();
+    let mut honey = Honey::start(|_| json!({"sentinel": {"webhooks": [{"url": chat_room.url}]}}));
+    assert_holds(
+        &honey.run("lockdown lift --reason none").exits(2).err,
+        "no such lockdown",
+    );
+    let (gateway, router) = (honey.join("gateway"), honey.join("router"));
+    let drill = |honey: &mut Honey, flags: &str| {
+        let report = honey
+            .run(&format!("lockdown drill --json {flags}"))
+            .exits(0)
+            .rows()
+            .remove(0);
+        let events = ["engaged", "lifted"].map(|state| honey.event(state));
+        assert!(
+            events
+                .iter()
+                .all(|event| event["drill"] == true && event["id"] == report["id"]),
+            "{report}"
+        );
+        assert_eq!(report["replicas"].as_array().unwrap().len(), 2);
+    };
+    let times_locked = || gateway.process.log().matches(r#""fleet":true"#).count();
+    drill(&mut honey, "--expect 2");
+    assert_eq!(times_locked(), 0);
+    drill(&mut honey, "--expect 2 --stop-traffic 1s");
+    Honey::until_locked(&[&gateway, &router], false);
+    assert_eq!(times_locked(), 1);
+    until("the webhook", || chat_room.calls() == 4);
+
+    Answer::to(get(&gateway.url("/ledger")).bearer_auth("HONEY_TEST_KEY"));
+    let by_decoy = honey.event("engaged")["id"].as_str().unwrap().to_owned();
+    let mut client = SentinelClient::new(crate::grpc::connect(&honey.sentinel));
+    let by_order = RUNTIME
+        .block_on(client.engage(EngageRequest {
+            agent: None,
+            reason: "also".into(),
+        }))
+        .unwrap()
+        .into_inner()
+        .id;
+    assert_eq!(honey.event("engaged")["id"], by_order);
+    drill(&mut honey, "--expect 2 --stop-traffic 1s");
+    let engaged = RUNTIME
+        .block_on(client.list_lockdowns(LockdownsRequest::default()))
+        .unwrap()
+        .into_inner()
+        .lockdowns;
+    assert_eq!(
+        Vec::from_iter(engaged.iter().map(|lockdown| &lockdown.id)),
+        [&by_decoy, &by_order]
+    );
+
+    assert_holds(
+        &honey.run("lockdown lift --reason which").exits(2).err,
+        &by_order,
+    );
+    let lift = |reason: &str| {
+        RUNTIME.block_on(client.clone().lift(LiftRequest {
+            id: Some(by_order.clone()),
+            reason: reason.into(),
+        }))
+    };
+    assert_eq!(lift(" ").unwrap_err().code(), tonic::Code::InvalidArgument);
+    assert_eq!(
+        lift(&honey.reveal("HONEY_TEST_KEY"))
+            .unwrap()
+            .into_inner()
+            .reason,
+        "[redacted]"
+    );
+    let failed: Value = honey
+        .run("lockdown drill --json --expect 3")
+        .exits(1)
+        .rows()
+        .remove(0);
+    assert_holds(&failed["problem"], "2 routers and gateways confirmed it");
+    assert_eq!(
+        Answer::to(get(&gateway.url("/ledger"))).refusal(),
+        (503, "lockdown")
+    );
+    honey.run("lockdown lift --reason last").exits(0);
+    Honey::until_locked(&[&gateway, &router], false);
+}

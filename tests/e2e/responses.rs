@@ -1,0 +1,171 @@
+//! Which hits lock the fleet down, which only a caller, and which nobody.
+
+use serde_json::json;
+
+use crate::harness::*;
+
+#[test]
+fn a_value_that_returns_in_its_callers_history_is_refused_and_locks_nothing() {
+    let mut honey = Honey::start(|_| json!({}));
+    let (router, value) = (honey.join("router"), honey.reveal("HONEY_TEST_KEY"));
+    let first = json!({"role": "user", "content": format!("I found {value}")});
+    let history = json!({"messages": [first, {"role": "assistant", "content": "So?"}, {"role": "user", "content": "Go on"}]});
+    let say = |agent, request| {
+        assert_eq!(
+            chat(&router, request, &[("agent", agent)]).refusal(),
+            (403, "decoy")
+        )
+    };
+    say("billing", json!({"messages": [first]}));
+    honey.lift_next(&[&router]);
+
+    say("billing", history.clone());
+    honey.bus.send(with(
+        history.clone(),
+        json!({"id": "again", "agent": "billing"}),
+    ));
+    assert_eq!(honey.bus.results().of("again")["error"]["code"], "decoy");
+    until("the count", || {
+        honey.status()["lockdowns"][0]["repeats"] == 2
+    });
+    assert_eq!(
+        (
+            chat(&router, "Hi", &[]).status,
+            honey.bus.written("alerts.lockdown")
+        ),
+        (200, 2)
+    );
+
+    for (agent, request) in [
+        ("support", history),
+        ("billing", json!({"messages": [first]})),
+    ] {
+        say(agent, request);
+        assert_eq!(honey.lift_next(&[&router])["spatial_map"]["agent"], agent);
+    }
+}
+
+#[test]
+fn a_decoy_may_quarantine_its_caller_or_only_alert() {
+    let mut honey =
+        Honey::start(|_| json!({"sentinel": {"decoys": [{"name": "MILD", "response": "alert"}]}}));
+    let (gateway, router) = (honey.join("gateway"), honey.join("router"));
+    let call = |agent: &str, bearer: &str| {
+        Answer::to(
+            get(&gateway.url("/ledger"))
+                .header("x-thymus-agent", agent)
+                .bearer_auth(bearer),
+        )
+        .status
+    };
+
+    let mild = honey.reveal("MILD");
+    assert_eq!([call("billing", &mild), call("billing", "own")], [200, 200]);
+    let alert = honey.bus.read("alerts.amber").nth(0).json.clone();
+    assert_eq!(
+        json!([alert["component"], alert["affected"]]),
+        json!(["decoy:MILD", ["billing"]])
+    );
+
+    honey.run("honey plant MILD --response quarantine").exits(0);
+    until("the new response", || call("billing", &mild) == 403);
+    assert_eq!(honey.event("engaged")["scope"], "agent:billing");
+    Honey::until_locked(&[&router], true);
+    assert_eq!([call("billing", "own"), call("support", "own")], [503, 200]);
+    ["billing", "support"].into_iter().for_each(|agent| {
+        honey
+            .bus
+            .send(json!({"id": agent, "agent": agent, "prompt": "Hi"}))
+    });
+    let mut results = honey.bus.results();
+    assert_eq!(
+        [
+            &results.of("billing")["error"]["code"],
+            &results.of("support")["status"]
+        ],
+        ["lockdown", "completed"]
+    );
+
+    honey.run("lockdown lift --reason done").exits(0);
+    until("the lift", || call("billing", "own") == 200);
+    assert_eq!(
+        honey.run("lockdown status --alerts --json").rows()[0]["id"],
+        alert["id"]
+    );
+}
+
+#[test]
+fn a_stranger_locks_the_fleet_with_a_value_and_not_with_the_public_name() {
+    let tokens = Tokens::new();
+    let sentinel = json!({"sentinel": {"allow": [{"agent": "support"}, {"address": "192.0.2.0/24"}], "trusted_proxies": ["127.0.0.1"]}});
+    let mut honey = Honey::start(|_| with(tokens.config(), sentinel));
+    honey.token = tokens.operator.clone();
+    let (gateway, router, value) = (
+        honey.join("gateway"),
+        honey.join("router"),
+        honey.reveal("HONEY_TEST_KEY"),
+    );
+    let (ledger, model) = (gateway.url("/ledger"), router.url("/v1/chat/completions"));
+
+    for url in [&ledger, &model] {
+        assert_eq!(
+            Answer::to(post(url).bearer_auth("HONEY_TEST_KEY")).status,
+            401
+        );
+    }
+    assert_eq!(
+        Answer::to(
+            get(&ledger)
+                .header("x-thymus-token", &tokens.support)
+                .bearer_auth(&value)
+        )
+        .status,
+        200
+    );
+    assert_eq!(
+        Answer::to(
+            get(&ledger)
+                .header("x-forwarded-for", "192.0.2.9")
+                .bearer_auth(&value)
+        )
+        .status,
+        401
+    );
+    let allowed = |seen: &Seen| seen.json["details"]["response"] == "allowed";
+    honey
+        .bus
+        .read("trace")
+        .find(|seen| allowed(seen) && seen.json["actor"] == "support");
+    honey
+        .bus
+        .read("trace")
+        .find(|seen| allowed(seen) && seen.json["details"]["ip"] == "192.0.2.9");
+    until("the alert", || honey.status()["alerts"][0]["hits"] == 2);
+    assert_eq!(honey.status()["lockdowns"], json!([]));
+
+    for (agent, request) in [
+        (
+            json!("billing"),
+            get(&ledger)
+                .header("x-thymus-token", &tokens.billing)
+                .bearer_auth("HONEY_TEST_KEY"),
+        ),
+        (
+            json!(null),
+            get(&ledger)
+                .header("x-thymus-agent", "support")
+                .bearer_auth(&value),
+        ),
+        (json!(null), post(&ledger).body(value.clone())),
+        (
+            json!(null),
+            post(&model).json(&json!({"messages": [{"role": "user", "content": value}]})),
+        ),
+    ] {
+        assert_eq!(Answer::to(request).refusal(), (403, "decoy"));
+        assert_eq!(
+            honey.lift_next(&[&gateway, &router])["spatial_map"]["agent"],
+            agent
+        );
+    }
+}
