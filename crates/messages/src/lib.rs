@@ -13,8 +13,11 @@ mod money;
 mod result;
 mod route;
 mod sample;
+mod score;
 mod task;
 mod trace;
+mod verdict;
+mod verification;
 mod words;
 
 pub use alert::{AlertState, AmberAlert, Command};
@@ -24,8 +27,11 @@ pub use money::{BadAmount, Usd};
 pub use result::{Status, TaskResult, Verification};
 pub use route::{Locality, Route, Tier, Usage};
 pub use sample::MetricSample;
+pub use score::Score;
 pub use task::{ANONYMOUS, Input, Kind, Privacy, Task, check_chat_messages};
 pub use trace::{TraceEvent, TraceKind};
+pub use verdict::{Finding, Lens, LensScore, Ruling, Verdict};
+pub use verification::VerificationRequest;
 
 /// A message that has a topic and a schema.
 pub trait Message: serde::Serialize + Sized {

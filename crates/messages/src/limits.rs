@@ -12,3 +12,5 @@ pub const NAME_BYTES: usize = 256;
 pub const METADATA_BYTES: usize = 64 << 10;
 /// Bytes in a writer's Avro schema.
 pub const SCHEMA_BYTES: usize = 256 << 10;
+/// Bytes in the JSON schema that an answer is checked against.
+pub const ANSWER_SCHEMA_BYTES: usize = 64 << 10;

@@ -6,8 +6,8 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use thymus_messages::avro::{Codec, unframe};
 use thymus_messages::{
-    BadMessage, ErrorCode, Kind, Message, Privacy, Status, Task, TaskResult, TraceEvent, json,
-    limits,
+    BadMessage, ErrorCode, Kind, Lens, Message, Privacy, Ruling, Score, Status, Task, TaskResult,
+    TraceEvent, Verdict, VerificationRequest, json, limits,
 };
 
 fn task(bytes: &[u8]) -> Result<Task, BadMessage> {
@@ -186,6 +186,81 @@ fn a_bad_task_is_refused_with_its_cause_and_its_id_but_not_its_values() {
             bad.message
         );
     }
+}
+
+#[test]
+fn requests_and_verdicts_survive_json_and_avro() {
+    check_schema::<VerificationRequest>(&json!({
+        "id": "v", "answer": "a", "question": "q", "evidence": ["e"], "agent": "a",
+        "schema": r#"{"type":"object"}"#, "finish_reason": "stop",
+    }));
+    check_schema::<Verdict>(&json!({
+        "id": "v", "score": 0.4001, "verdict": "edited", "agent": "a", "review_id": "r", "reviewer": "p",
+        "at": "2030-01-31T17:00:00Z",
+        "findings": [{"lens": "safety", "code": "c", "hard": true, "message": "m", "start": 1, "end": 2, "quote": "q", "evidence": "e"}],
+        "lenses": [{"lens": "safety", "score": 1.0, "reasons": ["c"]}, {"lens": "logical", "score": null, "reasons": []}],
+    }));
+    let fields = schema_fields::<Verdict>();
+    let and_unknown = |words: &[&str]| json!([words, &["unknown"]].concat());
+    assert_eq!(fields[2]["type"]["symbols"], and_unknown(Ruling::WORDS));
+    assert_eq!(
+        fields[3]["type"]["items"]["fields"][0]["type"]["symbols"],
+        and_unknown(Lens::WORDS)
+    );
+}
+
+#[test]
+fn a_bad_request_is_refused_with_its_cause() {
+    let heavy = json!({"title": "x".repeat(limits::ANSWER_SCHEMA_BYTES)});
+    for (mut request, cause) in [
+        (
+            json!({"answer": "a", "evidnce": []}),
+            "did you mean `evidence`?",
+        ),
+        (json!({"question": "q"}), "has no `answer`"),
+        (json!({"answer": ["a"]}), "a string or a number"),
+        (
+            json!({"answer": "a", "evidence": [1]}),
+            "an array of strings",
+        ),
+        (
+            json!({"answer": "a", "schema": "{"}),
+            "must be a JSON schema",
+        ),
+        (json!({"answer": "a", "schema": heavy}), "`schema` passes"),
+    ] {
+        request["id"] = "v".into();
+        let bad = VerificationRequest::from_value(request).unwrap_err();
+        assert!(
+            bad.message.contains(cause) && bad.id.as_deref() == Some("v"),
+            "{bad}"
+        );
+    }
+}
+
+#[test]
+fn the_printed_score_agrees_with_the_verdict_and_exactly_the_threshold_passes() {
+    for (raw, printed, ruling) in [
+        (0.4, "0.4", Ruling::Passed),
+        (0.1 + 0.2 + 0.1, "0.4", Ruling::Passed),
+        (f64::from(0.4f32), "0.4", Ruling::Passed),
+        (0.400_04, "0.4", Ruling::Passed),
+        (0.400_06, "0.4001", Ruling::Paused),
+        (-3.0, "0.0", Ruling::Passed),
+        (f64::NAN, "1.0", Ruling::Paused),
+    ] {
+        let score = Score::saturating(raw);
+        assert_eq!(json!(score).to_string(), printed);
+        let verdict =
+            json!({"id": "v", "score": score, "verdict": ruling, "findings": []}).to_string();
+        let verdict = Verdict::from_value(json::parse(verdict.as_bytes()).unwrap()).unwrap();
+        assert_eq!(
+            Ruling::of(through_avro(&verdict).score, Score::THRESHOLD),
+            ruling,
+            "{raw}"
+        );
+    }
+    assert!(serde_json::from_str::<Score>("1.01").is_err());
 }
 
 #[test]
