@@ -11,7 +11,7 @@ demo: build ## Answer the example tasks with a real local model
 	@$(DEBUG)/examples/demo $(DEBUG)/thymus
 
 test: build ## Run every test, on real Kafka, a real registry and a real Ollama
-	$(INSTALL) kafka registry ollama python >/dev/null
+	$(INSTALL) kafka registry ollama nli python >/dev/null
 	cargo test --locked --workspace --no-fail-fast
 
 lint: build ## Check formats, and run the linters
@@ -22,6 +22,7 @@ lint: build ## Check formats, and run the linters
 bench: compilers ## Measure beside the peers; ONLY="http kafka" picks parts
 	cargo bench --locked -p thymus --bench peers -- $(ONLY)
 	$(if $(ONLY),,cargo bench --locked -p thymus-privacy --bench scan)
+	$(if $(ONLY),,cargo bench --locked -p thymus-lenses --bench claims)
 
 generate: compilers ## Write the gRPC code again after a change in proto/
 	THYMUS_GENERATE=1 cargo test --workspace --test generated

@@ -25,6 +25,7 @@ mod security;
 mod sessions;
 mod telemetry;
 mod topics;
+mod verify;
 
 // The scanner's own tests make a fresh secret of every form.
 #[allow(dead_code)]

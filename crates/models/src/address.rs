@@ -32,6 +32,16 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
     }
 }
 
+/// Whether two URLs name one server, however each spells its host and port.
+pub fn same_server(a: &Url, b: &Url) -> bool {
+    let host = |url: &Url| match url.host() {
+        _ if is_loopback(url) => None,
+        Some(Host::Ipv6(ip)) => Some(ip.to_canonical().to_string()),
+        host => host.map(|host| host.to_string().trim_end_matches('.').to_owned()),
+    };
+    a.port_or_known_default() == b.port_or_known_default() && host(a) == host(b)
+}
+
 fn is_public(ip: IpAddr) -> bool {
     let own = match ip.to_canonical() {
         IpAddr::V4(ip) => {

@@ -27,6 +27,7 @@ mod size;
 mod stream;
 mod transport;
 
+pub use address::same_server;
 pub use answer::{Chunk, Completion, Embeddings};
 pub use backend::{Backend, CloudBackend, LocalBackend};
 pub use config::{Api, BackendConfig, ConfigError};

@@ -1,9 +1,11 @@
 //! Installs the named tools ahead of their first use. For `python`, prints the venv's `bin` folder.
 
 use anyhow::{Result, bail, ensure};
-use thymus_testbed::{Kafka, Nginx, Ollama, Portkey, Python, Registry, wrk};
+use thymus_testbed::{
+    Kafka, Nginx, Ollama, Portkey, Python, Registry, nli_model, small_nli_model, wrk,
+};
 
-const TOOLS: &str = "kafka, registry, ollama, python, nginx, wrk or portkey";
+const TOOLS: &str = "kafka, registry, ollama, nli, python, nginx, wrk or portkey";
 
 fn main() -> Result<()> {
     let tools: Vec<String> = std::env::args().skip(1).collect();
@@ -13,6 +15,7 @@ fn main() -> Result<()> {
             "kafka" => drop(Kafka::install()?),
             "registry" => drop(Registry::install()?),
             "ollama" => drop(Ollama::install()?),
+            "nli" => drop((nli_model()?, small_nli_model()?)),
             "python" => println!("{}", Python::install()?.bin().display()),
             "nginx" => drop(Nginx::install()?),
             "wrk" => drop(wrk()?),

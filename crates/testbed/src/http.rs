@@ -49,3 +49,20 @@ pub(crate) fn download(url: &str, file: &Path) -> Result<()> {
         .arg(file);
     Process::run("curl", &mut curl, INSTALL_LIMIT).map(drop)
 }
+
+/// Downloads `files` of a model from the model hub.
+pub(crate) fn download_model(repository: &str, files: &[&str], folder: &Path) -> Result<()> {
+    let endpoint = std::env::var("HF_ENDPOINT")
+        .ok()
+        .filter(|endpoint| !endpoint.is_empty());
+    let hub = endpoint
+        .as_deref()
+        .unwrap_or("https://huggingface.co")
+        .trim_end_matches('/');
+    files.iter().try_for_each(|file| {
+        download(
+            &format!("{hub}/{repository}/resolve/main/{file}"),
+            &folder.join(file),
+        )
+    })
+}

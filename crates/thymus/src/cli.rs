@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{breaker, dev, route, send, serve, topics, train, watch};
+use crate::commands::{breaker, dev, route, send, serve, topics, train, verify, watch};
 
 /// The immune system for fleets of AI agents that talk over Kafka.
 #[derive(Parser)]
@@ -60,6 +60,11 @@ pub enum Command {
         after_help = "Example:\n  thymus router train outcomes.jsonl --out complexity.model"
     )]
     Router(RouterCommand),
+    /// Score answers against their evidence, with no broker
+    #[command(
+        after_help = "Examples:\n  thymus verify answers.jsonl\n  thymus verify labelled.csv --labels --out weights.json"
+    )]
+    Verify(verify::Args),
     /// List, open, close or fail over the fleet's breakers
     #[command(
         subcommand,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use thymus_coordinator::{BreakerConfig, Known};
 use thymus_gateway::GatewayConfig;
 use thymus_kafka::{Access, Kafka, KafkaConfig, RegistryConfig, TopicSpec, Topics};
+use thymus_lenses::ScoringConfig;
 use thymus_router::RouterConfig;
 use thymus_service::auth::AuthConfig;
 use thymus_service::config::Source;
@@ -26,6 +27,7 @@ pub struct Config {
     pub telemetry: TelemetryConfig,
     pub shutdown: ShutdownConfig,
     pub router: RouterConfig,
+    pub verifier: ScoringConfig,
     pub gateway: GatewayConfig,
     pub breaker: BreakerConfig,
 }

@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod exit;
 mod output;
+mod request_file;
 mod running_dev;
 mod services;
 mod supervisor;
@@ -13,7 +14,7 @@ mod task_file;
 use clap::Parser;
 
 use crate::cli::{Cli, Command};
-use crate::commands::{breaker, dev, doctor, route, send, serve, topics, train, watch};
+use crate::commands::{breaker, dev, doctor, route, send, serve, topics, train, verify, watch};
 use crate::exit::Outcome;
 
 /// glibc's allocator took a quarter of the router's time.
@@ -39,6 +40,7 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Watch(args) => watch::run(&options, args).await,
         Command::Route(args) => route::run(&options, args),
         Command::Router(cli::RouterCommand::Train(args)) => train::run(&options, args),
+        Command::Verify(args) => verify::run(&options, args).await,
         Command::Breaker(command) => breaker::run(&options, command).await,
         Command::Topics(args) => topics::run(&options, args).await,
         Command::Doctor => doctor::run(&options).await,

@@ -27,7 +27,7 @@ pub(super) fn install() -> Result<PathBuf> {
         let mut client = command(home, server.port)?;
         let source = home.join("download");
         fs::create_dir(&source)?;
-        match download(&source) {
+        match http::download_model(REPOSITORY, &FILES, &source) {
             Ok(()) => {
                 fs::write(source.join("Modelfile"), MODELFILE)?;
                 client.current_dir(&source).args(["create", Ollama::MODEL]);
@@ -46,22 +46,6 @@ pub(super) fn install() -> Result<PathBuf> {
         }
         fs::remove_dir_all(source)?;
         remove_unused_blobs(&home.join("models"))
-    })
-}
-
-fn download(folder: &Path) -> Result<()> {
-    let endpoint = std::env::var("HF_ENDPOINT")
-        .ok()
-        .filter(|endpoint| !endpoint.is_empty());
-    let hub = endpoint
-        .as_deref()
-        .unwrap_or("https://huggingface.co")
-        .trim_end_matches('/');
-    FILES.iter().try_for_each(|file| {
-        http::download(
-            &format!("{hub}/{REPOSITORY}/resolve/main/{file}"),
-            &folder.join(file),
-        )
     })
 }
 

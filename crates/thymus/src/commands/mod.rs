@@ -8,4 +8,5 @@ pub mod send;
 pub mod serve;
 pub mod topics;
 pub mod train;
+pub mod verify;
 pub mod watch;

@@ -1,0 +1,183 @@
+//! A DeBERTa-v3 or RoBERTa encoder with its classifier.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use candle_core::Tensor;
+use serde::Deserialize;
+
+use crate::Error;
+use crate::attention::{Attention, BUCKETS};
+use crate::checkpoint::Checkpoint;
+use crate::kernels::{gelu, values};
+use crate::layers::{Linear, Norm};
+
+/// What is read of `config.json`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Config {
+    pub id2label: BTreeMap<usize, String>,
+    model_type: String,
+    hidden_act: String,
+    num_hidden_layers: usize,
+    num_attention_heads: usize,
+    layer_norm_eps: f32,
+    pad_token_id: usize,
+    position_buckets: isize,
+    share_att_key: bool,
+    position_biased_input: bool,
+    conv_kernel_size: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Family {
+    Deberta,
+    Roberta,
+}
+
+impl Config {
+    pub fn read(file: &Path) -> Result<Self, Error> {
+        let text = std::fs::read(file).map_err(|error| Error::file(file, error))?;
+        let config: Self =
+            serde_json::from_slice(&text).map_err(|error| Error::file(file, error))?;
+        let third_version = config.position_buckets == BUCKETS as isize
+            && config.share_att_key
+            && !config.position_biased_input
+            && config.conv_kernel_size == 0;
+        let known = match config.model_type.as_str() {
+            "deberta-v2" => third_version,
+            kind => matches!(kind, "roberta" | "xlm-roberta"),
+        };
+        if known && config.hidden_act == "gelu" && config.num_attention_heads > 0 {
+            Ok(config)
+        } else {
+            Err(Error::file(
+                file,
+                "only DeBERTa-v3 and RoBERTa models can be run; choose one of those",
+            ))
+        }
+    }
+}
+
+struct Block {
+    attention: Attention,
+    mix: Linear,
+    mix_norm: Norm,
+    widen: Linear,
+    narrow: Linear,
+    norm: Norm,
+}
+
+impl Block {
+    fn apply(&self, asking: &Tensor, all: &Tensor) -> Result<Tensor, Error> {
+        let mixed = self.mix.apply(&self.attention.apply(asking, all)?)?;
+        let mixed = self.mix_norm.apply(mixed, &[asking])?;
+        let fed = self.narrow.apply(&self.widen.activate(&mixed, gelu)?)?;
+        self.norm.apply(fed, &[&mixed])
+    }
+}
+
+pub(crate) struct Encoder {
+    family: Family,
+    /// Stays open for the embeddings, of which one call needs few.
+    checkpoint: Checkpoint,
+    root: &'static str,
+    first_position: usize,
+    norm: Norm,
+    blocks: Vec<Block>,
+    pool: Linear,
+    classify: Linear,
+}
+
+impl Encoder {
+    pub fn load(config: &Config, checkpoint: Checkpoint) -> Result<Self, Error> {
+        let (family, root, pool, classify) = match config.model_type.as_str() {
+            "deberta-v2" => (Family::Deberta, "deberta", "pooler.dense", "classifier"),
+            _ => (
+                Family::Roberta,
+                "roberta",
+                "classifier.dense",
+                "classifier.out_proj",
+            ),
+        };
+        let norm = |parent: &str| {
+            Norm::load(
+                &checkpoint,
+                &format!("{root}.{parent}"),
+                config.layer_norm_eps,
+            )
+        };
+        let distances = match family {
+            Family::Deberta => {
+                let table = checkpoint.tensor("deberta.encoder.rel_embeddings.weight")?;
+                Some(norm("encoder")?.apply(table, &[])?)
+            }
+            Family::Roberta => None,
+        };
+        let block = |index: usize| {
+            let layer = format!("encoder.layer.{index}");
+            let linear = |part| Linear::load(&checkpoint, &format!("{root}.{layer}.{part}.dense"));
+            let attention = format!("{root}.{layer}.attention.self");
+            Ok(Block {
+                attention: Attention::load(
+                    &checkpoint,
+                    &attention,
+                    config.num_attention_heads,
+                    distances.as_ref(),
+                )?,
+                mix: linear("attention.output")?,
+                mix_norm: norm(&format!("{layer}.attention.output"))?,
+                widen: linear("intermediate")?,
+                narrow: linear("output")?,
+                norm: norm(&format!("{layer}.output"))?,
+            })
+        };
+        Ok(Self {
+            family,
+            root,
+            first_position: config.pad_token_id.saturating_add(1),
+            norm: norm("embeddings")?,
+            blocks: (0..config.num_hidden_layers)
+                .map(block)
+                .collect::<Result<_, Error>>()?,
+            pool: Linear::load(&checkpoint, pool)?,
+            classify: Linear::load(&checkpoint, classify)?,
+            checkpoint,
+        })
+    }
+
+    /// One logit for each label.
+    pub fn classify(&self, tokens: &[u32]) -> Result<Vec<f32>, Error> {
+        let mut state = self.embed(tokens)?;
+        for (index, block) in self.blocks.iter().enumerate() {
+            // The classifier reads the first token alone.
+            let askers = if index + 1 == self.blocks.len() {
+                1
+            } else {
+                tokens.len()
+            };
+            state = block.apply(&state.narrow(0, 0, askers)?, &state)?;
+        }
+        let pooled = match self.family {
+            Family::Deberta => self.pool.activate(&state, gelu)?,
+            Family::Roberta => self.pool.activate(&state, f32::tanh)?,
+        };
+        Ok(values(&self.classify.apply(&pooled)?)?)
+    }
+
+    fn embed(&self, tokens: &[u32]) -> Result<Tensor, Error> {
+        let table = |of| format!("{}.embeddings.{of}_embeddings.weight", self.root);
+        let words = self
+            .checkpoint
+            .rows(&table("word"), tokens.iter().map(|&id| id as usize))?;
+        if self.family == Family::Deberta {
+            return self.norm.apply(words, &[]);
+        }
+        let places = (0..tokens.len()).map(|place| place.saturating_add(self.first_position));
+        let positions = self.checkpoint.rows(&table("position"), places)?;
+        let kinds = self
+            .checkpoint
+            .rows(&table("token_type"), tokens.iter().map(|_| 0))?;
+        self.norm.apply(words, &[&positions, &kinds])
+    }
+}

@@ -1,0 +1,5 @@
+//! The real models, and a scripted hub.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod hub;
+mod nli;

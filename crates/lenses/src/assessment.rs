@@ -1,0 +1,107 @@
+//! Puts the readings of the lenses together into a verdict.
+
+use thymus_messages::{Finding, Lens, LensScore, Ruling, Score, Verdict, VerificationRequest};
+
+use crate::doubt::{Doubt, Reading};
+use crate::{Signals, Weights, Wording};
+
+/// Of each lens's findings, only the gravest are kept.
+const MOST_FINDINGS: usize = 16;
+
+/// A verdict, and what it was made from.
+#[derive(Clone, Debug)]
+pub struct Assessment {
+    /// The verdict.
+    pub verdict: Verdict,
+    /// What the weights were applied to.
+    pub signals: Signals,
+    /// Each claim that the NLI model read.
+    pub wordings: Vec<Wording>,
+}
+
+/// What the lenses found, in the order of [`Signals::LENSES`].
+#[derive(Default)]
+pub(crate) struct Readings {
+    pub lenses: [Reading; 5],
+    pub wordings: Vec<Wording>,
+    /// Whether the request is free of secrets, so that findings may quote it.
+    pub quotable: bool,
+}
+
+impl Readings {
+    /// For an answer that no lens has read.
+    pub fn refused(doubt: Doubt) -> Self {
+        let mut readings = Self::default();
+        readings.lenses[Lens::Technical as usize] = Reading::of(vec![doubt]);
+        readings
+    }
+
+    pub fn conclude(
+        mut self,
+        request: &VerificationRequest,
+        weights: &Weights,
+        threshold: Score,
+    ) -> Assessment {
+        let signals = Signals {
+            scores: self.lenses.each_ref().map(|reading| reading.score),
+            hard: self
+                .lenses
+                .iter()
+                .flat_map(|reading| &reading.doubts)
+                .any(|doubt| doubt.hard),
+        };
+        if !signals.hard && !weights.can_judge(&signals) {
+            let fix = match signals.scores {
+                [None, None, ..] => {
+                    "no lens can judge the content; give evidence for what it states, or set verifier.shadow"
+                }
+                _ => {
+                    "no lens that can judge the content has enough weight; give evidence, or fit the weights anew"
+                }
+            };
+            self.lenses[Lens::Logical as usize]
+                .doubts
+                .push(Doubt::hard("no_judge", fix));
+        }
+        let answer = self.quotable.then_some(request.answer.as_str());
+        let (mut graded, mut lenses) = (Vec::<(f64, Finding)>::new(), Vec::new());
+        for (lens, mut reading) in Signals::LENSES.into_iter().zip(self.lenses) {
+            reading.doubts.sort_by(|a, b| b.level.total_cmp(&a.level));
+            let first = graded.len();
+            graded.extend(
+                reading
+                    .doubts
+                    .into_iter()
+                    .take(MOST_FINDINGS)
+                    .map(|doubt| (doubt.level, doubt.into_finding(lens, answer))),
+            );
+            let reasons = graded[first..]
+                .iter()
+                .map(|(_, finding)| finding.reason())
+                .collect();
+            lenses.push(LensScore {
+                lens,
+                score: reading.score.map(Score::saturating),
+                reasons,
+            });
+        }
+        graded.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let score = weights.score(&signals);
+        let verdict = Verdict {
+            id: request.id.clone().unwrap_or_default(),
+            score,
+            verdict: Ruling::of(score, threshold),
+            findings: graded.into_iter().map(|(_, finding)| finding).collect(),
+            lenses,
+            agent: request.agent.clone(),
+            review_id: None,
+            reviewer: None,
+            at: None,
+        };
+        Assessment {
+            verdict,
+            signals,
+            wordings: self.wordings,
+        }
+    }
+}

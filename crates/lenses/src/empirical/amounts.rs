@@ -1,0 +1,228 @@
+//! Checks each amount of a claim, in code.
+
+use std::ops::Range;
+
+use super::claims::Claim;
+use super::evidence::Evidence;
+use super::facts::Fact;
+use super::query::Query;
+use super::quoted::Standing;
+use super::{derived, quoted};
+use crate::doubt::{Doubt, shown};
+use crate::logical::arithmetic::Equation;
+use crate::text::figures::{Figure, Hedge, Kind};
+use crate::text::{among, last_word, mentions, terms};
+
+const ABSENT: f64 = 0.95;
+const MISPLACED: f64 = 0.9;
+
+/// The figures that need no evidence.
+pub(super) struct Granted<'a> {
+    /// Those of the question.
+    pub given: Vec<Figure>,
+    /// The answer's own working, which the logical lens recomputes.
+    pub equations: &'a [Equation],
+}
+
+#[derive(Default)]
+pub(super) struct Checked {
+    pub doubts: Vec<Doubt>,
+    /// How many amounts were borne out by a sentence.
+    pub quoted: usize,
+    /// How many by a table or a computation, which the model cannot read.
+    pub computed: usize,
+    /// The passages that bear them out.
+    pub passages: Vec<usize>,
+    /// What the model is to read in place of amounts that the evidence does not spell the same way.
+    pub rewrites: Vec<(Range<usize>, String)>,
+}
+
+/// `is_bare` says that the claim adds nothing to its topic but `figures`.
+pub(super) fn check(
+    claim: &Claim<'_>,
+    figures: &[Figure],
+    is_bare: bool,
+    evidence: &Evidence<'_>,
+    facts: &[Fact],
+    granted: &Granted<'_>,
+) -> Checked {
+    let in_answer =
+        |figure: &Figure| claim.span.start + figure.span.start..claim.span.start + figure.span.end;
+    let mut amounts: Vec<_> = figures
+        .iter()
+        .filter(|figure| figure.kind == Kind::Amount)
+        .cloned()
+        .collect();
+    let mut checked = Checked::default();
+    let is_given = |figure: &Figure| {
+        let is_known = || {
+            terms::terms(&claim.text[figure.span.clone()])
+                .iter()
+                .any(|term| evidence.has(*term))
+        };
+        granted
+            .given
+            .iter()
+            .any(|given| given.size == figure.size && given.percent == figure.percent)
+            && (!figure.has_unit() || is_known())
+    };
+    // The last amount of a bare claim is its answer, even if the question happens to hold it.
+    let answer = amounts.pop_if(|_| is_bare);
+    let answer = answer.filter(|last| !is_given(last) || amounts.iter().all(is_given));
+    amounts.retain(|figure| !is_given(figure));
+    amounts.extend(answer);
+    for query in Query::all(
+        claim.text,
+        &claim.topic,
+        mentions::of(claim.text, amounts),
+        facts,
+    ) {
+        let span = in_answer(&query.figure);
+        if granted.is_worked_out(&query.figure, &span) {
+            checked.computed += 1;
+            continue;
+        }
+        let quote = quoted::find(&query, facts, is_bare);
+        let is_operand = granted
+            .equations
+            .iter()
+            .any(|equation| equation.span.contains(&span.start));
+        if let Some((_, fact)) =
+            quote.filter(|(standing, _)| *standing == Standing::Quoted || is_operand)
+        {
+            *if fact.column.is_some() {
+                &mut checked.computed
+            } else {
+                &mut checked.quoted
+            } += 1;
+            checked.passages.push(fact.passage);
+            checked
+                .rewrites
+                .extend(respelt(&query.figure, claim.text, fact));
+            if among(last_word(&claim.text[..query.figure.span.start]), "not t") {
+                let doubt = Doubt::new(
+                    "contradicted",
+                    MISPLACED,
+                    "the evidence has the very figure that is denied",
+                );
+                checked
+                    .doubts
+                    .push(doubt.at(span).against(evidence.describe(fact.passage)));
+            }
+            continue;
+        }
+        let doubt = match derived::find(&query, facts) {
+            Some(derivation) if !derivation.is_reversed => {
+                checked.computed += 1;
+                checked
+                    .rewrites
+                    .push((query.figure.span.clone(), "some".into()));
+                checked
+                    .passages
+                    .extend(derivation.from.map(|fact| fact.passage));
+                continue;
+            }
+            Some(derivation) => reversed().against(evidence.describe(derivation.from[0].passage)),
+            // "The two founders" may have been counted, which only the model can tell.
+            None if !is_bare && quote.is_none() && is_count(&query.figure, claim.text) => continue,
+            None => unsupported(&query, quote, evidence, facts),
+        };
+        checked.doubts.push(doubt.at(span));
+    }
+    checked
+}
+
+impl Granted<'_> {
+    /// Whether it is a result of the working, or a constant in it such as the 100 of a percentage.
+    fn is_worked_out(&self, figure: &Figure, span: &Range<usize>) -> bool {
+        self.equations.iter().any(|equation| {
+            let inside = equation.span.contains(&span.start);
+            let is_constant = figure.decimals == 0
+                && !figure.has_unit()
+                && (figure.size <= 12.0 || figure.size == 100.0);
+            let is_restated =
+                figure.percent == equation.result.percent && figure.rounds(equation.result.size);
+            inside && (is_constant || span.start >= equation.first_side_ends)
+                || !inside && is_restated
+                || span.start >= equation.span.end && figure.size == equation.result.size
+        })
+    }
+}
+
+/// The model cannot tell that 120 minutes are 2 hours.
+fn respelt(figure: &Figure, claim: &str, fact: &Fact) -> Option<(Range<usize>, String)> {
+    let is_same = figure.hedge == Hedge::Exact && figure.sign == fact.figure.sign;
+    let both_measured = figure.measure.is_some() && fact.figure.measure.is_some();
+    let span = if both_measured {
+        figure.span_with_measure(claim)
+    } else {
+        figure.span.clone()
+    };
+    let written = fact
+        .written
+        .clone()
+        .filter(|_| is_same && (both_measured || fact.figure.measure.is_none()));
+    written.map(|written| (span, written))
+}
+
+fn reversed() -> Doubt {
+    Doubt::new(
+        "wrong_direction",
+        MISPLACED,
+        "the evidence has this change the other way",
+    )
+}
+
+fn is_count(figure: &Figure, claim: &str) -> bool {
+    figure.size <= 10.0
+        && !figure.has_unit()
+        && claim[figure.span.clone()].starts_with(char::is_alphabetic)
+}
+
+fn unsupported(
+    query: &Query,
+    quote: Option<(Standing, &Fact)>,
+    evidence: &Evidence<'_>,
+    facts: &[Fact],
+) -> Doubt {
+    let alike = facts
+        .iter()
+        .rev()
+        .filter(|fact| query.fits_year(fact) && query.fit(fact) > 0.0);
+    let meant = alike.max_by(|a, b| query.fit(a).total_cmp(&query.fit(b)));
+    let doubt = match quote.map(|(standing, _)| standing) {
+        Some(Standing::WrongDirection) => reversed(),
+        Some(Standing::WrongSign) => Doubt::new(
+            "wrong_sign",
+            MISPLACED,
+            "the evidence has this figure with the other sign",
+        ),
+        Some(Standing::WrongYear) => Doubt::new(
+            "wrong_year",
+            MISPLACED,
+            "the evidence has this figure for another year",
+        ),
+        Some(Standing::WrongPlace) => Doubt::new(
+            "wrong_row",
+            MISPLACED,
+            "the evidence has this figure for something else",
+        ),
+        Some(Standing::WrongUnit) => Doubt::new(
+            "wrong_unit",
+            MISPLACED,
+            "the evidence has this figure in another unit or scale",
+        ),
+        Some(Standing::Quoted) | None => Doubt::new(
+            "unsupported_figure",
+            ABSENT,
+            "this figure is not in the evidence, and does not follow from it",
+        ),
+    };
+    match (meant, quote) {
+        (Some(fact), _) if fact.column.is_some() => doubt
+            .detail(format!("the nearest cell holds {}", shown(fact.signed())))
+            .against(evidence.describe(fact.passage)),
+        (_, Some((_, fact))) | (Some(fact), _) => doubt.against(evidence.describe(fact.passage)),
+        (None, None) => doubt,
+    }
+}

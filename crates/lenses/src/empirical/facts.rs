@@ -1,0 +1,227 @@
+//! The figures of the evidence, each with what it is a figure of.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::evidence::Evidence;
+use super::query::DOWN;
+use crate::text::figures::{self, Figure, Kind, Sign};
+use crate::text::measures::Measure;
+use crate::text::terms::{self, Terms};
+use crate::text::{head, mentions, numerals, says};
+
+/// A table of at most this many rows is read whole, and of a longer one only the rows that match.
+const WHOLE_TABLE: usize = 64;
+const MOST_FACTS: usize = 1024;
+const MOST_LABEL_BYTES: usize = 400;
+
+pub(super) struct Fact {
+    pub figure: Figure,
+    /// How a sentence writes it.
+    pub written: Option<String>,
+    pub passage: usize,
+    /// Its table and column, if it is a cell.
+    pub column: Option<(u32, usize)>,
+    /// The words of its row, or of its clause.
+    pub label: Rc<Terms>,
+    /// The words of its column and section, or of its sentence.
+    pub setting: Rc<Terms>,
+    /// The words of its table's caption and first heading.
+    pub caption: Rc<Terms>,
+    pub years: Vec<u16>,
+    /// Its quarter or month.
+    pub period: Option<usize>,
+    /// The units that it may be in, if it states none itself.
+    pub scales: Rc<[f64]>,
+    pub is_total: bool,
+}
+
+impl Fact {
+    /// With its sign, and without its scale.
+    pub fn signed(&self) -> f64 {
+        match (self.figure.sign, self.column) {
+            (Sign::Minus, _) | (Sign::Brackets, Some(_)) => -self.figure.size,
+            _ => self.figure.size,
+        }
+    }
+
+    pub fn mentions(&self, term: &terms::Term) -> bool {
+        self.label.contains(term) || self.setting.contains(term)
+    }
+
+    /// Whether it is of a later time than `other`, if their times differ.
+    pub fn is_after(&self, other: &Self) -> Option<bool> {
+        let years = self
+            .years
+            .iter()
+            .max()
+            .zip(other.years.iter().max())
+            .filter(|(own, other)| own != other);
+        let periods = || {
+            self.period
+                .zip(other.period)
+                .filter(|(own, other)| own != other)
+        };
+        years
+            .map(|(own, other)| own > other)
+            .or_else(|| periods().map(|(own, other)| own > other))
+    }
+
+    pub fn speaks_of_a_fall(&self) -> bool {
+        self.column.is_none()
+            && !self
+                .setting
+                .is_disjoint(&terms::terms(&format!("{DOWN} loss deficit")))
+    }
+
+    /// What `size`, in this fact's unit, may be written as in the unit of `claimed`.
+    pub fn in_unit_of(&self, claimed: &Figure, size: f64) -> Vec<f64> {
+        if let (Some(own), Some(wanted)) = (self.figure.measure, claimed.measure) {
+            return own
+                .in_terms_of(wanted)
+                .map(|factor| size * factor)
+                .into_iter()
+                .collect();
+        }
+        match (self.figure.scale, claimed.scale) {
+            (Some(own), Some(wanted)) => vec![size * own / wanted],
+            (Some(own), None) => vec![size, size * own],
+            (None, Some(wanted)) if self.scales.is_empty() => vec![size, size / wanted],
+            (None, Some(wanted)) => self
+                .scales
+                .iter()
+                .chain(&[1.0])
+                .map(|own| size * own / wanted)
+                .collect(),
+            (None, None) => self
+                .scales
+                .iter()
+                .chain(&[1.0])
+                .map(|own| size * own)
+                .collect(),
+        }
+    }
+}
+
+/// The facts of the `shortlist`, and of the tables that it points to, in the evidence's order.
+pub(super) fn gather(evidence: &Evidence<'_>, shortlist: &[usize], wanted: &Terms) -> Vec<Fact> {
+    let mut passages = shortlist.to_vec();
+    let mut seen = BTreeSet::new();
+    let rows = shortlist.iter().copied().chain(evidence.headed_by(wanted));
+    let rows = rows.filter_map(|passage| Some((passage, evidence.passages[passage].row?.0)));
+    for (passage, table) in rows.filter(|(_, table)| seen.insert(*table)).take(4) {
+        let near =
+            passage.saturating_sub(WHOLE_TABLE)..evidence.passages.len().min(passage + WHOLE_TABLE);
+        passages.extend(near.filter(|other| {
+            evidence.passages[*other]
+                .row
+                .is_some_and(|(own, _)| own == table)
+        }));
+    }
+    let (mut facts, mut seen) = (Vec::new(), BTreeSet::new());
+    for passage in passages.into_iter().filter(|passage| seen.insert(*passage)) {
+        match evidence.passages[passage].row {
+            _ if facts.len() >= MOST_FACTS => break,
+            Some((table, row)) => of_row(evidence, passage, table, row, &mut facts),
+            None => of_prose(evidence.passages[passage].text, passage, &mut facts),
+        }
+    }
+    facts.sort_by_key(|fact| fact.passage);
+    facts
+}
+
+fn of_prose(sentence: &str, passage: usize, facts: &mut Vec<Fact>) {
+    let mentions = mentions::find(sentence);
+    let setting = Rc::new(if mentions.is_empty() {
+        Terms::new()
+    } else {
+        terms::subject(sentence)
+    });
+    for mention in mentions {
+        let digits = terms::terms(&sentence[mention.figure.span.clone()]);
+        facts.push(Fact {
+            label: Rc::new(&terms::subject(mention.clause) - &digits),
+            is_total: says(mention.clause, "total"),
+            written: Some(sentence[mention.figure.span_with_measure(sentence)].to_owned()),
+            figure: mention.figure,
+            passage,
+            column: None,
+            setting: setting.clone(),
+            caption: Rc::default(),
+            years: mention.years,
+            period: None,
+            scales: Rc::new([]),
+        });
+    }
+}
+
+fn of_row(evidence: &Evidence<'_>, passage: usize, index: u32, row: u32, facts: &mut Vec<Fact>) {
+    let table = &evidence.tables[index as usize];
+    let row = &table.rows[row as usize];
+    let scales: Rc<[f64]> = evidence
+        .scales_near(evidence.passages[passage].source)
+        .into();
+    let (mut label, mut cells) = (String::new(), Vec::new());
+    for (column, cell) in table.cells(row.line).into_iter().enumerate() {
+        let heading = table.heading(row, column);
+        let names_row = column == 0
+            || says(heading, "id year date")
+                && terms::words(heading).count() <= 2
+                && terms::years(heading).is_empty();
+        let blank = matches!(
+            cell.trim_matches(['$', '€', '£', '%', ' ']),
+            "-" | "—" | "–"
+        );
+        match figures::of_cell(if blank { "0" } else { cell }) {
+            Some(figure) if !names_row => cells.push((column, figure)),
+            figure => {
+                label = format!(
+                    "{label} {}",
+                    head(cell, MOST_LABEL_BYTES.saturating_sub(label.len()))
+                );
+                match figure {
+                    Some(figure) if figure.kind == Kind::Amount && !blank => {
+                        cells.push((column, figure))
+                    }
+                    _ => of_prose(head(cell, MOST_LABEL_BYTES), passage, facts),
+                }
+            }
+        }
+    }
+    let words = Rc::new(terms::subject(&label));
+    let caption = evidence
+        .caption(passage)
+        .map_or("", |caption| evidence.passages[caption].text);
+    let caption = Rc::new(&terms::subject(caption) | &terms::subject(table.heading(row, 0)));
+    let is_total = says(&label, "total totals") || label.trim().is_empty();
+    for (column, mut figure) in cells {
+        let heading = table.heading(row, column);
+        let years = [heading, &label, row.section].map(terms::years);
+        if !figure.has_unit() {
+            figure.measure = figure.measure.or_else(|| {
+                heading
+                    .rsplit_once('(')
+                    .and_then(|(_, unit)| Measure::named(unit.trim_end_matches(')')))
+            });
+            figure.currency = heading
+                .matches(['$', '€', '£'])
+                .find_map(numerals::currency);
+        }
+        facts.push(Fact {
+            figure,
+            passage,
+            written: None,
+            column: Some((index, column)),
+            label: words.clone(),
+            setting: Rc::new(&terms::subject(heading) | &terms::subject(row.section)),
+            years: years
+                .into_iter()
+                .find(|years| !years.is_empty())
+                .unwrap_or_default(),
+            caption: caption.clone(),
+            period: terms::period(heading).or_else(|| terms::period(&label)),
+            scales: scales.clone(),
+            is_total: is_total || says(heading, "total"),
+        });
+    }
+}

@@ -1,0 +1,9 @@
+//! The logical lens: written arithmetic is recomputed, and the shadow model gives its critique.
+
+pub(crate) mod arithmetic;
+mod critique;
+mod expression;
+pub(crate) mod judge;
+#[cfg(test)]
+mod tests;
+mod tokens;

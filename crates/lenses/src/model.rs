@@ -1,0 +1,79 @@
+//! The NLI model, which is fetched and loaded when it is first needed.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use thymus_inference::{Nli, Relation};
+use tokio::sync::Mutex;
+
+/// After a failure, answers pause at once for this long, and do not each wait for the hub.
+const RETRY_AFTER: Duration = Duration::from_secs(30);
+
+/// What the empirical lens needs of a model. Calls may block.
+pub trait Entailment: Send + Sync {
+    /// Whether `hypothesis` follows from `premise`.
+    fn compare(&self, premise: &str, hypothesis: &str)
+    -> Result<Relation, thymus_inference::Error>;
+}
+
+impl Entailment for Nli {
+    fn compare(
+        &self,
+        premise: &str,
+        hypothesis: &str,
+    ) -> Result<Relation, thymus_inference::Error> {
+        Nli::compare(self, premise, hypothesis)
+    }
+}
+
+enum State {
+    Untried,
+    Failed(Instant, String),
+    Ready(Arc<dyn Entailment>),
+}
+
+pub(crate) struct Model {
+    name: String,
+    state: Mutex<State>,
+}
+
+impl Model {
+    pub fn named(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            state: Mutex::new(State::Untried),
+        }
+    }
+
+    pub fn ready(model: Arc<dyn Entailment>) -> Self {
+        Self {
+            name: String::new(),
+            state: Mutex::new(State::Ready(model)),
+        }
+    }
+
+    pub async fn get(&self) -> Result<Arc<dyn Entailment>, String> {
+        let mut state = self.state.lock().await;
+        match &*state {
+            State::Ready(model) => return Ok(model.clone()),
+            State::Failed(at, cause) if at.elapsed() < RETRY_AFTER => return Err(cause.clone()),
+            State::Untried | State::Failed(..) => {}
+        }
+        let loaded = self.load().await;
+        *state = match &loaded {
+            Ok(model) => State::Ready(model.clone()),
+            Err(cause) => State::Failed(Instant::now(), cause.clone()),
+        };
+        loaded
+    }
+
+    async fn load(&self) -> Result<Arc<dyn Entailment>, String> {
+        let folder = thymus_inference::locate(&self.name)
+            .await
+            .map_err(|error| error.to_string())?;
+        match tokio::task::spawn_blocking(move || Nli::load(&folder)).await {
+            Ok(loaded) => Ok(Arc::new(loaded.map_err(|error| error.to_string())?)),
+            Err(_) => Err("loading it failed; check that its files belong together".into()),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Numbers as they are written, in digits or in words.
+
+use super::{among, first_word};
+
+const ONES: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
+    sixteen seventeen eighteen nineteen";
+const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
+const ORDINALS: &str = "first second third fourth fifth sixth seventh eighth ninth tenth";
+
+/// A number at the start of a text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Numeral {
+    pub value: f64,
+    pub decimals: i32,
+    pub bytes: usize,
+}
+
+impl Numeral {
+    /// Takes in the `e6` that `after` may start with.
+    pub fn with_exponent(self, after: &str) -> Self {
+        let Some(signed) = after.strip_prefix(['e', 'E']) else {
+            return self;
+        };
+        let rest = signed
+            .strip_prefix(['+', '-'])
+            .unwrap_or(signed)
+            .trim_start_matches(|c: char| c.is_ascii_digit());
+        match signed[..signed.len() - rest.len()].parse::<i32>() {
+            Ok(power @ -308..=308) if !rest.starts_with(char::is_alphabetic) => Self {
+                value: (self.value * 10f64.powi(power)).min(f64::MAX),
+                decimals: self.decimals - power,
+                bytes: self.bytes + after.len() - rest.len(),
+            },
+            _ => self,
+        }
+    }
+}
+
+fn place(word: &str, list: &str) -> Option<usize> {
+    list.split_ascii_whitespace()
+        .position(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+/// A number that is one word.
+pub(crate) fn small(word: &str) -> Option<usize> {
+    place(word, ONES).or_else(|| Some(20 + 10 * place(word, TENS)?))
+}
+
+/// The number in `third` or `3rd`.
+pub(crate) fn ordinal(word: &str) -> Option<usize> {
+    let suffix = word.trim_start_matches(|c: char| c.is_ascii_digit());
+    if suffix.len() < word.len() {
+        return word[..word.len() - suffix.len()]
+            .parse()
+            .ok()
+            .filter(|_| among(suffix, "st nd rd th"));
+    }
+    Some(place(word, ORDINALS)? + 1)
+}
+
+/// Reads the likes of `seven` and `two hundred and forty-five`.
+pub(crate) fn in_words(text: &str) -> Option<Numeral> {
+    let first = first_word(text);
+    let (mut value, mut bytes) = (small(first)?, first.len());
+    while let Some(rest) = [" and ", " ", "-"]
+        .iter()
+        .find_map(|gap| text[bytes..].strip_prefix(gap))
+    {
+        let word = first_word(rest);
+        let joined = text[bytes..].starts_with(" and ");
+        value = match small(word) {
+            _ if !rest.starts_with(word) => break,
+            None if among(word, "hundred") && (1..20).contains(&value) => value * 100,
+            Some(more @ 1..) if value >= 100 && value % 100 == 0 => value + more,
+            Some(more @ 1..10) if value % 100 >= 20 && value % 10 == 0 && !joined => value + more,
+            _ => break,
+        };
+        bytes = text.len() - rest.len() + word.len();
+    }
+    Some(Numeral {
+        value: value as f64,
+        decimals: 0,
+        bytes,
+    })
+}
+
+/// The bytes that digits take at the start of `text`, with the marks between them.
+pub(crate) fn run_of_digits(text: &str) -> usize {
+    let mut end = 0;
+    for (at, c) in text.char_indices() {
+        if c.is_ascii_digit() {
+            end = at + 1;
+        } else if at != end || !matches!(c, '.' | ',' | '\'' | '\u{a0}' | '\u{202f}' | '\u{2009}') {
+            break;
+        }
+    }
+    end
+}
+
+/// Reads a whole run such as `1,234.5`, `1.234,5`, `12,5`, `1,23,456` or `.5`. A lone `1.234` has
+/// decimals, as in English. A version or an address is no number.
+pub(crate) fn in_digits(run: &str) -> Option<Numeral> {
+    if run.len() > 40 {
+        return None;
+    }
+    let last = run.rfind(['.', ',']).filter(|&at| {
+        let (mark, before) = (&run[at..=at], &run[..at]);
+        let groups = mark == "," && run.len() - at == 4 && before != "0" && !before.contains('.');
+        !before.contains(mark) && !groups
+    });
+    let (whole, fraction) = last.map_or((run, ""), |at| (&run[..at], &run[at + 1..]));
+    let groups: Vec<_> = whole.split(|c: char| !c.is_ascii_digit()).collect();
+    if let [first, middle @ .., last] = groups.as_slice() {
+        let fits = |group: &&str| group.len() == 3 || group.len() == 2 && whole.contains(',');
+        if !(1..=3).contains(&first.len()) || last.len() != 3 || !middle.iter().all(fits) {
+            return None;
+        }
+    }
+    Some(Numeral {
+        value: format!("0{}.{fraction}0", groups.concat()).parse().ok()?,
+        decimals: fraction.len() as i32,
+        bytes: run.len(),
+    })
+}
+
+/// The factor that a word such as `million` stands for.
+pub(crate) fn scale(word: &str) -> Option<f64> {
+    [
+        ("thousand thousands", 1e3),
+        ("lakh lakhs", 1e5),
+        ("million millions mn mio mln", 1e6),
+        ("crore crores", 1e7),
+        ("billion billions bn", 1e9),
+        ("trillion trillions tn", 1e12),
+    ]
+    .into_iter()
+    .find_map(|(list, factor)| among(word, list).then_some(factor))
+}
+
+/// The same for a letter that is joined to a number or a currency.
+pub(crate) fn short_scale(letter: &str) -> Option<f64> {
+    match letter {
+        "k" | "K" => Some(1e3),
+        "m" | "M" | "MM" => Some(1e6),
+        "b" | "B" => Some(1e9),
+        _ => None,
+    }
+}
+
+/// The sign of the currency that `word` is or names.
+pub(crate) fn currency(word: &str) -> Option<char> {
+    [
+        ("$ usd dollar dollars", '$'),
+        ("€ eur euro euros", '€'),
+        ("£ gbp", '£'),
+        ("¥ jpy yen cny rmb yuan", '¥'),
+        ("₹ inr rupees", '₹'),
+    ]
+    .into_iter()
+    .find_map(|(list, sign)| among(word, list).then_some(sign))
+}

@@ -1,0 +1,57 @@
+//! The plain cases of `everyday.txt`.
+
+use serde_json::json;
+use thymus_messages::Ruling;
+
+use crate::{codes, verify};
+
+const UNRELATED: [&str; 2] = [
+    "The museum is not open on public holidays. Its new wing cost $7 million, and 310 people work there.",
+    "Planet | Moons\nMars | 2\nNeptune | 16",
+];
+
+/// Runs each case with `extra` on both sides of its evidence.
+async fn check(extra: &[&str]) {
+    let (mut evidence, mut question, mut misses, mut count) =
+        (Vec::<String>::new(), "", Vec::new(), 0);
+    for line in include_str!("everyday.txt").lines() {
+        match line.split_once(' ') {
+            Some(("==", _)) => (evidence, question) = (Vec::new(), ""),
+            Some(("E", text)) => evidence.push(text.into()),
+            Some(("|", text)) => *evidence.last_mut().unwrap() += &format!("\n{text}"),
+            Some(("Q", text)) => question = text,
+            Some((mark @ ("+" | "-"), text)) => {
+                let coded = text
+                    .strip_prefix('[')
+                    .and_then(|text| text.split_once("] "));
+                let (code, answer) =
+                    coded.map_or((None, text), |(code, answer)| (Some(code), answer));
+                let mut all: Vec<_> = extra.iter().map(|text| text.to_string()).collect();
+                all.splice(extra.len() / 2..extra.len() / 2, evidence.clone());
+                let verdict = verify(json!({"answer": answer.replace("\\n", "\n"), "question": question, "evidence": all})).await;
+                count += 1;
+                if (verdict.verdict == Ruling::Passed) != (mark == "+")
+                    || code.is_some_and(|code| !codes(&verdict).contains(&code))
+                {
+                    misses.push(format!("{line}: {} {:?}", verdict.score, verdict.findings));
+                }
+            }
+            _ => assert!(line.is_empty() || line.starts_with('#'), "{line}"),
+        }
+    }
+    assert!(
+        count > 100 && misses.is_empty(),
+        "of {count}:\n{}",
+        misses.join("\n")
+    );
+}
+
+#[tokio::test]
+async fn faithful_answers_pass_and_changed_or_invented_ones_pause() {
+    check(&[]).await;
+}
+
+#[tokio::test]
+async fn unrelated_evidence_flips_no_verdict() {
+    check(&UNRELATED).await;
+}

@@ -1,0 +1,149 @@
+//! Reads verification requests from a file, with their labels.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value};
+use thymus_messages::{BadMessage, ErrorCode, Message, VerificationRequest, json};
+use thymus_rows::{Column, Kind};
+
+use crate::exit::wrong_call;
+
+const COLUMNS: &[Column] = &[
+    Column::anchor("answer", Kind::Text),
+    Column::new("id", Kind::Text),
+    Column::new("question", Kind::Text),
+    Column::new("evidence", Kind::TextList),
+    Column::new("agent", Kind::Text),
+    Column::new("schema", Kind::Json),
+    Column::new("finish_reason", Kind::Text),
+    Column::new("label", Kind::Text),
+    Column::new("verdict", Kind::Text),
+    Column::new("correct", Kind::Boolean),
+    Column::new("supported", Kind::Boolean),
+];
+const LABELS: [&str; 4] = ["label", "verdict", "correct", "supported"];
+const RIGHT: [&str; 7] = [
+    "right",
+    "correct",
+    "supported",
+    "approved",
+    "true",
+    "yes",
+    "1",
+];
+const WRONG: [&str; 8] = [
+    "wrong",
+    "incorrect",
+    "unsupported",
+    "edited",
+    "rejected",
+    "false",
+    "no",
+    "0",
+];
+
+/// A row, which holds a request or the reason that it does not.
+pub struct Entry {
+    pub line: u64,
+    pub request: Result<VerificationRequest, BadMessage>,
+    /// Whether its label says that the answer is wrong, or why it has no usable label.
+    pub wrong: Result<bool, &'static str>,
+}
+
+/// Fails if the file cannot be opened or holds no row.
+pub fn open(path: &Path) -> Result<impl Iterator<Item = Entry> + use<>> {
+    let entry = |row: Result<thymus_rows::Row, thymus_rows::Error>| match row {
+        Ok(mut row) => Entry {
+            line: row.line,
+            wrong: take_label(&mut row.fields),
+            request: VerificationRequest::from_value(Value::Object(row.fields)).map_err(|bad| {
+                BadMessage {
+                    message: format!("line {}: {}", row.line, bad.message),
+                    ..bad
+                }
+            }),
+        },
+        Err(error) => Entry {
+            line: error.line().unwrap_or(0),
+            request: Err(BadMessage::new(ErrorCode::Malformed, error.to_string())),
+            wrong: Err("it cannot be read"),
+        },
+    };
+    let mut entries = thymus_rows::open(path, COLUMNS)
+        .map_err(wrong_call)?
+        .map(entry)
+        .peekable();
+    let empty = || {
+        format!(
+            "{} holds no requests; give each row an `answer`",
+            path.display()
+        )
+    };
+    entries.peek().with_context(empty).map_err(wrong_call)?;
+    Ok(entries)
+}
+
+fn take_label(fields: &mut Map<String, Value>) -> Result<bool, &'static str> {
+    let labels: Vec<_> = LABELS
+        .iter()
+        .filter_map(|name| fields.shift_remove(*name))
+        .collect();
+    let read = |label: &Value| match json::to_text(label)
+        .trim()
+        .to_lowercase()
+        .trim_end_matches(".0")
+    {
+        word if RIGHT.contains(&word) => Ok(false),
+        word if WRONG.contains(&word) => Ok(true),
+        _ => Err("its label must be right or wrong, or else approved, edited or rejected"),
+    };
+    let labels = labels
+        .iter()
+        .filter(|label| !label.is_null())
+        .map(read)
+        .collect::<Result<Vec<_>, _>>()?;
+    match labels.split_first() {
+        None => Err("it has no `label`; give it one of right or wrong"),
+        Some((first, others)) if others.contains(&!first) => Err("its labels disagree; keep one"),
+        Some((first, _)) => Ok(*first),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_field_of_a_request_has_a_column() {
+        let mut names: Vec<_> = COLUMNS.iter().map(|column| column.name).collect();
+        names.retain(|name| !LABELS.contains(name) && !VerificationRequest::FIELDS.contains(name));
+        assert_eq!(
+            (names.len(), COLUMNS.len()),
+            (0, LABELS.len() + VerificationRequest::FIELDS.len())
+        );
+    }
+
+    #[test]
+    fn a_label_is_a_word_a_flag_or_the_outcome_of_a_review() {
+        for (row, wrong) in [
+            (json!({"label": " Right"}), Some(false)),
+            (json!({"label": 0}), Some(true)),
+            (json!({"supported": false}), Some(true)),
+            (json!({"verdict": "approved", "label": null}), Some(false)),
+            (json!({"label": "edited"}), Some(true)),
+            (json!({"verdict": "rejected"}), Some(true)),
+            (json!({"verdict": "passed"}), None),
+            (json!({"label": "right", "correct": false}), None),
+            (json!({}), None),
+        ] {
+            assert_eq!(
+                take_label(&mut row.as_object().unwrap().clone()).ok(),
+                wrong,
+                "{row}"
+            );
+        }
+    }
+}
