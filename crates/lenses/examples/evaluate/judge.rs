@@ -9,7 +9,7 @@ use thymus_messages::{Locality, Tier};
 use thymus_models::{Api, BackendConfig};
 use thymus_testbed::Ollama;
 
-const EACH_KIND: usize = 20;
+const EACH_KIND: usize = 10;
 
 pub async fn run(verifier: impl Fn(&ScoringConfig) -> Result<Verifier>, file: &Path) -> Result<()> {
     let ollama = Ollama::start()?;

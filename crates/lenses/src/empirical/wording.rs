@@ -35,7 +35,7 @@ pub struct Wording {
 
 impl Wording {
     /// The weight of each of [`Wording::features`], as the `evaluate` example fits them.
-    pub const FITTED: [f64; 4] = [-1.97, -0.16, 4.08, 1.23];
+    pub const FITTED: [f64; 4] = [-1.86, -0.16, 3.66, 1.32];
 
     /// The terms of the logistic model. The first is its constant.
     pub fn features(&self) -> [f64; 4] {
