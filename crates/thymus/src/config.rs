@@ -6,6 +6,7 @@ use thymus_cluster::KubernetesConfig;
 use thymus_coordinator::{BreakerConfig, Known};
 use thymus_gateway::GatewayConfig;
 use thymus_kafka::{Access, Kafka, KafkaConfig, RegistryConfig, TopicSpec, Topics};
+use thymus_lenses::ScoringConfig;
 use thymus_router::RouterConfig;
 use thymus_sentinel::SentinelConfig;
 use thymus_service::auth::AuthConfig;
@@ -29,6 +30,7 @@ pub struct Config {
     pub shutdown: ShutdownConfig,
     pub kubernetes: KubernetesConfig,
     pub router: RouterConfig,
+    pub verifier: ScoringConfig,
     pub gateway: GatewayConfig,
     pub breaker: BreakerConfig,
     pub sentinel: SentinelConfig,

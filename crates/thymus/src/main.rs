@@ -6,6 +6,7 @@ mod commands;
 mod config;
 mod exit;
 mod output;
+mod request_file;
 mod running_dev;
 mod services;
 mod supervisor;
@@ -15,7 +16,7 @@ use clap::Parser;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    breaker, dev, doctor, honey, lockdown, route, send, serve, topics, train, watch,
+    breaker, dev, doctor, honey, lockdown, route, send, serve, topics, train, verify, watch,
 };
 use crate::exit::Outcome;
 
@@ -42,6 +43,7 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Watch(args) => watch::run(&options, args).await,
         Command::Route(args) => route::run(&options, args),
         Command::Router(cli::RouterCommand::Train(args)) => train::run(&options, args),
+        Command::Verify(args) => verify::run(&options, args).await,
         Command::Breaker(command) => breaker::run(&options, command).await,
         Command::Honey(command) => honey::run(&options, command).await,
         Command::Lockdown(command) => lockdown::run(&options, command).await,

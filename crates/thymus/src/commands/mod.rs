@@ -10,4 +10,5 @@ pub mod send;
 pub mod serve;
 pub mod topics;
 pub mod train;
+pub mod verify;
 pub mod watch;
