@@ -28,6 +28,12 @@ router:
   budgets:
     - { agent: "*", daily_usd: 5, when_spent: local }
 
+verifier: # checks the answers of critical tasks; the shadow needs an Ollama of its own
+  threshold: 0.4
+  shadow: { name: shadow, api: ollama, url: "http://localhost:11435", model: "llama3:8b", locality: local }
+  limits:
+    - { name: large-order, words: [order, purchase], unit: $, max: 10000 }
+
 gateway:
   components: # reached at http://localhost:7420/ledger/…
     - { name: ledger, url: "http://localhost:8080", backups: { us-east-2: "http://localhost:8090" } }

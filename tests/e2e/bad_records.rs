@@ -81,7 +81,6 @@ fn a_task_that_cannot_be_met_is_rejected_before_any_call() {
             "max_cost_exceeded",
             json!({"prompt": "Hi", "max_cost_usd": 0.000001}),
         ),
-        ("no_verifier", json!({"prompt": "Hi", "critical": true})),
         (
             "deadline_exceeded",
             json!({"prompt": "Hi", "deadline": "2020-01-01T00:00:00Z"}),

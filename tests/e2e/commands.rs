@@ -5,7 +5,7 @@ use thymus_testbed::{Ollama, Thymus, free_port};
 
 use crate::harness::*;
 
-fn dev(config: &Value, ollama: Option<String>) -> Thymus {
+pub fn dev(config: &Value, ollama: Option<String>) -> Thymus {
     let broker = format!("127.0.0.1:{}", free_port().unwrap());
     let mut dev = Thymus::spawn(program(), config, |thymus| {
         thymus.envs(ollama.map(|url| ("OLLAMA_HOST", url)));

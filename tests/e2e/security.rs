@@ -14,6 +14,7 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
             "thymus-gateway",
             "thymus-breaker",
             "thymus-sentinel",
+            "thymus-verifier",
         ]
         .map(|user| (user, password.as_str())),
         &certs,
@@ -21,7 +22,7 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     .unwrap();
     let (bus, home, cloud) = (Bus::on(&kafka), Model::start(), Model::start());
     let as_admin = bus.config(json!({
-        "backends": [home.local(), cloud.cloud()], "budgets": [{"agent": "*", "daily_usd": 5}],
+        "backends": [home.local(), cloud.cloud()], "call_wait": "60s", "budgets": [{"agent": "*", "daily_usd": 5}],
     }));
     let as_router = |mechanism: &str, password: &str| {
         let properties = json!({
@@ -55,7 +56,10 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     }
 
     let tool = Tool::start();
-    let [_coordinator, gateway, sentinel] = ["breaker", "gateway", "sentinel"].map(|service| {
+    let [_coordinator, gateway, sentinel, verifier] = [
+        "breaker", "gateway", "sentinel", "verifier",
+    ]
+    .map(|service| {
         let more = json!({
             "kafka": {"properties": {"sasl.username": format!("thymus-{service}")}},
             "gateway": {"components": [tool.component("ledger")]},
@@ -83,6 +87,12 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
         bus.send_bytes("router.tasks", Some(mechanism), b"bad");
         assert_eq!(results.of(&secret)["route"]["backend"], "home");
         assert_eq!(results.of(&hard)["route"]["backend"], "cloud");
+        let paused = chat(&router, "Hi", &[("critical", "true")]);
+        let approval = verifier.url(&format!(
+            "/v1/reviews/{}/approve",
+            paused.header("x-thymus-review-id")
+        ));
+        assert_eq!(Answer::to(post(&approval)).status, 200);
         bus.read("dead-letters").find(|seen| seen.key == mechanism);
         bus.read("trace").find(|seen| seen.key == hard);
         router.process.signal("TERM").unwrap();

@@ -1,9 +1,10 @@
 //! State that the fleet shares through Kafka: a [`Store`] of decisions, and the tie of a replica's
-//! breakers, whose reports go out and whose verdicts come in.
+//! breakers, whose reports go out and whose verdicts come in. [`verification`] is what routers and verifiers say to each other.
 
 mod follower;
 mod reporter;
 mod store;
+pub mod verification;
 
 use std::sync::Arc;
 

@@ -11,9 +11,9 @@ use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord, Producer a
 use thymus_service::{Lifecycle, TraceParent};
 
 use crate::client::{Reporter, Settings, creation_error};
-use crate::metrics;
 use crate::retry::Backoff;
 use crate::topics::RECORD_BYTES;
+use crate::{Position, metrics};
 
 /// A record to be written.
 #[derive(Clone)]
@@ -142,6 +142,11 @@ impl Producer {
         self.enqueue(record).await.acknowledged().await
     }
 
+    /// The same, and says where it went.
+    pub async fn publish_at(&self, record: Outgoing<'_>) -> Result<Position, PublishError> {
+        self.enqueue(record).await.placed().await
+    }
+
     /// Gives `record` its place behind those enqueued earlier, waiting only while the queue is full.
     pub async fn enqueue<'a>(&'a self, record: Outgoing<'a>) -> Pending<'a> {
         loop {
@@ -197,10 +202,14 @@ impl Producer {
 
 impl Pending<'_> {
     /// Waits for the acknowledgement, sending the record again for as long as it is refused.
-    pub async fn acknowledged(mut self) -> Result<(), PublishError> {
+    pub async fn acknowledged(self) -> Result<(), PublishError> {
+        self.placed().await.map(drop)
+    }
+
+    async fn placed(mut self) -> Result<Position, PublishError> {
         let mut backoff = Backoff::new();
         loop {
-            match self.outcome().await {
+            match self.answer().await {
                 Err(PublishError::Refused(_)) => backoff.pause().await,
                 done => return done,
             }
@@ -210,9 +219,18 @@ impl Pending<'_> {
 
     /// Waits for the cluster's first answer, through any outage.
     pub async fn outcome(&mut self) -> Result<(), PublishError> {
+        self.answer().await.map(drop)
+    }
+
+    async fn answer(&mut self) -> Result<Position, PublishError> {
         let error = match &mut self.delivery {
             Ok(delivery) => match delivery.await {
-                Ok(Ok(_)) => return Ok(()),
+                Ok(Ok(at)) => {
+                    return Ok(Position {
+                        partition: at.partition,
+                        offset: at.offset,
+                    });
+                }
                 Ok(Err((error, _))) => error,
                 Err(_) => KafkaError::Canceled,
             },

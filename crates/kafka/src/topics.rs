@@ -46,6 +46,16 @@ impl Topics {
         self.named("router.results")
     }
 
+    /// Where users publish answers to be verified.
+    pub fn verification_requests(&self) -> String {
+        self.named("verifier.requests")
+    }
+
+    /// Where users read verdicts.
+    pub fn verdicts(&self) -> String {
+        self.named("verifier.verdicts")
+    }
+
     /// The trace log.
     pub fn trace(&self) -> String {
         self.named("trace")

@@ -96,6 +96,7 @@ impl Readings {
             agent: request.agent.clone(),
             review_id: None,
             reviewer: None,
+            edited_answer: None,
             at: None,
         };
         Assessment {

@@ -35,8 +35,14 @@ words! {
         CostExceeded = "max_cost_exceeded",
         /// The agent's budget does not cover the call.
         BudgetExceeded = "budget_exceeded",
-        /// The task is critical, and no verifier can check its answer.
+        /// The task is critical, and no verifier answers.
         NoVerifier = "no_verifier",
+        /// The answer is withheld, and waits for a person.
+        Paused = "paused",
+        /// A person rejected the answer.
+        ReviewRejected = "review_rejected",
+        /// Nobody decided the review in time, which rejects the answer.
+        ReviewExpired = "review_expired",
         /// The backend refused the request itself.
         BackendRefused = "backend_refused",
         /// Every allowed backend failed on this task.

@@ -116,6 +116,15 @@ impl Fields {
         )
     }
 
+    /// Takes an array of strings, which is empty when absent.
+    pub fn texts(&mut self, name: &str) -> Result<Vec<String>, BadMessage> {
+        let texts = self.take(name, "an array of strings", |value| match value {
+            Value::Array(items) => items.into_iter().map(into_string).collect(),
+            _ => None,
+        });
+        Ok(texts?.unwrap_or_default())
+    }
+
     /// Takes an array.
     pub fn list(&mut self, name: &str) -> Result<Option<Vec<Value>>, BadMessage> {
         self.take(name, "an array", |value| match value {

@@ -109,6 +109,7 @@ impl Status {
             | ErrorCode::DeadlineExceeded
             | ErrorCode::Halted
             | ErrorCode::Lockdown
+            | ErrorCode::NoVerifier
             | ErrorCode::Unavailable => Self::Failed,
             _ => Self::Rejected,
         }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::error::name_in;
-use crate::fields::{into_string, invalid};
+use crate::fields::invalid;
 use crate::words::words;
 use crate::{BadMessage, ErrorCode, Fields, Message, Usd, limits};
 
@@ -144,10 +144,6 @@ impl Task {
                 ));
             }
         };
-        let evidence = fields.take("evidence", "an array of strings", |value| match value {
-            Value::Array(items) => items.into_iter().map(into_string).collect(),
-            _ => None,
-        })?;
         Ok(Self {
             id: fields.name("id")?,
             input,
@@ -156,7 +152,7 @@ impl Task {
                 .word("privacy", Privacy::WORDS, Privacy::parse)?
                 .unwrap_or(Privacy::Auto),
             critical: fields.flag("critical")?,
-            evidence: evidence.unwrap_or_default(),
+            evidence: fields.texts("evidence")?,
             agent: fields.name("agent")?,
             session: fields.name("session")?,
             reply_to: fields.name("reply_to")?,

@@ -35,6 +35,10 @@ words! {
         AmberRaised = "AMBER_RAISED",
         /// An amber alert was cleared.
         AmberCleared = "AMBER_CLEARED",
+        /// An answer was checked.
+        ShadowVerification = "SHADOW_VERIFICATION",
+        /// A review was decided, or expired.
+        ReviewDecided = "REVIEW_DECIDED",
         /// A decoy was made, changed or retired.
         DecoyChanged = "DECOY_CHANGED",
         /// A value was put in its place, or could not be.

@@ -119,6 +119,8 @@ pub struct Verdict {
     pub review_id: Option<String>,
     /// Who decided the review.
     pub reviewer: Option<String>,
+    /// What a reviewer wrote in the answer's place.
+    pub edited_answer: Option<String>,
     /// When it was reached.
     pub at: Option<Timestamp>,
 }

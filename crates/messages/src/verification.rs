@@ -45,16 +45,12 @@ impl VerificationRequest {
             Value::Number(number) => Some(number.to_string()),
             other => into_string(other),
         })?;
-        let evidence = fields.take("evidence", "an array of strings", |value| match value {
-            Value::Array(items) => items.into_iter().map(into_string).collect(),
-            _ => None,
-        })?;
         Ok(Self {
             id: fields.name("id")?,
             answer: answer
                 .ok_or_else(|| invalid("the request has no `answer`; give the text to check"))?,
             question: fields.text("question")?,
-            evidence: evidence.unwrap_or_default(),
+            evidence: fields.texts("evidence")?,
             agent: fields.name("agent")?,
             schema: read_schema(&mut fields)?,
             finish_reason: fields.name("finish_reason")?,

@@ -204,7 +204,7 @@ fn requests_and_verdicts_survive_json_and_avro() {
     }));
     check_schema::<Verdict>(&json!({
         "id": "v", "score": 0.4001, "verdict": "edited", "agent": "a", "review_id": "r", "reviewer": "p",
-        "at": "2030-01-31T17:00:00Z",
+        "edited_answer": "b", "at": "2030-01-31T17:00:00Z",
         "findings": [{"lens": "safety", "code": "c", "hard": true, "message": "m", "start": 1, "end": 2, "quote": "q", "evidence": "e"}],
         "lenses": [{"lens": "safety", "score": 1.0, "reasons": ["c"]}, {"lens": "logical", "score": null, "reasons": []}],
     }));

@@ -48,7 +48,7 @@ impl TryFrom<v1::Task> for Task {
     }
 }
 
-fn within_limit(values: usize) -> Result<(), BadMessage> {
+pub(crate) fn within_limit(values: usize) -> Result<(), BadMessage> {
     let limit = thymus_messages::limits::VALUES;
     if values <= limit {
         return Ok(());
@@ -119,6 +119,11 @@ impl From<TaskResult> for v1::TaskResult {
                 estimated: usage.estimated,
             }),
             cost_usd: result.cost_usd.map(|cost| cost.dollars()),
+            verification: result.verification.map(|check| v1::Verification {
+                score: check.score,
+                verdict: check.verdict,
+            }),
+            review_id: result.review_id,
             overhead_us: result.overhead_us,
             error: result.error.map(|error| v1::TaskError {
                 code: error.code,

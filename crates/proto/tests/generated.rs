@@ -9,7 +9,8 @@ fn the_generated_code_matches_the_proto_files() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let fresh = tempfile::tempdir().unwrap();
     let descriptors = protox::compile(
-        ["router", "breakers", "sentinel"].map(|name| format!("thymus/v1/{name}.proto")),
+        ["router", "breakers", "sentinel", "verifier"]
+            .map(|name| format!("thymus/v1/{name}.proto")),
         [root.join("../../proto")],
     )
     .unwrap();

@@ -49,7 +49,7 @@ pub enum Right {
     Respond,
     /// To publish samples for metric rules, which can halt the fleet.
     PublishMetrics,
-    /// To handle decoys, and to engage and lift lockdowns.
+    /// To handle decoys, to engage and lift lockdowns, and to read and decide reviews.
     Operate,
 }
 

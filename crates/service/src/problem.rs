@@ -51,9 +51,10 @@ impl Problem {
             ErrorCode::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, Code::ResourceExhausted),
             ErrorCode::Overloaded => (StatusCode::TOO_MANY_REQUESTS, Code::ResourceExhausted),
             ErrorCode::Conflict => (StatusCode::CONFLICT, Code::FailedPrecondition),
-            ErrorCode::Unavailable | ErrorCode::Lockdown => {
+            ErrorCode::Unavailable | ErrorCode::Lockdown | ErrorCode::NoVerifier => {
                 (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable)
             }
+            ErrorCode::Internal => (StatusCode::INTERNAL_SERVER_ERROR, Code::Internal),
             _ => (StatusCode::BAD_REQUEST, Code::InvalidArgument),
         }
     }
@@ -103,4 +104,26 @@ pub async fn in_time<T>(work: impl Future<Output = Result<T, Problem>>) -> Resul
     tokio::time::timeout(std::time::Duration::from_secs(5), work)
         .await
         .map_err(|_| Problem::new(ErrorCode::Unavailable, away))?
+}
+
+/// Runs `work` to its end, also if the caller leaves or stops waiting.
+pub async fn seen_through<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Problem>> + Send + 'static,
+) -> Result<T, Problem> {
+    let bug = |_| {
+        Problem::new(
+            ErrorCode::Internal,
+            "thymus has a bug that this call trips; please report it",
+        )
+    };
+    tokio::spawn(work).await.map_err(bug)?
+}
+
+/// Whether a list is asked for with `?all=true`, which is its only parameter.
+pub fn read_all(uri: &http::Uri) -> Result<bool, Problem> {
+    match uri.query().unwrap_or_default() {
+        "" | "all=false" => Ok(false),
+        "all" | "all=true" => Ok(true),
+        _ => Err(Problem::invalid("the only parameter is all=true")),
+    }
 }

@@ -13,7 +13,7 @@ use crate::watchdog::Scratch;
 use crate::{Process, free_port, free_port_pair};
 
 const CONFIG: &str = "thymus.yaml";
-const SERVICES: [&str; 4] = ["router", "gateway", "breaker", "sentinel"];
+const SERVICES: [&str; 5] = ["router", "gateway", "breaker", "sentinel", "verifier"];
 
 /// Those of [`SERVICES`], in their order, and then that of the ghost assets.
 type Ports = [u16; SERVICES.len() + 1];
@@ -30,7 +30,7 @@ pub struct Thymus {
 }
 
 impl Thymus {
-    /// `program`, cut off from this machine's own thymus, Ollama, cluster and collector. It looks for a
+    /// `program`, cut off from this machine's own thymus, Ollama, cluster and collector, and from the model hub. It looks for a
     /// running `thymus dev` in `state`.
     pub fn command(program: &Path, state: &Path) -> Result<Command> {
         let mut command = Command::new(program);
@@ -45,6 +45,8 @@ impl Thymus {
         }
         command
             .env("XDG_STATE_HOME", state)
+            .env("HF_HUB_CACHE", state)
+            .env("HF_ENDPOINT", format!("http://127.0.0.1:{}", free_port()?))
             .env("OLLAMA_HOST", format!("127.0.0.1:{}", free_port()?));
         Ok(command)
     }

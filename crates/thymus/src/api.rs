@@ -88,6 +88,10 @@ impl Api {
         )
     }
 
+    pub async fn get(&self, path: &[&str]) -> Result<Value> {
+        self.send(self.client.get(self.url(path))).await
+    }
+
     pub async fn post<T: DeserializeOwned>(
         &self,
         path: &[&str],

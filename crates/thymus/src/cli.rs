@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    breaker, dev, honey, lockdown, route, send, serve, topics, train, verify, watch,
+    breaker, dev, honey, lockdown, review, route, send, serve, topics, train, verify, watch,
 };
 
 /// The immune system for fleets of AI agents that talk over Kafka.
@@ -67,6 +67,12 @@ pub enum Command {
         after_help = "Examples:\n  thymus verify answers.jsonl\n  thymus verify labelled.csv --labels --out weights.json"
     )]
     Verify(verify::Args),
+    /// List, show and decide the answers that wait for a person
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  thymus review list\n  thymus review approve 4f1c…"
+    )]
+    Review(review::Command),
     /// List, open, close or fail over the fleet's breakers
     #[command(
         subcommand,

@@ -6,13 +6,13 @@ use thymus_cluster::KubernetesConfig;
 use thymus_coordinator::{BreakerConfig, Known};
 use thymus_gateway::GatewayConfig;
 use thymus_kafka::{Access, Kafka, KafkaConfig, RegistryConfig, TopicSpec, Topics};
-use thymus_lenses::ScoringConfig;
 use thymus_router::RouterConfig;
 use thymus_sentinel::SentinelConfig;
 use thymus_service::auth::AuthConfig;
 use thymus_service::config::Source;
 use thymus_service::telemetry::TelemetryConfig;
 use thymus_service::{Lifecycle, ShutdownConfig, TlsConfig};
+use thymus_verifier::{Surroundings, VerifierConfig};
 
 use crate::cli::Options;
 use crate::exit::wrong_call;
@@ -30,10 +30,13 @@ pub struct Config {
     pub shutdown: ShutdownConfig,
     pub kubernetes: KubernetesConfig,
     pub router: RouterConfig,
-    pub verifier: ScoringConfig,
+    pub verifier: VerifierConfig,
     pub gateway: GatewayConfig,
     pub breaker: BreakerConfig,
     pub sentinel: SentinelConfig,
+    /// Set by `thymus dev`, and by no key.
+    #[serde(skip)]
+    pub is_dev: bool,
 }
 
 impl Config {
@@ -103,6 +106,22 @@ impl Config {
         Ok(all)
     }
 
+    /// What the verifier needs to know of the other sections.
+    pub fn surroundings(&self) -> Surroundings {
+        Surroundings {
+            privacy: self.router.privacy.clone(),
+            primaries: self
+                .router
+                .backends
+                .iter()
+                .map(|backend| backend.url.clone())
+                .collect(),
+            reply_topics: self.router.reply_topics.clone(),
+            content_retention: self.kafka.content_retention,
+            is_dev: self.is_dev,
+        }
+    }
+
     /// Everything that is configured and has a breaker. One name is one breaker, so none may be used twice.
     pub fn breakers(&self) -> Result<Known> {
         let components = self.gateway.components.iter();
@@ -168,6 +187,7 @@ mod tests {
         thymus_router::Rules::new(&config.router).unwrap();
         assert_eq!(config.router.backends[0].model, "mistral:7b");
         config.gateway.check().unwrap();
+        config.verifier.check(&config.surroundings()).unwrap();
         config
             .sentinel
             .check(&Topics::new("thymus.").unwrap())

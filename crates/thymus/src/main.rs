@@ -16,7 +16,7 @@ use clap::Parser;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    breaker, dev, doctor, honey, lockdown, route, send, serve, topics, train, verify, watch,
+    breaker, dev, doctor, honey, lockdown, review, route, send, serve, topics, train, verify, watch,
 };
 use crate::exit::Outcome;
 
@@ -44,6 +44,7 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Route(args) => route::run(&options, args),
         Command::Router(cli::RouterCommand::Train(args)) => train::run(&options, args),
         Command::Verify(args) => verify::run(&options, args).await,
+        Command::Review(command) => review::run(&options, command).await,
         Command::Breaker(command) => breaker::run(&options, command).await,
         Command::Honey(command) => honey::run(&options, command).await,
         Command::Lockdown(command) => lockdown::run(&options, command).await,

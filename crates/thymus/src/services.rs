@@ -30,6 +30,8 @@ pub enum Service {
     Breaker,
     /// Keeps decoys, and announces lockdowns
     Sentinel,
+    /// Checks critical answers, and holds reviews
+    Verifier,
 }
 
 pub enum Running {
@@ -37,10 +39,17 @@ pub enum Running {
     Gateway(thymus_gateway::Service),
     Breaker(thymus_coordinator::Service),
     Sentinel(thymus_sentinel::Service),
+    Verifier(thymus_verifier::Service),
 }
 
 impl Service {
-    pub const ALL: [Self; 4] = [Self::Router, Self::Gateway, Self::Breaker, Self::Sentinel];
+    pub const ALL: [Self; 5] = [
+        Self::Router,
+        Self::Gateway,
+        Self::Breaker,
+        Self::Sentinel,
+        Self::Verifier,
+    ];
 
     /// Also the name of its section in the config.
     pub fn name(self) -> &'static str {
@@ -49,6 +58,7 @@ impl Service {
             Self::Gateway => "gateway",
             Self::Breaker => "breaker",
             Self::Sentinel => "sentinel",
+            Self::Verifier => "verifier",
         }
     }
 
@@ -67,6 +77,7 @@ impl Service {
             Self::Gateway => config.gateway.listen,
             Self::Breaker => config.breaker.listen,
             Self::Sentinel => config.sentinel.listen,
+            Self::Verifier => config.verifier.listen,
         }
     }
 
@@ -76,6 +87,7 @@ impl Service {
             Self::Gateway => thymus_gateway::topics(names),
             Self::Breaker => thymus_coordinator::topics(names),
             Self::Sentinel => thymus_sentinel::topics(&config.sentinel, names),
+            Self::Verifier => thymus_verifier::topics(&config.router.reply_topics, names),
         }
     }
 
@@ -86,6 +98,7 @@ impl Service {
             Self::Gateway => thymus_gateway::group(names),
             Self::Breaker => thymus_coordinator::group(names),
             Self::Sentinel => thymus_sentinel::group(names),
+            Self::Verifier => thymus_verifier::group(names),
         }
     }
 
@@ -114,6 +127,12 @@ impl Service {
                     &config.breaker,
                     known,
                 )?),
+                Self::Verifier => Running::Verifier(thymus_verifier::Service::start(
+                    runtime,
+                    kafka,
+                    &config.verifier,
+                    config.surroundings(),
+                )?),
                 Self::Sentinel => Running::Sentinel(thymus_sentinel::Service::start(
                     runtime,
                     kafka,
@@ -133,6 +152,7 @@ impl Running {
             Self::Gateway(gateway) => &gateway.health,
             Self::Breaker(coordinator) => &coordinator.health,
             Self::Sentinel(sentinel) => &sentinel.health,
+            Self::Verifier(verifier) => &verifier.health,
         }
     }
 
@@ -152,6 +172,11 @@ impl Running {
             ),
             Self::Breaker(_) => ("breaker", None, config.map(drop)),
             Self::Sentinel(_) => ("sentinel", None, config.map(drop)),
+            Self::Verifier(verifier) => (
+                "verifier",
+                verifier.trace(),
+                config.and_then(|config| verifier.reload(&config.verifier, &config.surroundings())),
+            ),
         };
         CONFIG_STALE
             .with_label_values(&[service])

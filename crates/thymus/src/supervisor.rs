@@ -3,6 +3,7 @@
 use anyhow::Result;
 use thymus_gateway::GatewayConfig;
 use thymus_service::{FileWatch, Lifecycle, Runtime, telemetry};
+use thymus_verifier::VerifierConfig;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::cli::Options;
@@ -46,11 +47,18 @@ pub fn reread(options: &Options, first: &Config) -> Result<Config> {
             listen: config.gateway.listen,
             ..first.gateway.clone()
         },
+        verifier: VerifierConfig {
+            listen: config.verifier.listen,
+            expire_after: config.verifier.expire_after,
+            concurrency: config.verifier.concurrency,
+            max_calls: config.verifier.max_calls,
+            ..first.verifier.clone()
+        },
         ..config.clone()
     }) != *first
     {
         tracing::warn!(
-            "changes outside the router section and gateway.components apply only after a restart"
+            "changes outside the router section, gateway.components and the verifier's scoring apply only after a restart"
         );
     }
     Ok(config)

@@ -48,12 +48,16 @@ impl From<Refusal> for Status {
     }
 }
 
-async fn begin(request: Request<v1::Task>) -> Result<(Run<ChatRequest>, Pass), Status> {
-    let (metadata, extensions, task) = request.into_parts();
+fn pass_in(extensions: &tonic::Extensions) -> Result<Pass, Status> {
     let pass = extensions
         .get::<SharedPass>()
         .and_then(|pass| pass.lock().take());
-    let mut pass = pass.ok_or_else(|| Status::internal("the call did not pass the door"))?;
+    pass.ok_or_else(|| Status::internal("the call did not pass the door"))
+}
+
+async fn begin(request: Request<v1::Task>) -> Result<(Run<ChatRequest>, Pass), Status> {
+    let (metadata, extensions, task) = request.into_parts();
+    let mut pass = pass_in(&extensions)?;
     pass.grow_to(task.encoded_len())?;
     let (parent, tripwire) = (TraceParent::of(metadata.as_ref()), &pass.router.tripwire);
     let (bytes, task) = (task.encode_to_vec(), Task::try_from(task));
@@ -93,6 +97,9 @@ impl router_server::Router for Service {
 
     async fn run(&self, request: Request<v1::Task>) -> Result<Response<v1::TaskResult>, Status> {
         let (mut run, _pass) = begin(request).await?;
+        if run.job.terms.critical {
+            return Ok(Response::new(run.verified().await.result.into()));
+        }
         let result = match run.answer::<Completion>().await {
             Ok((answer, attempt)) => TaskResult {
                 output: Some(answer.text),
@@ -107,7 +114,23 @@ impl router_server::Router for Service {
         &self,
         request: Request<v1::Task>,
     ) -> Result<Response<Self::StreamStream>, Status> {
-        let (run, pass) = begin(request).await?;
+        let (mut run, pass) = begin(request).await?;
+        if run.job.terms.critical {
+            let mut result = run.verified().await.result;
+            let released = result
+                .output
+                .take()
+                .map(|text| [Event::Route(result.route.clone().into()), Event::Text(text)]);
+            let events = released
+                .into_iter()
+                .flatten()
+                .chain([Event::Result(result.into())]);
+            return Ok(Response::new(
+                stream::iter(events)
+                    .map(|event| Ok(StreamEvent { event: Some(event) }))
+                    .boxed(),
+            ));
+        }
         let (result, streaming) = Streaming::open(run, pass).await;
         let first = if streaming.is_some() {
             Event::Route(result.route.into())
@@ -130,6 +153,18 @@ impl router_server::Router for Service {
                 .map(|event| Ok(StreamEvent { event: Some(event) }))
                 .boxed(),
         ))
+    }
+
+    async fn outcome(
+        &self,
+        request: Request<v1::OutcomeRequest>,
+    ) -> Result<Response<v1::TaskResult>, Status> {
+        let pass = pass_in(request.extensions())?;
+        let outcome = pass
+            .router
+            .outcome(&pass.caller, &request.get_ref().review_id)
+            .await?;
+        Ok(Response::new(outcome.result.into()))
     }
 
     async fn decide(&self, request: Request<v1::Task>) -> Result<Response<v1::TaskResult>, Status> {

@@ -5,6 +5,7 @@
 
 mod budget;
 mod config;
+mod critical;
 mod door;
 mod fleet;
 mod front;
@@ -27,7 +28,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use thymus_breaker::{Breakers, Tuning};
-use thymus_kafka::{Access, Holds, Kafka, TopicSpec, Topics, TraceLog, until_ready};
+use thymus_kafka::{Access, Holds, Kafka, Results, TopicSpec, Topics, TraceLog, until_ready};
 use thymus_service::{Gate, Health, Runtime};
 use thymus_tripwire::{Tripwire, TripwireConfig};
 
@@ -43,6 +44,7 @@ struct Router {
     sessions: Sessions,
     budgets: Arc<Budgets>,
     tripwire: Arc<Tripwire>,
+    verifier: critical::Line,
     trace: TraceLog,
 }
 
@@ -81,6 +83,7 @@ pub fn topics(config: &RouterConfig, topics: &Topics) -> Vec<TopicSpec> {
             )
         }))
         .chain(thymus_fleet::topics(topics))
+        .chain(thymus_fleet::verification::topics(topics, true))
         .chain(thymus_tripwire::topics(topics, false))
         .collect()
 }
@@ -128,7 +131,7 @@ impl Service {
             TraceLog::open(kafka, "router", breakers.replica())
         })
         .await;
-        let outbox = until_ready(started, || kafka::Outbox::open(kafka, config)).await;
+        let outbox = until_ready(started, || Results::open(kafka, &config.reply_topics)).await;
         started.close("reading the state topics");
         let tripwire = self.door.tripwire.clone();
         let (_, (), sessions, budgets) = tokio::join!(
@@ -148,6 +151,7 @@ impl Service {
             sessions,
             budgets,
             tripwire,
+            verifier: critical::Line::new(kafka, &cluster),
             trace,
         });
         self.door.open(router.clone());

@@ -86,14 +86,8 @@ impl Honey {
         start(service, &self.config)
     }
 
-    /// `thymus` with `args`, which are split at spaces, aimed at the sentinel.
     pub fn command(&self, args: &str) -> Command {
-        let mut command = Thymus::command(program(), self.sentinel.state()).unwrap();
-        command
-            .args(args.split(' '))
-            .env("THYMUS_URL", self.sentinel.url(""))
-            .env("THYMUS_TOKEN", &self.token);
-        command
+        aimed_at(&self.sentinel, &self.token, args)
     }
 
     pub fn run(&self, args: &str) -> Ran {

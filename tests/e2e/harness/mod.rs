@@ -7,6 +7,7 @@ mod http;
 mod model;
 mod program;
 mod reader;
+mod shadow;
 mod tool;
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -19,9 +20,10 @@ pub use http::{
     Answer, assert_metrics_are_in_the_manual, chat, get, metric, post, serve, until_open,
 };
 pub use model::{Model, Reply, chunk};
-pub use program::{Ran, program, router, run, spawn, start};
+pub use program::{Ran, aimed_at, program, router, run, spawn, start};
 pub use reader::{Reader, Seen};
 use serde_json::{Value, json};
+pub use shadow::Checked;
 use thymus_testbed::{Ollama, Registry};
 use tokio::runtime::Runtime;
 pub use tool::Tool;

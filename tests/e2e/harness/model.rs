@@ -18,6 +18,8 @@ use super::{serve, until, with};
 pub enum Reply {
     /// Repeats the prompt after `re: `, for 100 tokens in and 50 out.
     Echo,
+    /// This message, whole.
+    Says(Value),
     Error(u16, String),
     /// These events, and then the end of the body.
     Events(Vec<Value>),
@@ -152,6 +154,15 @@ async fn answer(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Byt
     let text = format!("re: {}", prompt.chars().take(60).collect::<String>());
     let usage = json!({"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 150});
     let reply = shared.script.lock().unwrap()(&prompt);
+    let whole = |message: Value| {
+        let reason = if message["tool_calls"].is_array() {
+            "tool_calls"
+        } else {
+            "stop"
+        };
+        let choice = json!({"index": 0, "message": message, "finish_reason": reason});
+        axum::Json(json!({"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "scripted", "usage": usage, "choices": [choice]})).into_response()
+    };
     match reply {
         Reply::Echo if request["stream"] == true => {
             let words = text.split_inclusive(' ');
@@ -161,11 +172,8 @@ async fn answer(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Byt
             all.extend([with(chunk(json!({}), None), last), "[DONE]".into()]);
             events(all, None)
         }
-        Reply::Echo => axum::Json(json!({
-            "id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "scripted", "usage": usage,
-            "choices": [{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}],
-        }))
-        .into_response(),
+        Reply::Echo => whole(json!({"role": "assistant", "content": text})),
+        Reply::Says(message) => whole(with(json!({"role": "assistant"}), message)),
         Reply::Error(status, message) => {
             let body = axum::Json(json!({"error": {"message": message, "type": "server_error"}}));
             (StatusCode::from_u16(status).unwrap(), body).into_response()

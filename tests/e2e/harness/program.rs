@@ -58,6 +58,16 @@ pub fn spawn(config: &Value) -> Thymus {
     Thymus::spawn(program(), config, |thymus| thymus.args(["serve", "router"])).unwrap()
 }
 
+/// `thymus` with `args`, which are split at spaces, aimed at `service`.
+pub fn aimed_at(service: &Thymus, token: &str, args: &str) -> Command {
+    let mut command = Thymus::command(program(), service.state()).unwrap();
+    command
+        .args(args.split(' '))
+        .env("THYMUS_URL", service.url(""))
+        .env("THYMUS_TOKEN", token);
+    command
+}
+
 /// Runs a command with `config`, and with `input` on standard input.
 pub fn run(config: &Value, args: &[&str], input: &str) -> Ran {
     let folder = tempfile::tempdir().unwrap();

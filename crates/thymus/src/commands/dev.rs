@@ -40,6 +40,7 @@ struct Ready {
     gateway: String,
     breaker: String,
     sentinel: String,
+    verifier: String,
     backends: Vec<String>,
 }
 
@@ -52,6 +53,7 @@ impl Ready {
             gateway,
             breaker,
             sentinel,
+            verifier,
             ..
         } = self;
         let models = match &self.backends[..] {
@@ -59,7 +61,7 @@ impl Ready {
             backends => backends.join(", "),
         };
         format!(
-            "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, breaker {breaker}, sentinel {sentinel}\n\
+            "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, breaker {breaker}, sentinel {sentinel}, verifier {verifier}\n\
              Models: {models}\nTry: thymus send --prompt 'Say hello'"
         )
     }
@@ -91,7 +93,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
             thymus_models::default_ollama_url(),
         );
     }
-    config.router = with_found(&written.router, &found);
+    let config = with_found(&config, &found);
     let start = |service: &Service| service.start(&supervisor.runtime, &config);
     let running: Vec<_> = Service::ALL.iter().map(start).collect::<Result<_>>()?;
 
@@ -115,6 +117,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
         gateway: supervisor.runtime.url(config.gateway.listen),
         breaker: supervisor.runtime.url(config.breaker.listen),
         sentinel: supervisor.runtime.url(config.sentinel.listen),
+        verifier: supervisor.runtime.url(config.verifier.listen),
         backends: config
             .router
             .backends
@@ -131,10 +134,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
         output::print(&options, &ready, Ready::describe)?;
         let mut current = written.clone();
         let reload = |fresh: Result<&Config, &anyhow::Error>, found: &[BackendConfig]| {
-            let fresh = fresh.map(|fresh| Config {
-                router: with_found(&fresh.router, found),
-                ..fresh.clone()
-            });
+            let fresh = fresh.map(|fresh| with_found(fresh, found));
             running
                 .iter()
                 .for_each(|service| service.reload(fresh.as_ref().map_err(|error| *error)));
@@ -168,14 +168,21 @@ async fn look_for_ollama(written: &RouterConfig) -> Vec<BackendConfig> {
         .unwrap_or_default()
 }
 
-fn with_found(written: &RouterConfig, found: &[BackendConfig]) -> RouterConfig {
-    let backends = if written.backends.is_empty() {
-        found
-    } else {
-        &written.backends
-    };
-    RouterConfig {
-        backends: backends.to_vec(),
+/// With no backends written, Ollama's models answer, and with no shadow either, the largest of them checks.
+fn with_found(written: &Config, found: &[BackendConfig]) -> Config {
+    let mut config = Config {
+        is_dev: true,
         ..written.clone()
+    };
+    if config.router.backends.is_empty() {
+        config.router.backends = found.to_vec();
+        let largest = found.iter().rfind(|backend| !backend.embeddings);
+        config.verifier.shadow = config.verifier.shadow.or_else(|| largest.cloned());
     }
+    if config.verifier.shares_server(&config.surroundings()) {
+        tracing::warn!(
+            "the shadow model shares a server with the models that it checks, which only `thymus dev` allows; give it an Ollama of its own in verifier.shadow"
+        );
+    }
+    config
 }

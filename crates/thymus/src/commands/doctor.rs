@@ -64,6 +64,7 @@ pub async fn run(options: &Options) -> Result<Outcome> {
         doctor.listener(&config)?;
         doctor.kafka(&config).await?;
         doctor.backends(&config).await?;
+        doctor.verifier(&config).await?;
     }
     Ok(Outcome::passed_if(doctor.healthy))
 }
@@ -99,6 +100,23 @@ impl Doctor<'_> {
             Err(error) => self.say(Level::Fail, name, &format!("{error:#}"))?,
         }
         Ok(outcome.ok())
+    }
+
+    async fn verifier(&mut self, config: &Config) -> Result<()> {
+        let verifier = &config.verifier;
+        self.check("verifier", verifier.check(&config.surroundings()), |()| {
+            "the settings make sense; the NLI model is not loaded".to_owned()
+        })?;
+        if let Some(shadow) = &verifier.shadow {
+            let warnings = self.check("shadow", probe(shadow).await, |_| {
+                format!("{} answers", shadow.model)
+            })?;
+            warnings
+                .iter()
+                .flatten()
+                .try_for_each(|warning| self.say(Level::Warn, "shadow", warning))?;
+        }
+        Ok(())
     }
 
     fn decoys(&mut self, config: &Config) -> Result<()> {

@@ -5,6 +5,7 @@ pub mod dev;
 pub mod doctor;
 pub mod honey;
 pub mod lockdown;
+pub mod review;
 pub mod route;
 pub mod send;
 pub mod serve;

@@ -22,6 +22,11 @@ pub async fn run(options: &Options, Args { service }: Args) -> Result<Outcome> {
     if service == Service::Router && config.router.backends.is_empty() {
         tracing::warn!("router.backends is empty, so every task will fail");
     }
+    if service == Service::Verifier && config.verifier.shadow.is_none() {
+        tracing::warn!(
+            "verifier.shadow is not set, so every answer that comes with no evidence will pause"
+        );
+    }
     let (health, url) = (
         running.health().clone(),
         supervisor.runtime.url(service.listen(&config)),

@@ -8,7 +8,7 @@ use indicatif::ProgressBar;
 use serde_json::json;
 use thymus_lenses::calibration::{self, Example};
 use thymus_lenses::{Assessment, Verifier};
-use thymus_messages::{Ruling, Score, Verdict, VerificationRequest};
+use thymus_messages::{Finding, Ruling, Score, Verdict, VerificationRequest};
 
 use crate::cli::Options;
 use crate::config::Config;
@@ -34,7 +34,8 @@ pub struct Args {
 
 pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     let config = Config::load(options)?;
-    let verifier = Verifier::new(&config.verifier, &config.router.privacy).map_err(wrong_call)?;
+    let verifier = Verifier::new(&config.verifier.scoring_config(), &config.router.privacy)
+        .map_err(wrong_call)?;
     if args.labels {
         return calibrate(options, &verifier, config.verifier.threshold, &args).await;
     }
@@ -82,8 +83,18 @@ async fn assess(verifier: &Verifier, request: &VerificationRequest) -> Assessmen
 }
 
 fn describe(verdict: &Verdict) -> String {
+    format!(
+        "{}: {}, score {}{}",
+        verdict.id,
+        verdict.verdict,
+        verdict.score,
+        describe_findings(&verdict.findings)
+    )
+}
+
+pub fn describe_findings(findings: &[Finding]) -> String {
     let mut lines = Vec::new();
-    for finding in &verdict.findings {
+    for finding in findings {
         lines.push(format!(
             "{}, {}: {}",
             finding.lens,
@@ -97,13 +108,7 @@ fn describe(verdict: &Verdict) -> String {
                 .filter_map(|(of, text)| Some(format!("    {of}: {}", text.as_ref()?))),
         );
     }
-    format!(
-        "{}: {}, score {}{}",
-        verdict.id,
-        verdict.verdict,
-        verdict.score,
-        output::indented(&lines.join("\n"))
-    )
+    output::indented(&lines.join("\n"))
 }
 
 async fn calibrate(

@@ -6,11 +6,10 @@ use jiff::Timestamp;
 use serde_json::json;
 use thymus_breaker::Millis;
 use thymus_kafka::consumer::{Handler, Turn, Unfinished};
-use thymus_kafka::{Kafka, Lines, Record};
+use thymus_kafka::{Kafka, Lines, Record, Results};
 use thymus_messages::{ANONYMOUS, BadMessage, ErrorCode, Message, Sensor, Task, TaskResult};
 use thymus_tripwire::{Lock, Screening};
 
-use super::Outbox;
 use super::parking::{self, Parking};
 use super::visit::{End, Visit};
 use crate::job;
@@ -26,7 +25,7 @@ pub(super) struct Desk {
     pub router: Arc<Router>,
     pub kafka: Kafka,
     pub config: RouterConfig,
-    pub outbox: Outbox,
+    pub outbox: Results,
     /// In the order of [`Lane::ALL`].
     pub lanes: Vec<Arc<Parking>>,
     /// One task per lane and key runs at a time.
@@ -79,6 +78,12 @@ impl Handler for Tasks {
         let may_move = self.parked_in.is_none() || parking::may_move(record);
         let mut visit = Visit::new(desk, record, turn, run, may_move);
         let result = match visit.serve(self.parked_in).await {
+            Ok(End::Answered(result)) if visit.run.job.terms.critical => {
+                match Box::pin(visit.run.hand_over(&result)).await {
+                    Ok(()) => return Ok(()),
+                    Err(refusal) => result.with_error(refusal.code, refusal.message),
+                }
+            }
             Ok(End::Answered(result)) => *result,
             Ok(End::Parked) => return Ok(()),
             Ok(End::Recalled) => return Err(Unfinished::Recalled),

@@ -5,7 +5,6 @@
 
 mod backlog;
 mod handler;
-mod outbox;
 mod parking;
 mod visit;
 
@@ -13,11 +12,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use thymus_kafka::consumer::{Consumer, Subscription};
-use thymus_kafka::{Cluster, Kafka, Lines, Topics};
+use thymus_kafka::{Cluster, Kafka, Lines, Results, Topics};
 use thymus_service::Health;
 
 use self::handler::{Desk, Tasks};
-pub(crate) use self::outbox::Outbox;
 use self::parking::Parking;
 use crate::policy::Lane;
 use crate::{Router, RouterConfig};
@@ -32,7 +30,7 @@ pub(crate) fn consume(
     health: &Health,
     config: &RouterConfig,
     router: Arc<Router>,
-    outbox: Outbox,
+    outbox: Results,
 ) -> Result<()> {
     let consumer = |group, topics| {
         Consumer::new(

@@ -2,6 +2,7 @@
 
 mod request;
 mod response;
+mod verified;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub(crate) fn routes(door: Arc<Door>) -> Router {
         .route("/v1/embeddings", post(embeddings))
         .route("/v1/models", get(models))
         .route("/v1/models/{*model}", get(model))
+        .route("/v1/reviews/{id}", get(review))
         .route("/v1/budget", get(budget))
         .fallback(response::no_such_route)
         .method_not_allowed_fallback(response::wrong_method)
@@ -40,6 +42,9 @@ async fn chat(State(door): State<Arc<Door>>, request: Request) -> Result<Respons
     let mut call = Call::read(&door, request).await?;
     let (chat, stream) = call.chat()?;
     let (mut run, pass) = call.begin(chat);
+    if run.job.terms.critical {
+        return Ok(verified::response(Box::pin(run.verified()).await, stream));
+    }
     let Some(options) = stream else {
         return Ok(match run.answer::<Completion>().await {
             Ok((answer, attempt)) => {
@@ -126,6 +131,16 @@ async fn model(
             "that model is not configured; see GET /v1/models",
         )
     })
+}
+
+/// The result of a task whose answer was paused, as it stands now.
+async fn review(
+    State(door): State<Arc<Door>>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let pass = door.enter(&headers, Right::Work)?;
+    Ok(Json(pass.router.outcome(&pass.caller, &id).await?).into_response())
 }
 
 /// What the calling agent has left.

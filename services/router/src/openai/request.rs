@@ -85,7 +85,7 @@ impl Call {
             max_cost: options.money("max-cost-usd")?,
             deadline: options.time("deadline")?,
             reply_to: None,
-            evidence: Vec::new(),
+            evidence: body.texts("evidence")?,
             metadata: Map::new(),
         };
         Ok(Self {
@@ -123,6 +123,11 @@ impl Call {
     }
 
     pub fn embed(&mut self) -> Result<EmbedRequest, Refusal> {
+        if self.terms.critical {
+            return Err(invalid(
+                "an embedding cannot be verified; send it without `critical`",
+            ));
+        }
         let usable = |input: &Value| {
             input.is_string() || input.as_array().is_some_and(|items| !items.is_empty())
         };

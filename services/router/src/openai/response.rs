@@ -40,7 +40,11 @@ pub(super) fn failure(result: &TaskResult) -> Response {
         .error
         .as_ref()
         .map_or(("internal", ""), |error| (&error.code, &error.message));
-    routed(result, error(code, message))
+    let mut body = error_body(code, message);
+    if let Some(id) = &result.review_id {
+        body["error"]["review_id"] = id.as_str().into();
+    }
+    routed(result, error_with(code, body))
 }
 
 impl IntoResponse for Refusal {
@@ -49,7 +53,7 @@ impl IntoResponse for Refusal {
     }
 }
 
-const ROUTES: &str = "the routes are POST /v1/chat/completions, POST /v1/embeddings, GET /v1/models and GET /v1/budget";
+const ROUTES: &str = "the routes are POST /v1/chat/completions, POST /v1/embeddings, GET /v1/models, GET /v1/reviews/ID and GET /v1/budget";
 
 pub(super) async fn no_such_route() -> Response {
     (
@@ -82,7 +86,15 @@ fn classify(code: &str) -> (StatusCode, &'static str, bool) {
         Some(ErrorCode::Forbidden | ErrorCode::MustStayLocal | ErrorCode::Decoy) => {
             (StatusCode::FORBIDDEN, "permission_error", false)
         }
-        Some(ErrorCode::UnknownModel) => (StatusCode::NOT_FOUND, "invalid_request_error", false),
+        Some(ErrorCode::Paused) => (StatusCode::CONFLICT, "verification_error", false),
+        Some(ErrorCode::ReviewRejected | ErrorCode::ReviewExpired) => (
+            StatusCode::UNPROCESSABLE_ENTITY,
+            "verification_error",
+            false,
+        ),
+        Some(ErrorCode::UnknownModel | ErrorCode::NotFound) => {
+            (StatusCode::NOT_FOUND, "invalid_request_error", false)
+        }
         Some(ErrorCode::TooLarge) => (
             StatusCode::PAYLOAD_TOO_LARGE,
             "invalid_request_error",
@@ -109,6 +121,10 @@ pub(super) fn error_body(code: &str, message: &str) -> Value {
 }
 
 fn error(code: &str, message: &str) -> Response {
+    error_with(code, error_body(code, message))
+}
+
+fn error_with(code: &str, body: Value) -> Response {
     let (status, _, retry) = classify(code);
     let advice = if retry {
         ("retry-after", "1")
@@ -133,7 +149,7 @@ fn error(code: &str, message: &str) -> Response {
         [advice],
         challenge,
         own.then_some([("x-thymus-refusal", code)]),
-        axum::Json(error_body(code, message)),
+        axum::Json(body),
     )
         .into_response()
 }
@@ -179,6 +195,20 @@ fn routed(result: &TaskResult, mut response: Response) -> Response {
     set(
         const { HeaderName::from_static("x-thymus-overhead-us") },
         Some(&result.overhead_us.to_string()),
+    );
+    if let Some(verification) = &result.verification {
+        set(
+            const { HeaderName::from_static("x-thymus-verdict") },
+            Some(&verification.verdict),
+        );
+        set(
+            const { HeaderName::from_static("x-thymus-score") },
+            Some(&verification.score.to_string()),
+        );
+    }
+    set(
+        const { HeaderName::from_static("x-thymus-review-id") },
+        result.review_id.as_deref(),
     );
     response
 }

@@ -12,7 +12,7 @@ use crate::job::Refusal;
 impl<R> Run<R> {
     /// Whether it must wait for the fleet's lockdown to be lifted. A quarantined agent's task is
     /// refused like a call, since it would hold up the tasks behind it.
-    pub(super) fn check_locks(&self) -> Result<bool, Refusal> {
+    pub fn check_locks(&self) -> Result<bool, Refusal> {
         match self.router.tripwire.lock_on(self.agent.as_deref()) {
             None => Ok(false),
             Some(Lock::Fleet) if self.via == Via::Kafka => Ok(true),

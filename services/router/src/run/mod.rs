@@ -146,12 +146,6 @@ impl<R: Request> Run<R> {
     /// Marks the session if need be, and refuses what can never be answered.
     pub async fn admit(&mut self) -> Result<Lane, Refusal> {
         self.mark_session().await?;
-        if self.job.terms.critical {
-            return Err(Refusal::new(
-                ErrorCode::NoVerifier,
-                "a critical answer is released only once it is verified, and there is no verifier; send the task without `critical`",
-            ));
-        }
         self.lane()
     }
 

@@ -10,10 +10,10 @@ use http::request::Parts;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, json};
 use thymus_service::auth::Right;
-use thymus_service::{Problem, in_time, read_json};
+use thymus_service::{Problem, in_time, read_json, seen_through};
 
+use super::Door;
 use super::rest::{Answer, fields, whole};
-use super::{Door, seen_through};
 use crate::{Plant, Planted, Sentinel};
 
 pub(super) fn routes() -> Router<Arc<Door>> {

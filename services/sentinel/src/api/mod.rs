@@ -12,7 +12,7 @@ use serde::Serialize;
 use thymus_control::lockdown::{Order, Scope};
 use thymus_messages::{ErrorCode, Lockdown, SpatialMap, limits};
 use thymus_service::auth::{Auth, Caller, Right, Role};
-use thymus_service::{Problem, in_time};
+use thymus_service::{Problem, in_time, seen_through};
 use tokio::sync::Semaphore;
 
 use crate::Sentinel;
@@ -43,18 +43,6 @@ struct Status {
     lockdowns: Vec<IncidentView>,
     /// The incidents that stop nothing.
     alerts: Vec<IncidentView>,
-}
-
-/// Runs `work` to its end, also if the caller leaves or stops waiting.
-async fn seen_through<T: Send + 'static>(
-    work: impl Future<Output = Result<T, Problem>> + Send + 'static,
-) -> Result<T, Problem> {
-    tokio::spawn(work).await.map_err(|_| {
-        Problem::new(
-            ErrorCode::Internal,
-            "thymus has a bug that this call trips; please report it",
-        )
-    })?
 }
 
 impl Sentinel {

@@ -10,7 +10,7 @@ use http::{HeaderMap, Uri};
 use serde_json::{Value, json};
 use thymus_messages::{ErrorCode, Fields};
 use thymus_service::auth::Right;
-use thymus_service::{Problem, read_json};
+use thymus_service::{Problem, read_all, read_json};
 
 use super::{Door, decoys};
 
@@ -50,12 +50,7 @@ pub(super) fn whole<T: TryFrom<u64>>(
 
 async fn status(State(door): State<Arc<Door>>, headers: HeaderMap, uri: Uri) -> Answer {
     let (sentinel, caller) = door.enter(&headers, Right::View)?;
-    let all = match uri.query().unwrap_or_default() {
-        "" | "all=false" => false,
-        "all" | "all=true" => true,
-        _ => return Err(Problem::invalid("the only parameter is all=true")),
-    };
-    Ok(Json(json!(sentinel.status(&caller, all).await)))
+    Ok(Json(json!(sentinel.status(&caller, read_all(&uri)?).await)))
 }
 
 async fn engage(State(door): State<Arc<Door>>, headers: HeaderMap, body: Body) -> Answer {

@@ -32,6 +32,10 @@ impl Awaited {
         self.bytes += bytes;
     }
 
+    pub fn contains(&self, name: &Name) -> bool {
+        self.sizes.contains_key(name)
+    }
+
     /// Returns whether it was awaited.
     pub fn remove(&mut self, name: &Name) -> bool {
         let Some(sizes) = self.sizes.get_mut(name) else {

@@ -39,6 +39,15 @@ pub struct Args {
     /// Keep every task on local models
     #[arg(long)]
     local: bool,
+    /// Have every answer verified before it is released
+    #[arg(long)]
+    critical: bool,
+    /// What the answers are checked against, beside each task's own evidence
+    #[arg(long, value_name = "TEXT", requires = "critical")]
+    evidence: Vec<String>,
+    /// After a pause, go on waiting for what the reviewer decides
+    #[arg(long)]
+    wait_for_review: bool,
     /// Give tasks that have no deadline this long, such as 30s
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     deadline: Option<Duration>,
@@ -135,7 +144,7 @@ impl Sender<'_> {
                     }
                 }
                 () = sleep_until(heard + HINT_AFTER), if !idle && !hinted => {
-                    self.tally.note("no result for a while: the model may be slow, or it or the router may be down. `thymus doctor` checks");
+                    self.tally.note("no result for a while: the model may be slow, or it, the router or the verifier may be down. `thymus doctor` checks");
                     hinted = true;
                 }
                 () = sleep_until(heard + self.args.timeout), if !idle => return self.give_up(reading),
@@ -237,6 +246,8 @@ impl Sender<'_> {
         task.deadline = task
             .deadline
             .or_else(|| self.args.deadline.map(|time| jiff::Timestamp::now() + time));
+        task.critical |= self.args.critical;
+        task.evidence.extend_from_slice(&self.args.evidence);
         if self.args.local {
             task.privacy = Privacy::Local;
         }
@@ -292,7 +303,16 @@ impl Sender<'_> {
             id: result.id.clone(),
             agent: self.args.topic.is_none().then(|| result.agent.clone()),
         };
-        let awaited = result.status != Status::Paused && self.awaited.remove(&name);
+        if result.status == Status::Paused && self.args.wait_for_review {
+            if self.awaited.contains(&name) {
+                self.tally.note(&format!(
+                    "an answer waits for the review {}",
+                    result.review_id.unwrap_or_default()
+                ));
+            }
+            return Ok(false);
+        }
+        let awaited = self.awaited.remove(&name);
         if awaited {
             self.tally.show(&result)?;
         }

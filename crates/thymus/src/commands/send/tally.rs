@@ -66,7 +66,8 @@ impl<'a> Tally<'a> {
     }
 
     pub fn note(&self, note: &str) {
-        self.bar.suspend(|| eprintln!("thymus: {note}"));
+        self.bar
+            .suspend(|| eprintln!("thymus: {}", output::harmless(note)));
     }
 
     pub fn show_published(&mut self, id: &str) -> Result<()> {
@@ -117,6 +118,18 @@ fn describe(result: &TaskResult) -> String {
         text += &format!(" by {backend} ({locality}, {tier})");
     }
     text.extend(route.reasons.iter().map(|reason| format!("\n  - {reason}")));
+    if let Some(check) = &result.verification {
+        text += &format!(
+            "\n  - verification: {}, score {}",
+            check.verdict, check.score
+        );
+        text.extend(
+            result
+                .review_id
+                .iter()
+                .map(|id| format!("; see `thymus review show {id}`")),
+        );
+    }
     text += &output::indented(result.output.as_deref().unwrap_or_default());
     if result.finish_reason.as_deref() == Some("length") {
         text += " [cut at the token limit]";

@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use thymus_kafka::{Encoder, Kafka, Outgoing, Producer, PublishError};
 use thymus_messages::{BadMessage, ErrorCode, TaskResult};
 use thymus_service::TraceParent;
 
-use crate::RouterConfig;
+use crate::{Encoder, Kafka, Outgoing, Producer, PublishError};
 
 /// From this many unacknowledged results, those of tasks that had to queue are sent in batches.
 const BUSY: usize = 8;
 
-pub(crate) struct Outbox {
+/// The results topic, and the topics that tasks may name in its place.
+pub struct Results {
     prompt: Producer,
     gathering: Producer,
     /// Each unacknowledged result holds a clone.
@@ -22,10 +22,11 @@ pub(crate) struct Outbox {
     replies: HashMap<String, Encoder<TaskResult>>,
 }
 
-impl Outbox {
-    pub async fn open(kafka: &Kafka, config: &RouterConfig) -> Result<Self> {
+impl Results {
+    /// Registers the schemas, if the format is Avro.
+    pub async fn open(kafka: &Kafka, reply_topics: &[String]) -> Result<Self> {
         let mut replies = HashMap::new();
-        for topic in &config.reply_topics {
+        for topic in reply_topics {
             replies.insert(topic.clone(), kafka.codec().encoder(topic.clone()).await?);
         }
         Ok(Self {
@@ -37,6 +38,7 @@ impl Outbox {
         })
     }
 
+    /// Whether a task may name this topic.
     pub fn allows(&self, reply_to: &str) -> bool {
         reply_to == self.results.topic() || self.replies.contains_key(reply_to)
     }

@@ -1,0 +1,90 @@
+//! What routers and verifiers say to each other. It is stored, so fields are only ever added.
+//!
+//! A router hands an answer over as a [`Submission`]. For a caller that waits on a connection, it
+//! also asks what has become of a check, and gets a [`Reply`] to either.
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use thymus_kafka::{Access, Holds, TopicSpec, Topics};
+use thymus_messages::{Message, TaskResult, VerificationRequest};
+
+/// Holds submissions, keyed by their check, so that a task's first answer is verified first.
+pub fn submissions_topic(topics: &Topics) -> String {
+    topics.named("internal.verifier.submissions")
+}
+
+/// Holds questions. The key is the asker's ticket, and the value a check's id.
+pub fn questions_topic(topics: &Topics) -> String {
+    topics.named("internal.verifier.questions")
+}
+
+/// Holds replies, keyed by the ticket.
+pub fn replies_topic(topics: &Topics) -> String {
+    topics.named("internal.verifier.replies")
+}
+
+/// The three, as a router uses them or as a verifier does.
+pub fn topics(topics: &Topics, is_router: bool) -> [TopicSpec; 3] {
+    let (there, back) = if is_router {
+        (Access::Write, Access::Read)
+    } else {
+        (Access::Read, Access::Write)
+    };
+    [
+        TopicSpec::new(submissions_topic(topics), Holds::Work, there),
+        TopicSpec::new(questions_topic(topics), Holds::Trace, there),
+        TopicSpec::new(replies_topic(topics), Holds::Content, back),
+    ]
+}
+
+/// A name that is the same whenever `parts` are, and gives none of them away.
+pub fn digest(parts: &impl Serialize) -> String {
+    format!(
+        "{:.32x}",
+        Sha256::digest(serde_json::to_vec(parts).unwrap_or_default())
+    )
+}
+
+/// An answer to check.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Submission {
+    /// The id of its check, and of any review. All answers to one task have the same.
+    pub check: String,
+    /// What the lenses read.
+    #[serde(deserialize_with = "checked")]
+    pub request: VerificationRequest,
+    /// For a task's answer, what is withheld and who waits for it.
+    pub held: Option<(Outcome, Destination)>,
+}
+
+fn checked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<VerificationRequest, D::Error> {
+    VerificationRequest::from_value(Value::deserialize(deserializer)?).map_err(de::Error::custom)
+}
+
+/// Where a task's outcome goes.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Destination {
+    /// The results topic, or this one in its place.
+    Topic(Option<String>),
+    /// A caller with this ticket. What a person decides later, it must ask for.
+    Caller(String),
+}
+
+/// A task's result, with the tool calls that a result has no field for.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Outcome {
+    /// The result.
+    #[serde(flatten)]
+    pub result: TaskResult,
+    /// In OpenAI's form.
+    pub tool_calls: Option<Value>,
+}
+
+/// A verifier's answer.
+#[derive(Serialize, Deserialize)]
+pub struct Reply {
+    /// None if there is no such check.
+    pub outcome: Option<Outcome>,
+}

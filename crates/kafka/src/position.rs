@@ -1,0 +1,64 @@
+//! Reads one record again, by where it was written.
+
+use anyhow::{Context, Result, anyhow};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::{Message, Offset, TopicPartitionList};
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+
+use crate::admin::PATIENCE;
+use crate::client::{Reporter, creation_error};
+use crate::{Cluster, Kafka};
+
+/// A record's place in its topic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    /// Its partition.
+    pub partition: i32,
+    /// Its offset.
+    pub offset: i64,
+}
+
+impl Kafka {
+    /// The record's value, or `None` if it has expired. It fails within 5 seconds if Kafka does not say.
+    pub async fn read_at(
+        &self,
+        cluster: &Cluster,
+        group: &str,
+        topic: &str,
+        at: Position,
+    ) -> Result<Option<Vec<u8>>> {
+        let settings = [
+            ("enable.auto.commit", "false"),
+            ("enable.partition.eof", "true"),
+            ("queued.min.messages", "1"),
+            ("fetch.wait.max.ms", "10"),
+        ];
+        let config = self.settings.consumer(group, cluster.in_memory, &settings);
+        let consumer: BaseConsumer<Reporter> = config
+            .create_with_context(self.settings.reporter.clone())
+            .map_err(creation_error)?;
+        let mut partition = TopicPartitionList::new();
+        partition.add_partition_offset(topic, at.partition, Offset::Offset(at.offset))?;
+        let (found, finding) = oneshot::channel();
+        // Dropping a consumer blocks, which the caller need not wait for.
+        std::thread::spawn(move || {
+            let polled = consumer
+                .assign(&partition)
+                .map(|()| consumer.poll(PATIENCE));
+            let _ = found.send(match polled {
+                Ok(Some(Ok(record))) => Ok(record
+                    .payload()
+                    .filter(|_| record.offset() == at.offset)
+                    .map(<[u8]>::to_vec)),
+                Ok(Some(Err(KafkaError::PartitionEOF(_)))) => Ok(None),
+                Ok(Some(Err(error))) | Err(error) => Err(error.into()),
+                Ok(None) => Err(anyhow!("Kafka did not answer")),
+            });
+        });
+        finding
+            .await?
+            .with_context(|| format!("cannot read {topic}"))
+    }
+}

@@ -1,0 +1,174 @@
+//! The router's line to the verifiers, which goes through Kafka and so needs no address or token.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use thymus_fleet::verification::{self, Outcome, Reply, Submission};
+use thymus_kafka::{Cluster, Kafka, Outgoing, Start, Tail, Tailed};
+use thymus_messages::{ErrorCode, limits};
+use thymus_service::TraceParent;
+use tokio::sync::{OnceCell, oneshot};
+
+use crate::job::Refusal;
+
+/// The least that a verifier is given to answer a question, whatever `router.call_wait` is.
+const SHORTEST_WAIT: Duration = Duration::from_secs(2);
+
+/// By ticket. Each is a call in hand, so `router.max_calls` bounds them.
+type Waiting = Arc<Mutex<HashMap<String, oneshot::Sender<Reply>>>>;
+
+pub(crate) struct Line {
+    kafka: Kafka,
+    cluster: Cluster,
+    waiting: Waiting,
+    /// Replies are read only from the first critical call on.
+    listening: OnceCell<()>,
+}
+
+/// The wait for one reply.
+pub(super) struct Ticket {
+    pub id: String,
+    reply: oneshot::Receiver<Reply>,
+    waiting: Waiting,
+}
+
+impl Ticket {
+    pub async fn reply(mut self) -> Option<Outcome> {
+        (&mut self.reply).await.ok()?.outcome
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.waiting.lock().remove(&self.id);
+    }
+}
+
+fn no_verifier() -> Refusal {
+    Refusal::new(
+        ErrorCode::NoVerifier,
+        "a critical answer is released only once it is verified, and no verifier answers; start `thymus serve verifier`, and check Kafka",
+    )
+}
+
+impl Line {
+    pub fn new(kafka: &Kafka, cluster: &Cluster) -> Self {
+        Self {
+            kafka: kafka.clone(),
+            cluster: cluster.clone(),
+            waiting: Waiting::default(),
+            listening: OnceCell::new(),
+        }
+    }
+
+    /// Returns once Kafka has it.
+    pub(super) async fn submit(
+        &self,
+        submission: &Submission,
+        parent: Option<TraceParent>,
+    ) -> Result<(), Refusal> {
+        let too_large = || {
+            Refusal::new(
+                ErrorCode::TooLarge,
+                "the task, its evidence and its answer together pass what one record holds; send less evidence",
+            )
+        };
+        let value = serde_json::to_vec(submission)
+            .ok()
+            .filter(|value| value.len() <= limits::MESSAGE_BYTES);
+        // One that the verifier could not read would get no result at all.
+        let value = value
+            .filter(|value| serde_json::from_slice::<Submission>(value).is_ok())
+            .ok_or_else(too_large)?;
+        let topic = verification::submissions_topic(self.kafka.topics());
+        let record =
+            Outgoing::new(&topic, Some(submission.check.as_bytes()), Some(&value)).traced(parent);
+        self.kafka
+            .producer()
+            .publish(record)
+            .await
+            .map_err(|_| too_large())
+    }
+
+    /// What has become of a check, if there is one.
+    pub(super) async fn ask(
+        &self,
+        check: &str,
+        patience: Duration,
+    ) -> Result<Option<Outcome>, Refusal> {
+        let asked = async {
+            let (ticket, topic) = (
+                self.ticket().await?,
+                verification::questions_topic(self.kafka.topics()),
+            );
+            let question =
+                Outgoing::new(&topic, Some(ticket.id.as_bytes()), Some(check.as_bytes()));
+            self.kafka
+                .producer()
+                .publish(question)
+                .await
+                .map_err(|_| no_verifier())?;
+            Ok(ticket.reply().await)
+        };
+        tokio::time::timeout(patience.max(SHORTEST_WAIT), asked)
+            .await
+            .map_err(|_| no_verifier())?
+    }
+
+    pub(super) async fn ticket(&self) -> Result<Ticket, Refusal> {
+        self.listening
+            .get_or_try_init(|| self.listen())
+            .await
+            .map_err(|error| {
+                tracing::warn!("cannot read the verifier's replies: {error:#}");
+                no_verifier()
+            })?;
+        let (id, (sender, reply)) = (format!("{:032x}", fastrand::u128(..)), oneshot::channel());
+        self.waiting.lock().insert(id.clone(), sender);
+        Ok(Ticket {
+            id,
+            reply,
+            waiting: self.waiting.clone(),
+        })
+    }
+
+    async fn listen(&self) -> anyhow::Result<()> {
+        let (topics, waiting) = (self.kafka.topics(), self.waiting.clone());
+        let mut replies = Tail::open(
+            &self.kafka,
+            &self.cluster,
+            &crate::group(topics),
+            vec![verification::replies_topic(topics)],
+            Start::End,
+        )
+        .await?;
+        self.kafka
+            .lifecycle()
+            .background("the verifier's replies", async move {
+                loop {
+                    match replies.next().await {
+                        Ok(Tailed::Record(record)) => {
+                            let asker = record
+                                .key
+                                .as_deref()
+                                .and_then(|key| waiting.lock().remove(str::from_utf8(key).ok()?));
+                            let _ = asker.and_then(|asker| {
+                                asker
+                                    .send(serde_json::from_slice(record.value.as_deref()?).ok()?)
+                                    .ok()
+                            });
+                        }
+                        Ok(_) => {}
+                        // Only critical calls depend on it, and those say that no verifier answers.
+                        Err(error) => {
+                            tracing::error!("cannot read the verifier's replies: {error:#}");
+                            tokio::time::sleep(Duration::from_secs(1)).await;
+                        }
+                    }
+                }
+            });
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! Critical tasks. Their answers leave the router only for the verifier, and come back only as it rules.
+
+mod brief;
+mod line;
+
+use thymus_fleet::verification::{Destination, Outcome, Submission};
+use thymus_messages::{ErrorCode, TaskResult};
+use thymus_models::{ChatRequest, Completion};
+use thymus_service::Problem;
+use thymus_service::auth::{Caller, Role};
+use tokio::time::timeout_at;
+
+pub(crate) use self::line::Line;
+use crate::Router;
+use crate::job::Refusal;
+use crate::run::Run;
+
+impl Run<ChatRequest> {
+    /// Returns once Kafka has the answer of a Kafka task. The verifier publishes its results.
+    pub async fn hand_over(&self, result: &TaskResult) -> Result<(), Refusal> {
+        let outcome = Outcome {
+            result: result.clone(),
+            tool_calls: None,
+        };
+        let submission =
+            self.submission(outcome, Destination::Topic(self.job.terms.reply_to.clone()));
+        self.router
+            .verifier
+            .submit(&submission, self.trace.onward())
+            .await
+    }
+
+    /// Everything from admission to the verifier's ruling, for a caller that waits on a connection.
+    pub async fn verified(&mut self) -> Outcome {
+        let bare = |result| Outcome {
+            result,
+            tool_calls: None,
+        };
+        let (answer, attempt) = match self.earlier_outcome().await {
+            Ok(Some(outcome)) => return outcome,
+            Ok(None) => match self.answer::<Completion>().await {
+                Ok(answered) => answered,
+                Err(refusal) => return bare(self.refused(refusal)),
+            },
+            Err(refusal) => return bare(self.refused(refusal)),
+        };
+        let result = self.answered(attempt, answer.usage, answer.finish_reason, None);
+        let held = Outcome {
+            result: TaskResult {
+                output: Some(answer.text),
+                ..result.clone()
+            },
+            tool_calls: answer.tool_calls,
+        };
+        self.ruling(held).await.unwrap_or_else(|refusal| {
+            let review_id = Some(self.check_id()).filter(|_| refusal.code != ErrorCode::TooLarge);
+            bare(
+                TaskResult {
+                    review_id,
+                    ..result
+                }
+                .with_error(refusal.code, refusal.message),
+            )
+        })
+    }
+
+    /// Asked before any model is, so that no money is spent on a repeat, or while no verifier runs.
+    async fn earlier_outcome(&self) -> Result<Option<Outcome>, Refusal> {
+        self.check_locks()?;
+        brief::check(self.job.request.content())?;
+        self.router
+            .verifier
+            .ask(&self.check_id(), self.fleet.rules.config.call_wait)
+            .await
+    }
+
+    async fn ruling(&self, held: Outcome) -> Result<Outcome, Refusal> {
+        let late = || {
+            Refusal::new(
+                ErrorCode::DeadlineExceeded,
+                "the answer was not verified before the deadline; its outcome can be fetched later by the review's id",
+            )
+        };
+        let ruled = async {
+            let ticket = self.router.verifier.ticket().await?;
+            let submission = self.submission(held, Destination::Caller(ticket.id.clone()));
+            self.router
+                .verifier
+                .submit(&submission, self.trace.onward())
+                .await?;
+            ticket.reply().await.ok_or_else(late)
+        };
+        tokio::select! {
+            biased;
+            lock = self.router.tripwire.until_locked(self.agent.as_deref()) => Err(Problem::from(lock).into()),
+            ruled = timeout_at(self.deadline, ruled) => ruled.map_err(|_| late())?,
+        }
+    }
+
+    /// The same for a redelivery or a retry, and not for another task that uses the id again.
+    fn check_id(&self) -> String {
+        let (terms, ChatRequest { messages, params }) =
+            (&self.job.terms, self.job.request.content());
+        thymus_fleet::verification::digest(&(
+            self.via.name(),
+            &terms.agent,
+            &terms.id,
+            messages,
+            params,
+            &terms.evidence,
+        ))
+    }
+
+    fn submission(&self, outcome: Outcome, to: Destination) -> Submission {
+        let request = brief::request(&self.job.terms, self.job.request.content(), &outcome);
+        Submission {
+            check: self.check_id(),
+            request,
+            held: Some((outcome, to)),
+        }
+    }
+}
+
+impl Router {
+    /// What has become of a task whose answer was paused. Only its agent and operators are told.
+    pub(crate) async fn outcome(
+        &self,
+        caller: &Caller,
+        review_id: &str,
+    ) -> Result<Outcome, Refusal> {
+        let outcome = match review_id.len() {
+            1..=64 => {
+                self.verifier
+                    .ask(review_id, self.fleet.current().rules.config.call_wait)
+                    .await?
+            }
+            _ => None,
+        };
+        let outcome = outcome.filter(|outcome| {
+            caller.role == Role::Operator || outcome.result.agent == *caller.name
+        });
+        outcome.ok_or_else(|| {
+            Refusal::new(
+                ErrorCode::NotFound,
+                "you have no review with that id, or it is no longer kept",
+            )
+        })
+    }
+}

@@ -1,0 +1,241 @@
+//! What can be asked of a verifier. HTTP and gRPC are two doors to it.
+
+pub mod grpc;
+pub mod rest;
+
+use std::sync::{Arc, OnceLock};
+
+use http::HeaderMap;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+use thymus_control::time;
+use thymus_lenses::MOST_ANSWER_BYTES;
+use thymus_messages::{ErrorCode, Fields, Finding, Ruling, Score, Verdict, VerificationRequest};
+use thymus_service::auth::{Auth, Caller, Right, Role};
+use thymus_service::{Problem, TraceParent, seen_through};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::check::Check;
+use crate::reviews::Order;
+use crate::{Desk, examine, release};
+
+const REASON_BYTES: usize = 500;
+const MOST_LISTED: usize = 10_000;
+const DECISION_TIME: std::time::Duration = std::time::Duration::from_secs(20);
+
+pub(crate) struct Door {
+    auth: Auth,
+    pub desk: OnceLock<Arc<Desk>>,
+    room: Arc<Semaphore>,
+}
+
+impl Door {
+    pub fn new(auth: Auth, max_calls: u32) -> Self {
+        Self {
+            auth,
+            desk: OnceLock::new(),
+            room: Arc::new(Semaphore::new(max_calls as usize)),
+        }
+    }
+
+    fn enter(&self, headers: &HeaderMap, right: Right) -> Result<(&Arc<Desk>, Caller), Problem> {
+        let caller = self.auth.check(headers, right)?;
+        Ok((self.desk.get().ok_or_else(Problem::not_ready)?, caller))
+    }
+
+    /// Room for one answer to be scored.
+    fn place(&self) -> Result<OwnedSemaphorePermit, Problem> {
+        let full = |_| {
+            Problem::new(
+                ErrorCode::Overloaded,
+                "the verifier has as many calls in hand as verifier.max_calls allows; try again, or publish to the requests topic",
+            )
+        };
+        self.room.clone().try_acquire_owned().map_err(full)
+    }
+}
+
+/// A review, with no content.
+#[derive(Serialize)]
+struct ReviewView {
+    id: String,
+    subject: String,
+    agent: String,
+    verdict: Ruling,
+    score: Score,
+    reasons: Vec<String>,
+    digest: String,
+    opened_at: Timestamp,
+    expires_at: Option<Timestamp>,
+    decided_at: Option<Timestamp>,
+    reviewer: Option<String>,
+    reason: Option<String>,
+    expired: bool,
+}
+
+/// A review with its content, for as long as that is kept.
+#[derive(Serialize)]
+struct ReviewDetail {
+    #[serde(flatten)]
+    review: ReviewView,
+    request: Option<VerificationRequest>,
+    tool_calls: Option<Value>,
+    findings: Vec<Finding>,
+    edited_answer: Option<String>,
+}
+
+impl From<Check> for ReviewView {
+    fn from(check: Check) -> Self {
+        let (expired, decided_at) = (
+            check.has_expired(),
+            check.decision.as_ref().map(|decision| time(decision.at)),
+        );
+        let (reviewer, reason) = check
+            .decision
+            .map(|decision| (decision.reviewer, decision.reason))
+            .unwrap_or_default();
+        Self {
+            id: check.id,
+            subject: check.subject,
+            agent: check.agent,
+            verdict: check.ruling,
+            score: check.score,
+            reasons: check.reasons,
+            digest: check.digest,
+            opened_at: time(check.at),
+            expires_at: check.expires_at.map(time),
+            decided_at,
+            reviewer,
+            reason,
+            expired,
+        }
+    }
+}
+
+impl Desk {
+    async fn verify(
+        self: &Arc<Self>,
+        caller: &Caller,
+        mut request: VerificationRequest,
+        headers: &HeaderMap,
+        place: OwnedSemaphorePermit,
+    ) -> Result<Verdict, Problem> {
+        request.agent = caller.agent(request.agent);
+        let submission = examine::submission(request, || {
+            format!("call-{:024x}", fastrand::u128(..1 << 96))
+        });
+        let (this, parent) = (self.clone(), TraceParent::of(headers));
+        seen_through(async move {
+            let (_place, (check, dossier)) = (place, this.examine(&submission, parent).await?);
+            this.tell(&check, dossier.as_ref(), None, parent).await;
+            Ok(release::verdict(&check, dossier.as_ref()))
+        })
+        .await
+    }
+
+    /// The latest 10,000, oldest first. An agent is shown only its own.
+    async fn reviews(&self, caller: &Caller, all: bool) -> Vec<ReviewView> {
+        // While Kafka is away, the list is what this replica knows.
+        let _ = self.checks.sync().await;
+        let may_see = |check: &Check| {
+            matches!(caller.role, Role::Operator | Role::Viewer) || check.agent == *caller.name
+        };
+        let is_listed = |check: &&Check| {
+            check.expires_at.is_some() && (all || check.is_open()) && may_see(check)
+        };
+        let mut checks: Vec<_> = self
+            .checks
+            .read(|every| every.entries().filter(is_listed).cloned().collect());
+        checks.sort_by_key(|check| check.at);
+        checks
+            .drain(checks.len().saturating_sub(MOST_LISTED)..)
+            .map(Into::into)
+            .collect()
+    }
+
+    async fn detail(&self, id: &str) -> Result<ReviewDetail, Problem> {
+        let (check, dossier) = self.review(id).await?;
+        let Verdict {
+            findings,
+            edited_answer,
+            ..
+        } = release::verdict(&check, dossier.as_ref());
+        let (request, held) = dossier
+            .map(|dossier| (dossier.submission.request, dossier.submission.held))
+            .unzip();
+        let tool_calls = held.flatten().and_then(|(held, _)| held.tool_calls);
+        Ok(ReviewDetail {
+            review: check.into(),
+            request,
+            tool_calls,
+            findings,
+            edited_answer,
+        })
+    }
+
+    async fn order(
+        self: &Arc<Self>,
+        caller: &Caller,
+        id: String,
+        verb: &str,
+        mut fields: Fields,
+    ) -> Result<ReviewView, Problem> {
+        fields.only(&["answer", "reason", "reviewer", "digest"])?;
+        let (answer, reason) = (
+            fields.text("answer")?,
+            fields
+                .text("reason")?
+                .filter(|reason| !reason.trim().is_empty()),
+        );
+        let ruling = match (verb, &answer) {
+            ("approve", None) => Ruling::Approved,
+            ("reject", None) => Ruling::Rejected,
+            ("edit", Some(answer))
+                if !answer.trim().is_empty() && answer.len() <= MOST_ANSWER_BYTES =>
+            {
+                Ruling::Edited
+            }
+            _ => {
+                return Err(Problem::invalid(format!(
+                    "the decision must be approve, reject, or edit with an `answer` of 1 to {MOST_ANSWER_BYTES} bytes"
+                )));
+            }
+        };
+        if reason
+            .as_ref()
+            .is_some_and(|reason| reason.len() > REASON_BYTES)
+        {
+            return Err(Problem::invalid(format!(
+                "`reason` may have at most {REASON_BYTES} bytes"
+            )));
+        }
+        let reviewer = self.redacted(
+            caller
+                .agent(fields.name("reviewer")?)
+                .unwrap_or_else(|| caller.name.to_string()),
+        );
+        let (this, order) = (
+            self.clone(),
+            Order {
+                ruling,
+                answer,
+                reviewer,
+                reason: reason.map(|reason| self.redacted(reason)),
+                digest: fields.name("digest")?,
+            },
+        );
+        let decided = tokio::time::timeout(
+            DECISION_TIME,
+            seen_through(async move { this.decide(&id, order).await }),
+        )
+        .await;
+        let away = |_| {
+            Problem::new(
+                ErrorCode::Unavailable,
+                "Kafka did not confirm it in time; it may still take effect, so look at the review again",
+            )
+        };
+        decided.map_err(away)?.map(Into::into)
+    }
+}

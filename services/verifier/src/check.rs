@@ -1,0 +1,182 @@
+//! What has been decided about one answer. It holds no content, and there is no I/O and no clock here.
+//!
+//! It is stored, so fields are only ever added.
+
+use serde::{Deserialize, Serialize};
+use thymus_breaker::Millis;
+use thymus_control::Revised;
+use thymus_kafka::Position;
+use thymus_messages::{Ruling, Score};
+
+/// How long whoever ends a review has to tell of it, before another replica does.
+const CLAIM: Millis = 15_000;
+/// Longer than any task can be redelivered.
+const REVIEW_IS_KEPT: Millis = 31 * 86_400_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Check {
+    version: u32,
+    pub id: String,
+    revision: u64,
+    /// The id of the task or the request, and its agent, unless those are secrets.
+    pub subject: String,
+    pub agent: String,
+    /// That of the one answer that this is about.
+    pub digest: String,
+    pub dossier: Position,
+    pub at: Millis,
+    pub score: Score,
+    pub reasons: Vec<String>,
+    pub ruling: Ruling,
+    /// Set if it paused, and so is a review.
+    pub expires_at: Option<Millis>,
+    pub decision: Option<Decision>,
+    /// When the decision is next to be told, until it has been.
+    pub tell_at: Option<Millis>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Decision {
+    /// None if the review expired.
+    pub reviewer: Option<String>,
+    pub reason: Option<String>,
+    pub at: Millis,
+}
+
+impl Revised for Check {
+    type Name = String;
+
+    fn blank(id: String) -> Self {
+        Self {
+            version: 1,
+            id,
+            revision: 0,
+            subject: String::new(),
+            agent: String::new(),
+            digest: String::new(),
+            dossier: Position::default(),
+            at: 0,
+            score: Score::ONE,
+            reasons: Vec::new(),
+            ruling: Ruling::Rejected,
+            expires_at: None,
+            decision: None,
+            tell_at: None,
+        }
+    }
+
+    fn name(&self) -> &String {
+        &self.id
+    }
+
+    fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    fn advance(&mut self) {
+        self.revision += 1;
+    }
+}
+
+impl Check {
+    pub fn review_id(&self) -> Option<String> {
+        self.expires_at.map(|_| self.id.clone())
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.ruling == Ruling::Paused
+    }
+
+    pub fn has_expired(&self) -> bool {
+        self.decision
+            .as_ref()
+            .is_some_and(|decision| decision.reviewer.is_none())
+    }
+
+    /// Ends the review, unless it has ended or its time is up. Says whether it did.
+    pub fn decide(&mut self, ruling: Ruling, decision: Decision) -> bool {
+        let is_in_time = self.is_open() && self.expires_at.is_some_and(|at| decision.at < at);
+        if is_in_time {
+            self.end(ruling, decision);
+        }
+        is_in_time
+    }
+
+    /// Rejects a review whose time is up. Says whether it did.
+    pub fn expire(&mut self, now: Millis) -> bool {
+        let is_late = self.is_open() && self.expires_at.is_none_or(|at| at <= now);
+        if is_late {
+            self.end(
+                Ruling::Rejected,
+                Decision {
+                    reviewer: None,
+                    reason: None,
+                    at: now,
+                },
+            );
+        }
+        is_late
+    }
+
+    fn end(&mut self, ruling: Ruling, decision: Decision) {
+        (self.ruling, self.tell_at, self.decision) =
+            (ruling, Some(decision.at + CLAIM), Some(decision));
+    }
+
+    /// Takes over the telling of a decision from a replica that has not done it. Says whether it did.
+    pub fn claim(&mut self, now: Millis) -> bool {
+        let is_due = self.tell_at.is_some_and(|at| at <= now);
+        self.tell_at = self.tell_at.map(|at| if is_due { now + CLAIM } else { at });
+        is_due
+    }
+
+    pub fn is_settled(&self) -> bool {
+        !self.is_open() && self.tell_at.is_none()
+    }
+
+    /// From when it may be forgotten. One that passed is of no use once its content is gone.
+    pub fn kept_until(&self, retention: Millis) -> Millis {
+        self.at
+            + if self.expires_at.is_some() {
+                retention.max(REVIEW_IS_KEPT)
+            } else {
+                retention
+            }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const STORED: &str = r#"{"version":1,"id":"c","revision":1,"subject":"t","agent":"a","digest":"d","dossier":{"partition":0,"offset":4},
+        "at":0,"score":0.9,"reasons":["contradicted"],"ruling":"paused","expires_at":100000,"decision":null,"tell_at":null,"later":1}"#;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(71), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_review_ends_once_and_after_its_time_only_by_rejection(steps in prop::collection::vec((0..6usize, 0..30_000u64), 1..20)) {
+            let (mut check, mut now, mut ended) = (serde_json::from_str::<Check>(STORED).unwrap(), 0, Vec::new());
+            for (step, pause) in steps {
+                now += pause;
+                let before = check.clone();
+                let has_ended = match [Ruling::Approved, Ruling::Edited, Ruling::Rejected].get(step) {
+                    Some(ruling) => check.decide(*ruling, Decision { reviewer: Some("r".into()), reason: None, at: now }),
+                    None if step == 3 => check.expire(now),
+                    None => {
+                        let claimed = check.claim(now);
+                        prop_assert!(!check.claim(now) && claimed == (check != before));
+                        false
+                    }
+                };
+                ended.extend(has_ended.then_some(check.ruling));
+                prop_assert!(!has_ended || (check.has_expired() == (now >= 100_000) && !check.is_settled()));
+                prop_assert!(!check.has_expired() || check.ruling == Ruling::Rejected);
+            }
+            prop_assert!(ended == [check.ruling] || (ended.is_empty() && check.is_open()));
+        }
+    }
+}

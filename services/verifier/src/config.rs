@@ -1,0 +1,146 @@
+//! The `verifier` section.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use thymus_lenses::{Limit, ScoringConfig, Verifier, check_shadow};
+use thymus_messages::Score;
+use thymus_models::BackendConfig;
+use thymus_privacy::{PrivacyConfig, Scanner};
+use url::Url;
+
+/// The `verifier` section. [`ScoringConfig`] describes the keys that it shares with this.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[allow(missing_docs)]
+pub struct VerifierConfig {
+    /// Serves gRPC and HTTP. The next port up serves health and metrics.
+    pub listen: SocketAddr,
+    pub threshold: Score,
+    pub model: String,
+    pub shadow: Option<BackendConfig>,
+    pub weights: Option<PathBuf>,
+    pub limits: Vec<Limit>,
+    /// A review that nobody has decided by then is rejected.
+    #[serde(with = "humantime_serde")]
+    pub expire_after: Duration,
+    /// How many answers are scored at once.
+    pub concurrency: u32,
+    /// How many HTTP and gRPC calls may wait for that.
+    pub max_calls: u32,
+}
+
+impl Default for VerifierConfig {
+    fn default() -> Self {
+        let ScoringConfig {
+            threshold,
+            model,
+            shadow,
+            weights,
+            limits,
+        } = ScoringConfig::default();
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7430).into(),
+            threshold,
+            model,
+            shadow,
+            weights,
+            limits,
+            expire_after: Duration::from_secs(86_400),
+            concurrency: 2,
+            max_calls: 32,
+        }
+    }
+}
+
+/// What the verifier needs to know of the other sections.
+#[derive(Clone)]
+pub struct Surroundings {
+    /// What counts as a secret.
+    pub privacy: PrivacyConfig,
+    /// The servers of the router's backends.
+    pub primaries: Vec<Url>,
+    /// The topics that a task's `reply_to` may name.
+    pub reply_topics: Vec<String>,
+    /// How long the topics keep content.
+    pub content_retention: Duration,
+    /// Whether this is `thymus dev`, where the shadow may share a server.
+    pub is_dev: bool,
+}
+
+/// One version of the keys that settle a score.
+pub(crate) struct Scoring {
+    pub lenses: Verifier,
+    pub scanner: Scanner,
+    pub config: ScoringConfig,
+    privacy: PrivacyConfig,
+}
+
+impl Scoring {
+    /// Whether it would score the same, so that the model need not be loaded again.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.config, &self.privacy, self.lenses.weights())
+            == (&other.config, &other.privacy, other.lenses.weights())
+    }
+}
+
+impl VerifierConfig {
+    /// The keys that settle a score.
+    pub fn scoring_config(&self) -> ScoringConfig {
+        let Self {
+            threshold,
+            model,
+            shadow,
+            weights,
+            limits,
+            ..
+        } = self.clone();
+        ScoringConfig {
+            threshold,
+            model,
+            shadow,
+            weights,
+            limits,
+        }
+    }
+
+    /// Whether the shadow is on a server of the router's.
+    pub fn shares_server(&self, around: &Surroundings) -> bool {
+        self.shadow.iter().any(|shadow| {
+            around
+                .primaries
+                .iter()
+                .any(|url| thymus_models::same_server(url, &shadow.url))
+        })
+    }
+
+    /// Fails if a verifier could not start with it. It calls nothing.
+    pub fn check(&self, around: &Surroundings) -> Result<()> {
+        self.scoring(around).map(drop)
+    }
+
+    pub(crate) fn scoring(&self, around: &Surroundings) -> Result<Scoring> {
+        ensure!(
+            self.expire_after >= Duration::from_secs(1)
+                && self.expire_after < around.content_retention,
+            "verifier.expire_after must be at least 1s, and under kafka.content_retention, after which the answer is gone"
+        );
+        ensure!(
+            (1..=64).contains(&self.concurrency) && (1..=1024).contains(&self.max_calls),
+            "verifier.concurrency must be from 1 to 64, and verifier.max_calls from 1 to 1,024"
+        );
+        if let Some(shadow) = &self.shadow {
+            check_shadow(shadow, around.primaries.iter().filter(|_| !around.is_dev))?;
+        }
+        let (config, privacy) = (self.scoring_config(), around.privacy.clone());
+        Ok(Scoring {
+            lenses: Verifier::new(&config, &privacy)?,
+            scanner: Scanner::new(&privacy)?,
+            config,
+            privacy,
+        })
+    }
+}

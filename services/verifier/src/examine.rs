@@ -1,0 +1,155 @@
+//! Scores an answer, unless its check has been made: only the first answer of a check ever counts.
+
+use std::time::{Duration, Instant};
+
+use thymus_breaker::{millis, now};
+use thymus_control::Revised;
+use thymus_fleet::verification::{Submission, digest};
+use thymus_kafka::Entry;
+use thymus_messages::{ANONYMOUS, ErrorCode, Ruling, TraceKind, VerificationRequest};
+use thymus_service::{Problem, Trace, TraceParent};
+
+use crate::check::Check;
+use crate::dossier::Dossier;
+use crate::{Desk, metrics};
+
+const MOST_OPEN: usize = 10_000;
+const MOST_REASONS: usize = 8;
+
+/// A request of a user's own. Another answer under the same id is another check.
+pub(crate) fn submission(
+    mut request: VerificationRequest,
+    id: impl FnOnce() -> String,
+) -> Submission {
+    request.id.get_or_insert_with(id);
+    Submission {
+        check: digest(&("request", &request)),
+        request,
+        held: None,
+    }
+}
+
+impl Desk {
+    /// The check that stands, and its content if that is still kept. An error with `too_large` is for good, and any other passes.
+    pub(crate) async fn examine(
+        &self,
+        submission: &Submission,
+        parent: Option<TraceParent>,
+    ) -> Result<(Check, Option<Dossier>), Problem> {
+        let standing = || self.checks.read(|all| all.get(&submission.check).cloned());
+        self.checks.sync().await?;
+        if standing().is_none() {
+            let open = self
+                .checks
+                .read(|all| all.entries().filter(|check| check.is_open()).count());
+            if open >= MOST_OPEN {
+                return Err(Problem::new(
+                    ErrorCode::Overloaded,
+                    format!("{MOST_OPEN} reviews are open; decide some, or let them expire"),
+                ));
+            }
+            let (check, dossier) = self.score(submission, parent).await?;
+            if self.checks.propose(check.clone()).await? {
+                return Ok((check, Some(dossier)));
+            }
+        }
+        let check = standing().ok_or_else(|| {
+            Problem::new(
+                ErrorCode::Unavailable,
+                "the check could not be stored; try again",
+            )
+        })?;
+        let dossier = self.fetch(&check).await?;
+        Ok((check, dossier))
+    }
+
+    async fn score(
+        &self,
+        submission: &Submission,
+        parent: Option<TraceParent>,
+    ) -> Result<(Check, Dossier), Problem> {
+        let (request, turn) = (&submission.request, self.turns.acquire().await);
+        let (trace, began) = (
+            Trace::new(
+                tracing::info_span!("verifier.check", otel.kind = "consumer"),
+                parent,
+            ),
+            Instant::now(),
+        );
+        let scoring = self.scoring.load_full();
+        let verdict = scoring.lenses.verify(request).await;
+        drop(turn);
+        let mut dossier = Dossier {
+            submission: submission.clone(),
+            verdict,
+        };
+        let (at, verdict) = (now(), &dossier.verdict);
+        let mut check = Check::blank(submission.check.clone());
+        check.subject = self.redacted(request.id.clone().unwrap_or_default());
+        check.agent = self.redacted(request.agent.as_deref().unwrap_or(ANONYMOUS).to_owned());
+        (check.digest, check.at, check.score, check.ruling) =
+            (dossier.digest(), at, verdict.score, verdict.verdict);
+        if verdict.verdict == Ruling::Paused {
+            check.expires_at = Some(at + millis(self.config.expire_after));
+            check.reasons = verdict
+                .findings
+                .iter()
+                .take(MOST_REASONS)
+                .map(|finding| format!("{}: {}", finding.lens, finding.reason()))
+                .collect();
+        }
+        trace.set("thymus.verdict", || check.ruling.as_str());
+        trace.set("thymus.score", || check.score.get());
+        self.report(
+            &check,
+            &dossier,
+            scoring.config.threshold,
+            began.elapsed(),
+            trace.onward(),
+        );
+        check.dossier = self.file(&mut dossier).await?;
+        Ok((check, dossier))
+    }
+
+    fn report(
+        &self,
+        check: &Check,
+        dossier: &Dossier,
+        threshold: thymus_messages::Score,
+        took: Duration,
+        parent: Option<TraceParent>,
+    ) {
+        metrics::VERDICTS
+            .with_label_values(&[check.ruling.as_str()])
+            .inc();
+        metrics::TIME
+            .with_label_values(&[] as &[&str])
+            .observe(took.as_secs_f64());
+        let side = if check.is_open() { "above" } else { "at most" };
+        let mut entry = Entry::new(
+            TraceKind::ShadowVerification,
+            &check.subject,
+            format!("the score {} is {side} {threshold}", check.score),
+        )
+        .by(&check.agent)
+        .traced(parent)
+        .with("verdict", Some(check.ruling))
+        .with("score", Some(check.score))
+        .with("threshold", Some(threshold))
+        .with("review_id", check.review_id())
+        .with("digest", Some(&check.digest))
+        .with("took_ms", Some(took.as_millis()));
+        for lens in &dossier.verdict.lenses {
+            let score = lens
+                .score
+                .map_or("none".to_owned(), |score| score.to_string());
+            entry = entry
+                .with(&format!("{}_score", lens.lens), Some(score))
+                .with(
+                    &format!("{}_reasons", lens.lens),
+                    Some(lens.reasons.join("; ")),
+                );
+        }
+        self.trace.change(entry);
+    }
+}

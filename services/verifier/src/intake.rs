@@ -1,0 +1,174 @@
+//! The Kafka doors: users' requests, routers' submissions, and routers' questions.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use thymus_fleet::verification::{self, Destination, Outcome, Submission};
+use thymus_kafka::consumer::{Consumer, Handler, Subscription, Turn, Unfinished};
+use thymus_kafka::{Record, Start, Tail, Tailed, until_ready};
+use thymus_messages::{BadMessage, ErrorCode};
+use thymus_service::{Gate, Health, Problem};
+use tokio::sync::Semaphore;
+
+use crate::{Desk, examine, release};
+
+/// Past this, a question goes unanswered, and its caller is told to try again.
+const QUESTIONS_AT_ONCE: usize = 256;
+const TRY_AGAIN: Duration = Duration::from_secs(1);
+
+struct Answers(Arc<Desk>);
+
+impl Handler for Answers {
+    /// Records with one key are handled in order, so no later answer to a task overtakes its first.
+    async fn handle(&self, record: &Record, turn: &mut Turn) -> Result<(), Unfinished> {
+        let (desk, parent) = (&self.0, record.trace_parent());
+        let submission = self.read(record).await.map_err(Unfinished::Bad)?;
+        let examined = async {
+            loop {
+                match desk.examine(&submission, parent).await {
+                    Err(problem) if problem.code != ErrorCode::TooLarge => {
+                        tokio::time::sleep(TRY_AGAIN).await
+                    }
+                    done => return done,
+                }
+            }
+        };
+        let to = submission.held.as_ref().map(|(_, to)| to);
+        match turn
+            .recall()
+            .run_until_cancelled(examined)
+            .await
+            .ok_or(Unfinished::Recalled)?
+        {
+            Ok((check, dossier)) => {
+                desk.tell(&check, dossier.as_ref(), to, parent).await;
+                Ok(())
+            }
+            Err(problem) => Err(Unfinished::Bad(self.refuse(submission, problem).await)),
+        }
+    }
+}
+
+impl Answers {
+    async fn read(&self, record: &Record) -> Result<Submission, BadMessage> {
+        let (kafka, value) = (&self.0.kafka, record.value.as_deref());
+        if *record.topic == kafka.topics().verification_requests() {
+            return Ok(examine::submission(
+                kafka.codec().decode(value).await?,
+                || record.position(),
+            ));
+        }
+        let foreign = |_| {
+            BadMessage::new(
+                ErrorCode::Malformed,
+                "no router wrote this record; publish requests to the verifier.requests topic",
+            )
+        };
+        serde_json::from_slice(value.unwrap_or_default()).map_err(foreign)
+    }
+
+    /// A task whose answer cannot be stored still gets a result.
+    async fn refuse(
+        &self,
+        submission: Submission,
+        Problem { code, message }: Problem,
+    ) -> BadMessage {
+        if let Some((held, to)) = submission.held {
+            let result = held.result.with_error(code, &message);
+            match to {
+                Destination::Topic(reply_to) => {
+                    _ = self
+                        .0
+                        .results
+                        .publish(result, reply_to.as_deref(), None, false)
+                        .await
+                }
+                Destination::Caller(ticket) => {
+                    self.0
+                        .reply(
+                            ticket.as_bytes(),
+                            Some(Outcome {
+                                result,
+                                tool_calls: None,
+                            }),
+                        )
+                        .await
+                }
+            }
+        }
+        BadMessage::new(code, message)
+    }
+}
+
+impl Desk {
+    pub(crate) async fn take_in(self: &Arc<Self>, health: &Health, started: &Gate) -> Result<()> {
+        let (topics, group) = (self.kafka.topics(), crate::group(self.kafka.topics()));
+        // Each has a consumer of its own, so that a backlog of requests does not hold critical tasks up.
+        for (group, topic) in [
+            (group.clone(), topics.verification_requests()),
+            (
+                format!("{group}.tasks"),
+                verification::submissions_topic(topics),
+            ),
+        ] {
+            let subscription = Subscription {
+                group,
+                topics: vec![topic],
+                window: 4 * self.config.concurrency,
+            };
+            Consumer::new(&self.kafka, &self.cluster, health, subscription)?
+                .run(Answers(self.clone()), self.trace.clone())?;
+        }
+        let questions = until_ready(started, || {
+            Tail::open(
+                &self.kafka,
+                &self.cluster,
+                &group,
+                vec![verification::questions_topic(topics)],
+                Start::End,
+            )
+        })
+        .await;
+        self.kafka.lifecycle().background(
+            "routers' questions",
+            self.clone().answer_questions(questions),
+        );
+        Ok(())
+    }
+
+    /// Every replica answers each, and the router takes the first. So no question waits for a rebalance.
+    async fn answer_questions(self: Arc<Self>, mut questions: Tail) -> Result<()> {
+        let room = Arc::new(Semaphore::new(QUESTIONS_AT_ONCE));
+        loop {
+            let Tailed::Record(Record {
+                key: Some(ticket),
+                value: Some(id),
+                ..
+            }) = questions.next().await?
+            else {
+                continue;
+            };
+            let (Ok(place), this) = (room.clone().try_acquire_owned(), self.clone()) else {
+                continue;
+            };
+            tokio::spawn(async move {
+                if let Ok(outcome) = this.outcome_of(&String::from_utf8_lossy(&id)).await {
+                    this.reply(&ticket, outcome).await;
+                }
+                drop(place);
+            });
+        }
+    }
+
+    async fn outcome_of(&self, id: &str) -> Result<Option<Outcome>, Problem> {
+        let Some(check) = self.check(id).await? else {
+            return Ok(None);
+        };
+        let dossier = self.fetch(&check).await?;
+        let is_task = dossier
+            .as_ref()
+            .is_none_or(|dossier| dossier.submission.held.is_some());
+        Ok(is_task.then(|| release::outcome(&check, dossier.as_ref())))
+    }
+}

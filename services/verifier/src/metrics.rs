@@ -1,0 +1,30 @@
+//! What the verifier exports. `docs/operations.md` lists the same.
+
+use std::sync::LazyLock;
+
+use thymus_service::metrics::{HistogramVec, IntCounterVec, IntGaugeVec, counter, gauge, seconds};
+
+pub static VERDICTS: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    counter(
+        "thymus_verifier_verdicts_total",
+        "Answers that were scored, and reviews that ended.",
+        &["verdict"],
+    )
+});
+
+pub static TIME: LazyLock<HistogramVec> = LazyLock::new(|| {
+    seconds(
+        "thymus_verifier_seconds",
+        "Time that the lenses took on one answer.",
+        0.002,
+        &[],
+    )
+});
+
+pub static OPEN: LazyLock<IntGaugeVec> = LazyLock::new(|| {
+    gauge(
+        "thymus_reviews_open",
+        "Reviews that wait for a person.",
+        &[],
+    )
+});

@@ -1,0 +1,222 @@
+//! Tells of a check as it stands. This is the one place that lets a withheld answer out.
+
+use thymus_fleet::verification::{self, Destination, Outcome, Reply};
+use thymus_kafka::Outgoing;
+use thymus_messages::{ErrorCode, Ruling, Status, TaskResult, Verdict, Verification};
+use thymus_service::TraceParent;
+
+use crate::Desk;
+use crate::check::Check;
+use crate::dossier::Dossier;
+
+pub(crate) fn verdict(check: &Check, dossier: Option<&Dossier>) -> Verdict {
+    let (scored, decision) = (
+        dossier.map(|dossier| dossier.verdict.clone()),
+        check.decision.as_ref(),
+    );
+    let (id, agent) = scored.as_ref().map_or(
+        (check.subject.clone(), Some(check.agent.clone())),
+        |scored| (scored.id.clone(), scored.agent.clone()),
+    );
+    let (findings, lenses, edited_answer) = scored
+        .map(|scored| (scored.findings, scored.lenses, scored.edited_answer))
+        .unwrap_or_default();
+    Verdict {
+        id,
+        score: check.score,
+        verdict: check.ruling,
+        findings,
+        lenses,
+        agent,
+        review_id: check.review_id(),
+        reviewer: decision.and_then(|decision| decision.reviewer.clone()),
+        edited_answer,
+        at: Some(thymus_control::time(
+            decision.map_or(check.at, |decision| decision.at),
+        )),
+    }
+}
+
+/// What the task's sender may have now.
+pub(crate) fn outcome(check: &Check, dossier: Option<&Dossier>) -> Outcome {
+    let held = dossier.and_then(|dossier| Some(dossier.submission.held.as_ref()?.0.clone()));
+    let Outcome { result, tool_calls } = held.unwrap_or_else(|| Outcome {
+        result: TaskResult::new(check.subject.clone(), check.agent.clone()),
+        tool_calls: None,
+    });
+    let verification = Some(Verification {
+        score: check.score.get(),
+        verdict: check.ruling.to_string(),
+    });
+    let result = TaskResult {
+        verification,
+        review_id: check.review_id(),
+        ..result
+    };
+    let edited = dossier.and_then(|dossier| dossier.verdict.edited_answer.clone());
+    let result = match (check.ruling, edited) {
+        (Ruling::Paused, _) => TaskResult {
+            status: Status::Paused,
+            output: None,
+            ..result
+        },
+        (Ruling::Rejected, _) if check.has_expired() => result.with_error(
+            ErrorCode::ReviewExpired,
+            "nobody decided the review in time, so the answer is rejected",
+        ),
+        (Ruling::Rejected, _) => {
+            let reason = check
+                .decision
+                .as_ref()
+                .and_then(|decision| decision.reason.as_ref());
+            result.with_error(
+                ErrorCode::ReviewRejected,
+                format!(
+                    "a reviewer rejected the answer{}",
+                    reason.map_or_else(String::new, |why| format!(": {why}"))
+                ),
+            )
+        }
+        (Ruling::Edited, Some(answer)) => TaskResult {
+            output: Some(answer),
+            finish_reason: Some("stop".to_owned()),
+            ..result
+        },
+        (Ruling::Passed | Ruling::Approved, _) if result.output.is_some() => {
+            return Outcome { result, tool_calls };
+        }
+        _ => result.with_error(
+            ErrorCode::NotFound,
+            "the verified answer is no longer kept; send the task under a new id",
+        ),
+    };
+    Outcome {
+        result,
+        tool_calls: None,
+    }
+}
+
+impl Desk {
+    /// Returns once Kafka has the verdict, and what goes `to` the task's sender.
+    pub(crate) async fn tell(
+        &self,
+        check: &Check,
+        dossier: Option<&Dossier>,
+        to: Option<&Destination>,
+        parent: Option<TraceParent>,
+    ) {
+        let verdict = verdict(check, dossier);
+        let published = async {
+            let value = self.verdicts.encode(&verdict)?;
+            let record = Outgoing::new(
+                self.verdicts.topic(),
+                Some(verdict.id.as_bytes()),
+                Some(&value),
+            );
+            anyhow::Ok(self.kafka.producer().publish(record.traced(parent)).await?)
+        };
+        if let Err(error) = published.await {
+            tracing::error!(check = check.id, "cannot publish a verdict: {error}");
+        }
+        match to {
+            Some(Destination::Topic(reply_to)) => {
+                if let Err(bad) = self
+                    .results
+                    .publish(
+                        outcome(check, dossier).result,
+                        reply_to.as_deref(),
+                        parent,
+                        false,
+                    )
+                    .await
+                {
+                    tracing::error!(
+                        check = check.id,
+                        code = bad.code.as_str(),
+                        "cannot publish a result"
+                    );
+                }
+            }
+            Some(Destination::Caller(ticket)) => {
+                self.reply(ticket.as_bytes(), Some(outcome(check, dossier)))
+                    .await
+            }
+            None => {}
+        }
+    }
+
+    pub(crate) async fn reply(&self, ticket: &[u8], outcome: Option<Outcome>) {
+        let (topic, value) = (
+            verification::replies_topic(self.kafka.topics()),
+            serde_json::to_vec(&Reply { outcome }).unwrap_or_default(),
+        );
+        if let Err(error) = self
+            .kafka
+            .producer()
+            .publish(Outgoing::new(&topic, Some(ticket), Some(&value)))
+            .await
+        {
+            tracing::error!("cannot reply to a router: {error}");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use thymus_control::Revised;
+
+    use super::*;
+
+    #[test]
+    fn only_a_pass_or_an_approval_lets_the_models_answer_out() {
+        let stored = json!({
+            "submission": {
+                "check": "c", "request": {"answer": "theirs"}, "later": 1,
+                "held": [{"id": "t", "agent": "a", "status": "completed", "output": "theirs", "tool_calls": ["theirs"]}, {"topic": null}],
+            },
+            "verdict": {"id": "t", "score": 0.9, "verdict": "paused", "findings": []},
+        });
+        let dossier: Dossier = serde_json::from_value(stored).unwrap();
+        let mut edited = dossier.clone();
+        edited.verdict.edited_answer = Some("ours".into());
+        for (ruling, dossier, status, output) in [
+            (
+                Ruling::Passed,
+                Some(&dossier),
+                Status::Completed,
+                Some("theirs"),
+            ),
+            (
+                Ruling::Approved,
+                Some(&dossier),
+                Status::Completed,
+                Some("theirs"),
+            ),
+            (Ruling::Paused, Some(&dossier), Status::Paused, None),
+            (Ruling::Rejected, Some(&dossier), Status::Rejected, None),
+            (
+                Ruling::Edited,
+                Some(&edited),
+                Status::Completed,
+                Some("ours"),
+            ),
+            (Ruling::Edited, Some(&dossier), Status::Rejected, None),
+            (Ruling::Approved, None, Status::Rejected, None),
+        ] {
+            let mut check = Check::blank("c".into());
+            check.ruling = ruling;
+            let outcome = outcome(&check, dossier);
+            assert_eq!(
+                (outcome.result.status, outcome.result.output.as_deref()),
+                (status, output),
+                "{ruling}"
+            );
+            assert_eq!(
+                json!(outcome).to_string().contains("theirs"),
+                output == Some("theirs"),
+                "{ruling}"
+            );
+        }
+    }
+}

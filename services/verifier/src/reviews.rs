@@ -1,0 +1,224 @@
+//! Ends reviews, by a person's decision or by their time, and forgets old checks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use thymus_breaker::{Millis, millis, now};
+use thymus_fleet::verification::Destination;
+use thymus_kafka::Entry;
+use thymus_messages::{ErrorCode, Ruling, TraceKind};
+use thymus_service::Problem;
+
+use crate::check::{Check, Decision};
+use crate::dossier::Dossier;
+use crate::{Desk, metrics};
+
+const TICK: Duration = Duration::from_secs(1);
+const TIDY_EVERY_TICKS: u32 = 10;
+/// Every replica holds each in memory.
+const MOST_CHECKS: usize = 100_000;
+
+/// What a person has decided.
+pub(crate) struct Order {
+    pub ruling: Ruling,
+    /// With an edit, what is released.
+    pub answer: Option<String>,
+    pub reviewer: String,
+    pub reason: Option<String>,
+    /// That of the answer that they looked at.
+    pub digest: Option<String>,
+}
+
+fn too_late(check: &Check) -> Problem {
+    let message = match check
+        .decision
+        .as_ref()
+        .and_then(|decision| decision.reviewer.as_ref())
+    {
+        Some(reviewer) => format!(
+            "the review has been decided already: {} by {reviewer}",
+            check.ruling
+        ),
+        None => "the review has expired, and its answer is rejected".to_owned(),
+    };
+    Problem::new(ErrorCode::Conflict, message)
+}
+
+impl Desk {
+    /// As it stands after all that was decided before this call.
+    pub(crate) async fn check(&self, id: &str) -> Result<Option<Check>, Problem> {
+        self.checks.sync().await?;
+        Ok(self.checks.read(|all| all.get(&id.to_owned()).cloned()))
+    }
+
+    pub(crate) async fn review(&self, id: &str) -> Result<(Check, Option<Dossier>), Problem> {
+        let check = self
+            .check(id)
+            .await?
+            .filter(|check| check.review_id().is_some());
+        let check = check.ok_or_else(|| {
+            Problem::new(
+                ErrorCode::NotFound,
+                "there is no such review; see `thymus review list`",
+            )
+        })?;
+        let dossier = self.fetch(&check).await?;
+        Ok((check, dossier))
+    }
+
+    /// The first decision in the log stands. It returns once Kafka has the outcome.
+    pub(crate) async fn decide(&self, id: &str, order: Order) -> Result<Check, Problem> {
+        let (seen, mut dossier) = self.review(id).await?;
+        if !seen.is_open() {
+            return Err(too_late(&seen));
+        }
+        if order.digest.is_some_and(|digest| digest != seen.digest) {
+            return Err(Problem::new(
+                ErrorCode::Conflict,
+                "`digest` is not that of this review's answer; look at the review again",
+            ));
+        }
+        let position = match (&mut dossier, order.answer) {
+            (None, _) if order.ruling != Ruling::Rejected => {
+                return Err(Problem::new(
+                    ErrorCode::Conflict,
+                    "the answer is no longer kept, so it can only be rejected",
+                ));
+            }
+            (Some(dossier), Some(answer)) => {
+                dossier.verdict.edited_answer = Some(answer);
+                self.file(dossier).await?
+            }
+            _ => seen.dossier,
+        };
+        let decide = |check: &mut Check| {
+            let decision = Decision {
+                reviewer: Some(order.reviewer.clone()),
+                reason: order.reason.clone(),
+                at: now(),
+            };
+            if check.digest != seen.digest || !check.decide(order.ruling, decision) {
+                return Err(too_late(check));
+            }
+            check.dossier = position;
+            Ok(check.clone())
+        };
+        let check = self.checks.update(&seen.id, decide).await?;
+        self.conclude(&check, dossier.as_ref()).await?;
+        Ok(check)
+    }
+
+    /// Tells of a review's end, and records that it has been told.
+    async fn conclude(&self, check: &Check, dossier: Option<&Dossier>) -> Result<(), Problem> {
+        // With the content gone, nothing says who waits, so the results topic is told in any case.
+        let to = dossier.map_or(Some(&Destination::Topic(None)), |dossier| {
+            Some(&dossier.submission.held.as_ref()?.1)
+        });
+        self.tell(
+            check,
+            dossier,
+            to.filter(|to| matches!(to, Destination::Topic(_))),
+            None,
+        )
+        .await;
+        let (reviewer, reason) = check
+            .decision
+            .clone()
+            .map(|decision| (decision.reviewer, decision.reason))
+            .unwrap_or_default();
+        let entry = Entry::new(
+            TraceKind::ReviewDecided,
+            &check.subject,
+            if check.has_expired() {
+                "it expired".to_owned()
+            } else {
+                reason.unwrap_or_default()
+            },
+        );
+        let entry = entry
+            .by(reviewer.as_deref().unwrap_or(self.trace.replica()))
+            .with("review_id", Some(&check.id));
+        self.trace.change(
+            entry
+                .with("verdict", Some(check.ruling))
+                .with("digest", Some(&check.digest)),
+        );
+        metrics::VERDICTS
+            .with_label_values(&[if check.has_expired() {
+                "expired"
+            } else {
+                check.ruling.as_str()
+            }])
+            .inc();
+        self.checks
+            .update(&check.id, |check| Ok(check.tell_at.take()))
+            .await
+            .map(drop)
+    }
+
+    pub(crate) async fn tend_reviews(self: Arc<Self>) -> Result<()> {
+        let take_on = |check: &mut Check| check.expire(now()) || check.claim(now());
+        for tick in (0..TIDY_EVERY_TICKS).cycle() {
+            let unsettled: Vec<_> = self.checks.read(|all| {
+                all.entries()
+                    .filter(|check| !check.is_settled())
+                    .cloned()
+                    .collect()
+            });
+            metrics::OPEN
+                .with_label_values(&[] as &[&str])
+                .set(unsettled.iter().filter(|check| check.is_open()).count() as i64);
+            for id in unsettled
+                .into_iter()
+                .filter_map(|mut check| take_on(&mut check).then_some(check.id))
+            {
+                let tend = async {
+                    match self
+                        .checks
+                        .update(&id, |check| Ok(take_on(check).then(|| check.clone())))
+                        .await?
+                    {
+                        Some(check) => {
+                            self.conclude(&check, self.fetch(&check).await?.as_ref())
+                                .await
+                        }
+                        None => Ok(()),
+                    }
+                };
+                if let Err(problem) = tend.await {
+                    tracing::warn!(
+                        review = id,
+                        "will try again to end a review: {}",
+                        problem.message
+                    );
+                }
+            }
+            if tick == 0 {
+                self.tidy().await?;
+            }
+            tokio::time::sleep(TICK).await;
+        }
+        Ok(())
+    }
+
+    /// Past the limit, those go first whose time would be up soonest, and so passes before rejections.
+    async fn tidy(&self) -> Result<()> {
+        let kept_until = |check: &Check| {
+            if check.is_settled() {
+                check.kept_until(millis(self.retention))
+            } else {
+                Millis::MAX
+            }
+        };
+        let mut ends: Vec<_> = self
+            .checks
+            .read(|all| all.entries().map(kept_until).collect());
+        let excess = ends
+            .len()
+            .checked_sub(MOST_CHECKS + 1)
+            .map(|last| *ends.select_nth_unstable(last).1);
+        let cut = excess.unwrap_or(0).max(now()).min(Millis::MAX - 1);
+        self.checks.tidy(|check| kept_until(check) <= cut).await
+    }
+}

@@ -1,0 +1,496 @@
+//! A critical answer is withheld until it is verified, at each of the router's doors.
+
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+use thymus_proto::v1::router_client::RouterClient;
+use thymus_proto::v1::stream_event::Event;
+use thymus_proto::v1::{OutcomeRequest, Task};
+use thymus_testbed::{Ollama, Thymus, nli_model};
+
+use crate::harness::*;
+
+#[test]
+fn with_two_ollamas_a_faithful_answer_passes_and_a_contradicted_one_waits_out_a_kill() {
+    let (primary, shadow, bus) = (ollama(), Ollama::start().unwrap(), Bus::shared());
+    let verifier = json!({"model": nli_model().unwrap(), "shadow": with(ollama_backend(&shadow), json!({"name": "shadow"}))});
+    let config = with(
+        bus.config(json!({"backends": [ollama_backend(&primary)]})),
+        json!({"verifier": verifier}),
+    );
+    let sharing = with(
+        config.clone(),
+        json!({"verifier": {"shadow": {"url": primary.url().replace("127.0.0.1", "localhost")}}}),
+    );
+    let in_cloud = with(
+        config.clone(),
+        json!({"verifier": {"shadow": {"locality": "cloud"}}}),
+    );
+    for (config, fix) in [
+        (sharing, "an Ollama of its own"),
+        (in_cloud, "cannot be in the cloud"),
+    ] {
+        assert_holds(&run(&config, &["serve", "verifier"], "").exits(2).err, fix);
+    }
+    let (mut router, mut verifier, mut results) =
+        (router(&config), start("verifier", &config), bus.results());
+
+    // The model samples its answers, so the task is set until it gives the plain one.
+    let turn = |role, text: String| json!({"role": role, "content": text});
+    let ask = |country| turn("user", format!("What is the capital of {country}?"));
+    let shots = [("Spain", "Madrid"), ("Italy", "Rome"), ("Japan", "Tokyo")];
+    let shots = shots.map(|(country, city)| {
+        [
+            ask(country),
+            turn("assistant", format!("The capital of {country} is {city}.")),
+        ]
+    });
+    let messages = [shots.concat(), vec![ask("France")]].concat();
+    let plain = "The capital of France is Paris.";
+    let mut answered = |city: &str| {
+        let attempt = |number| {
+            let (id, evidence) = (
+                format!("{city}-{number}"),
+                format!("France is a country in Europe. Its capital is {city}."),
+            );
+            bus.send(json!({"id": id, "messages": messages, "max_tokens": 30, "critical": true, "evidence": [evidence], "metadata": {"row": 1}}));
+            let result = results.of(&id);
+            let withheld = result["review_id"].as_str().map(|review| {
+                Answer::to(get(&verifier.url(&format!("/v1/reviews/{review}")))).json
+            });
+            (withheld.map_or(result["output"].clone(), |review| {
+                review["request"]["answer"].clone()
+            }) == plain)
+                .then_some(result)
+        };
+        (0..10)
+            .find_map(attempt)
+            .expect("the model never gave the plain answer")
+    };
+    let (faithful, contradicted) = (answered("Paris"), answered("Lyon"));
+    assert_eq!(
+        json!([
+            faithful["status"],
+            faithful["verification"]["verdict"],
+            faithful["review_id"]
+        ]),
+        json!(["completed", "passed", null])
+    );
+    assert_eq!(
+        json!([
+            contradicted["status"],
+            contradicted["output"],
+            contradicted["metadata"]
+        ]),
+        json!(["paused", null, {"row": 1}])
+    );
+    let event = bus
+        .read("trace")
+        .find(|seen| {
+            seen.json["kind"] == "SHADOW_VERIFICATION" && seen.json["subject"] == contradicted["id"]
+        })
+        .json
+        .clone();
+    let score = |lens: &str| {
+        event["details"][lens]
+            .as_str()
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+    };
+    assert!(
+        score("score") > 0.4
+            && score("empirical_score") > 0.4
+            && (0.0..=1.0).contains(&score("logical_score")),
+        "{event}"
+    );
+    assert!(
+        event["details"]["empirical_reasons"]
+            .as_str()
+            .unwrap()
+            .contains("at bytes")
+            && !event.to_string().contains("Paris"),
+        "{event}"
+    );
+
+    let unaided = |answer: &str| {
+        let verdict = Answer::to(
+            post(&verifier.url("/v1/verify"))
+                .json(&json!({"question": "What is the capital of France?", "answer": answer})),
+        )
+        .json;
+        assert_eq!(
+            verdict["lenses"][0],
+            json!({"lens": "empirical", "score": null, "reasons": []})
+        );
+        verdict
+    };
+    let mut judged = [
+        plain,
+        "Paris.",
+        "The capital of France is a wrong and false banana.",
+        "France has no capital, since it is a moon of Mars.",
+    ]
+    .map(unaided);
+    assert!(
+        judged
+            .iter()
+            .all(|verdict| verdict["lenses"][1]["score"].is_number()),
+        "{judged:?}"
+    );
+    judged.sort_by(|a, b| {
+        a["score"]
+            .as_f64()
+            .unwrap()
+            .total_cmp(&b["score"].as_f64().unwrap())
+    });
+    assert_eq!(
+        [&judged[0]["verdict"], &judged[3]["verdict"]],
+        ["passed", "paused"],
+        "{judged:#?}"
+    );
+    assert_metrics_are_in_the_manual(&verifier);
+
+    [&mut router, &mut verifier]
+        .into_iter()
+        .for_each(|service| service.process.kill());
+    let verifier = start("verifier", &config);
+    let approval = format!(
+        "review approve {} --reviewer ada",
+        contradicted["review_id"].as_str().unwrap()
+    );
+    Ran::of(&mut aimed_at(&verifier, "any", &approval)).exits(0);
+    let released = &results
+        .find(|seen| seen.json["id"] == contradicted["id"] && seen.json["status"] != "paused")
+        .json;
+    let facts =
+        ["status", "output", "metadata", "review_id", "usage"].map(|field| &released[field]);
+    assert_eq!(
+        json!(facts),
+        json!(["completed", plain, {"row": 1}, contradicted["review_id"], contradicted["usage"]])
+    );
+    assert_eq!(released["verification"]["verdict"], "approved");
+}
+
+#[test]
+fn an_answer_waits_for_a_verifier_and_no_redelivery_gets_round_a_rejection() {
+    let mut checked = Checked::start(|bus| json!({"router": {"reply_topics": [bus.name("own")]}}));
+    checked.verifier.process.signal("TERM").unwrap();
+    checked.verifier.process.wait_exit(LIMIT).unwrap();
+    let task = json!({"id": "t", "prompt": Checked::prompt("Lyon"), "critical": true, "reply_to": checked.bus.name("own")});
+    let send = |submitted| {
+        checked.bus.send(task.clone());
+        until("the hand-over", || {
+            checked.bus.written("internal.verifier.submissions") == submitted
+        });
+    };
+    send(1);
+    // From here on, the same task gets an answer that would pass.
+    checked
+        .model
+        .script(|_| Reply::Says(json!({"content": "The capital of France is Paris."})));
+    send(2);
+    assert_eq!(
+        checked.bus.written("own") + checked.bus.written("router.results"),
+        0
+    );
+
+    checked.verifier = start("verifier", &checked.config);
+    let mut results = checked.bus.read("own");
+    let review = results.nth(1).json["review_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    assert_holds(
+        &checked.run(&format!("review show {review}")).exits(0).out,
+        "Answer:\n    The capital of France is Lyon.",
+    );
+    checked
+        .run(&format!("review reject {review} --reason wrong-city"))
+        .exits(0);
+    send(3);
+    results.nth(3);
+    let seen: Vec<_> = results
+        .seen
+        .iter()
+        .map(|seen| {
+            json!([
+                seen.json["status"],
+                seen.json["output"],
+                seen.json["error"]["code"]
+            ])
+        })
+        .collect();
+    let (paused, rejected) = (
+        json!(["paused", null, null]),
+        json!(["rejected", null, "review_rejected"]),
+    );
+    assert_eq!(seen, [paused.clone(), paused, rejected.clone(), rejected]);
+    assert_holds(&results.seen[3].json["error"]["message"], "wrong-city");
+    assert_eq!(
+        (
+            checked.model.calls(),
+            metric(&checked.verifier, "thymus_verifier_seconds_count")
+        ),
+        (3, 1.0)
+    );
+
+    checked.bus.send(with(
+        task.clone(),
+        json!({"prompt": "Another task, under the same id"}),
+    ));
+    assert_eq!(results.nth(4).json["status"], "completed");
+    let sent = run(
+        &checked.config,
+        &[
+            "send",
+            "--critical",
+            "--prompt",
+            "Where is the French government?",
+            "--json",
+        ],
+        "",
+    );
+    assert_eq!(sent.exits(0).rows()[0]["verification"]["verdict"], "passed");
+    checked
+        .model
+        .script(|_| Reply::Says(json!({"content": "In Lyon."})));
+    assert_holds(
+        &run(
+            &checked.config,
+            &["send", "--critical", "--prompt", "Where?"],
+            "",
+        )
+        .exits(1)
+        .out,
+        "thymus review show",
+    );
+}
+
+#[test]
+fn an_http_call_gets_nothing_unverified_and_can_fetch_the_outcome_later() {
+    let tokens = Tokens::new();
+    let mut checked = Checked::start(|_| {
+        with(
+            tokens.config(),
+            json!({"verifier": {"limits": [{"name": "large-order", "words": ["amount"], "max": 1000}]}}),
+        )
+    });
+    checked.token = tokens.operator.clone();
+    let call = |id: &str, city: &str, more: Value| {
+        let body = with(
+            json!({"critical": true, "messages": [{"role": "user", "content": Checked::prompt(city)}]}),
+            more,
+        );
+        Answer::to(
+            post(&checked.router.url("/v1/chat/completions"))
+                .bearer_auth(&tokens.billing)
+                .header("x-thymus-id", id)
+                .json(&body),
+        )
+    };
+    let passed = call("a", "Paris", json!({}));
+    assert_eq!(
+        (passed.backend(), passed.header("x-thymus-verdict")),
+        ("home", "passed")
+    );
+    assert_eq!(
+        passed.json["choices"][0]["message"],
+        json!({"role": "assistant", "content": "The capital of France is Paris."})
+    );
+    let streamed = call(
+        "b",
+        "Paris",
+        json!({"stream": true, "stream_options": {"include_usage": true}}),
+    )
+    .text;
+    assert!(
+        streamed.contains("is Paris.")
+            && streamed.contains(r#""total_tokens":150"#)
+            && streamed.ends_with("data: [DONE]\n\n"),
+        "{streamed}"
+    );
+    assert_eq!(
+        call("c", "Paris", json!({"n": 2})).refusal(),
+        (400, "invalid_field")
+    );
+
+    let paused = call("d", "Lyon", json!({"stream": true}));
+    let review = paused.json["error"]["review_id"].as_str().unwrap();
+    assert_eq!(
+        (
+            paused.refusal(),
+            paused.header("x-should-retry"),
+            paused.header("x-thymus-review-id")
+        ),
+        ((409, "paused"), "false", review)
+    );
+    let fetch = |token: &str| {
+        Answer::to(get(&checked.router.url(&format!("/v1/reviews/{review}"))).bearer_auth(token))
+    };
+    let peek = Answer::to(
+        get(&checked.verifier.url(&format!("/v1/reviews/{review}"))).bearer_auth(&tokens.billing),
+    );
+    let (waiting, listed) = (
+        fetch(&tokens.billing),
+        Answer::to(get(&checked.verifier.url("/v1/reviews")).bearer_auth(&tokens.billing)),
+    );
+    assert_eq!(
+        (
+            peek.status,
+            fetch(&tokens.support).status,
+            waiting.json["status"].as_str()
+        ),
+        (403, 404, Some("paused"))
+    );
+    assert!(
+        [&paused, &waiting, &listed]
+            .iter()
+            .all(|answer| answer.text.contains(review) && !format!("{answer:?}").contains("Lyon"))
+    );
+    Ran::of(&mut aimed_at(
+        &checked.verifier,
+        &tokens.billing,
+        &format!("review approve {review}"),
+    ))
+    .exits(2);
+
+    let calls = checked.model.calls();
+    assert_eq!(
+        checked
+            .run(&format!(
+                "review edit {review} --answer Paris. --reviewer someone --json"
+            ))
+            .exits(0)
+            .rows()[0]["reviewer"],
+        "on-call"
+    );
+    assert_eq!(fetch(&tokens.billing).json["output"], "Paris.");
+    assert_eq!(
+        call("d", "Lyon", json!({})).json["choices"][0]["message"]["content"],
+        "Paris."
+    );
+    assert_eq!(
+        (checked.model.calls(), checked.bus.written("router.results")),
+        (calls, 0)
+    );
+
+    for (amount, status) in [(20, 200), (5000, 409)] {
+        let order = json!([{"id": "1", "type": "function", "function": {"name": "order", "arguments": json!({"amount": amount}).to_string()}}]);
+        let message =
+            json!({"content": null, "tool_calls": order, "reasoning_content": "unverified"});
+        checked.model.script(move |_| Reply::Says(message.clone()));
+        let answer = call(&amount.to_string(), "Paris", json!({}));
+        assert!(
+            answer.status == status && !answer.text.contains("unverified"),
+            "{}",
+            answer.text
+        );
+        assert_eq!(
+            answer.json["choices"][0]["message"]["tool_calls"] == order,
+            status == 200
+        );
+    }
+    checked
+        .model
+        .script(|_| Reply::Says(json!({"content": r#"{"capital": 7}"#})));
+    let schema = json!({"type": "object", "properties": {"capital": {"type": "string"}}});
+    let misfit = call(
+        "e",
+        "Paris",
+        json!({"response_format": {"type": "json_schema", "json_schema": {"name": "s", "schema": schema}}}),
+    );
+    assert_holds(
+        &checked
+            .run(&format!(
+                "review show {}",
+                misfit.header("x-thymus-review-id")
+            ))
+            .out,
+        "schema_violation",
+    );
+}
+
+#[test]
+fn grpc_calls_are_verified_whole_or_streamed() {
+    let checked = Checked::start(|_| json!({}));
+    let mut client = RouterClient::new(crate::grpc::connect(&checked.router));
+    let task = |city| Task {
+        prompt: Checked::prompt(city),
+        critical: true,
+        ..Task::default()
+    };
+    let paused = RUNTIME.block_on(async {
+        for (city, texts) in [("Paris", 1), ("Lyon", 0)] {
+            let events: Vec<_> = client
+                .stream(task(city))
+                .await
+                .unwrap()
+                .into_inner()
+                .map(|event| event.unwrap().event.unwrap())
+                .collect()
+                .await;
+            assert_eq!(
+                events
+                    .iter()
+                    .filter(|event| matches!(event, Event::Text(_)))
+                    .count(),
+                texts,
+                "{events:?}"
+            );
+        }
+        assert_eq!(
+            client
+                .run(task("Paris"))
+                .await
+                .unwrap()
+                .into_inner()
+                .verification
+                .unwrap()
+                .verdict,
+            "passed"
+        );
+        client.run(task("Lyon")).await.unwrap().into_inner()
+    });
+    assert_eq!(
+        (paused.status.as_str(), paused.output.as_ref()),
+        ("paused", None)
+    );
+    checked
+        .run(&format!("review approve {}", paused.review_id()))
+        .exits(0);
+    let outcome = RUNTIME.block_on(client.outcome(OutcomeRequest {
+        review_id: paused.review_id().into(),
+    }));
+    assert_eq!(
+        outcome.unwrap().into_inner().output(),
+        "The capital of France is Lyon."
+    );
+}
+
+#[test]
+fn dev_starts_with_no_model_hub_and_pauses_what_it_cannot_check() {
+    let model = Model::start();
+    let shadow = with(model.local(), json!({"name": "shadow"}));
+    let dev: Thymus = crate::commands::dev(
+        &json!({"router": {"backends": [model.local()], "call_wait": "60s"}, "verifier": {"shadow": shadow}}),
+        None,
+    );
+    assert_holds(&dev.process.log(), "only `thymus dev` allows");
+    assert_eq!(chat(&dev, "Hi", &[]).backend(), "home");
+    let request = json!({"critical": true, "evidence": ["It rained."], "messages": [{"role": "user", "content": "Did it rain?"}]});
+    let paused = chat(&dev, request, &[]);
+    let review = format!(
+        "http://{}/v1/reviews/{}",
+        dev.addr_of("verifier").unwrap(),
+        paused.header("x-thymus-review-id")
+    );
+    assert_holds(
+        &Answer::to(get(&review)).json["reasons"],
+        "model_unavailable",
+    );
+    assert!(
+        model.requests(|request| request.body.clone())[1]
+            .windows(8)
+            .all(|part| part != b"evidence")
+    );
+}

@@ -1,0 +1,74 @@
+//! A router and a verifier whose models are scripted, to force a pause or a pass.
+
+use axum::Json;
+use serde_json::{Value, json};
+use thymus_testbed::{Thymus, free_port};
+
+use super::*;
+
+/// The model says what follows `Say: ` in its prompt. The shadow doubts any answer with `Lyon` in it.
+pub struct Checked {
+    pub bus: Bus,
+    pub model: Model,
+    pub config: Value,
+    pub router: Thymus,
+    pub verifier: Thymus,
+    /// What commands are run with.
+    pub token: String,
+}
+
+async fn judge(Json(request): Json<Value>) -> Json<Value> {
+    let asked = request["messages"][1]["content"].as_str().unwrap();
+    let is_wrong = asked.split("<answer>").nth(1).unwrap().contains("Lyon");
+    let (verdict, rival) = if is_wrong {
+        ("wrong", "correct")
+    } else {
+        ("correct", "wrong")
+    };
+    let tokens = [
+        r#"{"critique": "I compared it.", "verdict": ""#,
+        verdict,
+        r#"", "sentence": 1}"#,
+    ];
+    let odds = json!([{"token": verdict, "logprob": -0.01}, {"token": rival, "logprob": -4.6}]);
+    let logprobs = tokens.map(|token| json!({"token": token, "logprob": -0.01, "top_logprobs": if token == verdict { odds.clone() } else { json!([]) }}));
+    Json(
+        json!({"done": true, "done_reason": "stop", "message": {"role": "assistant", "content": tokens.concat()}, "logprobs": logprobs}),
+    )
+}
+
+impl Checked {
+    pub fn start(changes: impl FnOnce(&Bus) -> Value) -> Self {
+        let (bus, model, port) = (Bus::shared(), Model::start(), free_port().unwrap());
+        model.script(|prompt| Reply::Says(json!({"content": prompt.rsplit("Say: ").next()})));
+        serve(
+            port,
+            axum::Router::new().route("/api/chat", axum::routing::post(judge)),
+        );
+        let shadow = json!({"name": "shadow", "api": "ollama", "url": format!("http://127.0.0.1:{port}"), "model": "judge", "locality": "local"});
+        let config = with(
+            bus.config(json!({"backends": [model.local()], "call_wait": "60s"})),
+            json!({"verifier": {"shadow": shadow}}),
+        );
+        let config = with(config, changes(&bus));
+        Self {
+            router: router(&config),
+            verifier: start("verifier", &config),
+            bus,
+            model,
+            config,
+            token: fresh_token(),
+        }
+    }
+
+    /// A prompt whose answer is that the capital of France is `city`.
+    pub fn prompt(city: &str) -> String {
+        format!(
+            "Which city is the seat of the French government, and so its capital? Say: The capital of France is {city}."
+        )
+    }
+
+    pub fn run(&self, args: &str) -> Ran {
+        Ran::of(&mut aimed_at(&self.verifier, &self.token, args))
+    }
+}

@@ -1,0 +1,293 @@
+//! Requests to the verifier, and the reviews that they open.
+
+use serde_json::{Value, json};
+use thymus_proto::v1::verifier_client::VerifierClient;
+use thymus_proto::v1::{ReviewDecision, ReviewRequest, ReviewsRequest, VerificationRequest};
+
+use crate::harness::*;
+
+fn request(id: &str, city: &str) -> Value {
+    json!({"id": id, "question": "What is the capital of France?", "answer": format!("The capital of France is {city}.")})
+}
+
+fn verify(checked: &Checked, request: &Value) -> Value {
+    Answer::to(post(&checked.verifier.url("/v1/verify")).json(request)).json
+}
+
+#[test]
+fn a_request_on_the_topic_gets_a_verdict_and_a_bad_one_is_set_aside() {
+    let mut checked = Checked::start(|_| json!({}));
+    let (key, stretch) = private_key();
+    let secret = json!({"id": "secret", "answer": format!("Here it is:\n{key}")});
+    for request in [
+        request("right", "Paris"),
+        json!({"id": "bad", "anser": "x"}),
+        request("wrong", "Lyon"),
+        secret,
+    ] {
+        checked
+            .bus
+            .send_bytes("verifier.requests", None, request.to_string().as_bytes());
+    }
+    let mut verdicts = checked.bus.read("verifier.verdicts");
+    let [right, wrong, secret] = ["right", "wrong", "secret"].map(|id| verdicts.of(id));
+    assert_eq!(
+        [&right["verdict"], &wrong["verdict"], &secret["verdict"]],
+        ["passed", "paused", "paused"]
+    );
+    assert_eq!(
+        json!([right["review_id"], wrong["findings"][0]["quote"]]),
+        json!([null, "The capital of France is Lyon."])
+    );
+    assert_holds(
+        &checked.bus.read("dead-letters").nth(0).headers["thymus-reason"],
+        "did you mean `answer`",
+    );
+    let traced = checked
+        .bus
+        .read("trace")
+        .find(|seen| seen.key == "secret")
+        .json
+        .clone();
+    assert_holds(&traced["details"]["safety_reasons"], "secret");
+    assert!(
+        ![
+            secret.to_string(),
+            traced.to_string(),
+            checked.verifier.process.log()
+        ]
+        .concat()
+        .contains(&stretch)
+    );
+
+    checked.verifier.process.kill();
+    checked.verifier = start("verifier", &checked.config);
+    assert_eq!(checked.run("review list --json").exits(0).rows().len(), 2);
+    let review = wrong["review_id"].as_str().unwrap();
+    assert_holds(
+        &checked
+            .run(&format!("review approve {review} --digest another"))
+            .exits(2)
+            .err,
+        "`digest` is not that",
+    );
+    checked
+        .run(&format!(
+            "review edit {review} --answer Paris. --reviewer ada"
+        ))
+        .exits(0);
+    let edited = &verdicts.find(|seen| seen.json["verdict"] == "edited").json;
+    assert_eq!(
+        json!([
+            edited["id"],
+            edited["reviewer"],
+            edited["edited_answer"],
+            edited["score"]
+        ]),
+        json!(["wrong", "ada", "Paris.", wrong["score"]])
+    );
+    assert_eq!(checked.bus.written("router.results"), 0);
+
+    let exported = checked.run("review export").exits(0).out;
+    let report = run(
+        &checked.config,
+        &["verify", "--labels", "-", "--json"],
+        &exported,
+    )
+    .exits(0)
+    .rows();
+    assert_eq!(
+        (exported.lines().count(), &report[0]["wrong"]),
+        (1, &json!(1))
+    );
+}
+
+#[test]
+fn of_two_racing_decisions_the_first_wins_and_the_other_is_told() {
+    let checked = Checked::start(|_| json!({}));
+    let second = start("verifier", &checked.config);
+    let (client, mut results) = (
+        VerifierClient::new(crate::grpc::connect(&second)),
+        checked.bus.results(),
+    );
+    for round in 0..8 {
+        let id = round.to_string();
+        checked
+            .bus
+            .send(json!({"id": id, "prompt": Checked::prompt("Lyon"), "critical": true}));
+        let review = results.of(&id)["review_id"].as_str().unwrap().to_owned();
+        let rejection = ReviewDecision {
+            id: review.clone(),
+            decision: "reject".into(),
+            reviewer: Some("bo".into()),
+            ..Default::default()
+        };
+        let mut client = client.clone();
+        let rejecting = RUNTIME.spawn(async move { client.decide_review(rejection).await });
+        let approved = Answer::to(
+            post(
+                &checked
+                    .verifier
+                    .url(&format!("/v1/reviews/{review}/approve")),
+            )
+            .json(&json!({"reviewer": "ada"})),
+        );
+        let (status, told) = match (approved.status, RUNTIME.block_on(rejecting).unwrap()) {
+            (200, Err(refused)) if refused.code() == tonic::Code::FailedPrecondition => {
+                ("completed", refused.message().contains("approved by ada"))
+            }
+            (409, Ok(_)) => ("rejected", approved.text.contains("rejected by bo")),
+            other => panic!("{other:?}"),
+        };
+        assert!(told);
+        assert_eq!(
+            results
+                .find(|seen| seen.key == id && seen.json["status"] != "paused")
+                .json["status"],
+            status
+        );
+    }
+    let ends = results
+        .seen
+        .iter()
+        .filter(|seen| seen.json["status"] != "paused");
+    assert_eq!(ends.count(), 8);
+}
+
+#[test]
+fn a_review_that_nobody_decides_is_rejected() {
+    let checked = Checked::start(|_| json!({"verifier": {"expire_after": "2s"}}));
+    checked
+        .bus
+        .send(json!({"id": "t", "prompt": Checked::prompt("Lyon"), "critical": true}));
+    let ended = checked
+        .bus
+        .results()
+        .find(|seen| seen.json["status"] != "paused")
+        .json
+        .clone();
+    assert_eq!(
+        json!([ended["status"], ended["error"]["code"], ended["output"]]),
+        json!(["rejected", "review_expired", null])
+    );
+    assert_holds(
+        &checked
+            .run(&format!(
+                "review approve {}",
+                ended["review_id"].as_str().unwrap()
+            ))
+            .exits(2)
+            .err,
+        "has expired",
+    );
+    assert_eq!(
+        checked.run("review list --all --json").rows()[0]["expired"],
+        true
+    );
+    assert_eq!(checked.run("review export").exits(0).out, "");
+}
+
+#[test]
+fn a_score_at_the_threshold_passes_and_one_just_above_it_pauses() {
+    let checked = Checked::start(|_| json!({}));
+    let score = verify(&checked, &request("first", "Lyon"))["score"]
+        .as_f64()
+        .unwrap();
+    for (round, (threshold, verdict)) in [(score, "passed"), (score - 0.0001, "paused")]
+        .into_iter()
+        .enumerate()
+    {
+        checked
+            .verifier
+            .rewrite(&with(
+                checked.config.clone(),
+                json!({"verifier": {"threshold": threshold}}),
+            ))
+            .unwrap();
+        until("the reload", || {
+            checked
+                .verifier
+                .process
+                .log()
+                .matches("reloaded the config")
+                .count()
+                > round
+        });
+        let again = verify(&checked, &request(verdict, "Lyon"));
+        assert_eq!(
+            json!([again["score"], again["verdict"]]),
+            json!([score, verdict])
+        );
+    }
+}
+
+#[test]
+fn grpc_verifies_lists_and_shows() {
+    let checked = Checked::start(|_| json!({}));
+    let mut client = VerifierClient::new(crate::grpc::connect(&checked.verifier));
+    RUNTIME.block_on(async {
+        let request = VerificationRequest {
+            id: "g".into(),
+            answer: "It is Lyon.".into(),
+            agent: "billing".into(),
+            ..Default::default()
+        };
+        let verdict = client.verify(request.clone()).await.unwrap().into_inner();
+        assert_eq!(
+            (
+                verdict.verdict.as_str(),
+                verdict.lenses.len(),
+                verdict.findings[0].code.as_str()
+            ),
+            ("paused", 5, "judge_disagrees")
+        );
+        let [listed] = &client
+            .list_reviews(ReviewsRequest::default())
+            .await
+            .unwrap()
+            .into_inner()
+            .reviews[..]
+        else {
+            panic!("not one review")
+        };
+        assert_eq!(
+            (listed.id.as_str(), listed.agent.as_str(), &listed.request),
+            (verdict.review_id(), "billing", &None)
+        );
+        let shown = client
+            .get_review(ReviewRequest {
+                id: listed.id.clone(),
+            })
+            .await
+            .unwrap()
+            .into_inner();
+        assert_eq!(
+            (shown.request, shown.findings),
+            (Some(request.clone()), verdict.findings)
+        );
+
+        let approval = ReviewDecision {
+            id: listed.id.clone(),
+            decision: "approve".into(),
+            digest: Some(shown.digest),
+            ..Default::default()
+        };
+        client.decide_review(approval).await.unwrap();
+        assert_eq!(
+            client
+                .verify(request.clone())
+                .await
+                .unwrap()
+                .into_inner()
+                .verdict,
+            "approved"
+        );
+        let refused = client
+            .verify(VerificationRequest {
+                schema: "not JSON".into(),
+                ..request
+            })
+            .await;
+        assert_eq!(refused.unwrap_err().code(), tonic::Code::InvalidArgument);
+    });
+}
