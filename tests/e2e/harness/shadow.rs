@@ -18,6 +18,13 @@ pub struct Checked {
 }
 
 async fn judge(Json(request): Json<Value>) -> Json<Value> {
+    assert_eq!(
+        json!([
+            request["options"]["temperature"],
+            request["options"]["repeat_penalty"]
+        ]),
+        json!([0, 1])
+    );
     let asked = request["messages"][1]["content"].as_str().unwrap();
     let is_wrong = asked.split("<answer>").nth(1).unwrap().contains("Lyon");
     let (verdict, rival) = if is_wrong {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 use thymus_messages::VerificationRequest;
-use thymus_models::{Backend, BackendConfig, Call, ChatRequest, LocalBackend};
+use thymus_models::{Api, Backend, BackendConfig, Call, ChatRequest, LocalBackend};
 use tokio::sync::Semaphore;
 
 use super::critique;
@@ -25,6 +25,7 @@ pub(crate) struct Judge {
     backend: LocalBackend,
     slots: Semaphore,
     context_bytes: usize,
+    is_ollama: bool,
 }
 
 /// A request to the judge, and where each sentence that it numbers lies in the answer.
@@ -46,6 +47,7 @@ impl Judge {
             .saturating_sub(2 * MOST_TOKENS);
         Ok(Self {
             backend,
+            is_ollama: config.api == Api::Ollama,
             slots: Semaphore::new(config.slots() as usize),
             context_bytes: tokens as usize * BYTES_PER_TOKEN,
         })
@@ -94,6 +96,8 @@ impl Judge {
             ("logprobs", true.into()),
             ("top_logprobs", 20.into()),
         ];
+        // Ollama's default penalty would push the verdict away from the word that the critique used.
+        let unpenalised = self.is_ollama.then(|| ("repeat_penalty", 1.into()));
         let chat = ChatRequest {
             messages: vec![
                 json!({"role": "system", "content": INSTRUCTIONS}),
@@ -101,6 +105,7 @@ impl Judge {
             ],
             params: params
                 .into_iter()
+                .chain(unpenalised)
                 .map(|(name, value): (&str, Value)| (name.to_owned(), value))
                 .collect(),
         };
