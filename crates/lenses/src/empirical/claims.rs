@@ -16,8 +16,11 @@ pub(super) static FRAMING: LazyLock<Terms> = LazyLock::new(|| {
          overall therefore thus hence final regarding approximately around roughly exactly equal comes",
     )
 });
-const COURTESIES: [&str; 9] = [
+const COURTESIES: [&str; 12] = [
     "let me know",
+    "please let me know",
+    "if you",
+    "happy to help",
     "i hope",
     "hope this",
     "hope that",
@@ -27,6 +30,14 @@ const COURTESIES: [&str; 9] = [
     "of course",
     "great question",
 ];
+/// All that a courtesy may say. With any other word it may state something, as in "Of course it is safe".
+static POLITE: LazyLock<Terms> = LazyLock::new(|| {
+    terms::terms(&format!(
+        "{} need want like have any anything else more other further additional questions details information \
+         help helps helpful assistance clarification clarifies ask asking reach out just can would again your",
+        COURTESIES.join(" ")
+    ))
+});
 const AUXILIARIES: &str =
     "is are was were do does did has have had can could will would should may must";
 
@@ -134,13 +145,21 @@ fn is_claim(sentence: &str, is_heading: bool, question: &str) -> bool {
     let is_frame = is_heading
         && (own.len() <= 3 || lower.starts_with("here") || own.is_subset(&terms::terms(question)))
         || sentence.ends_with('?')
-        || own.len() <= 5
-            && COURTESIES
-                .iter()
-                .any(|courtesy| lower.starts_with(courtesy));
+        || is_courtesy(&lower, own);
     yes_or_no(sentence, question).is_some()
         || !own.is_empty() && (!is_frame || has_amount())
         || own.is_empty() && has_amount()
+}
+
+fn is_courtesy(lower: &str, own: &Terms) -> bool {
+    // An offer names its subject, and asserts nothing of it.
+    let others = if lower.contains("let me know if") {
+        3
+    } else {
+        0
+    };
+    COURTESIES.iter().any(|opening| lower.starts_with(opening))
+        && own.difference(&POLITE).count() <= others
 }
 
 /// The part of a prompt that asks. A long one is mostly material.
