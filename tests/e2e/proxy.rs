@@ -311,3 +311,21 @@ fn components_change_without_a_restart() {
         .unwrap();
     assert_eq!(Answer::to(get(&gateway.url("/ledger"))).status, 200);
 }
+
+#[test]
+fn a_reload_reads_a_components_ca_file_again() {
+    let [old, new] = [(); 2].map(|()| Certificates::generate().unwrap());
+    let tool = Tool::start_tls(&new);
+    let gateway = gateway_to(json!([with(
+        tool.component("ledger"),
+        json!({"ca_file": old.ca()})
+    )]));
+    let status = || Answer::to(get(&gateway.url("/ledger"))).status;
+    assert_eq!(status(), 502);
+    std::fs::copy(new.ca(), old.ca()).unwrap();
+    gateway.process.signal("HUP").unwrap();
+    until("the reload", || {
+        gateway.process.log().contains("reloaded the config")
+    });
+    assert_eq!(status(), 200);
+}

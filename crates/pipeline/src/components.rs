@@ -33,7 +33,8 @@ pub struct Component {
 pub struct Components(pub(crate) HashMap<String, Arc<Component>>);
 
 impl Components {
-    /// Checks `configs`. A component that `earlier` has unchanged keeps its slots and connections.
+    /// Checks `configs`, and touches no breaker unless all are sound. A component that `earlier` has
+    /// unchanged keeps its slots, and its connections too unless it has a `ca_file`, which is read again.
     pub fn new(
         configs: &[ComponentConfig],
         breakers: &Breakers,
@@ -44,23 +45,27 @@ impl Components {
             configs.len() <= MOST_COMPONENTS,
             "gateway.components may list at most {MOST_COMPONENTS}"
         );
-        let mut all = HashMap::new();
+        let mut checked = HashMap::new();
         for config in configs {
             config.check()?;
             let name = &config.name;
-            let component = match earlier.get(name).filter(|same| same.config == *config) {
-                Some(same) => same.clone(),
-                None => Arc::new(
-                    Component::new(config, breakers, tuning)
-                        .with_context(|| format!("component `{name}`"))?,
-                ),
-            };
+            let reach = Reach::new(config).with_context(|| format!("component `{name}`"))?;
             ensure!(
-                all.insert(name.clone(), component).is_none(),
+                checked.insert(name, (config, reach)).is_none(),
                 "two components are called `{name}`; rename one"
             );
         }
-        Ok(Self(all))
+        let all = checked.into_values().map(|(config, reach)| {
+            let component = match earlier
+                .get(&config.name)
+                .filter(|same| same.config == *config)
+            {
+                Some(same) if config.ca_file.is_none() => same.clone(),
+                same => Arc::new(Component::new(config, reach, same, breakers, tuning)),
+            };
+            (config.name.clone(), component)
+        });
+        Ok(Self(all.collect()))
     }
 
     /// The component called `name`.
@@ -69,23 +74,51 @@ impl Components {
     }
 }
 
-impl Component {
-    fn new(config: &ComponentConfig, breakers: &Breakers, tuning: &Tuning) -> Result<Self> {
-        let settings = Settings {
-            // A probe's own time-out ends it first.
-            probe_timeout: config.timeout + Duration::from_secs(1),
-            ..tuning.of(&config.name)
-        };
+/// The parts of a component that can fail to be made.
+struct Reach {
+    own: Endpoint,
+    backups: HashMap<String, Endpoint>,
+    clients: PerRuntime<Clients>,
+}
+
+impl Reach {
+    fn new(config: &ComponentConfig) -> Result<Self> {
         let backup = |(name, url): (&String, _)| Ok((name.clone(), Endpoint::new(url)?));
         Ok(Self {
             own: Endpoint::new(&config.url)?,
             backups: config.backups.iter().map(backup).collect::<Result<_>>()?,
             clients: Clients::per_runtime(config)?,
-            slots: Arc::new(Semaphore::new(config.concurrency as usize)),
+        })
+    }
+}
+
+impl Component {
+    fn new(
+        config: &ComponentConfig,
+        Reach {
+            own,
+            backups,
+            clients,
+        }: Reach,
+        same: Option<&Arc<Self>>,
+        breakers: &Breakers,
+        tuning: &Tuning,
+    ) -> Self {
+        let settings = Settings {
+            // A probe's own time-out ends it first.
+            probe_timeout: config.timeout + Duration::from_secs(1),
+            ..tuning.of(&config.name)
+        };
+        let fresh_slots = || Arc::new(Semaphore::new(config.concurrency as usize));
+        Self {
+            own,
+            backups,
+            clients,
+            slots: same.map_or_else(fresh_slots, |same| same.slots.clone()),
             meters: Meters::new(&config.name),
             breaker: breakers.configured(&config.name, settings),
             config: config.clone(),
-        })
+        }
     }
 
     /// Where calls go now. The failed address is never used in place of a backup that is unknown here.
@@ -96,5 +129,30 @@ impl Component {
         self.backups
             .get(&backup)
             .ok_or(Refusal::NoSuchBackup(backup))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_refused_list_touches_no_breaker() {
+        let ledger = json!({"name": "ledger", "url": "http://ledger.test"});
+        let configs: Vec<_> = serde_json::from_value(json!([ledger, ledger])).unwrap();
+        let breakers = Breakers::new("me");
+        let load = |configs| {
+            Components::new(
+                configs,
+                &breakers,
+                &Tuning::default(),
+                &Components::default(),
+            )
+            .is_ok()
+        };
+        assert_eq!((load(&configs), breakers.all().len()), (false, 0));
+        assert_eq!((load(&configs[..1]), breakers.all().len()), (true, 1));
     }
 }

@@ -97,7 +97,13 @@ fn build(
     tuning: &Tuning,
 ) -> Result<Fleet> {
     let rules = Rules::new(config)?;
-    let station = |config: &BackendConfig| {
+    // All that can fail comes first, so that a refused config touches no breaker.
+    let backends = config
+        .backends
+        .iter()
+        .map(Backend::new)
+        .collect::<Result<Vec<_>, _>>()?;
+    let station = |(config, backend): (&BackendConfig, Backend)| {
         let (slots, health) = match earlier.iter().find(|station| station.config() == config) {
             Some(same) => (same.slots.clone(), same.health.clone()),
             None => (
@@ -112,19 +118,15 @@ fn build(
             ..tuning.defaults
         };
         let settings = tuning.over(&config.name, base);
-        Ok(Arc::new(Station {
-            backend: Backend::new(config)?,
+        Arc::new(Station {
+            backend,
             breaker: breakers.configured(&config.name, settings),
             restart_grace: settings.cool_down / 2,
             slots,
             health,
-        }))
+        })
     };
-    let stations = config
-        .backends
-        .iter()
-        .map(station)
-        .collect::<Result<Vec<_>>>()?;
+    let stations: Vec<_> = config.backends.iter().zip(backends).map(station).collect();
     metrics::BACKEND_UP.reset();
     for station in &stations {
         metrics::BACKEND_UP
