@@ -49,19 +49,24 @@ impl Components {
         for config in configs {
             config.check()?;
             let name = &config.name;
-            let reach = Reach::new(config).with_context(|| format!("component `{name}`"))?;
+            let same = earlier.get(name).filter(|same| same.config == *config);
+            let next = match same {
+                Some(same) if config.ca_file.is_none() => Next::Kept(same),
+                _ => Next::Made(Box::new(
+                    Reach::new(config).with_context(|| format!("component `{name}`"))?,
+                )),
+            };
             ensure!(
-                checked.insert(name, (config, reach)).is_none(),
+                checked.insert(name, (config, same, next)).is_none(),
                 "two components are called `{name}`; rename one"
             );
         }
-        let all = checked.into_values().map(|(config, reach)| {
-            let component = match earlier
-                .get(&config.name)
-                .filter(|same| same.config == *config)
-            {
-                Some(same) if config.ca_file.is_none() => same.clone(),
-                same => Arc::new(Component::new(config, reach, same, breakers, tuning)),
+        let all = checked.into_values().map(|(config, same, next)| {
+            let component = match next {
+                Next::Kept(same) => same.clone(),
+                Next::Made(reach) => {
+                    Arc::new(Component::new(config, *reach, same, breakers, tuning))
+                }
             };
             (config.name.clone(), component)
         });
@@ -72,6 +77,12 @@ impl Components {
     pub fn get(&self, name: &str) -> Option<&Arc<Component>> {
         self.0.get(name)
     }
+}
+
+/// What a list that proves sound does with one of its components.
+enum Next<'a> {
+    Kept(&'a Arc<Component>),
+    Made(Box<Reach>),
 }
 
 /// The parts of a component that can fail to be made.

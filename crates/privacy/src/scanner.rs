@@ -64,6 +64,15 @@ impl Scanner {
     pub fn holds_secret(&self, text: &str) -> bool {
         !Search::new(self).run(text.as_bytes()).is_empty()
     }
+
+    /// `text`, unless it [holds a secret](Self::holds_secret).
+    pub fn redacted<'a, T: AsRef<str> + From<&'a str>>(&self, text: T) -> T {
+        if self.holds_secret(text.as_ref()) {
+            "[redacted]".into()
+        } else {
+            text
+        }
+    }
 }
 
 impl fmt::Debug for Scanner {

@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
+use serde_json::json;
+use thymus_messages::BadMessage;
 
 use crate::cli::Options;
 
@@ -18,6 +20,19 @@ pub fn print<T: Serialize>(
         harmless(&text(value))
     };
     writeln!(io::stdout().lock(), "{line}")
+}
+
+/// Prints why the row at `line` of a file was refused.
+pub fn refused_row(
+    options: &Options,
+    line: impl std::fmt::Display,
+    bad: &BadMessage,
+) -> io::Result<()> {
+    let id = bad.id.clone().unwrap_or_else(|| format!("line-{line}"));
+    let row = json!({"id": id, "error": {"code": bad.code, "message": bad.message}});
+    print(options, &row, |_| {
+        format!("{id}: {}: {}", bad.code, bad.message)
+    })
 }
 
 /// Users' text stays text: it cannot move the cursor or retitle the terminal.

@@ -51,11 +51,7 @@ struct Settings {
 
 impl Settings {
     fn redacted(&self, text: String) -> String {
-        if self.scanner.holds_secret(&text) {
-            "[redacted]".to_owned()
-        } else {
-            text
-        }
+        self.scanner.redacted(text)
     }
 }
 

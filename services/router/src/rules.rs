@@ -116,11 +116,7 @@ impl Rules {
 
     /// A caller's own name for something, unless it is itself a secret.
     pub(crate) fn loggable<'a>(&self, name: &'a str) -> &'a str {
-        if self.scanner.holds_secret(name) {
-            "[redacted]"
-        } else {
-            name
-        }
+        self.scanner.redacted(name)
     }
 }
 

@@ -204,10 +204,6 @@ async fn connect(
 impl Desk {
     /// `text`, unless it holds a secret.
     fn redacted(&self, text: String) -> String {
-        if self.scoring.load().scanner.holds_secret(&text) {
-            "[redacted]".to_owned()
-        } else {
-            text
-        }
+        self.scoring.load().scanner.redacted(text)
     }
 }

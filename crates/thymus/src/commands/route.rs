@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
 use thymus_router::{Decision, Rules};
 
 use crate::cli::Options;
@@ -40,11 +39,7 @@ pub fn run(options: &Options, args: Args) -> Result<Outcome> {
             }
             Err(bad) => {
                 refused += 1;
-                let id = bad.id.clone().unwrap_or_else(|| format!("line-{line}"));
-                let row = json!({"id": id, "error": {"code": bad.code, "message": bad.message}});
-                output::print(options, &row, |_| {
-                    format!("{id}: {}: {}", bad.code, bad.message)
-                })?;
+                output::refused_row(options, line, &bad)?;
             }
         }
     }

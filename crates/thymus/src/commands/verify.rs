@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use indicatif::ProgressBar;
-use serde_json::json;
 use thymus_lenses::calibration::{self, Example};
 use thymus_lenses::{Assessment, Verifier};
 use thymus_messages::{Finding, Ruling, Score, Verdict, VerificationRequest};
@@ -54,11 +53,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
             }
             Err(bad) => {
                 refused += 1;
-                let id = bad.id.clone().unwrap_or_else(|| format!("line-{line}"));
-                let row = json!({"id": id, "error": {"code": bad.code, "message": bad.message}});
-                output::print(options, &row, |_| {
-                    format!("{id}: {}: {}", bad.code, bad.message)
-                })?;
+                output::refused_row(options, line, &bad)?;
             }
         }
     }
