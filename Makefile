@@ -1,8 +1,21 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint bench generate build compilers
+.PHONY: help demo test lint bench generate dist chart image push version build compilers
 
 DEBUG := $(or $(CARGO_TARGET_DIR),target)/debug
 INSTALL := $(DEBUG)/examples/install
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+
+# What `make dist` packs, and where. With BINARY set, nothing is compiled.
+RELEASE := $(or $(CARGO_TARGET_DIR),target)/release/thymus
+BINARY ?= $(RELEASE)
+DIST ?= dist
+ARCHIVE := thymus-$(VERSION)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
+HELM ?= $$(command -v helm || cargo run --locked --quiet -p thymus-testbed --example install helm)
+
+# IMAGE_TARGET=with-model bakes the verifier's model in.
+IMAGE_TARGET ?= plain
+REPOSITORY := $(if $(REGISTRY),$(REGISTRY)/)thymus
+IMAGE := $(REPOSITORY):$(VERSION)$(if $(filter-out plain,$(IMAGE_TARGET)),-$(IMAGE_TARGET))
 
 help: ## List the targets
 	@grep -E '^[a-z]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 10
@@ -11,13 +24,20 @@ demo: build ## Answer the example tasks with a real local model
 	@$(DEBUG)/examples/demo $(DEBUG)/thymus
 
 test: build ## Run every test, on real Kafka, a real registry and a real Ollama
-	$(INSTALL) kafka kubernetes registry ollama nli python >/dev/null
+	$(INSTALL) kafka kubernetes registry ollama nli python helm kubectl docker-compose promtool >/dev/null
 	cargo test --locked --workspace --no-fail-fast
 
 lint: build ## Check formats, and run the linters
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	PATH="$$($(INSTALL) python):$$PATH" && ruff format --check . && ruff check . && mypy --strict clients/python/src
+	helm="$$($(INSTALL) helm)" && for values in helm/thymus/values-trial.yaml examples/helm-values.yaml; do \
+		"$$helm" lint --strict --quiet helm/thymus --values $$values || exit 1; done
+	"$$($(INSTALL) docker-compose)" --profile chaos config --quiet
+	promtool="$$($(INSTALL) promtool)" && cd deploy/prometheus && "$$promtool" check rules rules.yaml \
+		&& "$$promtool" test rules rules.test.yaml && "$$promtool" check config prometheus.yaml
+	shellcheck="$$($(INSTALL) shellcheck)" && "$$shellcheck" .ci/run deploy/compose/*.sh \
+		&& "$$($(INSTALL) actionlint)" -shellcheck "$$shellcheck" .github/workflows/*.yml
 
 bench: compilers ## Measure beside the peers; ONLY="http kafka" picks parts
 	cargo bench --locked -p thymus --bench peers -- $(ONLY)
@@ -26,6 +46,33 @@ bench: compilers ## Measure beside the peers; ONLY="http kafka" picks parts
 
 generate: compilers ## Write the gRPC code again after a change in proto/
 	THYMUS_GENERATE=1 cargo test --workspace --test generated
+
+dist: chart $(if $(filter $(RELEASE),$(BINARY)),compilers) ## Pack the binary and the chart into dist/
+	$(if $(filter $(RELEASE),$(BINARY)),cargo build --locked --release -p thymus)
+	stage=$$(mktemp -d) && trap 'rm -rf "$$stage"' EXIT && mkdir "$$stage/$(ARCHIVE)" \
+		&& install -s "$(BINARY)" "$$stage/$(ARCHIVE)/thymus" \
+		&& cp -R LICENSE README.md docs examples proto schemas "$$stage/$(ARCHIVE)" \
+		&& tar -czf "$(DIST)/$(ARCHIVE).tar.gz" -C "$$stage" $(ARCHIVE)
+	cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) $(ARCHIVE).tar.gz thymus-$(VERSION).tgz >SHA256SUMS
+
+# The packed chart pulls from REGISTRY.
+chart:
+	stage=$$(mktemp -d) && trap 'rm -rf "$$stage"' EXIT && cp -R helm/thymus "$$stage" \
+		&& sed 's|^  repository: thymus.*|  repository: $(REPOSITORY)|' helm/thymus/values.yaml >"$$stage/thymus/values.yaml" \
+		&& "$(HELM)" package "$$stage/thymus" --destination "$(DIST)"
+
+image: ## Build the container image
+	docker build --file deploy/Dockerfile --target $(IMAGE_TARGET) --tag $(IMAGE) .
+
+push: ## Push the image and the chart to REGISTRY=HOST/OWNER
+	@test -n "$(REGISTRY)" || { echo "say where: make push REGISTRY=HOST/OWNER"; exit 2; }
+	$(MAKE) image
+	docker push $(IMAGE)
+	$(if $(filter plain,$(IMAGE_TARGET)),$(MAKE) chart)
+	$(if $(filter plain,$(IMAGE_TARGET)),"$(HELM)" push "$(DIST)/thymus-$(VERSION).tgz" oci://$(REGISTRY)/charts)
+
+version:
+	@echo $(VERSION)
 
 build: compilers
 	cargo build --locked --workspace --bins --examples

@@ -5,10 +5,13 @@
 
 mod harness;
 
+mod backup;
 mod bad_records;
 mod breakers;
 mod budgets;
+mod chart;
 mod commands;
+mod compose;
 mod critical;
 mod decoys;
 mod delivery;
@@ -16,9 +19,12 @@ mod fallback;
 mod fleet;
 mod ghosts;
 mod grpc;
+mod install;
 mod kubernetes;
 mod lockdowns;
 mod metric_rules;
+mod monitoring;
+mod network_policies;
 mod openai;
 mod parking;
 mod planting;

@@ -15,6 +15,7 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
             "thymus-breaker",
             "thymus-sentinel",
             "thymus-verifier",
+            "thymus-backup",
         ]
         .map(|user| (user, password.as_str())),
         &certs,
@@ -77,6 +78,43 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
 
     let drill = Answer::to(post(&sentinel.url("/v1/lockdowns/drill")));
     assert_eq!(drill.json["passed"], true, "{}", drill.text);
+
+    let as_user = |name: &str| {
+        with(
+            as_router("SCRAM-SHA-512", &password),
+            json!({"kafka": {"create_topics": false, "properties": {"sasl.username": name}}}),
+        )
+    };
+    run(
+        &as_user("thymus-gateway"),
+        &["doctor", "--service", "gateway"],
+        "",
+    )
+    .exits(0);
+    assert_holds(
+        &run(
+            &as_user("thymus-gateway"),
+            &["doctor", "--service", "sentinel"],
+            "",
+        )
+        .exits(1)
+        .out,
+        "hidden by ACLs",
+    );
+    let export = || run(&as_user("thymus-backup"), &["state", "export", "-"], "");
+    assert_holds(&export().exits(1).err, "hidden by ACLs");
+    let documented = include_str!("../../docs/backups.md")
+        .lines()
+        .find(|line| line.starts_with("--add "))
+        .unwrap();
+    let documented = documented.replace(" thymus.", &format!(" {}", bus.name("")));
+    kafka
+        .tool(
+            "org.apache.kafka.tools.AclCommand",
+            &documented.split(' ').collect::<Vec<_>>(),
+        )
+        .unwrap();
+    until("the backup's ACL", || export().out.contains("sha256"));
 
     let mut results = bus.results();
     for mechanism in ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] {

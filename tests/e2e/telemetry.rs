@@ -6,6 +6,7 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 use serde_json::{Value, json};
 use thymus_proto::v1::router_client::RouterClient;
+use thymus_testbed::Python;
 
 use crate::grpc;
 use crate::harness::*;
@@ -86,6 +87,63 @@ fn a_trace_continues_through_kafka_grpc_and_http_with_genai_spans_and_no_content
     let log = router.process.log();
     assert!(log.lines().all(|line| line.parse::<Value>().is_ok()));
     assert!(!log.contains("diary"));
+}
+
+#[test]
+fn one_trace_spans_a_client_kafka_the_router_the_model_call_and_the_verifier() {
+    let collector = Collector::start();
+    let checked = Checked::start(|_| collector.telemetry("http"));
+    let mut client = Python::install().unwrap().command();
+    client
+        .arg(in_repository("tests/e2e/python/traced_client.py"))
+        .args([
+            &checked.bus.bootstrap,
+            &checked.bus.name("router.tasks"),
+            &Checked::prompt("Paris"),
+        ]);
+    let trace = Ran::of(
+        client
+            .env("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url())
+            .env("no_proxy", "*"),
+    )
+    .exits(0)
+    .out
+    .trim()
+    .to_owned();
+    let mut results = checked.bus.results();
+    assert_eq!(results.nth(0).json["verification"]["verdict"], "passed");
+    assert_holds(&results.nth(0).headers["traceparent"], &trace);
+
+    let ours = || {
+        collector
+            .spans()
+            .into_iter()
+            .filter(|span| hex(&span.trace_id, "", "") == trace)
+            .collect::<Vec<_>>()
+    };
+    let lineage = [
+        ("agent.ask", None),
+        ("router.task", Some("agent.ask")),
+        ("chat home-7b", Some("router.task")),
+        ("verifier.check", Some("router.task")),
+    ];
+    until("the spans", || {
+        lineage
+            .iter()
+            .all(|(name, _)| ours().iter().any(|span| span.name == *name))
+    });
+    let spans = ours();
+    for (name, parent) in lineage {
+        let span = spans.iter().find(|span| span.name == name).unwrap();
+        assert_eq!(
+            spans
+                .iter()
+                .find(|other| other.span_id == span.parent_span_id)
+                .map(|other| other.name.as_str()),
+            parent,
+            "{name}"
+        );
+    }
 }
 
 #[test]

@@ -90,3 +90,52 @@ fn catching_up_ends_behind_a_transaction_marker() {
     write(2);
     assert_catches_up(&bus, || write(4));
 }
+
+/// So the test that the printed ACLs are enough holds for the documented ones too.
+#[test]
+fn the_manuals_table_gives_exactly_the_printed_acls() {
+    let manual = include_str!("../../docs/operations.md");
+    let table = manual
+        .lines()
+        .skip_while(|line| !line.starts_with("| Topic after"))
+        .take_while(|line| line.starts_with('|'));
+    let table: Vec<Vec<_>> = table
+        .map(|line| line.split('|').map(str::trim).collect())
+        .collect();
+    let acls = run(&json!({}), &["topics", "acls", "--json"], "")
+        .exits(0)
+        .rows();
+    let topics = run(&json!({}), &["topics", "--json"], "").exits(0).rows();
+    for topic in topics.iter().map(|topic| topic["topic"].as_str().unwrap()) {
+        let is_topic = |name: &str| {
+            name.strip_suffix('*')
+                .map_or(topic == format!("thymus.{name}"), |start| {
+                    topic.starts_with(&format!("thymus.{start}"))
+                })
+        };
+        let row = table
+            .iter()
+            .find(|row| row[1].split('`').any(is_topic))
+            .unwrap_or_else(|| panic!("the manual lacks {topic}"));
+        for service in acls
+            .iter()
+            .filter(|acl| acl["resource"] == "group")
+            .map(|acl| acl["service"].as_str().unwrap())
+        {
+            let title = service.replace("breaker", "coordinator");
+            let column = table[0]
+                .iter()
+                .position(|heading| heading.eq_ignore_ascii_case(&title))
+                .unwrap();
+            let printed = acls
+                .iter()
+                .filter(|acl| acl["service"] == service && acl["name"] == topic)
+                .flat_map(|acl| items(&acl["operations"]));
+            let printed: Vec<_> = printed
+                .filter_map(|operation| operation.as_str())
+                .filter(|operation| *operation != "DescribeConfigs")
+                .collect();
+            assert_eq!(row[column], printed.join(", "), "{service} on {topic}");
+        }
+    }
+}

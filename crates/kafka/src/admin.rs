@@ -207,7 +207,7 @@ impl Kafka {
         Ok(match outcome.into_iter().find_map(Result::err) {
             None => Ok(()),
             Some((_, RDKafkaErrorCode::TopicAlreadyExists)) => {
-                Err("it is being created by someone else; try again".to_owned())
+                Err("it is being created by someone else, or hidden by ACLs; try again, or allow Describe on it".to_owned())
             }
             Some((_, code)) => Err(format!(
                 "it is missing and cannot be created ({code}); run `thymus topics create` as a user who may, and see `thymus topics acls`"

@@ -13,7 +13,7 @@ use rdkafka::{ClientConfig, ClientContext};
 use thymus_service::{Lifecycle, Secret};
 
 use crate::producer::Pace;
-use crate::{Codec, KafkaConfig, Producer, RegistryConfig, Topics};
+use crate::{Codec, KafkaConfig, Producer, RegistryConfig, Topics, metrics};
 
 /// Delivery guarantees rest on these, so `kafka.properties` may not change them.
 const RESERVED: &[&str] = &[
@@ -214,7 +214,10 @@ impl ClientContext for Reporter {
             Some(RDKafkaErrorCode::Fatal) => self
                 .lifecycle
                 .fail(anyhow!("a Kafka client failed for good: {reason}")),
-            Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::PartitionEOF) => {}
+            Some(RDKafkaErrorCode::AllBrokersDown) => {
+                metrics::UNREACHABLE.with_label_values(&[] as &[&str]).inc()
+            }
+            Some(RDKafkaErrorCode::PartitionEOF) => {}
             _ => self.complain(reason),
         }
     }

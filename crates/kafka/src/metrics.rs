@@ -43,3 +43,11 @@ pub static TRACE_DROPPED: LazyLock<IntCounterVec> = LazyLock::new(|| {
         &["kind"],
     )
 });
+
+pub static UNREACHABLE: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    counter(
+        "thymus_kafka_unreachable_total",
+        "Times that a client found every broker down.",
+        &[],
+    )
+});

@@ -12,7 +12,7 @@ use crate::client::{Reporter, creation_error};
 use crate::{Cluster, Kafka};
 
 /// A record's place in its topic.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Position {
     /// Its partition.
     pub partition: i32,

@@ -23,6 +23,7 @@ pub struct Outgoing<'a> {
     key: Option<&'a [u8]>,
     value: Option<&'a [u8]>,
     headers: Vec<(&'a str, Vec<u8>)>,
+    timestamp: Option<i64>,
 }
 
 impl<'a> Outgoing<'a> {
@@ -34,6 +35,7 @@ impl<'a> Outgoing<'a> {
             key,
             value,
             headers: Vec::new(),
+            timestamp: None,
         }
     }
 
@@ -51,6 +53,12 @@ impl<'a> Outgoing<'a> {
             Some(parent) => self.header(TraceParent::HEADER, parent.to_string()),
             None => self,
         }
+    }
+
+    /// Dates it, in milliseconds since 1970, in place of now. Retention counts from then.
+    #[must_use]
+    pub fn written_at(self, timestamp: Option<i64>) -> Self {
+        Self { timestamp, ..self }
     }
 
     pub(crate) fn partition(self, partition: i32) -> Self {
@@ -185,6 +193,7 @@ impl Producer {
             partition,
             key,
             value: payload,
+            timestamp,
             ..
         } = *record;
         self.inner
@@ -193,7 +202,7 @@ impl Producer {
                 partition,
                 payload,
                 key,
-                timestamp: None,
+                timestamp,
                 headers,
             })
             .map_err(|(error, _)| error)
@@ -222,7 +231,8 @@ impl Pending<'_> {
         self.answer().await.map(drop)
     }
 
-    async fn answer(&mut self) -> Result<Position, PublishError> {
+    /// The same, and says where the record went.
+    pub async fn answer(&mut self) -> Result<Position, PublishError> {
         let error = match &mut self.delivery {
             Ok(delivery) => match delivery.await {
                 Ok(Ok(at)) => {

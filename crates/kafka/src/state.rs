@@ -1,6 +1,7 @@
 //! The one way to keep a local copy of a state topic.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -11,7 +12,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
 use crate::client::{Reporter, creation_error};
-use crate::{Cluster, Kafka, Outgoing, Producer, PublishError};
+use crate::{Cluster, ImportMark, Kafka, Outgoing, Producer, PublishError};
 
 /// A state topic has one partition, so every replica folds the same order.
 const PARTITION: i32 = 0;
@@ -34,7 +35,7 @@ pub struct StateLog {
 }
 
 impl StateLog {
-    /// Follows `topic` into `fold`, and returns once it has caught up.
+    /// Follows `topic` into `fold`, and returns once it has caught up. It fails if an import has written only part of the state.
     pub async fn follow(
         kafka: &Kafka,
         cluster: &Cluster,
@@ -57,7 +58,9 @@ impl StateLog {
 
         let end = fetch_end(kafka.producer(), &topic).await?;
         let (progress, mut applied) = watch::channel(-1);
+        let is_partial = Arc::<AtomicBool>::default();
         let reader = Reader {
+            is_partial: is_partial.clone(),
             consumer,
             topic: topic.clone(),
             fold,
@@ -68,6 +71,11 @@ impl StateLog {
             tokio::task::spawn_blocking(move || reader.run()).await?
         });
         applied.wait_for(|applied| *applied >= end).await?;
+        ensure!(
+            !is_partial.load(Ordering::SeqCst),
+            "{topic}: {}",
+            ImportMark::UNFINISHED
+        );
         Ok(Self {
             topic,
             producer: kafka.producer().clone(),
@@ -152,6 +160,7 @@ struct Reader {
     fold: Arc<dyn Fold>,
     progress: watch::Sender<i64>,
     first_end: i64,
+    is_partial: Arc<AtomicBool>,
 }
 
 impl Reader {
@@ -159,8 +168,13 @@ impl Reader {
         while !self.progress.is_closed() {
             match self.consumer.poll(Duration::from_millis(200)) {
                 Some(Ok(record)) => {
-                    self.fold
-                        .apply(record.key().unwrap_or_default(), record.payload());
+                    match record.key().unwrap_or_default() {
+                        ImportMark::KEY => self.is_partial.store(
+                            ImportMark::read(record.payload()).is_some_and(|mark| !mark.done),
+                            Ordering::SeqCst,
+                        ),
+                        key => self.fold.apply(key, record.payload()),
+                    }
                     self.progress.send_replace(record.offset() + 1);
                 }
                 // The last offsets may hold no record: the topic was emptied, or a transaction's marker is there.

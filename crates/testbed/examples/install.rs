@@ -1,16 +1,18 @@
-//! Installs the named tools ahead of their first use. For `python`, prints the venv's `bin` folder.
+//! Installs the named tools ahead of their first use. For `python`, prints the venv's `bin` folder,
+//! and for a single program its path.
 
 use anyhow::{Result, bail, ensure};
 use thymus_testbed::{
-    Kafka, Kubernetes, Nginx, Ollama, Portkey, Python, Registry, nli_model, small_nli_model, wrk,
+    Kafka, Kubernetes, Nginx, Ollama, Portkey, Python, Registry, nli_model, small_nli_model, tools,
+    wrk,
 };
 
-const TOOLS: &str = "kafka, kubernetes, registry, ollama, nli, python, nginx, wrk or portkey";
+const TOOLS: &str = "kafka, kubernetes, registry, ollama, nli, python, nginx, wrk, portkey, helm, kubectl, docker-compose, actionlint, shellcheck or promtool";
 
 fn main() -> Result<()> {
-    let tools: Vec<String> = std::env::args().skip(1).collect();
-    ensure!(!tools.is_empty(), "name the tools to install: {TOOLS}");
-    for tool in tools {
+    let named: Vec<String> = std::env::args().skip(1).collect();
+    ensure!(!named.is_empty(), "name the tools to install: {TOOLS}");
+    for tool in named {
         match tool.as_str() {
             "kafka" => drop(Kafka::install()?),
             "kubernetes" => drop(Kubernetes::install()?),
@@ -21,6 +23,12 @@ fn main() -> Result<()> {
             "nginx" => drop(Nginx::install()?),
             "wrk" => drop(wrk()?),
             "portkey" => drop(Portkey::install()?),
+            "helm" => println!("{}", tools::helm()?.display()),
+            "kubectl" => println!("{}", tools::kubectl()?.display()),
+            "docker-compose" => println!("{}", tools::docker_compose()?.display()),
+            "actionlint" => println!("{}", tools::actionlint()?.display()),
+            "shellcheck" => println!("{}", tools::shellcheck()?.display()),
+            "promtool" => println!("{}", tools::promtool()?.display()),
             _ => bail!("there is no tool {tool:?}: name {TOOLS}"),
         }
     }

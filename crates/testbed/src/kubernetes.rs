@@ -1,21 +1,22 @@
-//! A real Kubernetes API server on etcd, with RBAC. It has no controllers and no nodes.
+//! A real Kubernetes API server on etcd, with RBAC. It has no nodes; see [`crate::Node`].
 
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::wait::START_LIMIT;
 use crate::watchdog::Scratch;
-use crate::{Certificates, Process, conda, free_port, http};
+use crate::{Certificates, Process, conda, free_port, http, programs};
 
 const ADMIN: &str = "admin";
 
 /// The API server.
 #[derive(Debug)]
 pub struct Kubernetes {
+    controllers: Option<Process>,
     server: Process,
     _etcd: Process,
     certs: Certificates,
@@ -37,8 +38,37 @@ impl Kubernetes {
         ])
     }
 
-    /// Starts both, and waits until the server is ready.
+    /// Starts both, and waits until the server is ready. It has no controllers.
     pub fn start() -> Result<Self> {
+        // That plugin would refuse pods until a controller had made their account.
+        Self::launch(&["--disable-admission-plugins=ServiceAccount"])
+    }
+
+    /// The same, with the controllers of Deployments, Jobs, disruption budgets and ServiceAccounts.
+    pub fn start_with_controllers() -> Result<Self> {
+        const PROGRAM: &str = "kube-controller-manager";
+        let ([server, _], mut this) = (Self::install()?, Self::launch(&[])?);
+        let mut manager =
+            Command::new(programs::find(PROGRAM).unwrap_or(server.with_file_name(PROGRAM)));
+        manager.arg("--kubeconfig").arg(this.admin_kubeconfig()?).args([
+            "--secure-port=0",
+            "--leader-elect=false",
+            "--controllers=deployment,replicaset,job,disruption,serviceaccount,garbagecollector",
+        ]);
+        let mut manager = Process::spawn(PROGRAM, &mut manager)?;
+        manager.wait_for("make an account", START_LIMIT, |_| {
+            this.call(
+                "GET",
+                "/api/v1/namespaces/default/serviceaccounts/default",
+                None,
+            )
+            .ok()
+        })?;
+        this.controllers = Some(manager);
+        Ok(this)
+    }
+
+    fn launch(flags: &[&str]) -> Result<Self> {
         let ([server, etcd], folder, certs) =
             (Self::install()?, Scratch::new()?, Certificates::generate()?);
         let [client_port, peer_port, port] = [free_port()?, free_port()?, free_port()?];
@@ -86,9 +116,8 @@ impl Kubernetes {
                 "--authorization-mode=RBAC",
                 "--anonymous-auth=false",
                 "--service-cluster-ip-range=10.0.0.0/24",
-                // It would refuse pods until a controller had made their account.
-                "--disable-admission-plugins=ServiceAccount",
-            ]);
+            ])
+            .args(flags);
         for (flag, path) in [
             ("--tls-cert-file", certs.certificate()),
             ("--tls-private-key-file", certs.key()),
@@ -99,6 +128,7 @@ impl Kubernetes {
             server.arg(flag).arg(path);
         }
         let mut this = Self {
+            controllers: None,
             server: Process::spawn("kube-apiserver", &mut server)?,
             _etcd: etcd,
             certs,
@@ -115,13 +145,36 @@ impl Kubernetes {
 
     /// Writes a kubeconfig for [`Self::USER`].
     pub fn kubeconfig(&self) -> Result<PathBuf> {
+        self.write_kubeconfig(&format!("{}{}", self.secret, Self::USER))
+    }
+
+    /// Writes one for its administrator.
+    pub fn admin_kubeconfig(&self) -> Result<PathBuf> {
+        self.write_kubeconfig(&format!("{}{ADMIN}", self.secret))
+    }
+
+    /// Writes one with a ServiceAccount's token, and so with its rights alone.
+    pub fn kubeconfig_of_account(&self, namespace: &str, account: &str) -> Result<PathBuf> {
+        let issued = self.call(
+            "POST",
+            &format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"),
+            Some(&json!({"spec": {}})),
+        )?;
+        self.write_kubeconfig(
+            issued["status"]["token"]
+                .as_str()
+                .context("no token was issued")?,
+        )
+    }
+
+    fn write_kubeconfig(&self, token: &str) -> Result<PathBuf> {
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": {"server": self.url, "certificate-authority": self.certs.ca()}}],
-            "users": [{"name": "test", "user": {"token": format!("{}{}", self.secret, Self::USER)}}],
+            "users": [{"name": "test", "user": {"token": token}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
         });
-        let path = self.folder.path().join("kubeconfig");
+        let (_, path) = tempfile::NamedTempFile::new_in(self.folder.path())?.keep()?;
         Ok(fs::write(&path, config.to_string()).map(|()| path)?)
     }
 

@@ -159,7 +159,7 @@ impl Process {
         })
     }
 
-    fn exit_status(&mut self) -> Option<ExitStatus> {
+    pub(crate) fn exit_status(&mut self) -> Option<ExitStatus> {
         let status = self.child.try_wait().ok()??;
         self.kill_group();
         Some(status)

@@ -11,7 +11,7 @@ use crate::{Process, programs};
 
 const REQUIREMENTS: &str = include_str!("../assets/requirements.txt");
 
-/// A venv with `confluent-kafka`, `openai`, `anthropic`, `ruff` and `mypy`.
+/// A venv with `confluent-kafka`, `openai`, `anthropic`, OpenTelemetry, `ruff` and `mypy`.
 #[derive(Debug, Clone)]
 pub struct Python {
     bin: PathBuf,

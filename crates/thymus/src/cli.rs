@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    breaker, dev, honey, lockdown, review, route, send, serve, topics, train, verify, watch,
+    breaker, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics, train,
+    verify, watch,
 };
 
 /// The immune system for fleets of AI agents that talk over Kafka.
@@ -96,9 +97,18 @@ pub enum Command {
         after_help = "Examples:\n  thymus topics create --kafka localhost:9092\n  thymus topics acls --service router --principal User:router"
     )]
     Topics(topics::Args),
+    /// Back all state up to a file, or restore it onto an empty cluster
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  thymus state export backup.jsonl\n  thymus state import backup.jsonl --kafka new-kafka:9092"
+    )]
+    State(state::Command),
     /// Check the set-up, and say how to mend it
     #[command(after_help = "Example:\n  thymus doctor --config thymus.yaml")]
-    Doctor,
+    Doctor(doctor::Args),
+    /// Say whether a running service is ready, and if not, what it waits for
+    #[command(after_help = "Example:\n  thymus ready router")]
+    Ready(ready::Args),
 }
 
 #[derive(Subcommand)]

@@ -145,6 +145,8 @@ impl Config {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use serde_json::Value;
 
     use super::*;
@@ -178,6 +180,43 @@ mod tests {
                         .unwrap_or_else(|| panic!("the manual lacks {key}")),
                 ));
             }
+        }
+    }
+
+    #[test]
+    fn the_charts_schema_takes_exactly_these_sections_and_their_keys() {
+        let schema: Value = include_str!("../../../helm/thymus/values.schema.json")
+            .parse()
+            .unwrap();
+        let all = serde_json::to_value(parse("tls: {certificate_file: a, key_file: b}")).unwrap();
+        let taken = schema["properties"]["config"]["properties"]
+            .as_object()
+            .unwrap();
+        assert_eq!(
+            taken.len(),
+            all.as_object().unwrap().len(),
+            "add the section to values.schema.json"
+        );
+        for (section, keys) in all.as_object().unwrap() {
+            let pattern = taken[section]["patternProperties"]
+                .as_object()
+                .unwrap()
+                .keys()
+                .next()
+                .unwrap();
+            let taken: BTreeSet<_> = pattern
+                .trim_matches(['^', '(', ')', '$'])
+                .split('|')
+                .collect();
+            assert_eq!(
+                taken,
+                keys.as_object()
+                    .unwrap()
+                    .keys()
+                    .map(String::as_str)
+                    .collect(),
+                "{section} in values.schema.json"
+            );
         }
     }
 

@@ -16,7 +16,8 @@ use clap::Parser;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    breaker, dev, doctor, honey, lockdown, review, route, send, serve, topics, train, verify, watch,
+    breaker, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics, train,
+    verify, watch,
 };
 use crate::exit::Outcome;
 
@@ -49,6 +50,8 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Honey(command) => honey::run(&options, command).await,
         Command::Lockdown(command) => lockdown::run(&options, command).await,
         Command::Topics(args) => topics::run(&options, args).await,
-        Command::Doctor => doctor::run(&options).await,
+        Command::State(command) => state::run(&options, command).await,
+        Command::Doctor(args) => doctor::run(&options, args).await,
+        Command::Ready(args) => ready::run(&options, args).await,
     }
 }

@@ -5,6 +5,7 @@
 //! and `courier` tells users of those. Any replica may do any of it, and Kafka's order settles races.
 
 mod api;
+pub mod backup;
 mod config;
 mod courier;
 mod dockets;

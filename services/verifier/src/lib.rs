@@ -5,6 +5,7 @@
 //! `reviews` takes people's decisions, and `release` tells whoever waits.
 
 mod api;
+pub mod backup;
 mod check;
 mod config;
 mod dossier;

@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
@@ -16,6 +18,7 @@ use super::{LIMIT, RUNTIME, Reader, until};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub struct Bus {
     pub bootstrap: String,
     prefix: String,
@@ -114,6 +117,17 @@ impl Bus {
         let created = RUNTIME.block_on(self.admin().create_topics([&topic], &AdminOptions::new()));
         created.unwrap().remove(0).unwrap();
         self.partitions_of(&name);
+    }
+
+    /// Gives `topic` these settings in place of all that it has.
+    pub fn alter(&self, topic: &str, settings: &[(&str, &str)]) {
+        let name = self.name(topic);
+        let change = AlterConfig {
+            specifier: ResourceSpecifier::Topic(&name),
+            entries: settings.iter().copied().collect(),
+        };
+        let altered = RUNTIME.block_on(self.admin().alter_configs([&change], &AdminOptions::new()));
+        altered.unwrap().remove(0).unwrap();
     }
 
     /// How many records have ever been written to `topic`.

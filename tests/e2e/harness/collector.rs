@@ -40,9 +40,13 @@ impl Collector {
         this
     }
 
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
     /// A `telemetry` section that sends spans here, and logs all that can be logged.
     pub fn telemetry(&self, protocol: &str) -> Value {
-        let url = format!("http://127.0.0.1:{}", self.port);
+        let url = self.url();
         json!({"telemetry": {"otlp_endpoint": url, "otlp_protocol": protocol, "log_level": "debug"}})
     }
 

@@ -1,6 +1,7 @@
 //! What the tests share. Everything blocks, and everything listens on 127.0.0.1.
 
 mod bus;
+mod chart;
 mod collector;
 mod honey;
 mod http;
@@ -14,13 +15,14 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use bus::Bus;
+pub use chart::{Chart, Manifests, in_repository, items, yaml, yaml_file};
 pub use collector::Collector;
 pub use honey::{Honey, Tokens, ended};
 pub use http::{
     Answer, assert_metrics_are_in_the_manual, chat, get, metric, post, serve, until_open,
 };
 pub use model::{Model, Reply, chunk};
-pub use program::{Ran, aimed_at, program, router, run, spawn, start};
+pub use program::{Ran, aimed_at, program, router, run, services, spawn, start};
 pub use reader::{Reader, Seen};
 use serde_json::{Value, json};
 pub use shadow::Checked;

@@ -1,5 +1,6 @@
 //! Runs the binary under test.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 use std::process::Command;
@@ -39,6 +40,16 @@ impl Ran {
 
 pub fn program() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_thymus"))
+}
+
+/// The names of all that `thymus serve` runs.
+pub fn services() -> BTreeSet<String> {
+    let acls = run(&serde_json::json!({}), &["topics", "acls", "--json"], "")
+        .exits(0)
+        .rows();
+    acls.iter()
+        .map(|acl| acl["service"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 /// A router that is ready.

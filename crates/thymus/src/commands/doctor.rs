@@ -13,6 +13,13 @@ use crate::exit::Outcome;
 use crate::output;
 use crate::services::Service;
 
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only what this service needs, as on a host that has only its secrets
+    #[arg(long)]
+    service: Option<Service>,
+}
+
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Level {
@@ -30,46 +37,39 @@ struct Finding<'a> {
 
 struct Doctor<'a> {
     options: &'a Options,
+    only: Option<Service>,
     healthy: bool,
 }
 
-pub async fn run(options: &Options) -> Result<Outcome> {
+pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     let mut doctor = Doctor {
         options,
+        only: args.service,
         healthy: true,
     };
     if let Some(config) = doctor.check("config", Config::load_for_client(options), |_| {
         "every key is known".to_owned()
     })? {
-        doctor.check("rules", Rules::new(&config.router), |_| {
-            "the backends, patterns and budgets make sense".to_owned()
-        })?;
-        doctor.check(
-            "components",
-            config.gateway.check().and_then(|()| config.breakers()),
-            |_| {
-                format!(
-                    "the gateway has {}; they are not called",
-                    config.gateway.components.len()
-                )
-            },
-        )?;
-        doctor.check("breakers", config.breaker.check(), |()| {
-            format!(
-                "the settings and {} metric rules make sense",
-                config.breaker.rules.len()
-            )
-        })?;
-        doctor.decoys(&config)?;
         doctor.listener(&config)?;
         doctor.kafka(&config).await?;
-        doctor.backends(&config).await?;
-        doctor.verifier(&config).await?;
+        for service in doctor.services() {
+            match service {
+                Service::Router => doctor.router(&config).await?,
+                Service::Gateway => doctor.components(&config)?,
+                Service::Breaker => doctor.breakers(&config)?,
+                Service::Sentinel => doctor.decoys(&config)?,
+                Service::Verifier => doctor.verifier(&config).await?,
+            }
+        }
     }
     Ok(Outcome::passed_if(doctor.healthy))
 }
 
 impl Doctor<'_> {
+    fn services(&self) -> Vec<Service> {
+        self.only.map_or(Service::ALL.into(), |only| vec![only])
+    }
+
     fn say(&mut self, status: Level, check: &str, detail: &str) -> Result<()> {
         self.healthy &= status != Level::Fail;
         let mark = match status {
@@ -100,6 +100,34 @@ impl Doctor<'_> {
             Err(error) => self.say(Level::Fail, name, &format!("{error:#}"))?,
         }
         Ok(outcome.ok())
+    }
+
+    async fn router(&mut self, config: &Config) -> Result<()> {
+        self.check("rules", Rules::new(&config.router), |_| {
+            "the backends, patterns and budgets make sense".to_owned()
+        })?;
+        self.backends(config).await
+    }
+
+    fn components(&mut self, config: &Config) -> Result<()> {
+        let checked = config.gateway.check().and_then(|()| config.breakers());
+        self.check("components", checked, |_| {
+            format!(
+                "the gateway has {}; they are not called",
+                config.gateway.components.len()
+            )
+        })
+        .map(drop)
+    }
+
+    fn breakers(&mut self, config: &Config) -> Result<()> {
+        self.check("breakers", config.breaker.check(), |()| {
+            format!(
+                "the settings and {} metric rules make sense",
+                config.breaker.rules.len()
+            )
+        })
+        .map(drop)
     }
 
     async fn verifier(&mut self, config: &Config) -> Result<()> {
@@ -143,9 +171,13 @@ impl Doctor<'_> {
     }
 
     fn listener(&mut self, config: &Config) -> Result<()> {
-        let addresses = Service::ALL.map(|service| (service.name(), service.listen(config)));
+        let addresses: Vec<_> = self
+            .services()
+            .into_iter()
+            .map(|service| (service.name(), service.listen(config)))
+            .collect();
         let tokens = config.auth.count().and_then(|count| {
-            for (service, address) in addresses {
+            for &(service, address) in &addresses {
                 thymus_service::check_address(
                     &format!("{service}.listen"),
                     address,
@@ -166,8 +198,10 @@ impl Doctor<'_> {
     }
 
     async fn kafka(&mut self, config: &Config) -> Result<()> {
+        let only = self.only;
         let connected = async {
-            let (kafka, specs) = (config.connect()?, config.topics()?);
+            let (kafka, all) = (config.connect()?, config.topics()?);
+            let specs = only.map_or(all, |only| only.topics(config, kafka.topics()));
             Ok((kafka.cluster().await?, kafka, specs))
         };
         let Some((cluster, kafka, specs)) =

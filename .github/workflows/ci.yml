@@ -1,0 +1,81 @@
+# Tests every change. A tag such as v0.1.0 also publishes the images, the chart and the binary.
+# Publishing needs the repository's variable REGISTRY, as HOST/OWNER. It logs in with the secrets
+# REGISTRY_USERNAME and REGISTRY_PASSWORD, or without them with GitHub's own token.
+name: ci
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+    tags: ["v*"]
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+env:
+  RUSTUP_TOOLCHAIN: "1.95"
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+        with: { persist-credentials: false }
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - uses: actions/setup-java@v4
+        with: { distribution: temurin, java-version: 17 }
+      - uses: mamba-org/setup-micromamba@v2
+        with: { init-shell: none }
+      - uses: Swatinem/rust-cache@v2
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/thymus
+          key: tools-${{ hashFiles('crates/testbed/**') }}
+      - run: .ci/run
+
+  publish:
+    if: github.ref_type == 'tag'
+    needs: test
+    # Its glibc is the oldest that the archive's binary will run on.
+    runs-on: ubuntu-22.04
+    timeout-minutes: 90
+    permissions:
+      contents: write
+      packages: write
+    env:
+      REGISTRY: ${{ vars.REGISTRY }}
+    steps:
+      - uses: actions/checkout@v4
+        with: { persist-credentials: false }
+      - name: Check the tag and the registry
+        run: |
+          test "$GITHUB_REF_NAME" = "v$(make -s version)" || { echo "the tag is not the version in Cargo.toml"; exit 1; }
+          test -n "$REGISTRY" || { echo "set the repository's variable REGISTRY"; exit 1; }
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - uses: azure/setup-helm@v4
+        with: { version: v4.2.0 }
+      - name: Log in
+        env:
+          USERNAME: ${{ secrets.REGISTRY_USERNAME || github.actor }}
+          PASSWORD: ${{ secrets.REGISTRY_PASSWORD || github.token }}
+        run: |
+          echo "$PASSWORD" | docker login "${REGISTRY%%/*}" --username "$USERNAME" --password-stdin
+          echo "$PASSWORD" | helm registry login "${REGISTRY%%/*}" --username "$USERNAME" --password-stdin
+      - run: make dist
+      - run: make image IMAGE_TARGET=with-model
+      - name: Try both images
+        run: |
+          make image
+          docker run --rm --read-only "$REGISTRY/thymus:$(make -s version)" route --prompt 'Say hello'
+          echo '{"answer": "It opens at nine.", "evidence": ["The shop opens at 9 every day."]}' |
+            docker run --rm --read-only --interactive --network none --env THYMUS_VERIFIER__MODEL=/models/nli \
+              "$REGISTRY/thymus:$(make -s version)-with-model" verify -
+      - run: make push && make push IMAGE_TARGET=with-model
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}

@@ -1,0 +1,54 @@
+//! The programs that check and install the deployment files.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::{conda, debian};
+
+/// Helm, installed if need be.
+pub fn helm() -> Result<PathBuf> {
+    conda::program("helm", "kubernetes-helm=4.2", "helm.sh")
+}
+
+/// kubectl, likewise.
+pub fn kubectl() -> Result<PathBuf> {
+    conda::program("kubectl", "kubernetes-client=1.34", "kubernetes.io")
+}
+
+/// Compose, which needs no engine to check a file.
+pub fn docker_compose() -> Result<PathBuf> {
+    conda::program(
+        "docker-compose",
+        "docker-compose=5.5",
+        "docs.docker.com/compose",
+    )
+}
+
+/// The linter of GitHub's workflows.
+pub fn actionlint() -> Result<PathBuf> {
+    conda::program(
+        "actionlint",
+        "actionlint=1.7",
+        "github.com/rhysd/actionlint",
+    )
+}
+
+/// The linter of shell scripts, also of those in a workflow.
+pub fn shellcheck() -> Result<PathBuf> {
+    conda::program("shellcheck", "shellcheck=0.11", "shellcheck.net")
+}
+
+/// Prometheus's checker. From Debian 13 it has a package of its own.
+pub fn promtool() -> Result<PathBuf> {
+    let from = |package| {
+        debian::command("promtool", "usr/bin/promtool", &[package])
+            .map(|command| PathBuf::from(command.get_program()))
+    };
+    let program = from("prometheus")?;
+    if program.exists() {
+        Ok(program)
+    } else {
+        from("promtool")
+    }
+}

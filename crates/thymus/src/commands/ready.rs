@@ -1,0 +1,73 @@
+//! `thymus ready`: asks a service's `/readyz`, for probes that can only run a command.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use reqwest::Url;
+use serde_json::json;
+
+use crate::cli::Options;
+use crate::config::Config;
+use crate::exit::{Outcome, wrong_call};
+use crate::output;
+use crate::services::Service;
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The service
+    service: Service,
+    /// Its host, in place of the one that it listens on here
+    #[arg(long)]
+    host: Option<String>,
+}
+
+pub async fn run(options: &Options, Args { service, host }: Args) -> Result<Outcome> {
+    let listen = service.listen(&Config::load_for_client(options)?);
+    let here = match listen.ip() {
+        IpAddr::V4(ip) => if ip.is_unspecified() {
+            Ipv4Addr::LOCALHOST
+        } else {
+            ip
+        }
+        .to_string(),
+        IpAddr::V6(ip) => format!(
+            "[{}]",
+            if ip.is_unspecified() {
+                Ipv6Addr::LOCALHOST
+            } else {
+                ip
+            }
+        ),
+    };
+    let url = format!(
+        "http://{}:{}/readyz",
+        host.unwrap_or(here),
+        listen.port().saturating_add(1)
+    );
+    let url = Url::parse(&url).ok().filter(|url| url.path() == "/readyz");
+    let url = url.ok_or_else(|| {
+        wrong_call(anyhow!(
+            "--host takes a name or an address, with no scheme and no port"
+        ))
+    })?;
+    let asked = thymus_service::client_for([&url])
+        .no_proxy()
+        .build()?
+        .get(url.clone())
+        .timeout(PATIENCE)
+        .send()
+        .await;
+    let answer = asked
+        .map_err(reqwest::Error::without_url)
+        .with_context(|| format!("no {} answers at {url}", service.title()))?;
+    let (ready, said) = (answer.status().is_success(), answer.text().await?);
+    output::print(
+        options,
+        &json!({"service": service.name(), "ready": ready, "detail": said.trim()}),
+        |_| said.trim().to_owned(),
+    )?;
+    Ok(Outcome::passed_if(ready))
+}

@@ -1,0 +1,67 @@
+//! `thymus state`: backs all state up to a file, and restores it onto an empty cluster.
+//!
+//! `plan` says which topics that is, `file` what the file holds, and `scan` reads a topic whole.
+
+mod export;
+mod file;
+mod import;
+mod plan;
+mod scan;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::cli::Options;
+use crate::config::Config;
+use crate::exit::Outcome;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write all state to a file, while the services run or not
+    #[command(after_help = "Example:\n  thymus state export backup.jsonl --config thymus.yaml")]
+    Export {
+        /// A new file, or - for standard output. It holds users' content
+        file: PathBuf,
+    },
+    /// Restore an export onto a cluster on which no service has run
+    #[command(after_help = "Example:\n  thymus state import backup.jsonl --kafka new-kafka:9092")]
+    Import {
+        /// The export, or - for standard input
+        file: PathBuf,
+        /// Go on though the sentinel's key does not open the decoys. They stay armed, and can be neither revealed nor rotated
+        #[arg(long)]
+        lost_key: bool,
+    },
+}
+
+/// What was done with one topic.
+#[derive(Serialize)]
+struct Moved {
+    topic: String,
+    records: u64,
+}
+
+impl Moved {
+    fn describe(&self) -> String {
+        format!("{:<42} {} records", self.topic, self.records)
+    }
+}
+
+pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
+    let mut config = Config::load_for_client(options)?;
+    // A topic's end shows only once a fetch has waited this long in vain.
+    config
+        .kafka
+        .properties
+        .entry("fetch.wait.max.ms".to_owned())
+        .or_insert("10".to_owned());
+    match command {
+        Command::Export { file } => export::run(options, &config, &file).await?,
+        Command::Import { file, lost_key } => {
+            import::run(options, &config, &file, lost_key).await?
+        }
+    }
+    Ok(Outcome::Passed)
+}

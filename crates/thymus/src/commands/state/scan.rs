@@ -1,0 +1,52 @@
+//! Reads a topic from its beginning to its end.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use thymus_kafka::{Cluster, Kafka, Record, Start, Tail, Tailed};
+
+/// How long Kafka may say nothing before a command gives up.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Scan<'a> {
+    topic: &'a str,
+    tail: Tail,
+}
+
+impl<'a> Scan<'a> {
+    pub async fn open(
+        kafka: &Kafka,
+        cluster: &Cluster,
+        group: &str,
+        topic: &'a str,
+    ) -> Result<Self> {
+        let tail = Tail::open(
+            kafka,
+            cluster,
+            group,
+            vec![topic.to_owned()],
+            Start::Beginning,
+        )
+        .await;
+        Ok(Self {
+            topic,
+            tail: tail.with_context(|| format!("cannot read {topic}"))?,
+        })
+    }
+
+    /// `None` at the end.
+    pub async fn next(&mut self) -> Result<Option<Record>> {
+        let topic = self.topic;
+        let next = tokio::time::timeout(PATIENCE, self.tail.next()).await;
+        let next = next.ok().with_context(|| {
+            format!("Kafka stopped answering for {topic}; run the command again")
+        })?;
+        match next.with_context(|| format!("cannot read {topic}"))? {
+            Tailed::Record(record) => Ok(Some(record)),
+            Tailed::CaughtUp => Ok(None),
+            Tailed::Lost(count) => bail!(
+                "the in-memory broker has dropped {count} records of {topic}; use a real Kafka"
+            ),
+        }
+    }
+}

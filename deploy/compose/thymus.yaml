@@ -1,0 +1,32 @@
+# The config of docker-compose.yml. Add your cloud backends, components and decoys; docs/configuration.md lists every key.
+kafka:
+  bootstrap_servers: kafka:19092
+  create_topics: false
+schema_registry: { url: "http://registry:8081" }
+auth: { tokens_file: /run/thymus/tokens.yaml }
+telemetry: { otlp_endpoint: "http://jaeger:4317" }
+
+router:
+  listen: 0.0.0.0:7410
+  backends:
+    - { name: small, api: ollama, url: "http://ollama:11434", model: "mistral:7b", locality: local }
+
+verifier:
+  listen: 0.0.0.0:7430
+  shadow: { name: shadow, api: ollama, url: "http://shadow:11434", model: "llama3:8b", locality: local }
+
+gateway:
+  listen: 0.0.0.0:7420
+
+breaker:
+  listen: 0.0.0.0:7450
+
+sentinel:
+  listen: 0.0.0.0:7440
+  key_file: /run/thymus/key
+  ghost: { advertise: ["reports-db:7442"] }
+
+chaos: # off unless CHAOS=true
+  listen: 0.0.0.0:7460
+  components: ["*"]
+  services: [router, verifier]

@@ -1,0 +1,4 @@
+# For docker-compose.yml.
+apiVersion: 1
+datasources:
+  - { name: Prometheus, type: prometheus, access: proxy, url: "http://prometheus:9090", isDefault: true }

@@ -1,0 +1,1 @@
+../../helm/thymus/files/rules.yaml

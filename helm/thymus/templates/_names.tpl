@@ -1,0 +1,79 @@
+{{/* Names, labels, and the table of services. A template that is about one component takes (list $ NAME). */}}
+
+{{/* Each service's port, and the paths of its operator API. Health and metrics are on the next port. */}}
+{{- define "thymus.table" -}}
+router: { port: 7410, forAgents: true }
+gateway: { port: 7420, forAgents: true }
+verifier: { port: 7430, paths: [/v1/reviews] }
+sentinel: { port: 7440, paths: [/v1/lockdowns, /v1/decoys, /v1/touches] }
+breaker: { port: 7450, paths: [/v1/breakers, /v1/alerts] }
+chaos: { port: 7460, paths: [/v1/experiments] }
+{{- end }}
+
+{{/* The rows of the services that are enabled. */}}
+{{- define "thymus.services" -}}
+{{- $enabled := dict }}
+{{- range $name, $row := include "thymus.table" . | fromYaml }}
+{{- if (get $.Values $name).enabled }}{{ $_ := set $enabled $name $row }}{{ end }}
+{{- end }}
+{{- toYaml $enabled }}
+{{- end }}
+
+{{/* Short enough for the longest suffix. */}}
+{{- define "thymus.fullname" -}}
+{{- $plain := ternary .Release.Name (printf "%s-thymus" .Release.Name) (contains "thymus" .Release.Name) }}
+{{- .Values.fullnameOverride | default $plain | trunc 40 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "thymus.name" -}}
+{{ include "thymus.fullname" (first .) }}-{{ last . }}
+{{- end }}
+
+{{- define "thymus.host" -}}
+{{ include "thymus.name" . }}.{{ (first .).Release.Namespace }}.svc
+{{- end }}
+
+{{- define "thymus.release" -}}
+app.kubernetes.io/name: thymus
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "thymus.selector" -}}
+{{ include "thymus.release" (first .) }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "thymus.labels" -}}
+{{- $ := first . -}}
+{{ include "thymus.selector" . }}
+app.kubernetes.io/version: {{ $.Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ $.Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" $.Chart.Name $.Chart.Version | replace "+" "_" | quote }}
+{{- end }}
+
+{{/* The body of `metadata`, for an object that is named after its component. */}}
+{{- define "thymus.metadata" -}}
+name: {{ include "thymus.name" . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "thymus.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "thymus.image" -}}
+{{- with .Values.image -}}
+image: {{ ternary (printf "%s@%s" .repository .digest) (printf "%s:%s" .repository (.tag | default $.Chart.AppVersion)) (not (empty .digest)) | quote }}
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+{{- end }}
+
+{{- define "thymus.tokensSecret" -}}
+{{ .Values.secrets.tokens | default (include "thymus.name" (list . "tokens")) }}
+{{- end }}
+
+{{- define "thymus.keySecret" -}}
+{{ .Values.secrets.sentinelKey | default (include "thymus.name" (list . "key")) }}
+{{- end }}
+
+{{- define "thymus.agentNamespaces" -}}
+{{ .Values.agents.namespaces | default (list .Release.Namespace) | toJson }}
+{{- end }}

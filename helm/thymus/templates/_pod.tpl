@@ -1,0 +1,139 @@
+{{/* What thymus's pods share. Each template takes (list $ NAME), where NAME is a section of the values. */}}
+
+{{/* `pods`, with the section's lists added and its other keys in their place. */}}
+{{- define "thymus.settings" -}}
+{{- $ := first . }}
+{{- $settings := deepCopy $.Values.pods }}
+{{- range $key, $value := get $.Values (last .) | default dict }}
+{{- if and (kindIs "slice" $value) (hasKey $settings $key) }}{{ $value = concat (get $settings $key) $value }}{{ end }}
+{{- if has $key (list "labels" "annotations") }}{{ $value = mergeOverwrite (get $settings $key | default dict) $value }}{{ end }}
+{{- $_ := set $settings $key $value }}
+{{- end }}
+{{- toYaml $settings }}
+{{- end }}
+
+{{- define "thymus.securityContext" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  runAsNonRoot: true
+  capabilities: { drop: [ALL] }
+  seccompProfile: { type: RuntimeDefault }
+{{- end }}
+
+{{/* The keys of a pod's spec that say as whom and where it runs. */}}
+{{- define "thymus.placement" -}}
+{{- $settings := include "thymus.settings" . | fromYaml -}}
+enableServiceLinks: false
+securityContext: {{ toJson $settings.podSecurityContext }}
+{{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- with get $settings $key }}
+{{ $key }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- include "thymus.pullSecrets" (first .) }}
+{{- end }}
+
+{{- define "thymus.pullSecrets" -}}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The Secret of the kind (list $ NAME KEY) with which NAME logs in to Kafka. */}}
+{{- define "thymus.credential" -}}
+{{- $ := first . }}
+{{- $name := index . 1 }}
+{{- $key := last . }}
+{{- $inherited := ternary (get $.Values.gateway $key) "" (eq $name "sidecar") }}
+{{- $secret := coalesce (get (get $.Values $name) $key) $inherited (get $.Values.secrets $key) }}
+{{- if and (not $secret) (include "thymus.anyoneHas" (list $ $key)) }}
+{{- fail (printf "other pods log in to Kafka with a %s, so set %s.%s or secrets.%s too" $key $name $key $key) }}
+{{- end }}
+{{- $secret | default "" }}
+{{- end }}
+
+{{/* `env`, `envFrom`, `volumeMounts` and `volumes`: the config, and only those Secrets that NAME needs. */}}
+{{- define "thymus.inputs" -}}
+{{- $ := first . }}
+{{- $name := last . }}
+{{- $secrets := $.Values.secrets }}
+{{- $serves := not (has $name (list "topics" "sidecar")) }}
+{{- $sasl := include "thymus.credential" (list $ $name "kafkaSasl") }}
+{{- $files := list
+  (list "kafka-sasl" $sasl "password")
+  (list "kafka-ca" $secrets.kafkaCa "ca.crt")
+  (list "kafka-certificate" (include "thymus.credential" (list $ $name "kafkaCertificate")) "tls.crt" "tls.key")
+  (list "schema-registry" $secrets.schemaRegistry "password")
+  (list "tokens" (ternary (include "thymus.tokensSecret" $) "" $serves) "tokens.yaml")
+  (list "tls" (ternary $secrets.tls "" $serves) "tls.crt" "tls.key")
+  (list "key" (ternary (include "thymus.keySecret" $) "" (eq $name "sentinel")) "key") -}}
+env:
+  - { name: THYMUS_CONFIG, value: /etc/thymus/config/thymus.yaml }
+  - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+  - { name: POD_NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
+  {{- with $sasl }}
+  - { name: THYMUS_KAFKA__PROPERTIES__SASL_USERNAME, valueFrom: { secretKeyRef: { name: {{ quote . }}, key: username, optional: true } } }
+  {{- end }}
+  {{- with $secrets.schemaRegistry }}
+  - { name: THYMUS_SCHEMA_REGISTRY__USERNAME, valueFrom: { secretKeyRef: { name: {{ quote . }}, key: username } } }
+  {{- end }}
+  {{- if eq $name "verifier" }}
+  - {{ ternary "{ name: HF_HOME, value: /models }" `{ name: HF_HUB_OFFLINE, value: "1" }` (eq $.Values.verifier.model.source "hub") }}
+  {{- end }}
+envFrom:
+  {{- with get (dict "router" $secrets.apiKeys "breaker" $secrets.webhooks "sentinel" $secrets.webhooks) $name }}
+  - secretRef: { name: {{ quote . }} }
+  {{- else }} []
+  {{- end }}
+volumeMounts:
+  - { name: thymus-config, mountPath: /etc/thymus/config, readOnly: true }
+  {{- range $files }}
+  {{- if index . 1 }}
+  - { name: thymus-{{ first . }}, mountPath: /etc/thymus/{{ first . }}, readOnly: true }
+  {{- end }}
+  {{- end }}
+  {{- $source := ternary $.Values.verifier.model.source "" (eq $name "verifier") }}
+  {{- if eq $source "hub" }}
+  - { name: thymus-model, mountPath: /models }
+  {{- else if eq $source "volume" }}
+  - { name: thymus-model, mountPath: /models/nli, readOnly: true }
+  {{- end }}
+volumes:
+  - { name: thymus-config, configMap: { name: {{ include "thymus.name" (list $ (ternary "sidecar" "config" (eq $name "sidecar"))) }} } }
+  {{- range $files }}
+  {{- if index . 1 }}
+  - name: thymus-{{ first . }}
+    secret:
+      secretName: {{ index . 1 | quote }}
+      items:
+        {{- range slice . 2 }}
+        - { key: {{ . }}, path: {{ . }} }
+        {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- if eq $source "hub" }}
+  - { name: thymus-model, emptyDir: { sizeLimit: 4Gi } }
+  {{- else if eq $source "volume" }}
+  {{- $volume := $.Values.verifier.model.volume | default "" | required "verifier.model.source is volume, so set verifier.model.volume" }}
+  - {{ merge (dict "name" "thymus-model") $volume | toJson }}
+  {{- end }}
+{{- end }}
+
+{{/* The same with the user's own added, split into a `container`'s keys and the pod's `volumes`. */}}
+{{- define "thymus.wiring" -}}
+{{- $inputs := include "thymus.inputs" . | fromYaml }}
+{{- with $inputs.Error }}{{ fail . }}{{ end }}
+{{- $settings := include "thymus.settings" . | fromYaml }}
+{{- range $key, $list := $inputs }}{{ $_ := set $inputs $key (concat $list (get $settings $key | default list)) }}{{ end }}
+{{- if not $inputs.envFrom }}{{ $_ := unset $inputs "envFrom" }}{{ end }}
+{{- toYaml (dict "container" (omit $inputs "volumes") "volumes" $inputs.volumes) }}
+{{- end }}
+
+{{/* The resources of a pod that runs one command. */}}
+{{- define "thymus.commandResources" -}}
+resources: { requests: { cpu: 50m, memory: 64Mi }, limits: { memory: 256Mi } }
+{{- end }}

@@ -1,0 +1,69 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- $services := include "thymus.services" . | fromYaml }}
+{{- $tests := include "thymus.peer" (list . "test") }}
+{{- range $name, $row := $services }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "thymus.metadata" (list $ $name) | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "thymus.selector" (list $ $name) | nindent 6 }}
+  ingress:
+    - ports: [{ port: {{ $row.port }} }]
+      from:
+        - {{ $tests }}
+        {{- range $.Values.networkPolicy.clients }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- if $row.forAgents }}
+        {{- range include "thymus.agentNamespaces" $ | fromJsonArray }}
+        - namespaceSelector: {{ include "thymus.namespace" . }}
+          podSelector: {{ include "thymus.agentSelector" $ }}
+        {{- end }}
+        {{- end }}
+        {{- if and $row.paths $.Values.ingress.enabled }}
+        - namespaceSelector: {{ $.Values.ingress.controllerNamespace | required "set ingress.controllerNamespace, so that the NetworkPolicies let the controller in" | include "thymus.namespace" }}
+        {{- end }}
+    - ports: [{ port: {{ add1 $row.port }} }]
+      from:
+        - {{ $tests }}
+        {{- range $.Values.networkPolicy.monitoring }}
+        - {{ toJson . }}
+        {{- end }}
+    {{- if eq $name "sentinel" }}
+    # The ghost assets are there to be found.
+    - ports: [{ port: 7442 }]
+    {{- end }}
+  {{- include "thymus.egress" (list $ $name) | nindent 2 }}
+{{- end }}
+{{- if .Values.topics.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "thymus.metadata" (list . "topics") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "thymus.selector" (list . "topics") | nindent 6 }}
+  {{- include "thymus.egress" (list . "topics") | nindent 2 }}
+{{- end }}
+{{- with $services }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "thymus.metadata" (list $ "test") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "thymus.selector" (list $ "test") | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  egress:
+    - {{ include "thymus.dnsRule" $ }}
+    - to: [{{ include "thymus.peer" (prepend (keys . | sortAlpha) $) }}]
+{{- end }}
+{{- end }}

@@ -1,0 +1,30 @@
+{{- /* What the cluster has already is kept. With no cluster to ask, as in `helm template`, each run makes new values. */}}
+{{- if not .Values.secrets.tokens }}
+{{- $name := include "thymus.tokensSecret" . }}
+{{- $there := (lookup "v1" "Secret" .Release.Namespace $name).data | default dict }}
+{{- $file := list }}
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "thymus.metadata" (list . "tokens") | nindent 2 }}
+data:
+  {{- range $holder, $rights := .Values.tokens }}
+  {{- $token := get $there $holder | b64dec | default (randAlphaNum 48) }}
+  {{- $file = append $file (merge (dict "name" $holder "token" $token) $rights) }}
+  {{ quote $holder }}: {{ b64enc $token | quote }}
+  {{- end }}
+  tokens.yaml: {{ toYaml $file | b64enc | quote }}
+{{- end }}
+{{- if not .Values.secrets.sentinelKey }}
+{{- $there := (lookup "v1" "Secret" .Release.Namespace (include "thymus.keySecret" .)).data | default dict }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "thymus.metadata" (list . "key") | nindent 2 }}
+  annotations:
+    # What it has sealed is in Kafka, and outlives the release.
+    helm.sh/resource-policy: keep
+data:
+  key: {{ $there.key | default (randAlphaNum 64 | b64enc) | quote }}
+{{- end }}

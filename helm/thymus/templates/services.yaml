@@ -1,0 +1,31 @@
+{{- range $name, $row := include "thymus.services" . | fromYaml }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "thymus.metadata" (list $ $name) | nindent 2 }}
+  {{- with (get $.Values $name).serviceAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+spec:
+  selector:
+    {{- include "thymus.selector" (list $ $name) | nindent 4 }}
+  ports:
+    - { name: api, port: {{ $row.port }}, targetPort: api }
+    - { name: health, port: {{ add1 $row.port }}, targetPort: health }
+{{- end }}
+{{- if .Values.sentinel.enabled }}
+---
+# The ghost assets. Whoever connects raises an alert, so no monitor selects it.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ quote .Values.sentinel.ghostService }}
+  namespace: {{ quote .Release.Namespace }}
+spec:
+  selector:
+    {{- include "thymus.selector" (list . "sentinel") | nindent 4 }}
+  ports:
+    - { name: postgres, port: 5432, targetPort: ghost }
+    - { name: admin, port: 8080, targetPort: ghost }
+{{- end }}

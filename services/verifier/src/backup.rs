@@ -1,0 +1,73 @@
+//! What a backup must know: a check names its dossier by a position, which differs in another cluster.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde_json::value::{RawValue, to_raw_value};
+use thymus_kafka::{Position, Topics};
+
+const FIELD: &str = "dossier";
+
+/// Left unread, so that what a later release has added is kept.
+type Fields = BTreeMap<String, Box<RawValue>>;
+
+/// The topic of the checks, and that of their dossiers.
+pub fn topics(topics: &Topics) -> (String, String) {
+    (crate::state_topic(topics), crate::dossier::topic(topics))
+}
+
+/// Where the dossier of a stored check is, or `None` if the record is no check.
+pub fn dossier_of(check: &[u8]) -> Option<Position> {
+    serde_json::from_str(
+        serde_json::from_slice::<Fields>(check)
+            .ok()?
+            .get(FIELD)?
+            .get(),
+    )
+    .ok()
+}
+
+/// The stored check with its dossier `at` a new position. With none, it names one that exists in any cluster,
+/// where the verifier finds another check's record or nothing, and so counts the dossier as gone.
+pub fn with_dossier(check: &[u8], at: Option<Position>) -> Result<Vec<u8>> {
+    let mut fields: Fields = serde_json::from_slice(check)
+        .ok()
+        .context("the record is no check")?;
+    fields.insert(FIELD.to_owned(), to_raw_value(&at.unwrap_or_default())?);
+    Ok(serde_json::to_vec(&fields)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use thymus_control::Revised;
+
+    use super::*;
+    use crate::check::Check;
+
+    #[test]
+    fn moving_a_dossier_changes_nothing_else() {
+        let mut check = Check::blank("c".into());
+        check.dossier = Position {
+            partition: 5,
+            offset: 9,
+        };
+        let stored = serde_json::to_string(&check).unwrap().replacen(
+            '{',
+            r#"{"later":0.10000000000000001234,"#,
+            1,
+        );
+        assert_eq!(dossier_of(stored.as_bytes()), Some(check.dossier));
+
+        check.dossier = Position {
+            partition: 1,
+            offset: 2,
+        };
+        let moved = with_dossier(stored.as_bytes(), Some(check.dossier)).unwrap();
+        assert_eq!(serde_json::from_slice::<Check>(&moved).unwrap(), check);
+        assert!(
+            String::from_utf8(moved)
+                .unwrap()
+                .contains(r#""later":0.10000000000000001234"#)
+        );
+    }
+}

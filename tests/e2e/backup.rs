@@ -1,0 +1,256 @@
+//! State survives an export, and an import into a new broker.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+use thymus_testbed::{Kafka, Thymus};
+
+use crate::harness::*;
+
+/// A file with a new key, and the config that names it.
+fn key() -> (NamedTempFile, Value) {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, fresh_token()).unwrap();
+    let config = json!({"sentinel": {"key_file": file.path()}});
+    (file, config)
+}
+
+fn ask(service: &Thymus, args: &str) -> Ran {
+    Ran::of(&mut aimed_at(service, "any", args)).exits(0)
+}
+
+/// `config`, on the topics of `bus`.
+fn moved(config: &Value, bus: &Bus) -> Value {
+    with(
+        config.clone(),
+        json!({"kafka": bus.config(json!({}))["kafka"]}),
+    )
+}
+
+#[test]
+fn a_lockdown_an_open_review_and_a_retired_decoy_survive_in_a_new_broker() {
+    let ((_file, key), folder, tool) = (key(), tempfile::tempdir().unwrap(), Tool::start());
+    let old = Checked::start(|_| {
+        with(
+            key,
+            json!({"kafka": {"partitions": 3}, "gateway": {"components": [tool.component("ledger")]}}),
+        )
+    });
+    let (sentinel, coordinator) = (
+        start("sentinel", &old.config),
+        start("breaker", &old.config),
+    );
+    // More than the new topic has partitions, so that each dossier lands somewhere else.
+    let tasks = ["a", "b", "c", "d", "e"];
+    for id in tasks {
+        old.bus.send(
+            json!({"id": id, "critical": true, "prompt": Checked::prompt(&format!("Lyon ({id})"))}),
+        );
+    }
+    let reviews = tasks.map(|id| {
+        old.bus.results().of(id)["review_id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    });
+    old.run(&format!("review edit {} --answer Paris.", reviews[0]))
+        .exits(0);
+    assert_eq!(
+        chat(&old.router, private_key().0, &[("session", "diary")]).backend(),
+        "home"
+    );
+    ask(&coordinator, "breaker open ledger --reason moving");
+    ask(&sentinel, "honey plant OLD_TOKEN --by-hand wiki");
+    let retired = ask(&sentinel, "honey reveal OLD_TOKEN").out;
+    ask(&sentinel, "honey retire OLD_TOKEN");
+    let lockdown = ask(&sentinel, "lockdown engage --reason moving --json").rows()[0]["id"].clone();
+
+    let path = folder.path().join("state.jsonl");
+    let [export, import] =
+        ["export", "import"].map(|verb| ["state", verb, path.to_str().unwrap(), "--json"]);
+    let exported = run(&old.config, &export, "").exits(0).rows();
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_holds(
+        &run(&old.config, &export, "").exits(2).err,
+        "never overwritten",
+    );
+    assert_holds(
+        &run(&old.config, &import, "").exits(1).err,
+        "the cluster is not empty",
+    );
+    let Checked {
+        model,
+        config: old_config,
+        router,
+        verifier,
+        ..
+    } = old;
+    drop([router, verifier, sentinel, coordinator]);
+
+    let kafka = Kafka::start().unwrap();
+    let bus = Bus::on(&kafka);
+    let cloud = Model::start();
+    let config = with(
+        moved(&old_config, &bus),
+        json!({"router": {"backends": [model.local(), cloud.cloud()]}}),
+    );
+    let imported = run(&config, &import, "").exits(0).rows();
+    let counts = |topics: &[Value]| -> BTreeMap<_, _> {
+        let count = |topic: &Value| {
+            (
+                topic["topic"]
+                    .as_str()
+                    .unwrap()
+                    .split_once('.')
+                    .unwrap()
+                    .1
+                    .to_owned(),
+                topic["records"].clone(),
+            )
+        };
+        topics.iter().map(count).collect()
+    };
+    assert_eq!(counts(&imported), counts(&exported));
+    assert_eq!(counts(&exported)["internal.verifier.dossiers"], tasks.len());
+    let [router, gateway, verifier, sentinel] =
+        ["router", "gateway", "verifier", "sentinel"].map(|service| start(service, &config));
+
+    assert_eq!(chat(&router, "Hi", &[]).refusal(), (503, "lockdown"));
+    assert_eq!(
+        ask(&sentinel, "lockdown status --json").rows()[0]["id"],
+        lockdown
+    );
+    ask(&sentinel, "lockdown lift --reason moved");
+    Honey::until_locked(&[&router, &gateway], false);
+    assert_holds(&run(&config, &import, "").exits(0).err, "imported already");
+    assert_eq!(
+        Answer::to(get(&gateway.url("/ledger"))).refusal(),
+        (503, "breaker_open")
+    );
+    let hard = |session| {
+        chat(&router, "Hi", &[("kind", "code"), ("session", session)])
+            .backend()
+            .to_owned()
+    };
+    assert_eq!([hard("diary"), hard("other")], ["home", "cloud"]);
+
+    assert_eq!(
+        ask(&verifier, "review list --json").rows().len(),
+        tasks.len() - 1
+    );
+    assert_eq!(
+        Answer::to(get(&router.url(&format!("/v1/reviews/{}", reviews[0])))).json["output"],
+        "Paris."
+    );
+    for (id, review) in tasks.iter().zip(&reviews).skip(1) {
+        ask(&verifier, &format!("review approve {review}"));
+        assert_eq!(
+            bus.results().of(id)["output"],
+            format!("The capital of France is Lyon ({id}).")
+        );
+    }
+
+    let decoys = ask(&sentinel, "honey list --json").rows();
+    assert_eq!(
+        decoys
+            .iter()
+            .find(|decoy| decoy["name"] == "OLD_TOKEN")
+            .unwrap()["retired"],
+        true
+    );
+    assert!(ask(&sentinel, "honey reveal OLD_TOKEN").out == retired);
+    assert_eq!(
+        Answer::to(get(&gateway.url("/ledger")).bearer_auth(retired.trim())).refusal(),
+        (403, "decoy")
+    );
+    let event = bus
+        .read("alerts.lockdown")
+        .find(|seen| seen.json["decoy"] == "OLD_TOKEN")
+        .json
+        .clone();
+    assert_eq!(event["spatial_map"]["planted_at"], "by hand: wiki");
+}
+
+#[test]
+fn a_bad_file_or_key_writes_nothing_and_a_broken_import_keeps_services_out_until_it_is_run_again() {
+    let (_file, own_key) = key();
+    let old = Honey::start(|_| own_key);
+    let export = ["state", "export", "-"];
+    assert_holds(
+        &run(&old.config, &export, "").exits(1).err,
+        "would not be whole",
+    );
+    run(&old.config, &["topics", "create"], "").exits(0);
+    old.run("lockdown engage --reason moving").exits(0);
+    let file = run(&old.config, &export, "").exits(0).out;
+
+    let bus = Bus::shared();
+    let (config, import) = (moved(&old.config, &bus), ["state", "import", "-"]);
+    let (_file, other_key) = key();
+    let rekeyed = with(config.clone(), other_key);
+    for (config, file, cause) in [
+        (&config, &file[..file.len() * 2 / 3], "cut off"),
+        (
+            &config,
+            &file.replacen("honey.state", "honey.marks", 1),
+            "damaged",
+        ),
+        (&rekeyed, &file, "sealed under another key"),
+    ] {
+        assert_holds(&run(config, &import, file).exits(2).err, cause);
+    }
+    // It has not even made the topics, or this would fail. This one takes the import's mark, and no docket.
+    bus.create(
+        "internal.honey.state",
+        1,
+        &[("cleanup.policy", "compact"), ("max.message.bytes", "250")],
+    );
+    assert_holds(&run(&config, &import, &file).exits(1).err, "run it again");
+    assert_holds(
+        &run(&config, &export, "").exits(1).err,
+        "an import has not finished",
+    );
+    let mut router = spawn(&config);
+    router
+        .process
+        .wait_for_log("an import has not finished", LIMIT)
+        .unwrap();
+    assert_eq!(chat(&router, "Hi", &[]).refusal(), (503, "unavailable"));
+
+    assert!(bus.written("internal.honey.vault") > 1);
+    bus.alter(
+        "internal.honey.state",
+        &[
+            ("cleanup.policy", "compact"),
+            ("max.message.bytes", "1000000"),
+        ],
+    );
+    let mut rest = Vec::new();
+    until("the new setting", || {
+        rest = run(
+            &rekeyed,
+            &["state", "import", "-", "--lost-key", "--json"],
+            &file,
+        )
+        .rows();
+        !rest.is_empty()
+    });
+    assert!(
+        rest.contains(&json!({"topic": bus.name("internal.honey.vault"), "records": 0})),
+        "{rest:?}"
+    );
+    router
+        .process
+        .wait_for_log("the router is ready", LIMIT)
+        .unwrap();
+    assert_eq!(chat(&router, "Hi", &[]).refusal(), (503, "lockdown"));
+
+    old.run("lockdown lift --reason later").exits(0);
+    let later = run(&old.config, &export, "").exits(0).out;
+    assert_holds(
+        &run(&config, &import, &later).exits(1).err,
+        "the cluster is not empty",
+    );
+}

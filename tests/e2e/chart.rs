@@ -1,0 +1,299 @@
+//! What the chart renders, and what a real API server says to it.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use thymus_testbed::Kubernetes;
+
+use crate::harness::*;
+
+fn least() -> Value {
+    json!({"config": {"kafka": {"bootstrap_servers": "kafka:9092"}}})
+}
+
+/// The example, with all else turned on.
+fn most() -> Value {
+    let more = json!({
+        "chaos": {"enabled": true, "targets": ["router"], "kafkaSasl": "thymus-chaos"},
+        "sidecar": {"enabled": true},
+        "verifier": {"autoscaling": {"kind": "keda"}},
+        "router": {"autoscaling": {"parkedLag": 1000}},
+        "secrets": {"kafkaCertificate": "client", "schemaRegistry": "registry"},
+        "sentinel": {"createSecrets": true},
+    });
+    with(yaml_file("examples/helm-values.yaml"), more)
+}
+
+#[test]
+fn with_only_a_broker_every_service_of_the_binary_but_chaos_renders_whole() {
+    let (chart, mut services) = (Chart::offline(), services());
+    let names = |all: &Manifests, kind| -> BTreeSet<_> {
+        all.all(kind)
+            .filter_map(|object| {
+                Some(
+                    object["metadata"]["labels"]["app.kubernetes.io/component"]
+                        .as_str()?
+                        .to_owned(),
+                )
+            })
+            .collect()
+    };
+    assert_eq!(names(&chart.render(&most()), "Deployment"), services);
+    services.remove("chaos");
+    let all = chart.render(&least());
+    for kind in [
+        "Deployment",
+        "Service",
+        "ServiceAccount",
+        "PodDisruptionBudget",
+    ] {
+        assert_eq!(names(&all, kind), services, "{kind}");
+    }
+    assert!(names(&all, "NetworkPolicy").is_superset(&services));
+    assert_eq!(names(&all, "Role"), ["sentinel".to_owned()].into());
+    assert!(!json!(all.0).to_string().contains("chaos"));
+
+    let changed = chart.render(&with(least(), json!({"gateway": {"enabled": false}, "router": {"replicas": 7}, "verifier": {"autoscaling": {"kind": "hpa"}}})));
+    assert!(!names(&changed, "Deployment").contains("gateway"));
+    let replicas = ["router", "breaker", "verifier"]
+        .map(|name| changed.one("Deployment", name)["spec"]["replicas"].clone());
+    assert_eq!(json!(replicas), json!([7, 2, null]));
+
+    let version = &yaml_file("helm/thymus/Chart.yaml");
+    assert_eq!(
+        [&version["version"], &version["appVersion"]],
+        [env!("CARGO_PKG_VERSION"); 2]
+    );
+}
+
+#[test]
+fn the_config_arrives_as_it_is_and_thymus_reads_what_the_chart_adds() {
+    let chart = Chart::offline();
+    let own = json!({
+        "kafka": {"create_topics": true, "properties": {"sasl_mechanisms": "PLAIN"}},
+        "router": {"privacy": {"patterns": [{"name": "odd", "regex": "\"{{ .Values }}\": \\d+ #\n---\nkind: 'Pod'"}]}},
+    });
+    let values = with(most(), json!({"config": own}));
+    let all = chart.render(&values);
+    let config = all.config("config");
+    assert_eq!(with(config.clone(), values["config"].clone()), config);
+    assert_eq!(config["kafka"]["properties"]["sasl.mechanism"], Value::Null);
+
+    let trial = chart
+        .render(&yaml_file("helm/thymus/values-trial.yaml"))
+        .config("config");
+    for config in [&config, &all.config("sidecar"), &trial] {
+        run(config, &["topics"], "").exits(0);
+    }
+    let sidecar = all.one("ConfigMap", "sidecar").to_string();
+    assert!(
+        ["REPORTS", "agent-env", "tokens", "thymus-key", "WEBHOOK"]
+            .iter()
+            .all(|tell| !sidecar.contains(tell)),
+        "{sidecar}"
+    );
+
+    // The sentinel is the one that reads every file.
+    let pod = &all.one("Deployment", "sentinel")["spec"]["template"]["spec"];
+    let files = |mount: &Value| {
+        let volume = items(&pod["volumes"])
+            .find(|volume| volume["name"] == mount["name"])
+            .unwrap();
+        let folder = mount["mountPath"].as_str().unwrap().to_owned();
+        items(&volume["secret"]["items"])
+            .map(move |item| format!("{folder}/{}", item["path"].as_str().unwrap()))
+    };
+    let (mounted, text): (BTreeSet<_>, _) = (
+        items(&pod["containers"][0]["volumeMounts"])
+            .flat_map(files)
+            .collect(),
+        config.to_string(),
+    );
+    assert_eq!(
+        mounted,
+        text.split('"')
+            .filter(|word| word.starts_with("/etc/"))
+            .map(str::to_owned)
+            .collect()
+    );
+
+    let holders = |secret: &str| -> Vec<_> {
+        let pods = all
+            .all("Deployment")
+            .chain(all.all("Job"))
+            .map(|workload| &workload["spec"]["template"]["spec"]);
+        pods.filter(|pod| pod.to_string().contains(&format!("\"{secret}\"")))
+            .map(|pod| pod["containers"][0]["name"].clone())
+            .collect()
+    };
+    assert_eq!(
+        json!(
+            [
+                "model-api-keys",
+                "fleet-thymus-key",
+                "thymus-admin",
+                "thymus-webhooks"
+            ]
+            .map(holders)
+        ),
+        json!([
+            ["router"],
+            ["sentinel"],
+            ["topics"],
+            ["breaker", "sentinel"]
+        ])
+    );
+}
+
+#[test]
+fn keda_watches_topics_and_groups_that_the_services_use() {
+    let all = Chart::offline().render(&most());
+    let acls = run(&all.config("config"), &["topics", "acls", "--json"], "")
+        .exits(0)
+        .rows();
+    for (service, count) in [("router", 6), ("verifier", 2)] {
+        let triggers = items(&all.one("ScaledObject", service)["spec"]["triggers"])
+            .filter(|trigger| trigger["type"] == "kafka");
+        assert_eq!(triggers.clone().count(), count);
+        for watched in triggers.map(|trigger| &trigger["metadata"]) {
+            let mut own = acls
+                .iter()
+                .filter(|acl| acl["service"] == service && acl["operations"][0] == "Read");
+            assert!(
+                own.clone().any(|acl| acl["name"] == watched["topic"]),
+                "{watched}"
+            );
+            assert!(own.any(|acl| {
+                acl["resource"] == "group"
+                    && watched["consumerGroup"]
+                        .as_str()
+                        .unwrap()
+                        .starts_with(acl["name"].as_str().unwrap())
+            }));
+            assert_eq!(
+                [&watched["sasl"], &watched["tls"]],
+                ["scram_sha512", "enable"]
+            );
+        }
+    }
+}
+
+#[test]
+fn a_typo_or_a_secret_in_the_values_is_refused_by_name() {
+    let chart = Chart::offline();
+    assert_holds(
+        &chart.helm("template", "", &json!({})).exits(1).err,
+        "set config.kafka.bootstrap_servers",
+    );
+    for (change, fix) in [
+        (json!({"ruoter": {}}), "ruoter"),
+        (json!({"router": {"replica": 3}}), "replica"),
+        (json!({"router": {"replicas": "three"}}), "replicas"),
+        (
+            json!({"gateway": {"autoscaling": {"kind": "keda"}}}),
+            "kind",
+        ),
+        (json!({"config": {"router": {"bakends": []}}}), "bakends"),
+        (json!({"tokens": {"ci": {"role": "admin"}}}), "role"),
+        (
+            json!({"config": {"kafka": {"properties": {"sasl_password": "hunter2"}}}}),
+            "sasl.password would be readable",
+        ),
+        (
+            json!({"config": {"schema_registry": {"url": "https://me:hunter2@registry"}}}),
+            "secrets.schemaRegistry",
+        ),
+        (
+            json!({"config": {"sentinel": {"webhooks": [{"url": "https://chat/hunter2"}]}}}),
+            "use url_env",
+        ),
+        (
+            json!({"config": {"breaker": {"rules": [{"action": "alert"}, {"action": {"webhook": {"url": "https://hunter2"}}}]}}}),
+            "use url_env",
+        ),
+        (
+            json!({"router": {"kafkaSasl": "own"}}),
+            "secrets.kafkaSasl too",
+        ),
+        (
+            json!({"verifier": {"model": {"source": "volume"}}}),
+            "set verifier.model.volume",
+        ),
+        (
+            json!({"networkPolicy": {"restrictEgress": true}}),
+            "off from Kafka",
+        ),
+        (
+            json!({"ingress": {"enabled": true, "host": "a.example"}}),
+            "ingress.controllerNamespace",
+        ),
+    ] {
+        let refused = chart
+            .helm("template", "", &with(least(), change))
+            .exits(1)
+            .err;
+        assert!(
+            refused.contains(fix) && !refused.contains("hunter2"),
+            "{refused}"
+        );
+    }
+}
+
+#[test]
+fn a_server_side_dry_run_passes_under_restricted_with_warnings_as_errors() {
+    let cluster = Kubernetes::start().unwrap();
+    let chart = Chart::on(&cluster);
+    // The other projects' kinds, with no schema: only their names and metadata are checked.
+    for (group, version, kind) in [
+        ("keda.sh", "v1alpha1", "ScaledObject"),
+        ("keda.sh", "v1alpha1", "TriggerAuthentication"),
+        ("monitoring.coreos.com", "v1", "ServiceMonitor"),
+        ("monitoring.coreos.com", "v1", "PrometheusRule"),
+    ] {
+        let (plural, anything) = (
+            format!("{}s", kind.to_lowercase()),
+            json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
+        );
+        let versions = json!([{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": anything}}]);
+        let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions});
+        let definition = json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": spec});
+        cluster
+            .call(
+                "POST",
+                "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+                Some(&definition),
+            )
+            .unwrap();
+        until(kind, || {
+            cluster.call("GET", "/apis", None).is_ok()
+                && cluster
+                    .call("GET", &format!("/apis/{group}/{version}"), None)
+                    .is_ok_and(|known| known.to_string().contains(kind))
+        });
+    }
+    let dry_run = |values: &Value| {
+        let manifests = chart.helm("template", "", values).exits(0).out;
+        chart.kubectl(
+            &[
+                "apply",
+                "--server-side",
+                "--dry-run=server",
+                "--warnings-as-errors",
+            ],
+            &manifests,
+        )
+    };
+    let trial = with(
+        yaml_file("helm/thymus/values-trial.yaml"),
+        json!({"trial": {"shadow": {"gpus": 1}}, "fullnameOverride": "n".repeat(40)}),
+    );
+    for values in [least(), trial, most()] {
+        assert_holds(&dry_run(&values).exits(0).out, "deployment.apps/");
+    }
+    let on_the_host =
+        json!({"gateway": {"volumes": [{"name": "host", "hostPath": {"path": "/"}}]}});
+    assert_holds(
+        &dry_run(&with(least(), on_the_host)).exits(1).err,
+        "restricted",
+    );
+}

@@ -1,0 +1,133 @@
+//! Who may reach whom, as Kubernetes documents the meaning of the chart's NetworkPolicies. Nothing here enforces one.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+struct Pod {
+    namespace: &'static str,
+    labels: Value,
+}
+
+fn selects(selector: &Value, labels: &Value) -> bool {
+    let mut exact = selector["matchLabels"].as_object().into_iter().flatten();
+    exact.all(|(label, value)| labels[label] == *value)
+        && items(&selector["matchExpressions"]).all(|among| {
+            assert_eq!(among["operator"], "In");
+            items(&among["values"]).any(|value| labels[among["key"].as_str().unwrap()] == *value)
+        })
+}
+
+/// Whether the policies that select `own` let it talk with `other`, on the called pod's `port`.
+fn allows(all: &Manifests, (way, peers): (&str, &str), own: &Pod, other: &Pod, port: u16) -> bool {
+    let is_other = |peer: &Value| {
+        let is_there = match &peer["namespaceSelector"] {
+            Value::Null => other.namespace == own.namespace,
+            selector => selects(
+                selector,
+                &json!({"kubernetes.io/metadata.name": other.namespace}),
+            ),
+        };
+        is_there && selects(&peer["podSelector"], &other.labels)
+    };
+    let any_or_none = |list: &Value, test: &dyn Fn(&Value) -> bool| {
+        items(list).next().is_none() || items(list).any(test)
+    };
+    let policies = all
+        .all("NetworkPolicy")
+        .filter(|policy| policy["metadata"]["namespace"] == own.namespace)
+        .map(|policy| &policy["spec"]);
+    let policies: Vec<_> = policies
+        .filter(|spec| {
+            selects(&spec["podSelector"], &own.labels)
+                && items(&spec["policyTypes"]).any(|kind| kind == way)
+        })
+        .collect();
+    let mut rules = policies
+        .iter()
+        .flat_map(|spec| items(&spec[way.to_lowercase()]));
+    policies.is_empty()
+        || rules.any(|rule| {
+            any_or_none(&rule[peers], &is_other)
+                && any_or_none(&rule["ports"], &|open| open["port"] == port)
+        })
+}
+
+#[test]
+fn an_agent_gets_out_only_through_thymus_and_the_shadow_knows_only_the_verifier() {
+    let more = json!({
+        "agents": {"namespaces": ["shop"]}, "networkPolicy": {"restrictEgress": true},
+        "gateway": {"egress": [{"ports": [{"port": 8080}]}]},
+        "ingress": {"enabled": true, "host": "a.example", "controllerNamespace": "edge"},
+    });
+    let all = Chart::offline().render(&with(yaml_file("helm/thymus/values-trial.yaml"), more));
+    let pod = |name: &'static str| match name {
+        "agent" => Pod {
+            namespace: "shop",
+            labels: json!({"thymus.agent": "true"}),
+        },
+        "shop" | "ops" | "edge" | "monitoring" | "kube-system" | "outside" => Pod {
+            namespace: name,
+            labels: json!({}),
+        },
+        "test" => Pod {
+            namespace: "ops",
+            labels: all.one("Pod", name)["metadata"]["labels"].clone(),
+        },
+        _ => {
+            let kind = match name {
+                "kafka" => "StatefulSet",
+                "topics" | "pull" => "Job",
+                _ => "Deployment",
+            };
+            Pod {
+                namespace: "ops",
+                labels: all.one(kind, name)["spec"]["template"]["metadata"]["labels"].clone(),
+            }
+        }
+    };
+    let open = [
+        ("agent", "gateway", 7420),
+        ("agent", "router", 7410),
+        ("agent", "sentinel", 7442),
+        ("agent", "kube-system", 53),
+        ("gateway", "shop", 8080),
+        ("router", "ollama", 11434),
+        ("verifier", "shadow", 11434),
+        ("pull", "outside", 443),
+        ("router", "kafka", 9092),
+        ("topics", "kafka", 9092),
+        ("edge", "verifier", 7430),
+        ("monitoring", "router", 7411),
+        ("test", "router", 7411),
+        ("test", "sentinel", 7440),
+        ("outside", "sentinel", 7442),
+        ("ops", "router", 7410),
+    ];
+    let shut = [
+        ("agent", "shop", 8080),
+        ("agent", "outside", 443),
+        ("agent", "ollama", 11434),
+        ("agent", "kafka", 9092),
+        ("agent", "sentinel", 7440),
+        ("agent", "router", 7411),
+        ("shop", "gateway", 7420),
+        ("edge", "router", 7410),
+        ("router", "shadow", 11434),
+        ("ops", "shadow", 11434),
+        ("shadow", "outside", 443),
+        ("shadow", "kube-system", 53),
+        ("verifier", "outside", 443),
+        ("ops", "kafka", 9092),
+        ("pull", "kafka", 9092),
+        ("monitoring", "router", 7410),
+    ];
+    for (expected, calls) in [(true, open), (false, shut)] {
+        for call @ (from, to, port) in calls {
+            let (from, to) = (pod(from), pod(to));
+            let gets_through = allows(&all, ("Egress", "to"), &from, &to, port)
+                && allows(&all, ("Ingress", "from"), &to, &from, port);
+            assert_eq!(gets_through, expected, "{call:?}");
+        }
+    }
+}
