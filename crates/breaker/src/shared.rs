@@ -133,4 +133,6 @@ pub struct Report {
     pub cool_down: Millis,
     /// How long its probe may take.
     pub probe_timeout: Millis,
+    /// The chaos experiment that is behind its vote.
+    pub experiment: Option<String>,
 }

@@ -1,5 +1,6 @@
 //! The one way to the Kubernetes API.
 
+mod evict;
 mod pods;
 mod secrets;
 
@@ -11,6 +12,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
+
+pub use self::evict::{Eviction, PodState};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -44,7 +47,7 @@ impl Cluster {
     async fn client(&self) -> Result<Client> {
         let connect = || async {
             thymus_service::install_crypto();
-            let config = match &self.config.kubeconfig {
+            let mut config = match &self.config.kubeconfig {
                 Some(path) => {
                     // The parser's own error could quote a token.
                     let unusable = || {
@@ -61,6 +64,8 @@ impl Cluster {
                 None => Config::incluster()
                     .context("the pod has no service account token; mount one")?,
             };
+            // It would take a disruption budget's 429 for a reason to try again.
+            config.default_retry = false;
             Client::try_from(config).context("cannot set up the Kubernetes client")
         };
         self.client.get_or_try_init(connect).await.cloned()

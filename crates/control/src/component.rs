@@ -47,7 +47,16 @@ impl Entry {
                 };
                 let story = narrative::tripped(self.name.as_str(), &trip, votes.len(), fresh.len());
                 self.verdict.trip = Some(trip);
-                self.raise(story, sinks, now);
+                // One replica that saw real failures makes it a real alert.
+                let blamed: Option<Vec<_>> = current()
+                    .filter(|report| report.vote.is_some())
+                    .map(|report| report.experiment.clone())
+                    .collect();
+                self.raise(
+                    story.caused_by(blamed.and_then(|mut all| all.pop())),
+                    sinks,
+                    now,
+                );
             }
             (Some(trip), carried) => {
                 let probes = current().filter_map(|report| report.probed);

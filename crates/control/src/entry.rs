@@ -118,7 +118,7 @@ impl Entry {
             cause: story.cause,
             narrative: story.narrative,
             retry_at: story.retry_at.map(narrative::time),
-            experiment: None,
+            experiment: story.experiment,
             affected: story.affected,
         };
         self.outbox.post(&alert, sinks);

@@ -11,6 +11,21 @@ pub(crate) struct Story {
     pub narrative: String,
     pub retry_at: Option<Millis>,
     pub affected: Vec<String>,
+    pub experiment: Option<String>,
+}
+
+impl Story {
+    pub fn caused_by(self, experiment: Option<String>) -> Self {
+        let narrative = match &experiment {
+            Some(run) => format!("{} The chaos experiment {run} caused this.", self.narrative),
+            None => self.narrative,
+        };
+        Self {
+            narrative,
+            experiment,
+            ..self
+        }
+    }
 }
 
 fn story(cause: String, narrative: String) -> Story {

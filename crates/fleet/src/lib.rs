@@ -1,6 +1,8 @@
 //! State that the fleet shares through Kafka: a [`Store`] of decisions, and the tie of a replica's
-//! breakers, whose reports go out and whose verdicts come in. [`verification`] is what routers and verifiers say to each other.
+//! breakers, whose reports go out and whose verdicts come in. [`verification`] is what routers and verifiers say to each other,
+//! and [`chaos`] carries faults to their targets.
 
+pub mod chaos;
 mod follower;
 mod reporter;
 mod store;
@@ -11,6 +13,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use thymus_breaker::Breakers;
+use thymus_faults::Faults;
 use thymus_kafka::{Access, Cluster, Holds, Kafka, StateLog, TopicSpec, Topics, TraceLog};
 
 pub use store::Store;
@@ -39,12 +42,18 @@ pub async fn join(
     cluster: &Cluster,
     group: &str,
     breakers: &Arc<Breakers>,
+    faults: &Arc<Faults>,
     trace: &TraceLog,
 ) -> Result<()> {
     let follower = Arc::new(follower::Follower::new(breakers.clone()));
     let log =
         StateLog::follow(kafka, cluster, group, state_topic(kafka.topics()), follower).await?;
-    let reporting = reporter::run(kafka.clone(), breakers.clone(), trace.clone());
+    let reporting = reporter::run(
+        kafka.clone(),
+        breakers.clone(),
+        faults.clone(),
+        trace.clone(),
+    );
     kafka.lifecycle().background("breaker reports", async move {
         // The log is followed for as long as it is kept.
         let _log = log;

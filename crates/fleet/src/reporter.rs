@@ -9,6 +9,7 @@ use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use thymus_breaker::{Breakers, Report, State};
 use thymus_control::Reports;
+use thymus_faults::Faults;
 use thymus_kafka::{Entry, Kafka, Outgoing, TraceLog};
 use thymus_messages::TraceKind;
 use thymus_service::metrics::{IntGaugeVec, gauge};
@@ -24,14 +25,25 @@ static OPEN: LazyLock<IntGaugeVec> = LazyLock::new(|| {
     )
 });
 
-pub(crate) async fn run(kafka: Kafka, breakers: Arc<Breakers>, trace: TraceLog) -> Result<()> {
+pub(crate) async fn run(
+    kafka: Kafka,
+    breakers: Arc<Breakers>,
+    faults: Arc<Faults>,
+    trace: TraceLog,
+) -> Result<()> {
     // While Kafka is away, only each component's latest report waits.
     let (unsent, more) = (Mutex::new(HashMap::<String, Report>::new()), Notify::new());
     let gather = async {
         let mut open = HashMap::new();
         loop {
             open = note_changes(&breakers, open, &trace);
-            let reports = breakers.reports();
+            let mut reports = breakers.reports();
+            for (component, report) in reports
+                .iter_mut()
+                .filter(|(_, report)| report.vote.is_some())
+            {
+                report.experiment = faults.blame(component).map(|run| run.to_string());
+            }
             if !reports.is_empty() {
                 unsent.lock().extend(reports);
                 more.notify_one();

@@ -6,10 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::producer::{BaseProducer, Producer as _};
 use serde::Serialize;
 
 use crate::client::{Reporter, creation_error};
-use crate::{Holds, Kafka, TopicSpec};
+use crate::{Access, Holds, Kafka, TopicSpec};
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -97,6 +98,34 @@ impl Kafka {
                 tracing::warn!(topic, "{warning}");
             }
         }
+        self.cluster().await
+    }
+
+    /// Makes a topic for test data, if the config lets services create topics.
+    pub async fn create_test_topic(&self, cluster: &Cluster, name: &str) -> Result<Cluster> {
+        if !cluster.in_memory {
+            return self
+                .prepare(&[TopicSpec::new(
+                    name.to_owned(),
+                    Holds::Content,
+                    Access::Write,
+                )])
+                .await;
+        }
+        // The in-memory broker has no admin API, and makes a topic when a client that allows it asks.
+        let (config, name) = (
+            self.settings
+                .client("admin", &[("allow.auto.create.topics", "true")]),
+            name.to_owned(),
+        );
+        tokio::task::spawn_blocking(move || {
+            config
+                .create::<BaseProducer>()?
+                .client()
+                .fetch_metadata(Some(&name), PATIENCE)
+                .map(drop)
+        })
+        .await??;
         self.cluster().await
     }
 

@@ -13,7 +13,7 @@ use rdkafka::{ClientConfig, ClientContext};
 use thymus_service::{Lifecycle, Secret};
 
 use crate::producer::Pace;
-use crate::{Codec, KafkaConfig, Producer, RegistryConfig, Topics, metrics};
+use crate::{Codec, KafkaConfig, Producer, RegistryConfig, Throttle, Topics, metrics};
 
 /// Delivery guarantees rest on these, so `kafka.properties` may not change them.
 const RESERVED: &[&str] = &[
@@ -42,7 +42,8 @@ pub(crate) struct Settings {
     pub config: KafkaConfig,
     pub topics: Topics,
     pub reporter: Reporter,
-    properties: BTreeMap<String, String>,
+    pub properties: BTreeMap<String, String>,
+    pub throttle: Throttle,
 }
 
 impl Kafka {
@@ -61,6 +62,7 @@ impl Kafka {
                 last: Arc::default(),
             },
             properties: properties(config)?,
+            throttle: Throttle::default(),
         });
         let codec = Arc::new(Codec::new(config.format, registry)?);
         let producer = Producer::new(&settings, Pace::Prompt, lifecycle)?;
@@ -90,6 +92,11 @@ impl Kafka {
     /// A new producer that waits up to 5 ms for more records. Under load it costs the broker far less.
     pub fn gathering_producer(&self) -> Result<Producer> {
         Producer::new(&self.settings, Pace::Gathering, &self.lifecycle)
+    }
+
+    /// What slows its consumers in an experiment.
+    pub fn throttle(&self) -> &Throttle {
+        &self.settings.throttle
     }
 
     /// Reads and writes messages.

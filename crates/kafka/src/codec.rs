@@ -1,6 +1,7 @@
 //! Messages to and from record values, as JSON or as Avro.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
@@ -48,13 +49,26 @@ impl Codec {
         let Some((id, datum)) = avro::unframe(bytes).transpose()? else {
             return json::parse(bytes);
         };
+        self.schema(id).await?.decode(datum)
+    }
+
+    /// The schema with this id. It waits out a registry outage.
+    pub async fn schema(&self, id: u32) -> Result<Arc<avro::Codec>, BadMessage> {
         let Some(registry) = &self.registry else {
             return Err(BadMessage::new(
                 ErrorCode::UnknownSchema,
                 "the record is Avro and thymus has no schema registry; set schema_registry.url, or send JSON",
             ));
         };
-        registry.schema(id).await?.decode(datum)
+        registry.schema(id).await
+    }
+
+    /// Registers `schema` for the values of `topic`, and returns its id, or `None` if there is no registry.
+    pub async fn register(&self, topic: &str, schema: &str) -> Result<Option<u32>> {
+        match &self.registry {
+            Some(registry) => registry.register(topic, schema).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// Prepares to write `M` to `topic`, registering its schema if the format is Avro.

@@ -71,6 +71,13 @@ impl DeadLetters {
         .header("thymus-code", bad.code.as_str())
         .header("thymus-reason", bad.message.as_str())
         .traced(record.trace_parent());
+        // So that nobody is paged for noise.
+        let from_chaos = record.headers.iter().filter(|(name, value)| {
+            name.starts_with("thymus-chaos-") && name.len() + value.len() <= KEPT_KEY_BYTES
+        });
+        let letter = from_chaos.take(4).fold(letter, |letter, (name, value)| {
+            letter.header(name, &value[..])
+        });
         match value.filter(|value| value.len() > kept) {
             Some(whole) => letter.header("thymus-cut-from-bytes", whole.len().to_string()),
             None => letter,

@@ -1,6 +1,6 @@
 //! How far consumer groups are behind, seen from outside them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -12,6 +12,28 @@ use crate::client::{Reporter, creation_error};
 
 /// Each group takes a client, with its threads and connections.
 pub const MOST_GROUPS: usize = 64;
+
+/// Where a group stands in one partition.
+#[derive(Clone, Debug)]
+pub struct Standing {
+    /// The topic.
+    pub topic: String,
+    /// The partition.
+    pub partition: i32,
+    /// The first record that it has not committed.
+    pub next: i64,
+    /// Whether it has ever committed there.
+    pub has_committed: bool,
+    /// The offset that the next record will get.
+    pub end: i64,
+}
+
+impl Standing {
+    /// The records that it has yet to commit.
+    pub fn lag(&self) -> i64 {
+        (self.end - self.next).max(0)
+    }
+}
 
 /// Reads groups' commits. It joins no group and commits nothing. Every call blocks.
 pub struct GroupLags {
@@ -30,16 +52,25 @@ impl GroupLags {
 
     /// The consumer groups that this client may see, by name.
     pub fn groups(&self) -> Result<Vec<String>> {
+        self.groups_with(None)
+    }
+
+    /// Those of them that have a member with `client_id`, if one is given.
+    pub fn groups_with(&self, client_id: Option<&str>) -> Result<Vec<String>> {
         let list = self
             .kafka
             .producer()
             .client()
             .fetch_group_list(None, PATIENCE)?;
-        let mut names: Vec<_> = list
-            .groups()
-            .iter()
-            .map(|group| group.name().to_owned())
-            .collect();
+        let groups = list.groups().iter().filter(|group| {
+            client_id.is_none_or(|id| {
+                group
+                    .members()
+                    .iter()
+                    .any(|member| member.client_id() == id)
+            })
+        });
+        let mut names: Vec<_> = groups.map(|group| group.name().to_owned()).collect();
         names.sort();
         Ok(names)
     }
@@ -49,22 +80,11 @@ impl GroupLags {
     pub fn measure(&mut self, groups: &[String]) -> Result<Vec<(String, i64)>> {
         let groups = &groups[..groups.len().min(MOST_GROUPS)];
         self.clients.retain(|group, _| groups.contains(group));
-        let mut partitions = TopicPartitionList::new();
-        for topic in self
-            .kafka
-            .producer()
-            .client()
-            .fetch_metadata(None, PATIENCE)?
-            .topics()
-        {
-            for partition in topic.partitions() {
-                partitions.add_partition(topic.name(), partition.id());
-            }
-        }
-        let mut lags = Vec::new();
+        let (partitions, mut lags) = (self.partitions(None)?, Vec::new());
         for group in groups {
-            match self.lag(group, partitions.clone()) {
-                Ok(lag) => lags.extend(lag.map(|lag| (group.clone(), lag))),
+            match self.stand(group, partitions.clone(), false) {
+                Ok(all) if all.is_empty() => {}
+                Ok(all) => lags.push((group.clone(), all.iter().map(Standing::lag).sum())),
                 Err(error) => self
                     .kafka
                     .settings
@@ -75,7 +95,36 @@ impl GroupLags {
         Ok(lags)
     }
 
-    fn lag(&mut self, group: &str, partitions: TopicPartitionList) -> Result<Option<i64>> {
+    /// Where `group` stands in each partition of `topic`, or with none, of the topics where it has committed anything.
+    pub fn standing(&mut self, group: &str, topic: Option<&str>) -> Result<Vec<Standing>> {
+        if self.clients.len() >= MOST_GROUPS {
+            self.clients.retain(|known, _| known == group);
+        }
+        self.stand(group, self.partitions(topic)?, topic.is_some())
+    }
+
+    fn partitions(&self, topic: Option<&str>) -> Result<TopicPartitionList> {
+        let mut partitions = TopicPartitionList::new();
+        for topic in self
+            .kafka
+            .producer()
+            .client()
+            .fetch_metadata(topic, PATIENCE)?
+            .topics()
+        {
+            for partition in topic.partitions() {
+                partitions.add_partition(topic.name(), partition.id());
+            }
+        }
+        Ok(partitions)
+    }
+
+    fn stand(
+        &mut self,
+        group: &str,
+        partitions: TopicPartitionList,
+        in_all: bool,
+    ) -> Result<Vec<Standing>> {
         let settings = &self.kafka.settings;
         if !self.clients.contains_key(group) {
             let config = settings.consumer(group, false, &[("enable.auto.commit", "false")]);
@@ -90,22 +139,30 @@ impl GroupLags {
         let committed = client
             .committed_offsets(partitions, PATIENCE)?
             .to_topic_map();
-        let is_used = |topic: &str| {
-            committed
-                .iter()
-                .any(|((name, _), offset)| name == topic && matches!(offset, Offset::Offset(_)))
-        };
-        let mut lag = None;
-        for ((topic, partition), offset) in
-            committed.iter().filter(|((topic, _), _)| is_used(topic))
+        let has_committed = |offset: &Offset| matches!(offset, Offset::Offset(_));
+        let used: HashSet<_> = committed
+            .iter()
+            .filter(|(_, offset)| in_all || has_committed(offset))
+            .map(|((topic, _), _)| topic)
+            .collect();
+        let mut all = Vec::new();
+        for ((topic, partition), offset) in committed
+            .iter()
+            .filter(|((topic, _), _)| used.contains(topic))
         {
-            let (low, high) = self
+            let (low, end) = self
                 .kafka
                 .producer()
                 .client()
                 .fetch_watermarks(topic, *partition, PATIENCE)?;
-            *lag.get_or_insert(0) += (high - offset.to_raw().unwrap_or(0).max(low)).max(0);
+            all.push(Standing {
+                topic: topic.clone(),
+                partition: *partition,
+                next: offset.to_raw().unwrap_or(0).max(low),
+                has_committed: has_committed(offset),
+                end,
+            });
         }
-        Ok(lag)
+        Ok(all)
     }
 }

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use crate::admin::PATIENCE;
 use crate::client::{Reporter, creation_error};
-use crate::{Cluster, Kafka};
+use crate::{Cluster, Kafka, Record};
 
 /// A record's place in its topic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -29,6 +29,20 @@ impl Kafka {
         topic: &str,
         at: Position,
     ) -> Result<Option<Vec<u8>>> {
+        Ok(self
+            .record_at(cluster, group, topic, at)
+            .await?
+            .and_then(|record| record.value))
+    }
+
+    /// The same for the whole record.
+    pub async fn record_at(
+        &self,
+        cluster: &Cluster,
+        group: &str,
+        topic: &str,
+        at: Position,
+    ) -> Result<Option<Record>> {
         let settings = [
             ("enable.auto.commit", "false"),
             ("enable.partition.eof", "true"),
@@ -48,10 +62,8 @@ impl Kafka {
                 .assign(&partition)
                 .map(|()| consumer.poll(PATIENCE));
             let _ = found.send(match polled {
-                Ok(Some(Ok(record))) => Ok(record
-                    .payload()
-                    .filter(|_| record.offset() == at.offset)
-                    .map(<[u8]>::to_vec)),
+                Ok(Some(Ok(record))) => Ok((record.offset() == at.offset)
+                    .then(|| Record::copy(record.topic().into(), &record))),
                 Ok(Some(Err(KafkaError::PartitionEOF(_)))) => Ok(None),
                 Ok(Some(Err(error))) | Err(error) => Err(error.into()),
                 Ok(None) => Err(anyhow!("Kafka did not answer")),

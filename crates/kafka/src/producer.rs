@@ -61,7 +61,9 @@ impl<'a> Outgoing<'a> {
         Self { timestamp, ..self }
     }
 
-    pub(crate) fn partition(self, partition: i32) -> Self {
+    /// Chooses the partition in place of the key.
+    #[must_use]
+    pub fn partition(self, partition: i32) -> Self {
         Self {
             partition: Some(partition),
             ..self
@@ -101,8 +103,11 @@ pub struct Producer {
 pub struct Pending<'a> {
     producer: &'a Producer,
     record: Outgoing<'a>,
-    delivery: Result<DeliveryFuture, KafkaError>,
+    receipt: Receipt,
 }
+
+/// The cluster's first answer to a record, which is not sent again.
+pub struct Receipt(Result<DeliveryFuture, KafkaError>);
 
 impl Producer {
     pub(crate) fn new(settings: &Settings, pace: Pace, lifecycle: &Lifecycle) -> Result<Self> {
@@ -166,7 +171,7 @@ impl Producer {
                     return Pending {
                         producer: self,
                         record,
-                        delivery,
+                        receipt: Receipt(delivery),
                     };
                 }
             }
@@ -231,9 +236,25 @@ impl Pending<'_> {
         self.answer().await.map(drop)
     }
 
-    /// The same, and says where the record went.
+    /// Lets the record's bytes go.
+    pub fn receipt(self) -> Receipt {
+        self.receipt
+    }
+
+    /// Waits for the cluster's first answer, and says where the record went.
     pub async fn answer(&mut self) -> Result<Position, PublishError> {
-        let error = match &mut self.delivery {
+        self.receipt.answer(self.producer, self.record.topic).await
+    }
+}
+
+impl Receipt {
+    /// Waits for the answer to a record that `producer` was given for `topic`, through any outage.
+    pub async fn answer(
+        &mut self,
+        producer: &Producer,
+        topic: &str,
+    ) -> Result<Position, PublishError> {
+        let error = match &mut self.0 {
             Ok(delivery) => match delivery.await {
                 Ok(Ok(at)) => {
                     return Ok(Position {
@@ -246,7 +267,6 @@ impl Pending<'_> {
             },
             Err(error) => error.clone(),
         };
-        let topic = self.record.topic;
         metrics::PUBLISH_ERRORS.with_label_values(&[topic]).inc();
         if let Some(
             RDKafkaErrorCode::MessageSizeTooLarge | RDKafkaErrorCode::MessageBatchTooLarge,
@@ -255,7 +275,7 @@ impl Pending<'_> {
             return Err(PublishError::TooLarge);
         }
         let complaint = format!("cannot write to {topic}: {error}");
-        rdkafka::ClientContext::error(&self.producer.reporter, error, &complaint);
+        rdkafka::ClientContext::error(&producer.reporter, error, &complaint);
         Err(PublishError::Refused(complaint))
     }
 }

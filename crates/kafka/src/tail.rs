@@ -20,6 +20,8 @@ pub enum Start {
     Beginning,
     /// After the records that are there now.
     End,
+    /// This many records before the end of each partition.
+    Last(i64),
     /// At the first record written from this time on, in milliseconds since 1970.
     Since(i64),
 }
@@ -63,6 +65,12 @@ impl Tail {
                         Start::Since(time) if !known.in_memory => Offset::Offset(time),
                         // The in-memory broker cannot look a time up.
                         Start::Beginning | Start::Since(_) => Offset::Beginning,
+                        Start::Last(count) => {
+                            let (low, high) = producer
+                                .client()
+                                .fetch_watermarks(topic, partition, PATIENCE)?;
+                            Offset::Offset(low.max(high - count))
+                        }
                         Start::End => Offset::Offset(
                             producer
                                 .client()

@@ -81,6 +81,11 @@ impl Topics {
         self.named("commands")
     }
 
+    /// Where the router takes tasks that chaos has made, if it has opted in.
+    pub fn test_tasks(&self) -> String {
+        self.named("test.tasks")
+    }
+
     /// Where bad records go.
     pub fn dead_letters(&self) -> String {
         self.named("dead-letters")

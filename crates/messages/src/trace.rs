@@ -53,6 +53,18 @@ words! {
         LockdownEngaged = "LOCKDOWN_ENGAGED",
         /// A lockdown ended.
         LockdownLifted = "LOCKDOWN_LIFTED",
+        /// An experiment began.
+        ChaosStarted = "CHAOS_STARTED",
+        /// One of its steps began or ended.
+        ChaosStep = "CHAOS_STEP",
+        /// An operator changed which calls it hits.
+        ChaosAdjusted = "CHAOS_ADJUSTED",
+        /// An operator stopped it.
+        ChaosStopped = "CHAOS_STOPPED",
+        /// A quota that it had left behind was taken back.
+        ChaosReverted = "CHAOS_REVERTED",
+        /// It ended, with this verdict.
+        ChaosEnded = "CHAOS_ENDED",
         /// A replica took up a changed config.
         ConfigReloaded = "CONFIG_RELOADED",
         /// A replica refused a changed config, and kept the old one.

@@ -53,10 +53,7 @@ impl Client {
         call: Call<'_>,
     ) -> Result<Completion, ModelError> {
         let body = self.encode(model, request, call, false)?;
-        let response = self
-            .transport
-            .post(&self.chat_url, body, call.traceparent)
-            .await?;
+        let response = self.transport.post(&self.chat_url, body, call).await?;
         self.completion(transport::read(response, MAX_ANSWER).await?, request)
     }
 
@@ -67,10 +64,7 @@ impl Client {
         call: Call<'_>,
     ) -> Result<ChatStream, ModelError> {
         let body = self.encode(model, request, call, true)?;
-        let mut response = self
-            .transport
-            .post(&self.chat_url, body, call.traceparent)
-            .await?;
+        let mut response = self.transport.post(&self.chat_url, body, call).await?;
         let decoder = match self.config.api {
             Api::OpenAi => Decoder::OpenAi(openai::Decoder::default()),
             Api::Ollama => Decoder::Ollama(ollama::Decoder::new(request)),
@@ -114,10 +108,7 @@ impl Client {
             Api::Ollama => ollama::embed_body(&self.config, model, request)?,
             Api::Anthropic => return Err(content::cannot(Api::Anthropic, "embeddings")),
         };
-        let response = self
-            .transport
-            .post(&self.embed_url, body, call.traceparent)
-            .await?;
+        let response = self.transport.post(&self.embed_url, body, call).await?;
         let body = transport::read(response, MAX_EMBEDDINGS).await?;
         match self.config.api {
             Api::Ollama => {

@@ -143,6 +143,8 @@ pub struct Call<'a> {
     pub max_tokens: Option<u32>,
     /// The W3C trace context to send.
     pub traceparent: Option<&'a str>,
+    /// What a chaos experiment does to it.
+    pub hit: Option<&'a thymus_faults::Hit>,
 }
 
 /// Whether a server could take `key` for one of `names`. Go's JSON decoder, and so Ollama, ignores

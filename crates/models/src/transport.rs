@@ -10,13 +10,14 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method};
 use reqwest::{Certificate, Request, Response};
 use serde::Serialize;
+use thymus_faults::{Denial, Hit};
 use thymus_messages::Locality;
 use thymus_per_runtime::PerRuntime;
 use url::Url;
 
 use crate::address::{self, OnlyPublic, PrivateResolver};
 use crate::failure::{Failures, retry_after};
-use crate::{Api, BackendConfig, ConfigError, Fault, ModelError};
+use crate::{Api, BackendConfig, Call, ConfigError, Fault, ModelError};
 
 pub(crate) const MAX_ANSWER: usize = 16 << 20;
 pub(crate) const MAX_EMBEDDINGS: usize = 64 << 20;
@@ -47,14 +48,51 @@ impl Transport {
         &self,
         url: &Url,
         body: Vec<u8>,
-        traceparent: Option<&str>,
+        call: Call<'_>,
     ) -> Result<Response, ModelError> {
         let mut request = self.request(Method::POST, url);
-        if let Some(value) = traceparent.and_then(|text| HeaderValue::from_str(text).ok()) {
+        if let Some(value) = call
+            .traceparent
+            .and_then(|text| HeaderValue::from_str(text).ok())
+        {
             request.headers_mut().insert("traceparent", value);
         }
         *request.body_mut() = Some(body.into());
-        self.send(request).await
+        match call.hit {
+            None => self.send(request).await,
+            Some(hit) => Box::pin(self.send_under(hit, request)).await,
+        }
+    }
+
+    /// The fault is in the bytes, so the rest of the way is that of a real failure.
+    async fn send_under(&self, hit: &Hit, request: Request) -> Result<Response, ModelError> {
+        let error = match hit.strike().await {
+            None => {
+                let response = http::Response::from(self.send(request).await?);
+                return Ok(response
+                    .map(|body: reqwest::Body| reqwest::Body::wrap(hit.shape(body)))
+                    .into());
+            }
+            Some(Denial::Status {
+                status,
+                retry_after,
+            }) => ModelError {
+                retry_after,
+                ..self.failures.read(status, b"")
+            },
+            Some(Denial::Reset) => ModelError::new(Fault::Broken, "the connection broke"),
+            Some(Denial::Closed) => {
+                ModelError::new(Fault::Unreachable, "cannot connect to the backend")
+            }
+            Some(Denial::Blocked) => ModelError::new(
+                Fault::Forbidden,
+                "the agent may not call the backend for now",
+            ),
+        };
+        Err(ModelError {
+            summary: format!("{}, by the chaos experiment {}", error.summary, hit.run()),
+            ..error
+        })
     }
 
     /// The body at `url`. Any status but a success is an error.

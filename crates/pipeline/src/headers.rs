@@ -46,7 +46,12 @@ pub(crate) fn for_component(headers: &mut HeaderMap, from_http2: bool) {
     remove(headers, |name| {
         matches!(
             name.as_str(),
-            "host" | "expect" | "x-thymus-token" | "x-thymus-component" | "x-thymus-agent"
+            "host"
+                | "expect"
+                | "x-thymus-token"
+                | "x-thymus-component"
+                | "x-thymus-agent"
+                | "x-thymus-attempt"
         )
     });
     if headers.get(header::TE).is_some_and(|te| te != "trailers") {

@@ -1,13 +1,14 @@
 //! The layers that a tool call passes. They know nothing of Kafka or of tokens, so anything can embed them.
 //!
 //! [`Components`] turns a request into a [`Call`]. From there it is a tower stack, which [`stack`]
-//! builds: [`Guard`] (breaker, concurrency limit, time-out), then the [`Network`]. A layer that is put
-//! outside the guard asks the breaker for each call that it makes, and one inside is judged like the component.
+//! builds: [`Guard`] (breaker, concurrency limit, time-out), [`Inject`] (chaos), then the [`Network`].
+//! A layer that is put outside the guard asks the breaker for each call that it makes, and one inside is judged like the component.
 
 mod components;
 mod config;
 mod guard;
 mod headers;
+pub mod inject;
 mod judge;
 mod metrics;
 mod network;
@@ -21,11 +22,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
+use thymus_faults::Faults;
 use tower::{BoxError, ServiceBuilder};
 
 pub use components::{Component, Components};
 pub use config::ComponentConfig;
 pub use guard::Guard;
+pub use inject::Inject;
 pub use network::Network;
 pub use refusal::{REFUSAL_HEADER, Refusal, is_grpc};
 pub use target::Target;
@@ -44,9 +47,14 @@ pub struct Call {
     pub target: Target,
     /// Who sent it, if they have a name.
     pub agent: Option<Arc<str>>,
+    /// What may hit it.
+    pub faults: Option<Arc<Faults>>,
 }
 
-/// The guard, around the network.
-pub fn stack() -> Guard<Network> {
-    ServiceBuilder::new().layer_fn(Guard::new).service(Network)
+/// The guard, around the faults, around the network.
+pub fn stack() -> Guard<Inject<Network>> {
+    ServiceBuilder::new()
+        .layer_fn(Guard::new)
+        .layer_fn(Inject)
+        .service(Network)
 }

@@ -1,5 +1,6 @@
 //! The answers that the gateway gives in a component's place.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -50,6 +51,10 @@ pub enum Refusal {
     Broken,
     /// No response came in this time.
     Timeout(Duration),
+    /// An experiment keeps the agent from the component.
+    Blocked,
+    /// The experiment with this id made the call fail in this way.
+    Injected(Arc<str>, Box<Refusal>),
 }
 
 /// Whether a request or a response is gRPC's.
@@ -71,6 +76,7 @@ impl Refusal {
         match self {
             Self::Unreachable(_) => Outcome::Unreachable,
             Self::Broken | Self::Timeout(_) => Outcome::FAILURE,
+            Self::Injected(_, like) => like.outcome(),
             _ => Outcome::Ignored,
         }
     }
@@ -97,6 +103,8 @@ impl Refusal {
             Self::Unreachable(_) => ("unreachable", 502, 14),
             Self::Broken => ("broken", 502, 14),
             Self::Timeout(_) => ("timeout", 504, 4),
+            Self::Blocked => ("blocked", 403, 7),
+            Self::Injected(_, like) => like.kind(),
         }
     }
 
@@ -120,6 +128,8 @@ impl Refusal {
             Self::Unreachable(why) => format!("cannot connect to the component: {why}"),
             Self::Broken => "the component closed the connection, or did not speak HTTP".to_owned(),
             Self::Timeout(limit) => format!("the component gave no answer within its timeout of {limit:?}"),
+            Self::Blocked => "the agent may not call the component for now".to_owned(),
+            Self::Injected(run, like) => format!("{}, by the chaos experiment {run}", like.message()),
         }
     }
 
@@ -139,6 +149,9 @@ impl Refusal {
         };
         let mut headers = vec![(mark, code.to_owned())];
         headers.extend(wait.map(|seconds| ("retry-after", seconds.to_string())));
+        if let Self::Injected(run, _) = self {
+            headers.push((thymus_faults::EXPERIMENT_HEADER, escaped(run)));
+        }
         // Clients show no body of a refused CONNECT.
         let is_connect = matches!(self, Self::NoTunnel(_));
         headers.extend(

@@ -7,13 +7,14 @@ use std::time::Duration;
 use http::{Request, Response};
 use hyper_util::rt::TokioIo;
 use thymus_breaker::Outcome;
+use thymus_faults::{Denial, Dice, Faults};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout};
 
 use crate::guard::Pass;
 use crate::network::why_unreachable;
-use crate::{Body, Components, Refusal};
+use crate::{Body, Components, Refusal, inject};
 
 /// Connects to the component that `request` names, and carries bytes both ways once the response is sent,
 /// until `cut` ends.
@@ -21,6 +22,7 @@ pub async fn open<B>(
     components: &Components,
     request: Request<B>,
     agent: Option<&Arc<str>>,
+    faults: &Faults,
     cut: impl Future + Send + 'static,
 ) -> Result<Response<Body>, Refusal> {
     let component = request
@@ -32,12 +34,33 @@ pub async fn open<B>(
     if !config.tunnel {
         return Err(Refusal::NoTunnel(config.name.clone()));
     }
-    let upgrade = hyper::upgrade::on(request);
     let mut pass = Pass::take(component.clone(), agent).await?;
+    let pick = || {
+        inject::pick(
+            faults,
+            &config.name,
+            agent.map(|name| &**name),
+            Dice::new(0),
+            request.headers(),
+        )
+    };
+    let hit = faults.covers(&config.name).then(pick).flatten();
+    let upgrade = hyper::upgrade::on(request);
+    if let Some(hit) = hit
+        && let Some(denial) = timeout(config.connect_timeout, hit.strike())
+            .await
+            .unwrap_or(Some(Denial::Closed))
+    {
+        let refusal = inject::refusal(hit.run().clone(), denial);
+        pass.settle(refusal.outcome());
+        return Err(refusal);
+    }
     let (endpoint, began) = (component.endpoint()?, Instant::now());
     let address = (endpoint.host().trim_matches(['[', ']']), endpoint.port);
     let connected = timeout(config.connect_timeout, TcpStream::connect(address)).await;
-    let connected = connected.unwrap_or_else(|elapsed| Err(elapsed.into()));
+    let connected = connected
+        .unwrap_or_else(|elapsed| Err(elapsed.into()))
+        .inspect_err(|_| faults.note_real_failure(&config.name));
     pass.took = began.elapsed();
     pass.settle(if connected.is_ok() {
         Outcome::Success

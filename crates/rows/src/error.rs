@@ -73,6 +73,10 @@ pub(crate) enum Cause {
     TooWide,
     #[error("the file is not JSON, and no row in its first {} KiB is a CSV header; add a first row of column names that includes {}", MAX_PREAMBLE_BYTES >> 10, .0)]
     NoHeader(String),
+    #[error(
+        "the file does not begin with a JSON object or an array of them; write one object on each line"
+    )]
+    NotJson,
     #[error("columns {0} and {1} have the same name; remove or rename one")]
     DuplicateColumns(usize, usize),
     #[error("`{0}` is given twice; keep one")]

@@ -58,6 +58,9 @@ impl Table {
         if blank && source.peek(0)?.is_none() {
             return Ok(None);
         }
+        if columns.is_empty() {
+            return Err(Cause::NotJson.into());
+        }
         let names: Vec<_> = column::anchors(columns)
             .map(|column| format!("`{}`", column.name))
             .collect();

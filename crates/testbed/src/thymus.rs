@@ -13,7 +13,9 @@ use crate::watchdog::Scratch;
 use crate::{Process, free_port, free_port_pair};
 
 const CONFIG: &str = "thymus.yaml";
-const SERVICES: [&str; 5] = ["router", "gateway", "breaker", "sentinel", "verifier"];
+const SERVICES: [&str; 6] = [
+    "router", "gateway", "breaker", "sentinel", "verifier", "chaos",
+];
 
 /// Those of [`SERVICES`], in their order, and then that of the ghost assets.
 type Ports = [u16; SERVICES.len() + 1];

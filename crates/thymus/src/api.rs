@@ -97,14 +97,22 @@ impl Api {
         path: &[&str],
         body: &impl Serialize,
     ) -> Result<T> {
-        self.read(
-            self.send(self.client.post(self.url(path)).json(body))
-                .await?,
-        )
+        self.post_with(path, None, body).await
+    }
+
+    pub async fn post_with<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: Option<&str>,
+        body: &impl Serialize,
+    ) -> Result<T> {
+        let mut url = self.url(path);
+        url.set_query(query);
+        self.read(self.send(self.client.post(url).json(body)).await?)
     }
 
     /// serde's own error could quote a value.
-    fn read<T: DeserializeOwned>(&self, answer: Value) -> Result<T> {
+    pub fn read<T: DeserializeOwned>(&self, answer: Value) -> Result<T> {
         serde_json::from_value(answer).map_err(|_| {
             anyhow!(
                 "that is not a {}'s answer; check THYMUS_URL",

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    breaker, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics, train,
+    breaker, chaos, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics, train,
     verify, watch,
 };
 
@@ -92,6 +92,12 @@ pub enum Command {
         after_help = "Examples:\n  thymus lockdown status\n  thymus lockdown lift --reason 'the pod was replaced'"
     )]
     Lockdown(lockdown::Command),
+    /// Break things on purpose: one fault, or an experiment
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  thymus chaos noise --topic thymus.test.orders --count 1000 --seed 7\n  thymus chaos run stress-test\n  thymus chaos stop --all"
+    )]
+    Chaos(chaos::Command),
     /// Print or create the topics, or print the ACLs that the services need
     #[command(
         after_help = "Examples:\n  thymus topics create --kafka localhost:9092\n  thymus topics acls --service router --principal User:router"

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use thymus_chaos::ChaosConfig;
 use thymus_cluster::KubernetesConfig;
 use thymus_coordinator::{BreakerConfig, Known};
 use thymus_gateway::GatewayConfig;
@@ -34,6 +35,7 @@ pub struct Config {
     pub gateway: GatewayConfig,
     pub breaker: BreakerConfig,
     pub sentinel: SentinelConfig,
+    pub chaos: ChaosConfig,
     /// Set by `thymus dev`, and by no key.
     #[serde(skip)]
     pub is_dev: bool,
@@ -119,6 +121,25 @@ impl Config {
             reply_topics: self.router.reply_topics.clone(),
             content_retention: self.kafka.content_retention,
             is_dev: self.is_dev,
+            chaos: self.chaos.opt_in(),
+        }
+    }
+
+    /// What the chaos injector needs to know of the other sections.
+    pub fn chaos_surroundings(&self) -> thymus_chaos::Surroundings {
+        let components = self
+            .gateway
+            .components
+            .iter()
+            .map(|component| (component.name.clone(), "gateway"));
+        let backends = self
+            .router
+            .backends
+            .iter()
+            .map(|backend| (backend.name.clone(), "router"));
+        thymus_chaos::Surroundings {
+            callers: components.chain(backends).collect(),
+            privacy: self.router.privacy.clone(),
         }
     }
 

@@ -32,6 +32,10 @@ pub fn wrong_call(error: impl Into<anyhow::Error>) -> anyhow::Error {
     WrongCall(error.into()).into()
 }
 
+pub fn is_wrong_call(error: &anyhow::Error) -> bool {
+    error.is::<WrongCall>()
+}
+
 /// Ends the process without the C libraries' exit handlers, which would free what Kafka's threads still use.
 pub fn now(status: i32) -> ! {
     let _ = std::io::stdout().flush();
@@ -52,7 +56,7 @@ pub fn with(ended: anyhow::Result<Outcome>) -> ! {
         }
         Err(error) => {
             eprintln!("thymus: {}", crate::output::harmless(&format!("{error:#}")));
-            if error.is::<WrongCall>() { 2 } else { 1 }
+            if is_wrong_call(&error) { 2 } else { 1 }
         }
     })
 }

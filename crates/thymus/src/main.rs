@@ -16,7 +16,7 @@ use clap::Parser;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    breaker, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics, train,
+    breaker, chaos, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics, train,
     verify, watch,
 };
 use crate::exit::Outcome;
@@ -49,6 +49,7 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Breaker(command) => breaker::run(&options, command).await,
         Command::Honey(command) => honey::run(&options, command).await,
         Command::Lockdown(command) => lockdown::run(&options, command).await,
+        Command::Chaos(command) => chaos::run(&options, command).await,
         Command::Topics(args) => topics::run(&options, args).await,
         Command::State(command) => state::run(&options, command).await,
         Command::Doctor(args) => doctor::run(&options, args).await,

@@ -32,6 +32,8 @@ pub enum Service {
     Sentinel,
     /// Checks critical answers, and holds reviews
     Verifier,
+    /// Runs chaos experiments, and reverts them
+    Chaos,
 }
 
 pub enum Running {
@@ -40,15 +42,17 @@ pub enum Running {
     Breaker(thymus_coordinator::Service),
     Sentinel(thymus_sentinel::Service),
     Verifier(thymus_verifier::Service),
+    Chaos(thymus_chaos::Service),
 }
 
 impl Service {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::Router,
         Self::Gateway,
         Self::Breaker,
         Self::Sentinel,
         Self::Verifier,
+        Self::Chaos,
     ];
 
     /// Also the name of its section in the config.
@@ -59,15 +63,16 @@ impl Service {
             Self::Breaker => "breaker",
             Self::Sentinel => "sentinel",
             Self::Verifier => "verifier",
+            Self::Chaos => "chaos",
         }
     }
 
     /// What one of its replicas is called in a sentence.
     pub fn title(self) -> &'static str {
-        if self == Self::Breaker {
-            "coordinator"
-        } else {
-            self.name()
+        match self {
+            Self::Breaker => "coordinator",
+            Self::Chaos => "chaos injector",
+            _ => self.name(),
         }
     }
 
@@ -78,16 +83,19 @@ impl Service {
             Self::Breaker => config.breaker.listen,
             Self::Sentinel => config.sentinel.listen,
             Self::Verifier => config.verifier.listen,
+            Self::Chaos => config.chaos.listen,
         }
     }
 
     pub fn topics(self, config: &Config, names: &Topics) -> Vec<TopicSpec> {
+        let chaos = &config.chaos.opt_in();
         match self {
-            Self::Router => thymus_router::topics(&config.router, names),
-            Self::Gateway => thymus_gateway::topics(names),
-            Self::Breaker => thymus_coordinator::topics(names),
+            Self::Router => thymus_router::topics(&config.router, names, chaos),
+            Self::Gateway => thymus_gateway::topics(names, chaos),
+            Self::Breaker => thymus_coordinator::topics(names, chaos),
             Self::Sentinel => thymus_sentinel::topics(&config.sentinel, names),
-            Self::Verifier => thymus_verifier::topics(&config.router.reply_topics, names),
+            Self::Verifier => thymus_verifier::topics(&config.router.reply_topics, names, chaos),
+            Self::Chaos => thymus_chaos::topics(names),
         }
     }
 
@@ -99,12 +107,15 @@ impl Service {
             Self::Breaker => thymus_coordinator::group(names),
             Self::Sentinel => thymus_sentinel::group(names),
             Self::Verifier => thymus_verifier::group(names),
+            Self::Chaos => thymus_chaos::group(names),
         }
     }
 
     pub fn start(self, runtime: &Runtime, config: &Config) -> Result<Running> {
         let started = || {
             let (known, tuning) = (config.breakers()?, config.breaker.tuning()?);
+            config.chaos.check()?;
+            let chaos = &config.chaos.opt_in();
             let kafka = &Kafka::new(&config.kafka, &config.schema_registry, &runtime.lifecycle)?;
             anyhow::Ok(match self {
                 Self::Router => Running::Router(thymus_router::Service::start(
@@ -113,6 +124,7 @@ impl Service {
                     &config.router,
                     tuning,
                     &config.sentinel.tripwire(),
+                    chaos,
                 )?),
                 Self::Gateway => Running::Gateway(thymus_gateway::Service::start(
                     runtime,
@@ -120,18 +132,28 @@ impl Service {
                     &config.gateway,
                     tuning,
                     &config.sentinel.tripwire(),
+                    chaos,
                 )?),
                 Self::Breaker => Running::Breaker(thymus_coordinator::Service::start(
                     runtime,
                     kafka,
                     &config.breaker,
                     known,
+                    chaos,
                 )?),
                 Self::Verifier => Running::Verifier(thymus_verifier::Service::start(
                     runtime,
                     kafka,
                     &config.verifier,
                     config.surroundings(),
+                )?),
+                Self::Chaos => Running::Chaos(thymus_chaos::Service::start(
+                    runtime,
+                    kafka,
+                    &config.chaos,
+                    config.chaos_surroundings(),
+                    &config.sentinel.tripwire(),
+                    &config.kubernetes,
                 )?),
                 Self::Sentinel => Running::Sentinel(thymus_sentinel::Service::start(
                     runtime,
@@ -153,6 +175,7 @@ impl Running {
             Self::Breaker(coordinator) => &coordinator.health,
             Self::Sentinel(sentinel) => &sentinel.health,
             Self::Verifier(verifier) => &verifier.health,
+            Self::Chaos(injector) => &injector.health,
         }
     }
 
@@ -169,6 +192,11 @@ impl Running {
                 "gateway",
                 gateway.trace(),
                 config.and_then(|config| gateway.reload(&config.gateway)),
+            ),
+            Self::Chaos(injector) => (
+                "chaos",
+                injector.trace(),
+                config.and_then(|config| injector.reload(config.chaos_surroundings())),
             ),
             Self::Breaker(_) => ("breaker", None, config.map(drop)),
             Self::Sentinel(_) => ("sentinel", None, config.map(drop)),

@@ -62,6 +62,16 @@ impl Tripwire {
         found.unwrap_or(Lock::Fleet)
     }
 
+    /// Waits until the fleet is locked down, or an agent that is not in quarantine now.
+    pub async fn until_new_lock(&self) {
+        let mut known = self.locks.borrow().agents.clone();
+        let is_new = |locks: &Locks| {
+            known.retain(|agent| locks.agents.contains(agent));
+            locks.fleet || known.len() < locks.agents.len()
+        };
+        let _ = self.locks.subscribe().wait_for(is_new).await;
+    }
+
     /// Waits until the fleet is not locked down.
     pub async fn until_lifted(&self) {
         let _ = self.locks.subscribe().wait_for(|locks| !locks.fleet).await;

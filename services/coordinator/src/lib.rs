@@ -17,6 +17,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use thymus_control::Sink;
+use thymus_faults::OptIn;
 use thymus_kafka::{Access, Holds, Kafka, StateLog, TopicSpec, Topics, TraceLog, until_ready};
 use thymus_privacy::{PrivacyConfig, Scanner};
 pub use thymus_service::WebhookConfig;
@@ -47,6 +48,7 @@ struct Settings {
     sinks: Vec<Sink>,
     /// Keeps names and reasons that are secrets out of alerts.
     scanner: Scanner,
+    chaos: OptIn,
 }
 
 impl Settings {
@@ -67,9 +69,16 @@ pub fn group(topics: &Topics) -> String {
 }
 
 /// Every topic that the coordinator uses.
-pub fn topics(topics: &Topics) -> Vec<TopicSpec> {
+pub fn topics(topics: &Topics, chaos: &OptIn) -> Vec<TopicSpec> {
     let spec = TopicSpec::new;
-    vec![
+    let leases = chaos.quotas.then(|| {
+        spec(
+            thymus_fleet::chaos::leases_topic(topics),
+            Holds::State,
+            Access::ReadWrite,
+        )
+    });
+    [
         spec(topics.amber_alerts(), Holds::Trace, Access::ReadWrite),
         spec(topics.metrics(), Holds::Trace, Access::ReadWrite),
         spec(topics.commands(), Holds::Trace, Access::ReadWrite),
@@ -86,6 +95,9 @@ pub fn topics(topics: &Topics) -> Vec<TopicSpec> {
             Access::ReadWrite,
         ),
     ]
+    .into_iter()
+    .chain(leases)
+    .collect()
 }
 
 impl Service {
@@ -95,6 +107,7 @@ impl Service {
         kafka: &Kafka,
         config: &BreakerConfig,
         known: Known,
+        chaos: &OptIn,
     ) -> Result<Self> {
         config.tuning()?;
         let (board, webhooks) = (
@@ -105,6 +118,7 @@ impl Service {
             quorum: config.quorum,
             known,
             sinks: webhooks.sinks(),
+            chaos: chaos.clone(),
             scanner: Scanner::new(&PrivacyConfig::default())?,
         };
         let door = Arc::new(api::Door {
@@ -148,7 +162,7 @@ async fn connect(
 ) -> Arc<Coordinator> {
     let (name, specs, group) = (
         thymus_kafka::replica_name("breaker"),
-        topics(kafka.topics()),
+        topics(kafka.topics(), &settings.chaos),
         group(kafka.topics()),
     );
     let cluster = until_ready(started, || kafka.prepare(&specs)).await;
@@ -165,6 +179,19 @@ async fn connect(
             Arc::new(ReportFold(board.clone()))
         )),
     );
+    // A broker's quota cannot end by itself, so it ends here if no injector is left.
+    if settings.chaos.quotas {
+        let (leases, trace) = (
+            until_ready(started, || {
+                thymus_fleet::chaos::Board::follow(kafka, &cluster, &group)
+            })
+            .await,
+            trace.clone(),
+        );
+        kafka
+            .lifecycle()
+            .background("chaos quotas", async move { leases.reap(&trace).await });
+    }
     Arc::new(Coordinator {
         name,
         board,

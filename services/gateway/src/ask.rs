@@ -3,9 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use thymus_breaker::{Breaker, MOST_BREAKERS, Outcome, State, is_name};
+use thymus_faults::{Denial, Dice, Hit};
 use thymus_messages::ErrorCode;
+use thymus_pipeline::inject;
 use thymus_service::Problem;
 
 use crate::Gateway;
@@ -45,6 +48,18 @@ impl Gateway {
         }
         Ok(match breaker.admit(agent.name.as_ref()).await {
             Ok(permit) => {
+                if let Some((hit, denial)) = self.fault_of(component, &agent) {
+                    let outcome = if denial == Denial::Blocked {
+                        Outcome::Ignored
+                    } else {
+                        Outcome::FAILURE
+                    };
+                    permit.finish(outcome, Duration::ZERO);
+                    return Ok(refused(
+                        format!("the chaos experiment {} makes the call fail", hit.run()),
+                        1,
+                    ));
+                }
                 // It holds all that a report needs, so the report may go to any replica.
                 let (began, probe) = permit.detach();
                 let ticket = format!("{}{began}", if probe { "probe-" } else { "call-" });
@@ -57,6 +72,21 @@ impl Gateway {
             }
             Err(open) => refused(open.cause.clone(), open.retry_after_seconds()),
         })
+    }
+
+    /// The call does not pass here, so it can be refused, and neither delayed nor spoilt.
+    fn fault_of(&self, component: &str, agent: &Agent) -> Option<(Hit, Denial)> {
+        let pick = || {
+            inject::pick(
+                &self.faults,
+                component,
+                agent.name.as_deref(),
+                Dice::new(0),
+                &HeaderMap::new(),
+            )
+        };
+        let hit = self.faults.covers(component).then(pick)??;
+        hit.denial().map(|denial| (hit, denial))
     }
 
     /// A caller's word is never taken for "unreachable", which would let one agent open the breaker for all.
@@ -93,6 +123,9 @@ impl Gateway {
             self.breaker(component)?,
             time(report.duration_ms.unwrap_or(0.0) / 1e3)?,
         );
+        if matches!(outcome, Outcome::Failure { .. }) {
+            self.faults.note_real_failure(component);
+        }
         breaker.record_detached(ticket.transpose()?, agent.name.as_ref(), outcome, took);
         Ok(breaker.status().state)
     }

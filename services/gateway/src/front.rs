@@ -113,7 +113,14 @@ async fn forward(
             gateway.components.load_full(),
             cut(tripwire.clone(), agent.clone()),
         );
-        let opened = Box::pin(tunnel::open(&components, request, agent.as_ref(), cut)).await?;
+        let opened = Box::pin(tunnel::open(
+            &components,
+            request,
+            agent.as_ref(),
+            &gateway.faults,
+            cut,
+        ))
+        .await?;
         return Ok(opened.map(axum::body::Body::new));
     }
     let target = target?.ok_or(Refusal::NoSuchComponent)?;
@@ -122,6 +129,10 @@ async fn forward(
         agent.as_deref().unwrap_or_default().to_owned()
     });
     let call = Call {
+        faults: gateway
+            .faults
+            .covers(&target.component.config.name)
+            .then(|| gateway.faults.clone()),
         request: request.map(BodyExt::boxed_unsync),
         target,
         agent: agent.clone(),

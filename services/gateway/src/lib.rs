@@ -16,6 +16,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use arc_swap::ArcSwap;
 use thymus_breaker::{Breakers, Tuning};
+use thymus_faults::{Faults, OptIn};
 use thymus_kafka::{Access, Holds, Kafka, TopicSpec, Topics, TraceLog, until_ready};
 use thymus_pipeline::Components;
 use thymus_service::auth::Auth;
@@ -31,6 +32,7 @@ struct Gateway {
     breakers: Arc<Breakers>,
     tuning: Tuning,
     tripwire: Arc<Tripwire>,
+    faults: Arc<Faults>,
     /// Set once the fleet's state is read. Until then an open breaker, a halt or a lockdown could be missed, so nothing passes.
     trace: OnceLock<TraceLog>,
 }
@@ -49,12 +51,13 @@ pub fn group(topics: &Topics) -> String {
 }
 
 /// Every topic that the gateway uses.
-pub fn topics(topics: &Topics) -> Vec<TopicSpec> {
+pub fn topics(topics: &Topics, chaos: &OptIn) -> Vec<TopicSpec> {
     let trace = TopicSpec::new(topics.trace(), Holds::Trace, Access::Write);
     [trace]
         .into_iter()
         .chain(thymus_fleet::topics(topics))
         .chain(thymus_tripwire::topics(topics, false))
+        .chain(thymus_fleet::chaos::topics(topics, "gateway", chaos))
         .collect()
 }
 
@@ -66,6 +69,7 @@ impl Service {
         config: &GatewayConfig,
         tuning: Tuning,
         tripwire: &TripwireConfig,
+        chaos: &OptIn,
     ) -> Result<Self> {
         let replica = thymus_kafka::replica_name("gateway");
         let gateway = Arc::new(Gateway {
@@ -74,6 +78,7 @@ impl Service {
             breakers: Breakers::new(&replica),
             tuning,
             tripwire: Tripwire::new("gateway", &replica, tripwire)?,
+            faults: Faults::new("gateway", chaos),
             trace: OnceLock::new(),
         });
         let this = Self {
@@ -120,7 +125,10 @@ impl Service {
 
 impl Gateway {
     async fn connect(&self, kafka: &Kafka, started: &Gate) {
-        let (specs, group) = (topics(kafka.topics()), group(kafka.topics()));
+        let (specs, group) = (
+            topics(kafka.topics(), self.faults.opt_in()),
+            group(kafka.topics()),
+        );
         let cluster = until_ready(started, || kafka.prepare(&specs)).await;
         let trace = until_ready(started, || {
             TraceLog::open(kafka, "gateway", self.breakers.replica())
@@ -133,7 +141,15 @@ impl Gateway {
                 &cluster,
                 &group,
                 &self.breakers,
+                &self.faults,
                 &trace
+            )),
+            until_ready(started, || thymus_fleet::chaos::obey(
+                kafka,
+                &cluster,
+                &group,
+                self.breakers.replica(),
+                &self.faults
             )),
             self.tripwire.join(kafka, &cluster, &group, &trace, started),
         );

@@ -217,7 +217,7 @@ impl RouterConfig {
             .iter()
             .try_for_each(|topic| check_topic_name("router.reply_topics", topic))?;
         let mut seen = HashSet::new();
-        match crate::topics(self, topics)
+        match crate::topics(self, topics, &thymus_faults::OptIn::default())
             .into_iter()
             .find(|spec| !seen.insert(spec.name.clone()))
         {

@@ -75,18 +75,18 @@ async fn begin(request: Request<v1::Task>) -> Result<(Run<ChatRequest>, Pass), S
     tripwire.weigh(clues, suspect).await?;
     let mut task = task.map_err(|bad| Status::invalid_argument(bad.message))?;
     task.agent = pass.caller.agent(task.agent);
-    let (terms, chat) = job::split(task, job::fresh_id);
-    Ok((
-        Run::begin(
-            pass.router.clone(),
-            Via::Grpc,
-            parent,
-            pass.weight(),
-            terms,
-            chat,
-        ),
-        pass,
-    ))
+    let (mut terms, chat) = job::split(task, job::fresh_id);
+    terms.from_chaos = metadata.contains_key(thymus_faults::EXPERIMENT_HEADER);
+    let mut run = Run::begin(
+        pass.router.clone(),
+        Via::Grpc,
+        parent,
+        pass.weight(),
+        terms,
+        chat,
+    );
+    run.note_http_headers(metadata.as_ref());
+    Ok((run, pass))
 }
 
 struct Service;

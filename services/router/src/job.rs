@@ -26,6 +26,8 @@ pub(crate) struct Terms {
     pub reply_to: Option<String>,
     pub evidence: Vec<String>,
     pub metadata: Map<String, Value>,
+    /// Whether an experiment made it, so that it may cost nothing and must stay local.
+    pub from_chaos: bool,
 }
 
 /// A request that has been scanned and sized up.
@@ -102,6 +104,7 @@ pub(crate) fn split(task: Task, id: impl FnOnce() -> String) -> (Terms, ChatRequ
         reply_to: task.reply_to,
         evidence: task.evidence,
         metadata: task.metadata,
+        from_chaos: false,
     };
     (terms, ChatRequest { messages, params })
 }

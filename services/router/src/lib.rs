@@ -28,6 +28,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use thymus_breaker::{Breakers, Tuning};
+use thymus_faults::{Faults, OptIn};
 use thymus_kafka::{Access, Holds, Kafka, Results, TopicSpec, Topics, TraceLog, until_ready};
 use thymus_service::{Gate, Health, Runtime};
 use thymus_tripwire::{Tripwire, TripwireConfig};
@@ -44,6 +45,7 @@ struct Router {
     sessions: Sessions,
     budgets: Arc<Budgets>,
     tripwire: Arc<Tripwire>,
+    faults: Arc<Faults>,
     verifier: critical::Line,
     trace: TraceLog,
 }
@@ -54,6 +56,7 @@ pub struct Service {
     /// Whether it is ready.
     pub health: Health,
     fleet: Arc<LiveFleet>,
+    faults: Arc<Faults>,
     door: Arc<Door>,
 }
 
@@ -63,10 +66,8 @@ pub fn group(topics: &Topics) -> String {
 }
 
 /// Every topic that the router uses.
-pub fn topics(config: &RouterConfig, topics: &Topics) -> Vec<TopicSpec> {
-    let work = [topics.tasks()]
-        .into_iter()
-        .chain(config.agent_topics.keys().cloned());
+pub fn topics(config: &RouterConfig, topics: &Topics, chaos: &OptIn) -> Vec<TopicSpec> {
+    let work = kafka::task_topics(config, topics, chaos).into_iter();
     let content = [topics.results(), topics.dead_letters()]
         .into_iter()
         .chain(config.reply_topics.iter().cloned());
@@ -85,6 +86,7 @@ pub fn topics(config: &RouterConfig, topics: &Topics) -> Vec<TopicSpec> {
         .chain(thymus_fleet::topics(topics))
         .chain(thymus_fleet::verification::topics(topics, true))
         .chain(thymus_tripwire::topics(topics, false))
+        .chain(thymus_fleet::chaos::topics(topics, "router", chaos))
         .collect()
 }
 
@@ -96,6 +98,7 @@ impl Service {
         config: &RouterConfig,
         tuning: Tuning,
         tripwire: &TripwireConfig,
+        chaos: &OptIn,
     ) -> Result<Self> {
         config.check_topics(kafka.topics())?;
         let breakers = Breakers::new(&thymus_kafka::replica_name("router"));
@@ -105,6 +108,7 @@ impl Service {
         let this = Self {
             health: Health::default(),
             fleet,
+            faults: Faults::new("router", chaos),
             door: door.clone(),
         };
         let started = this.health.gate("start", "connecting to Kafka");
@@ -124,7 +128,10 @@ impl Service {
     }
 
     async fn connect(&self, kafka: &Kafka, config: &RouterConfig, started: &Gate) -> Result<()> {
-        let (specs, group) = (topics(config, kafka.topics()), group(kafka.topics()));
+        let (specs, group) = (
+            topics(config, kafka.topics(), self.faults.opt_in()),
+            group(kafka.topics()),
+        );
         let breakers = &self.fleet.breakers;
         let cluster = until_ready(started, || kafka.prepare(&specs)).await;
         let trace = until_ready(started, || {
@@ -134,10 +141,22 @@ impl Service {
         let outbox = until_ready(started, || Results::open(kafka, &config.reply_topics)).await;
         started.close("reading the state topics");
         let tripwire = self.door.tripwire.clone();
-        let (_, (), sessions, budgets) = tokio::join!(
+        let (_, (), (), sessions, budgets) = tokio::join!(
             tripwire.join(kafka, &cluster, &group, &trace, started),
             until_ready(started, || thymus_fleet::join(
-                kafka, &cluster, &group, breakers, &trace
+                kafka,
+                &cluster,
+                &group,
+                breakers,
+                &self.faults,
+                &trace
+            )),
+            until_ready(started, || thymus_fleet::chaos::obey(
+                kafka,
+                &cluster,
+                &group,
+                breakers.replica(),
+                &self.faults
             )),
             until_ready(started, || Sessions::follow(kafka, &cluster)),
             until_ready(started, || Budgets::follow(
@@ -151,6 +170,7 @@ impl Service {
             sessions,
             budgets,
             tripwire,
+            faults: self.faults.clone(),
             verifier: critical::Line::new(kafka, &cluster),
             trace,
         });

@@ -76,6 +76,13 @@ impl Rules {
         if job.terms.privacy == Privacy::Local {
             job.keep_local("privacy: the task asks to stay local".to_owned());
         }
+        if job.terms.from_chaos {
+            job.keep_local(
+                "chaos: an experiment made the task, so only a free local model may take it"
+                    .to_owned(),
+            );
+            job.needs.free_only = true;
+        }
         if !job.needs.sensitive {
             job.reasons.push(NOTHING_FOUND.to_owned());
         }

@@ -181,10 +181,12 @@ impl Sentinel {
         report.event_ms = Some(began.elapsed().as_millis() as u64);
 
         let heard = || {
-            self.link
-                .heard()
-                .into_values()
-                .filter(|heard| heard.drill == id && !heard.replica.starts_with("sentinel-"))
+            self.link.heard().into_values().filter(|heard| {
+                heard.drill == id
+                    && ["router-", "gateway-"]
+                        .iter()
+                        .any(|service| heard.replica.starts_with(service))
+            })
         };
         let _ = timeout(STEP_LIMIT, until(|| heard().count() >= drill.expect)).await;
         sleep(

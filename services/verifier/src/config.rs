@@ -69,6 +69,8 @@ pub struct Surroundings {
     pub content_retention: Duration,
     /// Whether this is `thymus dev`, where the shadow may share a server.
     pub is_dev: bool,
+    /// Whether an experiment may slow it.
+    pub chaos: thymus_faults::OptIn,
 }
 
 /// One version of the keys that settle a score.

@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use arc_swap::ArcSwap;
+use thymus_faults::{Faults, OptIn};
 use thymus_fleet::Store;
 use thymus_kafka::{
     Access, Cluster, Encoder, Holds, Kafka, Results, TopicSpec, Topics, TraceLog, until_ready,
@@ -67,7 +68,7 @@ fn state_topic(topics: &Topics) -> String {
 }
 
 /// Every topic that the verifier uses. It publishes critical tasks' results, so the router's `reply_topics` are among them.
-pub fn topics(reply_topics: &[String], topics: &Topics) -> Vec<TopicSpec> {
+pub fn topics(reply_topics: &[String], topics: &Topics, chaos: &OptIn) -> Vec<TopicSpec> {
     let spec = TopicSpec::new;
     let written = [topics.verdicts(), topics.results(), topics.dead_letters()]
         .into_iter()
@@ -81,6 +82,7 @@ pub fn topics(reply_topics: &[String], topics: &Topics) -> Vec<TopicSpec> {
     own.into_iter()
         .chain(written.map(|name| spec(name, Holds::Content, Access::Write)))
         .chain(thymus_fleet::verification::topics(topics, false))
+        .chain(thymus_fleet::chaos::topics(topics, "verifier", chaos))
         .collect()
 }
 
@@ -164,7 +166,7 @@ async fn connect(
 ) -> Arc<Desk> {
     const FETCHES_AT_ONCE: usize = 8;
     let (specs, group, name) = (
-        topics(&around.reply_topics, kafka.topics()),
+        topics(&around.reply_topics, kafka.topics(), &around.chaos),
         group(kafka.topics()),
         thymus_kafka::replica_name("verifier"),
     );
@@ -181,6 +183,11 @@ async fn connect(
             state_topic(kafka.topics()),
             |_, _| (),
         )
+    })
+    .await;
+    let faults = Faults::new("verifier", &around.chaos);
+    until_ready(started, || {
+        thymus_fleet::chaos::obey(&kafka, &cluster, &group, &name, &faults)
     })
     .await;
     let (turns, fetches) = (

@@ -121,6 +121,7 @@ impl Machine {
         (member.reports, member.reported_at) = (member.reports + 1, now);
         let vote = self.own.clone().filter(|_| !member.released);
         Some(Report {
+            experiment: None,
             number: member.reports,
             at: now,
             round: verdict.round,

@@ -51,7 +51,8 @@ impl<H: Handler> Loop<H> {
                 self.store_offsets();
                 stored = Instant::now();
             }
-            let room = self.window.has_room_within(TICK);
+            let room = self.window.has_room_within(TICK)
+                && self.consumer.kafka.throttle().allows_within(TICK);
             if !room && !paused && polled.elapsed() < PAUSE_AFTER {
                 continue;
             }
@@ -119,6 +120,7 @@ impl<H: Handler> Loop<H> {
         else {
             return;
         };
+        self.consumer.kafka.throttle().count();
         let record = Record::copy(owned.topic.clone(), message);
         metrics::CONSUMED.with_label_values(&[&*record.topic]).inc();
         let expected = owned.progress.lock().begin(record.offset);

@@ -123,7 +123,7 @@ impl Judge {
         let _slot = self.slots.acquire().await;
         let call = Call {
             max_tokens: Some(MOST_TOKENS),
-            traceparent: None,
+            ..Call::default()
         };
         match self.backend.chat(&brief.chat, call).await {
             Ok(completion) => critique::read(&completion, &brief.sentences),

@@ -1,6 +1,7 @@
 //! Avro in Confluent's framing: a zero byte, a schema id, and one datum.
 
 mod convert;
+mod example;
 mod measure;
 
 use apache_avro::Schema;
@@ -92,6 +93,12 @@ impl Codec {
             .read_value(&mut &*datum)
             .map_err(|_| measure::mismatch())?;
         convert::to_json(value, true)
+    }
+
+    /// A made-up datum. `below` gives any number under the one that it is asked with.
+    pub fn example(&self, below: &mut dyn FnMut(usize) -> usize) -> Result<Vec<u8>, BadMessage> {
+        let tools = self.0.borrow_dependent();
+        example::make(tools.root, tools.resolved.get_names(), below)
     }
 
     /// Writes `message` as a framed record. A field that the schema lacks is refused, not dropped.

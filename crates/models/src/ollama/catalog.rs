@@ -102,7 +102,11 @@ pub(crate) async fn show(client: &Client, model: &str) -> Result<Option<Shown>, 
     let body = json!({"model": model}).to_string().into_bytes();
     let response = match client
         .transport
-        .post(&endpoint(&client.config, "show"), body, None)
+        .post(
+            &endpoint(&client.config, "show"),
+            body,
+            crate::Call::default(),
+        )
         .await
     {
         Err(error) if is_missing_path(&error) => return Ok(None),

@@ -59,7 +59,7 @@ pub async fn sent(
             &request(fields),
             Call {
                 max_tokens,
-                traceparent: None,
+                ..Call::default()
             },
         )
         .await?;

@@ -32,8 +32,8 @@ async fn a_call_is_one_request_with_the_key_and_the_trace() {
     ] {
         let server = Server::always(ok(wire::whole(api))).await;
         let call = Call {
-            max_tokens: None,
             traceparent: Some(traceparent),
+            ..Call::default()
         };
         with_key(&server, api)
             .chat(&request(json!({})), call)

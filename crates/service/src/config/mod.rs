@@ -14,6 +14,8 @@ use serde_norway::Value;
 /// The most that a config, token or key file may hold.
 const FILE_BYTES: u64 = 1 << 20;
 
+const BRACKETS: usize = 256;
+
 /// Where the config comes from.
 #[derive(Clone, Default)]
 pub struct Source {
@@ -77,6 +79,9 @@ pub fn parse<T: DeserializeOwned>(
     origin: &str,
     variables: &[(String, String)],
 ) -> Result<T> {
+    if is_too_deep(text) {
+        bail!("{origin} passes the limit of {BRACKETS} nested brackets; is it the right file?");
+    }
     let mut tree: Value =
         serde_norway::from_str(text).map_err(|error| explain::in_file(origin, &error))?;
     let from_file = typed::<T>(if tree.is_null() { "{}" } else { text });
@@ -102,6 +107,19 @@ pub fn parse<T: DeserializeOwned>(
             }
             (variable, _) => explain::without_line(variable.unwrap_or(origin), error.inner()),
         }
+    })
+}
+
+/// The parser's time grows with the square of the depth. Brackets in text count too, so the limit is far above any need.
+fn is_too_deep(text: &str) -> bool {
+    let mut depth = 0_usize;
+    text.bytes().any(|byte| {
+        depth = match byte {
+            b'[' | b'{' => depth + 1,
+            b']' | b'}' => depth.saturating_sub(1),
+            _ => depth,
+        };
+        depth > BRACKETS
     })
 }
 

@@ -41,6 +41,7 @@ struct Ready {
     breaker: String,
     sentinel: String,
     verifier: String,
+    chaos: String,
     backends: Vec<String>,
 }
 
@@ -54,6 +55,7 @@ impl Ready {
             breaker,
             sentinel,
             verifier,
+            chaos,
             ..
         } = self;
         let models = match &self.backends[..] {
@@ -61,7 +63,7 @@ impl Ready {
             backends => backends.join(", "),
         };
         format!(
-            "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, breaker {breaker}, sentinel {sentinel}, verifier {verifier}\n\
+            "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, breaker {breaker}, sentinel {sentinel}, verifier {verifier}, chaos {chaos}\n\
              Models: {models}\nTry: thymus send --prompt 'Say hello'"
         )
     }
@@ -72,7 +74,10 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     let written = Config::load(options)?;
     let supervisor = Supervisor::start(&written, "thymus-dev")?;
 
-    let mut config = written.clone();
+    let mut config = Config {
+        chaos: written.chaos.clone().for_dev(),
+        ..written.clone()
+    };
     let in_memory = options.kafka.is_none();
     if in_memory {
         config = config.without_kafka_security();
@@ -118,6 +123,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
         breaker: supervisor.runtime.url(config.breaker.listen),
         sentinel: supervisor.runtime.url(config.sentinel.listen),
         verifier: supervisor.runtime.url(config.verifier.listen),
+        chaos: supervisor.runtime.url(config.chaos.listen),
         backends: config
             .router
             .backends

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod breaker;
+pub mod chaos;
 pub mod dev;
 pub mod doctor;
 pub mod honey;

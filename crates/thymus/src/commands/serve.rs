@@ -27,6 +27,11 @@ pub async fn run(options: &Options, Args { service }: Args) -> Result<Outcome> {
             "verifier.shadow is not set, so every answer that comes with no evidence will pause"
         );
     }
+    if service == Service::Chaos && !config.chaos.is_on() {
+        tracing::warn!(
+            "chaos.enabled is not set, so the injector only cleans up after earlier experiments"
+        );
+    }
     let (health, url) = (
         running.health().clone(),
         supervisor.runtime.url(service.listen(&config)),

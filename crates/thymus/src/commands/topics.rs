@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
+use thymus_faults::is_listed;
 use thymus_kafka::{Holds, TopicReport, Topics};
 
 use crate::cli::Options;
@@ -86,8 +87,13 @@ fn print_acls(options: &Options, config: &Config, service: Service, principal: &
     let topics = specs
         .iter()
         .map(|spec| ("topic", &spec.name, "literal", spec.operations()));
-    for (resource, name, pattern, operations) in
-        topics.chain([("group", &group, "prefixed", &["Read"][..])])
+    let for_chaos = chaos_acls(config, service, &names);
+    let for_chaos = for_chaos
+        .iter()
+        .map(|(resource, name, pattern, operations)| (*resource, name, *pattern, *operations));
+    for (resource, name, pattern, operations) in topics
+        .chain([("group", &group, "prefixed", &["Read"][..])])
+        .chain(for_chaos)
     {
         let row = json!({
             "service": service.name(), "principal": principal, "resource": resource,
@@ -95,12 +101,69 @@ fn print_acls(options: &Options, config: &Config, service: Service, principal: &
         });
         let (principal, allowed) = (shell_word(principal), operations.join(" --operation "));
         output::print(options, &row, |_| {
-            format!(
-                "--add --allow-principal {principal} --operation {allowed} --{resource} {name} --resource-pattern-type {pattern}"
-            )
+            let place = if resource == "cluster" {
+                "--cluster".to_owned()
+            } else {
+                format!(
+                    "--{resource} {} --resource-pattern-type {pattern}",
+                    shell_word(name)
+                )
+            };
+            format!("--add --allow-principal {principal} --operation {allowed} {place}")
         })?;
     }
     Ok(())
+}
+
+/// What experiments need besides, by what has opted in: each a resource, its name, the pattern and the operations.
+fn chaos_acls(
+    config: &Config,
+    service: Service,
+    names: &Topics,
+) -> Vec<(&'static str, String, &'static str, &'static [&'static str])> {
+    let (mut acls, opt_in) = (Vec::<(_, _, _, &[_])>::new(), config.chaos.opt_in());
+    if opt_in.quotas && matches!(service, Service::Chaos | Service::Breaker) {
+        acls.push((
+            "cluster",
+            "kafka-cluster".to_owned(),
+            "literal",
+            &["DescribeConfigs", "AlterConfigs"],
+        ));
+    }
+    if service != Service::Chaos || !config.chaos.is_on() {
+        return acls;
+    }
+    acls.push((
+        "topic",
+        names.named("test."),
+        "prefixed",
+        &["Read", "Write", "Create", "DescribeConfigs"],
+    ));
+    for topic in &config.chaos.topics {
+        let start = topic.strip_suffix('*').filter(|start| !start.is_empty());
+        acls.push((
+            "topic",
+            start.unwrap_or(topic).to_owned(),
+            if start.is_some() {
+                "prefixed"
+            } else {
+                "literal"
+            },
+            &["Read", "Write"],
+        ));
+    }
+    for (slowed, input) in [
+        (Service::Router, names.tasks()),
+        (Service::Verifier, names.verification_requests()),
+    ] {
+        if is_listed(&opt_in.services, slowed.name()) {
+            acls.extend([
+                ("group", slowed.group(names), "literal", &["Describe"][..]),
+                ("topic", input, "literal", &["Describe"]),
+            ]);
+        }
+    }
+    acls
 }
 
 fn describe(report: &TopicReport) -> String {

@@ -1,10 +1,12 @@
 //! Takes a record from its bytes to an acknowledged result, or to its lane's parked topic.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
 use thymus_breaker::Millis;
+use thymus_faults::EXPERIMENT_HEADER;
 use thymus_kafka::consumer::{Handler, Turn, Unfinished};
 use thymus_kafka::{Kafka, Lines, Record, Results};
 use thymus_messages::{ANONYMOUS, BadMessage, ErrorCode, Message, Sensor, Task, TaskResult};
@@ -20,12 +22,19 @@ use crate::{Router, RouterConfig};
 /// A task that was in its topic for this long will not notice a few milliseconds more.
 const QUEUED_MS: i64 = 250;
 
+/// The agent of the tasks in the test topic.
+const CHAOS_AGENT: &str = "chaos";
+/// So that noise does not keep a model busy long after its experiment.
+const CHAOS_DEADLINE: Duration = Duration::from_secs(30);
+
 /// What the handlers of all lanes share.
 pub(super) struct Desk {
     pub router: Arc<Router>,
     pub kafka: Kafka,
     pub config: RouterConfig,
     pub outbox: Results,
+    /// All that comes from it counts as made by chaos.
+    pub test_topic: String,
     /// In the order of [`Lane::ALL`].
     pub lanes: Vec<Arc<Parking>>,
     /// One task per lane and key runs at a time.
@@ -61,7 +70,8 @@ impl Handler for Tasks {
             Ok(task) => task,
             Err(bad) => return Err(Unfinished::Bad(Box::pin(self.reject(record, bad)).await)),
         };
-        let (terms, request) = job::split(task, || record.position());
+        let (mut terms, request) = job::split(task, || record.position());
+        terms.from_chaos = self.is_from_chaos(record);
         let mut run = Run::begin(
             desk.router.clone(),
             Via::Kafka,
@@ -70,6 +80,12 @@ impl Handler for Tasks {
             terms,
             request,
         );
+        run.note_headers(|name, value| {
+            record
+                .headers
+                .iter()
+                .any(|(given, bytes)| given.eq_ignore_ascii_case(name) && bytes == value.as_bytes())
+        });
         run.wound_until = wound_until;
         run.wind_clock();
         if let Some(reason) = self.parked_in.and_then(|_| parking::grounded_for(record)) {
@@ -171,6 +187,13 @@ impl Tasks {
             parking::restore(&mut task, record);
         }
         task.agent = self.bound_agent(record).or(task.agent);
+        if self.is_from_chaos(record) {
+            // A copy of a real task must not answer to its topic, mark its session, or call for a reviewer.
+            (task.reply_to, task.session, task.critical) = (None, None, false);
+            task.agent = Some(CHAOS_AGENT.to_owned());
+            let latest = Timestamp::now() + CHAOS_DEADLINE;
+            task.deadline = Some(task.deadline.map_or(latest, |own| own.min(latest)));
+        }
         task.deadline.get_or_insert_with(|| {
             Timestamp::now()
                 + self
@@ -204,11 +227,17 @@ impl Tasks {
         self.desk.config.agent_topics.get(&*record.topic).cloned()
     }
 
+    fn is_from_chaos(&self, record: &Record) -> bool {
+        *record.topic == self.desk.test_topic || record.header(EXPERIMENT_HEADER).is_some()
+    }
+
     /// Tells the sender of a bad record, if it has an id to be told by.
     async fn reject(&self, record: &Record, bad: BadMessage) -> BadMessage {
         if let Some(id) = bad.id.clone() {
             let agent = self
-                .bound_agent(record)
+                .is_from_chaos(record)
+                .then(|| CHAOS_AGENT.to_owned())
+                .or_else(|| self.bound_agent(record))
                 .or_else(|| bad.agent.clone())
                 .unwrap_or_else(|| ANONYMOUS.to_owned());
             let result = TaskResult::new(id, agent).with_error(bad.code, &bad.message);

@@ -11,6 +11,7 @@ mod visit;
 use std::sync::Arc;
 
 use anyhow::Result;
+use thymus_faults::{OptIn, is_listed};
 use thymus_kafka::consumer::{Consumer, Subscription};
 use thymus_kafka::{Cluster, Kafka, Lines, Results, Topics};
 use thymus_service::Health;
@@ -22,6 +23,15 @@ use crate::{Router, RouterConfig};
 
 pub(crate) fn parked_topic(topics: &Topics, lane: Lane) -> String {
     topics.named(&format!("internal.router.parked.{}", lane.name()))
+}
+
+pub(crate) fn task_topics(config: &RouterConfig, topics: &Topics, chaos: &OptIn) -> Vec<String> {
+    let for_noise = is_listed(&chaos.services, "router").then(|| topics.test_tasks());
+    [topics.tasks()]
+        .into_iter()
+        .chain(config.agent_topics.keys().cloned())
+        .chain(for_noise)
+        .collect()
 }
 
 pub(crate) fn consume(
@@ -47,10 +57,7 @@ pub(crate) fn consume(
     let group = crate::group(kafka.topics());
     let fresh = consumer(
         group.clone(),
-        [kafka.topics().tasks()]
-            .into_iter()
-            .chain(config.agent_topics.keys().cloned())
-            .collect(),
+        task_topics(config, kafka.topics(), router.faults.opt_in()),
     )?;
     let (mut parked, mut lanes) = (Vec::new(), Vec::new());
     for lane in Lane::ALL {
@@ -69,6 +76,7 @@ pub(crate) fn consume(
     let trace = router.trace.clone();
     let desk = Arc::new(Desk {
         router,
+        test_topic: kafka.topics().test_tasks(),
         kafka: kafka.clone(),
         config: config.clone(),
         outbox,

@@ -150,6 +150,14 @@ impl Parking {
             .traced(run.trace.onward());
         for (name, value) in [
             (DEADLINE, terms.deadline.map(|at| at.to_string())),
+            (
+                thymus_faults::EXPERIMENT_HEADER,
+                terms.from_chaos.then(|| {
+                    record
+                        .header_as(thymus_faults::EXPERIMENT_HEADER)
+                        .unwrap_or_default()
+                }),
+            ),
             (GROUNDED, run.grounded_for.clone()),
             (TICKET, ticket.as_ref().map(|ticket| ticket.1.to_string())),
         ] {

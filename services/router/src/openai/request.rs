@@ -38,6 +38,7 @@ pub(super) struct Call {
     parent: Option<TraceParent>,
     terms: Terms,
     body: Fields,
+    headers: HeaderMap,
 }
 
 pub(super) struct StreamOptions {
@@ -87,12 +88,14 @@ impl Call {
             reply_to: None,
             evidence: body.texts("evidence")?,
             metadata: Map::new(),
+            from_chaos: head.headers.contains_key(thymus_faults::EXPERIMENT_HEADER),
         };
         Ok(Self {
             pass,
             parent: TraceParent::of(&head.headers),
             terms,
             body,
+            headers: head.headers,
         })
     }
 
@@ -147,17 +150,16 @@ impl Call {
     }
 
     pub fn begin<R: operation::Request>(self, request: R) -> (Run<R>, Pass) {
-        (
-            Run::begin(
-                self.pass.router.clone(),
-                Via::Http,
-                self.parent,
-                self.pass.weight(),
-                self.terms,
-                request,
-            ),
-            self.pass,
-        )
+        let mut run = Run::begin(
+            self.pass.router.clone(),
+            Via::Http,
+            self.parent,
+            self.pass.weight(),
+            self.terms,
+            request,
+        );
+        run.note_http_headers(&self.headers);
+        (run, self.pass)
     }
 }
 

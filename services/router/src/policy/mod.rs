@@ -40,6 +40,8 @@ pub(crate) struct Needs {
     pub sensitive: bool,
     /// The cloud is ruled out for another reason, such as a spent budget.
     pub grounded: bool,
+    /// A backend with a price is ruled out, also a local one.
+    pub free_only: bool,
     /// Backends that were tried and given up, by name.
     pub given_up: Vec<String>,
 }
@@ -81,6 +83,7 @@ impl Needs {
             max_cost,
             sensitive: false,
             grounded: false,
+            free_only: false,
             given_up: Vec::new(),
         }
     }
@@ -169,6 +172,16 @@ pub(crate) fn plan(needs: &Needs, config: &RouterConfig) -> Result<Plan, Refusal
     let (mut pool, pinned) = allowed(needs, &config.backends)?;
     let demand = &needs.demand;
 
+    if needs.free_only
+        && !pool.narrow("chaos", "has a price", |backend| {
+            price_of(backend) == Some(Price::default())
+        })
+    {
+        return Err(Refusal::new(
+            ErrorCode::NoBackend,
+            "a task that chaos has made goes only to a local backend with no price, and there is none",
+        ));
+    }
     let fits = |tokens: u64| {
         move |backend: &BackendConfig| {
             backend

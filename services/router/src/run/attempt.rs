@@ -110,7 +110,9 @@ impl<R: Request> Run<R> {
             _in_flight: in_flight,
         };
         let traceparent = attempt.trace.onward().map(|parent| parent.to_string());
+        let hit = self.pick_fault(&station.config().name);
         let call = Call {
+            hit: hit.as_ref(),
             max_tokens: attempt.slot.cap,
             traceparent: traceparent.as_deref(),
         };
@@ -133,6 +135,9 @@ impl<R: Request> Run<R> {
                 return Err(self.past_deadline());
             }
         };
+        if let Err(error) = &outcome {
+            self.note_failure(&station.config().name, hit.as_ref(), error);
+        }
         self.record(
             &station,
             pass,

@@ -4,6 +4,7 @@
 //! reload can get round a restriction.
 
 mod attempt;
+mod chaos;
 mod clearance;
 mod lockdown;
 mod slot;
@@ -70,6 +71,8 @@ pub(crate) struct Run<R> {
     marked: bool,
     /// Why the cloud was ruled out, if not for the content.
     pub grounded_for: Option<String>,
+    /// The caller's headers that a fault looks for.
+    canary: Vec<(String, String)>,
 }
 
 fn time_until(deadline: Timestamp) -> Duration {
@@ -140,6 +143,7 @@ impl<R: Request> Run<R> {
             stalled_since: None,
             marked: false,
             grounded_for: None,
+            canary: Vec::new(),
         }
     }
 

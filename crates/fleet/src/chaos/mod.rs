@@ -1,0 +1,32 @@
+//! Chaos across the fleet: injectors write leases to a [`Board`], and replicas [`obey`] them and report their hits.
+
+mod board;
+mod target;
+
+use thymus_faults::OptIn;
+use thymus_kafka::{Access, Holds, TopicSpec, Topics};
+
+pub use self::board::{Board, restore_quota};
+pub use self::target::obey;
+
+/// Holds the leases, and the orders about them.
+pub fn leases_topic(topics: &Topics) -> String {
+    topics.named("internal.chaos.leases")
+}
+
+/// Holds what each lease has done on each replica.
+pub fn hits_topic(topics: &Topics) -> String {
+    topics.named("internal.chaos.hits")
+}
+
+/// The topics that `service` uses as a target. There are none unless it has opted in.
+pub fn topics(topics: &Topics, service: &str, opt_in: &OptIn) -> Vec<TopicSpec> {
+    let both = [
+        (leases_topic(topics), Access::Read),
+        (hits_topic(topics), Access::Write),
+    ];
+    both.into_iter()
+        .filter(|_| opt_in.concerns(service))
+        .map(|(name, access)| TopicSpec::new(name, Holds::State, access))
+        .collect()
+}

@@ -1,0 +1,122 @@
+//! Starts an experiment, and waits for its verdict.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use thymus_chaos::{Experiment, Report, Verdict};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{Instant, sleep};
+
+use crate::api::Api;
+use crate::cli::Options;
+use crate::exit::{Outcome, is_wrong_call, wrong_call};
+use crate::output;
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// Long enough for an injector to restart, or for another to take its place.
+const SILENCE: Duration = Duration::from_secs(15);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options for all experiments")]
+pub struct Run {
+    /// What the faults follow from [default: a new one, which the report gives]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Only show what would be hit
+    #[arg(long)]
+    dry_run: bool,
+    /// Return once the first fault is in effect
+    #[arg(long, conflicts_with_all = ["dry_run", "junit"])]
+    detach: bool,
+    /// Also write the report there, as JUnit's XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+impl Run {
+    pub async fn carry_out(
+        self,
+        options: &Options,
+        api: Api,
+        mut experiment: Experiment,
+    ) -> Result<Outcome> {
+        experiment.seed = self.seed.or(experiment.seed);
+        // Before anything is broken for a report that cannot be kept.
+        self.junit.iter().try_for_each(|path| write(path, ""))?;
+        let (mut interrupt, mut terminate) = (
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        );
+        let api = api.with_patience(Duration::from_secs(120));
+        let mut report: Report = api
+            .post_with(
+                &["experiments"],
+                self.dry_run.then_some("dry_run=true"),
+                &experiment,
+            )
+            .await?;
+        let (api, id) = (api.with_patience(Duration::from_secs(5)), report.id.clone());
+        if !self.dry_run && !self.detach {
+            eprintln!("Running {}. Interrupt to stop it.", output::harmless(&id));
+        }
+        if !self.dry_run {
+            report = tokio::select! {
+                report = self.follow(options, &api, &id) => report?,
+                _ = async { tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} } } => {
+                    super::stop(options, Some(&id)).await?;
+                    fetch(&api, &id).await?
+                }
+            };
+        }
+        show(options, &report, self.junit.as_deref())?;
+        Ok(Outcome::passed_if(
+            matches!(report.verdict, Verdict::Passed | Verdict::DryRun)
+                || (self.detach && report.verdict == Verdict::Running),
+        ))
+    }
+
+    async fn follow(&self, options: &Options, api: &Api, id: &str) -> Result<Report> {
+        let mut heard = Instant::now();
+        loop {
+            match fetch(api, id).await {
+                Ok(report)
+                    if report.verdict != Verdict::Running
+                        || (self.detach && report.is_in_effect()) =>
+                {
+                    return Ok(report);
+                }
+                Ok(_) => heard = Instant::now(),
+                Err(error) if is_wrong_call(&error) => return Err(error),
+                Err(error) if heard.elapsed() > SILENCE => {
+                    let left = super::stop(options, Some(id)).await.map_or(
+                        "run `thymus chaos stop --all`, in case it has left a quota",
+                        |_| "its faults have been ended",
+                    );
+                    return Err(
+                        error.context(format!("the injector fell silent during {id}; {left}"))
+                    );
+                }
+                Err(_) => {}
+            }
+            sleep(LOOK_EVERY).await;
+        }
+    }
+}
+
+pub async fn fetch(api: &Api, id: &str) -> Result<Report> {
+    api.read(api.get(&["experiments", id]).await?)
+}
+
+pub fn show(options: &Options, report: &Report, junit: Option<&Path>) -> Result<()> {
+    junit
+        .iter()
+        .try_for_each(|path| write(path, &report.junit()))?;
+    Ok(output::print(options, report, Report::to_string)?)
+}
+
+fn write(path: &Path, text: &str) -> Result<()> {
+    std::fs::write(path, text)
+        .with_context(|| format!("cannot write {}", path.display()))
+        .map_err(wrong_call)
+}

@@ -1,0 +1,147 @@
+//! The gRPC door.
+
+use std::sync::Arc;
+
+use thymus_faults::Aim;
+use thymus_proto::to_timestamp;
+use thymus_proto::v1::chaos_server::{self, ChaosServer};
+use thymus_proto::v1::{
+    self, AdjustRequest, ExperimentList, ExperimentReport, ExperimentRequest, ExperimentsRequest,
+    StartRequest, StopRequest, Stopped, stop_request,
+};
+use thymus_service::auth::Right;
+use tonic::service::Routes;
+use tonic::service::interceptor::InterceptedService;
+use tonic::{Request, Response, Status};
+
+use super::Door;
+use crate::Report;
+
+pub(crate) const NAME: &str = chaos_server::SERVICE_NAME;
+
+pub(crate) fn routes(door: Arc<Door>) -> Routes {
+    let server = ChaosServer::from_arc(door.clone());
+    // Before the message is read, so that a stranger cannot make the injector buffer it.
+    Routes::new(InterceptedService::new(
+        server,
+        move |request: Request<()>| {
+            door.enter(request.metadata().as_ref(), Right::View)?;
+            Ok(request)
+        },
+    ))
+}
+
+#[tonic::async_trait]
+impl chaos_server::Chaos for Door {
+    async fn start(
+        &self,
+        request: Request<StartRequest>,
+    ) -> Result<Response<ExperimentReport>, Status> {
+        let (injector, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let StartRequest {
+            experiment,
+            dry_run,
+        } = request.into_inner();
+        Ok(Response::new(
+            super::start(injector, caller, &experiment, dry_run)
+                .await?
+                .into(),
+        ))
+    }
+
+    async fn get_experiment(
+        &self,
+        request: Request<ExperimentRequest>,
+    ) -> Result<Response<ExperimentReport>, Status> {
+        let (injector, _) = self.enter(request.metadata().as_ref(), Right::View)?;
+        Ok(Response::new(
+            injector.report(&request.get_ref().id).await?.into(),
+        ))
+    }
+
+    async fn list_experiments(
+        &self,
+        request: Request<ExperimentsRequest>,
+    ) -> Result<Response<ExperimentList>, Status> {
+        let reports = self
+            .enter(request.metadata().as_ref(), Right::View)?
+            .0
+            .journal
+            .reports(request.get_ref().all);
+        Ok(Response::new(ExperimentList {
+            experiments: reports.into_iter().map(Into::into).collect(),
+        }))
+    }
+
+    async fn adjust(
+        &self,
+        request: Request<AdjustRequest>,
+    ) -> Result<Response<ExperimentReport>, Status> {
+        let (injector, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let AdjustRequest {
+            id,
+            percent,
+            agents,
+            header,
+        } = request.into_inner();
+        let aim = Aim {
+            percent,
+            agents: agents.map(|agents| agents.names),
+            header,
+        };
+        Ok(Response::new(
+            injector.adjust(&id, aim, &caller.name).await?.into(),
+        ))
+    }
+
+    async fn stop(&self, request: Request<StopRequest>) -> Result<Response<Stopped>, Status> {
+        let (injector, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let id = match request.into_inner().which {
+            Some(stop_request::Which::Id(id)) => Some(id),
+            Some(stop_request::Which::All(true)) => None,
+            _ => return Err(Status::invalid_argument("give an `id`, or set `all`")),
+        };
+        Ok(Response::new(Stopped {
+            ids: injector.stop(id.as_deref(), &caller.name).await?,
+        }))
+    }
+}
+
+impl From<Report> for ExperimentReport {
+    fn from(report: Report) -> Self {
+        let (json, radius) = (
+            serde_json::to_string(&report).unwrap_or_default(),
+            report.blast_radius,
+        );
+        let step = |step: crate::report::StepReport| v1::ExperimentStep {
+            step: step.step,
+            state: step.state.to_string(),
+            outcome: step.outcome,
+            recovery_seconds: step.recovery_seconds,
+        };
+        Self {
+            id: report.id,
+            name: report.name,
+            seed: report.seed,
+            by: report.by,
+            verdict: report.verdict.to_string(),
+            reason: report.reason,
+            started_at: Some(to_timestamp(report.started_at)),
+            updated_at: Some(to_timestamp(report.updated_at)),
+            recovery_seconds: report.recovery_seconds,
+            blast_radius: Some(v1::BlastRadius {
+                targets: radius.targets.into_iter().collect(),
+                calls_seen: radius.calls_seen,
+                calls_hit: radius.calls_hit,
+                agents: radius.agents.into_iter().collect(),
+                records_written: radius.records_written,
+                peak_lag: radius.peak_lag,
+                killed: radius.killed,
+                breakers_opened: radius.breakers_opened.into_iter().collect(),
+                probes_failed: radius.probes_failed.into_iter().collect(),
+            }),
+            steps: report.steps.into_iter().map(step).collect(),
+            json,
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Two doors to an injector. Anyone who may view sees the reports, and only an operator breaks or stops anything.
+
+pub mod grpc;
+pub mod rest;
+
+use std::sync::{Arc, OnceLock};
+
+use http::HeaderMap;
+use thymus_messages::ErrorCode;
+use thymus_service::auth::{Auth, Caller, Right};
+use thymus_service::{Problem, seen_through};
+
+use crate::experiment::MOST_BYTES;
+use crate::injector::Injector;
+use crate::{Experiment, Report};
+
+pub(crate) struct Door {
+    pub auth: Auth,
+    pub injector: OnceLock<Arc<Injector>>,
+}
+
+impl Door {
+    fn enter(
+        &self,
+        headers: &HeaderMap,
+        right: Right,
+    ) -> Result<(&Arc<Injector>, Caller), Problem> {
+        let caller = self.auth.check(headers, right)?;
+        Ok((self.injector.get().ok_or_else(Problem::not_ready)?, caller))
+    }
+}
+
+fn too_large() -> Problem {
+    Problem::new(
+        ErrorCode::TooLarge,
+        format!("an experiment may have {MOST_BYTES} bytes, with its samples"),
+    )
+}
+
+/// A run that has its place in the journal is begun also if the caller has left.
+async fn start(
+    injector: &Arc<Injector>,
+    caller: Caller,
+    text: &str,
+    dry_run: bool,
+) -> Result<Report, Problem> {
+    if text.len() > MOST_BYTES {
+        return Err(too_large());
+    }
+    let experiment = Experiment::parse(text, "the experiment")
+        .map_err(|error| Problem::invalid(format!("{error:#}")))?;
+    seen_through(injector.clone().start(experiment, caller.name, dry_run)).await
+}

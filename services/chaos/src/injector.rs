@@ -1,0 +1,321 @@
+//! What can be asked of an injector: start, show, adjust and stop.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use thymus_faults::{Aim, Order, Orders};
+use thymus_fleet::Store;
+use thymus_fleet::chaos::{Board, leases_topic};
+use thymus_kafka::{Entry, GroupLags, Kafka, Producer, TraceLog};
+use thymus_messages::{ErrorCode, TraceKind};
+use thymus_service::{Problem, in_time};
+use thymus_tripwire::{Lock, Tripwire};
+use tokio::sync::Semaphore;
+
+use crate::journal::Journal;
+use crate::run::{Plan, Run, eventually};
+use crate::{Experiment, Report, Settings, Verdict};
+
+pub(crate) const PLANS_AT_ONCE: usize = 4;
+const MOST_RUNS: usize = 16;
+
+pub(crate) struct Injector {
+    pub kafka: Kafka,
+    pub settings: Arc<ArcSwap<Settings>>,
+    pub board: Board,
+    pub journal: Journal,
+    pub breakers: Store<thymus_control::Entry>,
+    pub tripwire: Arc<Tripwire>,
+    pub kubernetes: Option<thymus_cluster::Cluster>,
+    pub lags: Arc<Mutex<GroupLags>>,
+    /// Its own, so that a lease never queues behind noise.
+    pub noise: Producer,
+    pub trace: TraceLog,
+    pub starting: Semaphore,
+}
+
+/// A sound experiment that may not run, or not now.
+pub(crate) fn refused(why: impl Into<String>) -> Problem {
+    Problem::new(ErrorCode::Conflict, why)
+}
+
+/// Something that it needs does not answer.
+pub(crate) fn away(error: anyhow::Error) -> Problem {
+    Problem::new(ErrorCode::Unavailable, format!("{error:#}"))
+}
+
+impl Injector {
+    /// Returns once the run is in the journal. Nothing is touched unless every step may be.
+    pub async fn start(
+        self: Arc<Self>,
+        experiment: Experiment,
+        by: Arc<str>,
+        dry_run: bool,
+    ) -> Result<Report, Problem> {
+        let _turn = self.starting.try_acquire().map_err(|_| {
+            Problem::new(
+                ErrorCode::Overloaded,
+                "other experiments are being started; try again shortly",
+            )
+        })?;
+        if !self.settings.load().config.is_on() {
+            return Err(refused(
+                "chaos is off; set chaos.enabled to true, for the injector and for its targets",
+            ));
+        }
+        if let Some(lock) = self
+            .tripwire
+            .lock_on(None)
+            .filter(|lock| *lock == Lock::Fleet)
+        {
+            return Err(lock.into());
+        }
+        let plan = Plan::make(
+            &self,
+            experiment.settled(self.kafka.topics())?,
+            &by,
+            dry_run,
+        )
+        .await?;
+        if dry_run {
+            return Ok(plan.rehearse(&self).await);
+        }
+        self.claim(&plan.report).await?;
+        let report = plan.report.clone();
+        let targets =
+            Vec::from_iter(report.blast_radius.targets.iter().map(String::as_str)).join(", ");
+        self.trace.change(
+            Entry::new(
+                TraceKind::ChaosStarted,
+                &report.id,
+                format!("it is aimed at {targets}"),
+            )
+            .by(&*by)
+            .with("seed", Some(report.seed)),
+        );
+        self.kafka
+            .lifecycle()
+            .worker("experiment", Run::drive(self.clone(), plan));
+        Ok(report)
+    }
+
+    /// Two runs on one target would add up past its limit, and each take the other's quota for the earlier one.
+    /// Each writes before it looks, so of two that race, at least one gives way.
+    async fn claim(&self, report: &Report) -> Result<(), Problem> {
+        let look = async {
+            self.journal.write(report).await.map_err(away)?;
+            self.journal.runs.log.sync().await.map_err(away)?;
+            let others: Vec<_> = self
+                .journal
+                .reports(false)
+                .into_iter()
+                .filter(|other| other.id != report.id)
+                .collect();
+            if others.len() >= MOST_RUNS {
+                return Err(Problem::new(
+                    ErrorCode::Overloaded,
+                    format!("{MOST_RUNS} experiments are running; wait for one, or stop it"),
+                ));
+            }
+            let shared = others.iter().find_map(|other| {
+                Some((
+                    &other.id,
+                    other
+                        .blast_radius
+                        .targets
+                        .intersection(&report.blast_radius.targets)
+                        .next()?,
+                ))
+            });
+            shared.map_or(Ok(()), |(id, target)| {
+                Err(refused(format!(
+                    "{id} is running on the {target}; wait for it, or run `thymus chaos stop {id}`"
+                )))
+            })
+        };
+        let claimed = in_time(look).await;
+        if claimed.is_err() {
+            let _ = in_time(async {
+                self.journal
+                    .runs
+                    .log
+                    .delete(std::slice::from_ref(&report.id))
+                    .await
+                    .map_err(away)
+            })
+            .await;
+        }
+        claimed
+    }
+
+    pub async fn report(&self, id: &str) -> Result<Report, Problem> {
+        // Another replica may have started it just now.
+        if self.journal.get(id).is_none() {
+            self.journal.runs.log.sync().await.map_err(away)?;
+        }
+        self.journal.get(id).ok_or_else(|| {
+            Problem::new(
+                ErrorCode::NotFound,
+                "no experiment has that id; see `thymus chaos list --all`",
+            )
+        })
+    }
+
+    /// Changes which calls a run hits, in all of its `http` steps. The targets read that themselves.
+    pub async fn adjust(&self, id: &str, aim: Aim, by: &str) -> Result<Report, Problem> {
+        aim.check().map_err(Problem::invalid)?;
+        let said = serde_json::to_string(&aim).unwrap_or_default();
+        crate::experiment::ensure(
+            aim != Aim::default(),
+            "give `percent`, `agents` or `header`",
+        )?;
+        self.refuse_secret(&said)?;
+        let report = self.report(id).await?;
+        if report.verdict != Verdict::Running
+            || report.steps.iter().all(|step| step.calls.is_none())
+        {
+            return Err(refused(
+                "only a running experiment with an `http` step can be adjusted",
+            ));
+        }
+        let event = Entry::new(
+            TraceKind::ChaosAdjusted,
+            id,
+            "an operator changed which calls it hits",
+        )
+        .by(by);
+        let event = event.with("percent", aim.percent).with(
+            "agents",
+            aim.agents.as_ref().map(|agents| agents.join(", ")),
+        );
+        in_time(async {
+            self.board.log.sync().await.map_err(away)?;
+            let aim = aim.after(self.board.orders().borrow().aim_of(id));
+            self.board
+                .write(
+                    &Orders::adjust_key(id),
+                    &Order::Adjust {
+                        run: id.to_owned(),
+                        aim,
+                    },
+                )
+                .await
+                .map_err(away)
+        })
+        .await?;
+        self.trace.change(event);
+        Ok(report)
+    }
+
+    /// Ends one run, or with no `id` all. Returns their ids once their faults are over.
+    pub async fn stop(&self, id: Option<&str>, by: &str) -> Result<Vec<String>, Problem> {
+        if let Some(id) = id {
+            self.report(id).await?;
+        }
+        let runs = stop(&self.board, &self.journal, id, by, Some(&self.trace))
+            .await
+            .map_err(away)?;
+        let have_ended = || {
+            self.journal
+                .reports(false)
+                .iter()
+                .all(|report| !runs.contains(&report.id))
+                .then_some(())
+        };
+        eventually(Duration::from_secs(3), have_ended).await;
+        Ok(runs)
+    }
+
+    /// Fails on text that is to be stored or shown, and holds a secret.
+    pub fn refuse_secret(&self, text: &str) -> Result<(), Problem> {
+        crate::experiment::ensure(
+            !self.holds_secret(text),
+            "a name or a header in it holds a secret or a decoy, and would be stored; use another",
+        )
+    }
+
+    pub fn holds_secret(&self, text: &str) -> bool {
+        self.tripwire.holds_decoy(text) || self.settings.load().scanner.holds_secret(text)
+    }
+
+    /// Asks about consumer groups, which blocks.
+    pub async fn lags<T: Send + 'static>(
+        &self,
+        ask: impl FnOnce(&mut GroupLags) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let lags = self.lags.clone();
+        tokio::task::spawn_blocking(move || ask(&mut lags.lock())).await?
+    }
+}
+
+async fn stop(
+    board: &Board,
+    journal: &Journal,
+    only: Option<&str>,
+    by: &str,
+    trace: Option<&TraceLog>,
+) -> Result<Vec<String>> {
+    let stop = async {
+        tokio::try_join!(board.log.sync(), journal.runs.log.sync())
+            .context("Kafka does not answer")?;
+        let leased = board
+            .leases(|_| true)
+            .into_iter()
+            .map(|(_, lease)| lease.run);
+        let runs: BTreeSet<_> = journal
+            .reports(false)
+            .into_iter()
+            .map(|report| report.id)
+            .chain(leased)
+            .collect();
+        let runs: Vec<_> = runs
+            .into_iter()
+            .filter(|run| only.is_none_or(|only| only == run))
+            .collect();
+        board.stop(&runs, by, trace).await.map(|()| runs)
+    };
+    tokio::time::timeout(Duration::from_secs(20), stop)
+        .await
+        .context("Kafka did not confirm it within 20 s; leases run out by themselves meanwhile")?
+}
+
+/// Ends one run, or all, through Kafka alone. Returns their ids once their faults are over.
+pub async fn stop_without_injector(
+    kafka: &Kafka,
+    only: Option<&str>,
+    by: &str,
+) -> Result<Vec<String>> {
+    let (cluster, group, topic) = (
+        kafka.cluster().await?,
+        crate::group(kafka.topics()),
+        leases_topic(kafka.topics()),
+    );
+    ensure!(
+        cluster.topics.contains_key(&topic),
+        "that Kafka has no topic {topic}, or hides it; use the injector's config"
+    );
+    let follow = async {
+        tokio::try_join!(
+            Board::follow(kafka, &cluster, &group),
+            Journal::follow(kafka, &cluster, &group)
+        )
+    };
+    let (board, journal) = tokio::time::timeout(Duration::from_secs(20), follow)
+        .await
+        .context("the leases cannot be read; use the injector's config")??;
+    // The trace log may need a schema registry, which a stop must not.
+    let trace =
+        tokio::time::timeout(Duration::from_secs(1), TraceLog::open(kafka, "chaos", by)).await;
+    stop(
+        &board,
+        &journal,
+        only,
+        by,
+        trace.ok().and_then(Result::ok).as_ref(),
+    )
+    .await
+}

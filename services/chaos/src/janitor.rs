@@ -1,0 +1,111 @@
+//! Cleans up after injectors that died, and keeps the topics short.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use thymus_faults::Order;
+
+use crate::injector::Injector;
+use crate::run::LEASE;
+use crate::{Report, Verdict};
+
+const KEPT_REPORTS: usize = 200;
+/// Replicas may report on a run, and its injector may renew, for a little while after its end.
+const AFTERMATH: Duration = Duration::from_secs(60);
+
+impl Injector {
+    /// Every replica does all of it, since each part may be done twice.
+    pub(crate) async fn clean_up(self: Arc<Self>) -> Result<()> {
+        tokio::try_join!(self.board.reap(&self.trace), self.sweep()).map(drop)
+    }
+
+    async fn sweep(&self) -> Result<()> {
+        loop {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            if self.journal.runs.log.sync().await.is_ok() {
+                self.close_orphans().await?;
+                self.forget().await?;
+            }
+        }
+    }
+
+    async fn close_orphans(&self) -> Result<()> {
+        for mut report in self.journal.reports(false) {
+            let stop = self.board.orders().borrow().stop_of(&report.id).cloned();
+            if is_older(&report, LEASE) {
+                match stop {
+                    Some(stop) => report.end(
+                        Verdict::Stopped,
+                        Some(format!(
+                            "{} stopped it, after its injector had died",
+                            stop.by
+                        )),
+                    ),
+                    None => report.end(
+                        Verdict::Aborted,
+                        Some("its injector died or lost Kafka, so its faults ran out".to_owned()),
+                    ),
+                }
+                report.updated_at = Timestamp::now();
+                self.journal.write(&report).await?;
+                self.announce_end(&report);
+            }
+        }
+        Ok(())
+    }
+
+    async fn forget(&self) -> Result<()> {
+        let reports = self.journal.reports(true);
+        let (over, recent): (Vec<_>, Vec<_>) = reports
+            .iter()
+            .partition(|report| report.verdict != Verdict::Running && is_older(report, AFTERMATH));
+        let leased = self
+            .board
+            .leases(|_| true)
+            .into_iter()
+            .map(|(_, lease)| lease.run);
+        let needed: HashSet<_> = recent
+            .iter()
+            .map(|report| report.id.clone())
+            .chain(leased)
+            .collect();
+        // What belongs to a run that is not known here yet may be new.
+        let is_spent =
+            |run: &str| !needed.contains(run) && over.iter().any(|report| report.id == run);
+        let orders: Vec<_> = self
+            .board
+            .orders()
+            .borrow()
+            .all()
+            .filter(|(_, order)| !matches!(order, Order::Lease(_)) && is_spent(order.run()))
+            .map(|(key, _)| key.clone())
+            .collect();
+        let hits = self
+            .journal
+            .hits
+            .those(|key, _| key.split('/').next().is_some_and(is_spent));
+        self.board.log.delete(&orders).await?;
+        self.journal
+            .hits
+            .log
+            .delete(&Vec::from_iter(hits.into_iter().map(|(key, _)| key)))
+            .await?;
+        let surplus = over
+            .iter()
+            .filter(|report| is_spent(&report.id))
+            .take(reports.len().saturating_sub(KEPT_REPORTS));
+        self.journal
+            .runs
+            .log
+            .delete(&Vec::from_iter(surplus.map(|report| report.id.clone())))
+            .await
+    }
+}
+
+fn is_older(report: &Report, age: Duration) -> bool {
+    Duration::try_from(Timestamp::now().duration_since(report.updated_at))
+        .is_ok_and(|since| since > age)
+}

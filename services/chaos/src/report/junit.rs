@@ -1,0 +1,91 @@
+//! A report, for CI.
+
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use super::{Report, State, Verdict};
+
+enum Mark {
+    Passed,
+    Skipped,
+    Not(NonSuccessKind),
+}
+
+impl Report {
+    /// JUnit's XML, with a case for each reading of the steady state, each step, and the verdict.
+    pub fn junit(&self) -> String {
+        const FAILED: Mark = Mark::Not(NonSuccessKind::Failure);
+        let mut suite = TestSuite::new(self.name.as_str());
+        for probe in &self.hypothesis {
+            for (when, reading) in [("before", &probe.before), ("after", &probe.after)] {
+                let mark = reading.as_ref().map_or(Mark::Skipped, |reading| {
+                    if reading.holds { Mark::Passed } else { FAILED }
+                });
+                suite.add_test_case(self.case(
+                    format!("{when}: {}", probe.probe),
+                    mark,
+                    reading.as_ref().map(|reading| &reading.seen),
+                    None,
+                ));
+            }
+        }
+        for (number, step) in (1..).zip(&self.steps) {
+            let mark = match step.state {
+                State::Passed => Mark::Passed,
+                State::Failed => FAILED,
+                _ => Mark::Skipped,
+            };
+            suite.add_test_case(self.case(
+                format!("step {number}: {}", step.step),
+                mark,
+                step.outcome.as_ref(),
+                step.seconds,
+            ));
+        }
+        let mark = match self.verdict {
+            Verdict::Passed => Mark::Passed,
+            Verdict::Failed => FAILED,
+            Verdict::Aborted | Verdict::Stopped => Mark::Not(NonSuccessKind::Error),
+            Verdict::Running | Verdict::DryRun => Mark::Skipped,
+        };
+        suite.add_test_case(self.case("verdict".to_owned(), mark, self.reason.as_ref(), None));
+        let recovery = self
+            .recovery_seconds
+            .map_or_else(String::new, |seconds| seconds.to_string());
+        for (name, value) in [
+            ("id", self.id.clone()),
+            ("seed", self.seed.to_string()),
+            ("recovery_seconds", recovery),
+            ("blast_radius", self.blast_radius.to_string()),
+        ] {
+            suite.add_property((name, value.as_str()));
+        }
+        suite.set_time(
+            Duration::try_from(self.updated_at.duration_since(self.started_at)).unwrap_or_default(),
+        );
+        let mut whole = quick_junit::Report::new("thymus chaos");
+        whole.add_test_suite(suite);
+        whole.to_string().unwrap_or_default()
+    }
+
+    fn case(
+        &self,
+        name: String,
+        mark: Mark,
+        said: Option<&String>,
+        seconds: Option<f64>,
+    ) -> TestCase {
+        let mut status = match mark {
+            Mark::Passed => TestCaseStatus::success(),
+            Mark::Skipped => TestCaseStatus::skipped(),
+            Mark::Not(kind) => TestCaseStatus::non_success(kind),
+        };
+        let said = said.map_or("", String::as_str);
+        status.set_message(said);
+        let mut case = TestCase::new(name, status);
+        case.set_classname(self.name.as_str()).set_system_out(said);
+        case.time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        case
+    }
+}

@@ -1,0 +1,117 @@
+//! A report, for people.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{BlastRadius, Reading, Report, State, Stuck, Verdict};
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let is_dry = self.verdict == Verdict::DryRun;
+        write!(
+            f,
+            "{}: {} (seed {}, by {})",
+            self.id,
+            self.verdict.as_str().replace('_', " ").to_uppercase(),
+            self.seed,
+            self.by
+        )?;
+        self.reason
+            .iter()
+            .try_for_each(|reason| write!(f, "\n  {reason}"))?;
+        for probe in &self.hypothesis {
+            write!(f, "\n  Steady state: {}", probe.probe)?;
+            for (when, reading) in [("before", &probe.before), ("after", &probe.after)] {
+                reading
+                    .iter()
+                    .try_for_each(|reading| write!(f, "\n      {when}: {reading}"))?;
+            }
+        }
+        for (number, step) in (1..).zip(&self.steps) {
+            let state = if is_dry && step.state == State::Pending {
+                "would run".to_owned()
+            } else {
+                step.state.as_str().replace('_', " ")
+            };
+            write!(f, "\n  {number}. [{state}] {}", step.step)?;
+            step.outcome
+                .iter()
+                .try_for_each(|outcome| write!(f, "\n      {outcome}"))?;
+        }
+        self.recovery_seconds
+            .iter()
+            .try_for_each(|seconds| write!(f, "\n  Recovery: {seconds} s"))?;
+        match is_dry {
+            true => write!(f, "\n  Would hit: {}", listed(&self.blast_radius.targets)),
+            false => write!(f, "\n  Blast radius: {}", self.blast_radius),
+        }
+    }
+}
+
+impl Display for Reading {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} ({})",
+            if self.holds { "holds" } else { "DOES NOT HOLD" },
+            self.seen
+        )
+    }
+}
+
+fn listed<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    names
+        .into_iter()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+impl Display for BlastRadius {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self {
+            calls_hit,
+            calls_seen,
+            ..
+        } = self;
+        let named =
+            |what: &str, names: String| (!names.is_empty()).then(|| format!("{what} {names}"));
+        let parts = [
+            (*calls_seen > 0).then(|| {
+                format!(
+                    "{calls_hit} of {calls_seen} calls ({:.1}%)",
+                    *calls_hit as f64 * 100.0 / *calls_seen as f64
+                )
+            }),
+            named("the agents", listed(&self.agents)),
+            (self.records_written > 0).then(|| format!("{} records", self.records_written)),
+            (self.peak_lag > 0).then(|| format!("a lag of {}", self.peak_lag)),
+            named("killed", listed(&self.killed)),
+            named("opened the breakers of", listed(&self.breakers_opened)),
+            named(
+                "for a time, it was not so that",
+                listed(&self.probes_failed),
+            ),
+        ];
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        f.write_str(&if parts.is_empty() {
+            "nothing".to_owned()
+        } else {
+            parts.join("; ")
+        })
+    }
+}
+
+impl Display for Stuck {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "partition {}, offset {}", self.partition, self.offset)?;
+        match (&self.mutation, self.number) {
+            (Some(mutation), Some(number)) => write!(f, " ({mutation}, number {number})")?,
+            _ => f.write_str(" (not noise)")?,
+        }
+        if self.has_committed {
+            Ok(())
+        } else {
+            f.write_str(", where it has never committed")
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! One run: it plays its steps while probes watch, and undoes them however it ends.
+
+mod plan;
+mod stage;
+mod steady;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::try_join_all;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use thymus_breaker::Millis;
+use thymus_control::Name;
+use thymus_faults::Effect;
+use thymus_kafka::Entry;
+use thymus_messages::TraceKind;
+use thymus_service::metrics::{IntCounterVec, counter};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
+
+pub(crate) use self::plan::Plan;
+pub(crate) use self::stage::Stage;
+use crate::injector::Injector;
+use crate::{Report, Verdict};
+
+/// How long a fault outlasts its injector.
+pub(crate) const LEASE: Duration = Duration::from_secs(10);
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+const REPORT_EVERY: Duration = Duration::from_millis(500);
+
+static ENDED: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    counter(
+        "thymus_chaos_experiments_total",
+        "Experiments that ended.",
+        &["verdict"],
+    )
+});
+
+/// Why a run did not pass.
+struct Ending(Verdict, String);
+
+pub(crate) struct Run {
+    injector: Arc<Injector>,
+    id: String,
+    report: Mutex<Report>,
+    /// Told when the report has changed in a way that someone waits for.
+    news: Notify,
+    /// The leases that have not been undone, by their keys, each with its planned end.
+    held: Mutex<BTreeMap<String, (Effect, Millis)>>,
+    /// When the latest fault was lifted.
+    calm_at: Mutex<Option<Instant>>,
+}
+
+/// Looks again and again until there is something, or `patience` is over.
+pub(crate) async fn eventually<T>(patience: Duration, look: impl Fn() -> Option<T>) -> Option<T> {
+    let until = Instant::now() + patience;
+    loop {
+        match look() {
+            None if Instant::now() < until => sleep(Duration::from_millis(10)).await,
+            found => return found,
+        }
+    }
+}
+
+impl Run {
+    pub async fn drive(injector: Arc<Injector>, plan: Plan) -> Result<()> {
+        let run = Self {
+            injector,
+            id: plan.report.id.clone(),
+            report: Mutex::new(plan.report.clone()),
+            news: Notify::new(),
+            held: Mutex::default(),
+            calm_at: Mutex::default(),
+        };
+        let ended = tokio::select! {
+            biased;
+            ending = run.halted() => Err(ending),
+            ending = run.keep_alive() => Err(ending),
+            ended = run.perform(&plan) => ended,
+        };
+        let (verdict, reason) = match (ended, run.undo().await) {
+            (Ok(()), Ok(())) => (Verdict::Passed, None),
+            (Ok(()), Err(left)) => (Verdict::Failed, Some(left)),
+            (Err(Ending(verdict, why)), undone) => (
+                verdict,
+                Some(undone.map_or_else(|left| format!("{why}; {left}"), |()| why.clone())),
+            ),
+        };
+        run.report.lock().end(verdict, reason);
+        let report = run.snapshot();
+        run.injector.announce_end(&report);
+        // The producer keeps it until Kafka is back.
+        let _ = timeout(LEASE, run.injector.journal.write(&report)).await;
+        Ok(())
+    }
+
+    async fn perform(&self, plan: &Plan) -> Result<(), Ending> {
+        let mut probes = plan.report.hypothesis.clone();
+        let obstacle = plan.look_before(&self.injector, &mut probes).await;
+        self.report.lock().hypothesis = probes;
+        if let Some(why) = obstacle {
+            return Err(Ending(
+                Verdict::Aborted,
+                format!("nothing was injected: {why}"),
+            ));
+        }
+        let steady = steady::Watch::new(self, &plan.hypothesis);
+        let played = tokio::select! {
+            biased;
+            why = steady::guard(self, &plan.guards) => Err(Ending(Verdict::Aborted, why)),
+            played = self.play(plan) => played.map_err(|why| Ending(Verdict::Failed, why)),
+            never = steady.follow() => match never {},
+        };
+        // What cannot be undone now is tried once more at the end, and reported there.
+        let _ = self.undo().await;
+        let recovered = steady.recover(plan.recover_within).await;
+        played.and(recovered.map_err(|why| Ending(Verdict::Failed, why)))
+    }
+
+    async fn play(&self, plan: &Plan) -> Result<(), String> {
+        for round in &plan.rounds {
+            try_join_all(
+                round
+                    .iter()
+                    .map(|(index, action)| Stage::new(self, *index).play(action)),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    async fn halted(&self) -> Ending {
+        let mut orders = self.injector.board.orders();
+        let stopped = async {
+            let orders = orders
+                .wait_for(|orders| orders.stop_of(&self.id).is_some())
+                .await
+                .ok()?;
+            orders.stop_of(&self.id).map(|stop| stop.by.clone())
+        };
+        tokio::select! {
+            by = stopped => Ending(Verdict::Stopped, format!("{} stopped it", by.unwrap_or_default())),
+            () = self.injector.tripwire.until_new_lock() => Ending(Verdict::Stopped, "a lockdown began".to_owned()),
+            () = self.injector.kafka.lifecycle().stopping().cancelled() => Ending(Verdict::Aborted, "its injector was shut down".to_owned()),
+        }
+    }
+
+    /// Keeps the leases and the report fresh. It ends only if they have run out meanwhile.
+    async fn keep_alive(&self) -> Ending {
+        let (mut written, mut renewed) = (self.report.lock().clone(), Instant::now());
+        loop {
+            let _ = timeout(REPORT_EVERY, self.news.notified()).await;
+            let (report, began, is_due) = (
+                self.snapshot(),
+                Instant::now(),
+                renewed.elapsed() >= RENEW_EVERY,
+            );
+            written.updated_at = report.updated_at;
+            let write = async {
+                if is_due {
+                    self.renew().await?;
+                }
+                if is_due || report != written {
+                    self.injector.journal.write(&report).await?;
+                }
+                anyhow::Ok(())
+            };
+            if renewed.elapsed() >= LEASE
+                || !matches!(
+                    tokio::time::timeout_at(renewed + LEASE, write).await,
+                    Ok(Ok(()))
+                )
+            {
+                return Ending(
+                    Verdict::Aborted,
+                    "its leases could not be renewed in time, so its faults ran out; check Kafka"
+                        .to_owned(),
+                );
+            }
+            (written, renewed) = (report, if is_due { began } else { renewed });
+        }
+    }
+
+    /// The report, with what others have seen meanwhile.
+    fn snapshot(&self) -> Report {
+        let mut report = self.report.lock();
+        for (index, step) in report
+            .steps
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, step)| step.calls.is_some())
+        {
+            step.calls = self
+                .injector
+                .journal
+                .counts(&self.lease_key(index))
+                .or(step.calls.take());
+        }
+        let since = report.started_at;
+        self.injector.breakers.read(|register| {
+            let tripped = register.entries().filter(|entry| {
+                matches!(entry.name, Name::Component(_))
+                    && entry.alert.as_ref().is_some_and(|alert| alert.at >= since)
+            });
+            let opened = &mut report.blast_radius.breakers_opened;
+            opened.extend(
+                tripped
+                    .map(|entry| entry.name.as_str().to_owned())
+                    .take(64_usize.saturating_sub(opened.len())),
+            );
+        });
+        report.add_up();
+        report.updated_at = Timestamp::now();
+        report.clone()
+    }
+}
+
+impl Injector {
+    pub(crate) fn announce_end(&self, report: &Report) {
+        let (verdict, reason) = (
+            report.verdict.as_str(),
+            report.reason.as_deref().unwrap_or("every step passed"),
+        );
+        tracing::info!(
+            experiment = report.id,
+            verdict,
+            "an experiment ended: {reason}"
+        );
+        ENDED.with_label_values(&[verdict]).inc();
+        let event =
+            Entry::new(TraceKind::ChaosEnded, &report.id, reason).with("verdict", Some(verdict));
+        self.trace.change(
+            event
+                .with("recovery_seconds", report.recovery_seconds)
+                .with("blast_radius", Some(&report.blast_radius)),
+        );
+    }
+}

@@ -1,0 +1,110 @@
+//! `http`: faults in the calls of gateways and routers.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use thymus_faults::{CallFault, Effect, is_listed};
+use thymus_messages::{ErrorCode, nearest};
+use thymus_service::Problem;
+
+use super::{Action, Planned, Setting};
+use crate::Settings;
+use crate::experiment::ensure;
+use crate::injector::refused;
+use crate::run::Stage;
+
+pub(crate) struct Plan {
+    effect: Effect,
+    duration: Duration,
+}
+
+/// The service that calls `name`. A name that is only in chaos.components is one that agents ask a gateway about.
+pub(crate) fn caller_of(settings: &Settings, name: &str) -> Result<&'static str, Problem> {
+    let is_named = thymus_breaker::is_name(name)
+        && settings
+            .config
+            .components
+            .iter()
+            .any(|listed| listed == name);
+    settings
+        .callers
+        .get(name)
+        .copied()
+        .or(is_named.then_some("gateway"))
+        .ok_or_else(|| {
+            let known: Vec<_> = settings.callers.keys().map(String::as_str).collect();
+            let fix = nearest(name, &known).map_or_else(
+                || "see gateway.components and router.backends".to_owned(),
+                |meant| format!("did you mean {meant}?"),
+            );
+            Problem::new(
+                ErrorCode::NotFound,
+                format!("the injector's config has no component or backend of that name; {fix}"),
+            )
+        })
+}
+
+pub(super) fn plan(fault: CallFault, setting: &Setting<'_>) -> Result<Planned, Problem> {
+    fault.check().map_err(Problem::invalid)?;
+    ensure(!fault.component.is_empty(), "`http` needs a `component`")?;
+    setting
+        .injector
+        .refuse_secret(fault.header.as_deref().unwrap_or_default())?;
+    let (settings, duration) = (
+        setting.injector.settings.load(),
+        super::duration(fault.duration)?,
+    );
+    let mut callers = match fault.component.as_str() {
+        "*" => settings.callers.clone(),
+        name => [(name.to_owned(), caller_of(&settings, name)?)].into(),
+    };
+    callers.retain(|name, _| is_listed(&settings.config.components, name));
+    if callers.is_empty() {
+        let whom = if fault.component == "*" {
+            "no component or backend has".to_owned()
+        } else {
+            format!("{} has not", fault.component)
+        };
+        return Err(refused(format!("{whom} opted in; see chaos.components")));
+    }
+    let mut at = BTreeMap::<_, Vec<_>>::new();
+    callers.iter().for_each(|(name, service)| {
+        at.entry((*service).to_owned())
+            .or_default()
+            .push(name.clone())
+    });
+    Ok(Planned {
+        title: format!(
+            "{}: {fault}, for {duration:?}",
+            Vec::from_iter(callers.keys().map(String::as_str)).join(", ")
+        ),
+        targets: callers
+            .keys()
+            .map(|name| format!("component {name}"))
+            .collect(),
+        lasts: duration,
+        action: Action::Calls(Plan {
+            effect: Effect::Calls {
+                at,
+                seed: setting.seed,
+                fault: Box::new(fault),
+            },
+            duration,
+        }),
+    })
+}
+
+impl Plan {
+    pub async fn play(&self, stage: &Stage<'_>) -> Result<String> {
+        stage
+            .lease_out(self.effect.clone(), self.duration, "chaos.components")
+            .await?;
+        tokio::time::sleep(self.duration).await;
+        stage.release().await?;
+        Ok(match stage.calls() {
+            (0, _) => "no call came, so none was hit".to_owned(),
+            (seen, hit) => format!("{hit} of {seen} calls were hit"),
+        })
+    }
+}

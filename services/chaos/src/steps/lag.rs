@@ -1,0 +1,306 @@
+//! `lag`: slows a consumer, and measures how far it falls behind and how long it takes to catch up.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use thymus_faults::{Effect, is_listed};
+use thymus_kafka::{Clients, Standing};
+use thymus_service::Problem;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Action, LOOK_EVERY, Planned, Setting};
+use crate::config::SLOWABLE;
+use crate::experiment::{ensure, patience};
+use crate::injector::{Injector, away, refused};
+use crate::probes::{check_group, lag, standing};
+use crate::report::LagReport;
+use crate::run::{LEASE, Stage};
+
+const RECORDS_PER_SECOND: f64 = 10.0;
+const BYTES_PER_SECOND: u32 = 1024;
+const DRAIN_WITHIN: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Lag {
+    service: Option<String>,
+    records_per_second: Option<f64>,
+    client_id: Option<String>,
+    user: Option<String>,
+    bytes_per_second: Option<u32>,
+    group: Option<String>,
+    #[serde(with = "humantime_serde")]
+    duration: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    within: Option<Duration>,
+}
+
+pub(crate) struct Plan {
+    brake: Brake,
+    group: String,
+    duration: Duration,
+    within: Duration,
+}
+
+enum Brake {
+    Lease(Effect),
+    Quota(Clients, f64),
+}
+
+impl Lag {
+    pub async fn plan(self, Setting { injector, .. }: &Setting<'_>) -> Result<Planned, Problem> {
+        let (duration, within) = (
+            super::duration(self.duration)?,
+            patience(self.within, DRAIN_WITHIN, "within")?,
+        );
+        self.group.as_deref().map_or(Ok(()), check_group)?;
+        let is_quota = self.client_id.is_some() || self.user.is_some();
+        ensure(
+            self.service.is_some() != is_quota,
+            "`lag` needs a `service` of thymus's, or else a consumer's `client_id` or `user`",
+        )?;
+        let wrong_unit = if is_quota {
+            self.records_per_second.is_some()
+        } else {
+            self.bytes_per_second.is_some()
+        };
+        ensure(
+            !wrong_unit,
+            "a `service` is slowed by `records_per_second`, and any other consumer by `bytes_per_second`",
+        )?;
+        let (what, target, brake, group) = match self.service.clone() {
+            Some(service) => self.by_lease(injector, service.to_ascii_lowercase())?,
+            None => self.by_quota(injector).await?,
+        };
+        let behind = lag(&standing(injector, &group)
+            .await
+            .map_err(|error| refused(format!("{error:#}")))?);
+        Ok(Planned {
+            title: format!("{what}, for {duration:?}; the group {group} is {behind} behind now"),
+            targets: vec![target],
+            lasts: duration,
+            action: Action::Lag(Plan {
+                brake,
+                group,
+                duration,
+                within,
+            }),
+        })
+    }
+
+    fn by_lease(
+        self,
+        injector: &Injector,
+        service: String,
+    ) -> Result<(String, String, Brake, String), Problem> {
+        let records_per_second = self.records_per_second.unwrap_or(RECORDS_PER_SECOND);
+        ensure(
+            SLOWABLE.contains(&service.as_str()),
+            "`service` must be router or verifier",
+        )?;
+        ensure(
+            (0.0..=1e9).contains(&records_per_second),
+            "`records_per_second` must be from 0 to 1,000,000,000",
+        )?;
+        if !is_listed(&injector.settings.load().config.services, &service) {
+            return Err(refused(format!(
+                "the {service} has not opted in; add it to chaos.services"
+            )));
+        }
+        let group = self
+            .group
+            .unwrap_or_else(|| injector.kafka.topics().named(&service));
+        Ok((
+            format!("slow each {service} to {records_per_second} records a second"),
+            format!("service {service}"),
+            Brake::Lease(Effect::Throttle {
+                service,
+                records_per_second,
+            }),
+            group,
+        ))
+    }
+
+    async fn by_quota(
+        self,
+        injector: &Injector,
+    ) -> Result<(String, String, Brake, String), Problem> {
+        let (clients, rate) = (
+            Clients {
+                user: self.user,
+                client_id: self.client_id,
+            },
+            f64::from(self.bytes_per_second.unwrap_or(BYTES_PER_SECOND)),
+        );
+        ensure(rate > 0.0, "`bytes_per_second` must be 1 or more")?;
+        ensure(
+            [&clients.user, &clients.client_id]
+                .into_iter()
+                .flatten()
+                .all(|name| (1..=255).contains(&name.len())),
+            "`client_id` and `user` may have 1 to 255 bytes",
+        )?;
+        injector
+            .settings
+            .load()
+            .config
+            .allows_quota(&clients, injector.kafka.user())
+            .map_err(refused)?;
+        if injector.kafka.cluster().await.map_err(away)?.in_memory {
+            return Err(refused(
+                "the in-memory broker has no quotas; start `thymus dev --kafka HOST:PORT`, or slow a `service`",
+            ));
+        }
+        let earlier = async {
+            injector
+                .kafka
+                .set_quota(&clients, Some(rate), true)
+                .await
+                .and(injector.kafka.quota(&clients).await)
+        };
+        let earlier = earlier
+            .await
+            .map_err(|error| refused(format!("{error:#}")))?
+            .map_or_else(|| "none".to_owned(), |rate| rate.to_string());
+        let group = match (self.group, clients.client_id.clone()) {
+            (Some(group), _) => group,
+            (None, id) => match <[_; 1]>::try_from(
+                injector
+                    .lags(move |lags| lags.groups_with(Some(&id.unwrap_or_default())))
+                    .await
+                    .map_err(away)?,
+            ) {
+                Ok([only]) => only,
+                Err(_) => {
+                    return Err(refused(format!(
+                        "no one consumer group is seen to have the {clients}; name its `group`"
+                    )));
+                }
+            },
+        };
+        Ok((
+            format!("give the {clients} a quota of {rate} bytes a second in place of {earlier}"),
+            clients.to_string(),
+            Brake::Quota(clients, rate),
+            group,
+        ))
+    }
+}
+
+impl Plan {
+    pub async fn play(&self, stage: &Stage<'_>) -> Result<String> {
+        let before = lag(&standing(stage.injector, &self.group).await?);
+        stage.update(|step| {
+            step.lag = Some(LagReport {
+                group: self.group.clone(),
+                before,
+                peak: before,
+                after: before,
+                ..LagReport::default()
+            })
+        });
+        match &self.brake {
+            Brake::Lease(effect) => {
+                stage
+                    .lease_out(effect.clone(), self.duration, "chaos.services")
+                    .await?
+            }
+            Brake::Quota(clients, rate) => self.set_quota(stage, clients, *rate).await?,
+        }
+        let _ = timeout(self.duration, self.measure_until(stage, |_, _| false)).await;
+        stage.release().await?;
+        let (lifted, mut backlog) = (stage.lifted(), None);
+        // Under steady traffic a lag never stays at one value, so it need only be back to within a tenth of its rise.
+        let is_drained = |now: &[Standing], figures: &LagReport| {
+            let is_past = |then: &Standing| {
+                now.iter().any(|now| {
+                    (&now.topic, now.partition) == (&then.topic, then.partition)
+                        && now.next >= then.end
+                })
+            };
+            backlog
+                .get_or_insert_with(|| now.to_vec())
+                .iter()
+                .all(is_past)
+                && figures.after <= figures.before + figures.rise / 10
+                || figures.rise == 0
+        };
+        let drained = timeout(self.within, self.measure_until(stage, is_drained)).await;
+        let LagReport {
+            group,
+            before,
+            peak,
+            after,
+            ..
+        } = stage.update(|step| step.lag.clone().unwrap_or_default());
+        if drained.is_err() {
+            bail!(
+                "the lag of {group} rose from {before} to {peak}, and is still {after} after {:?}",
+                self.within
+            );
+        }
+        let took = stage.recovered(lifted);
+        stage.update(|step| step.lag.get_or_insert_default().drain_seconds = Some(took));
+        Ok(match peak > before {
+            true => {
+                format!("the lag of {group} rose from {before} to {peak}, and drained in {took} s")
+            }
+            false => format!(
+                "the lag of {group} did not rise: too little was published, or a quota on its user comes first"
+            ),
+        })
+    }
+
+    async fn set_quota(&self, stage: &Stage<'_>, clients: &Clients, set: f64) -> Result<()> {
+        let Injector {
+            board,
+            kafka,
+            trace,
+            ..
+        } = stage.injector;
+        // What an earlier run has left behind would be taken for the quota to go back to.
+        board.log.sync().await?;
+        for (key, lease) in board.leases(|lease| matches!(&lease.effect, Effect::Quota { user, client_id, .. } if (user, client_id) == (&clients.user, &clients.client_id))) {
+            board.revert(&key, &lease, trace).await?;
+        }
+        let Clients { user, client_id } = clients.clone();
+        stage
+            .hold(
+                Effect::Quota {
+                    user,
+                    client_id,
+                    set,
+                    earlier: kafka.quota(clients).await?,
+                },
+                self.duration + LEASE,
+            )
+            .await?;
+        kafka.set_quota(clients, Some(set), false).await?;
+        stage.begun();
+        Ok(())
+    }
+
+    /// A reading that fails is passed over, so a broker's restart does not end the step.
+    async fn measure_until(
+        &self,
+        stage: &Stage<'_>,
+        mut is_done: impl FnMut(&[Standing], &LagReport) -> bool,
+    ) {
+        loop {
+            let began = Instant::now();
+            if let Ok(now) = standing(stage.injector, &self.group).await {
+                let figures = stage.update(|step| {
+                    let figures = step.lag.get_or_insert_default();
+                    (figures.after, figures.peak) = (lag(&now), figures.peak.max(lag(&now)));
+                    figures.rise = figures.peak - figures.before;
+                    figures.clone()
+                });
+                if is_done(&now, &figures) {
+                    return;
+                }
+            }
+            sleep(LOOK_EVERY.max(began.elapsed())).await;
+        }
+    }
+}

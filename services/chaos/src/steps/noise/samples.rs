@@ -1,0 +1,187 @@
+//! Gathers what is to be mutated. Nothing with a secret or a decoy is, and nothing that cannot be searched for one.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use thymus_faults::EXPERIMENT_HEADER;
+use thymus_kafka::{Cluster, Record, Start, Tail, Tailed, check_topic_name};
+use thymus_messages::{BadMessage, Sensor, avro};
+use thymus_noise::Sample;
+use thymus_service::Problem;
+use tokio::time::timeout;
+
+use super::Noise;
+use crate::MOST_SAMPLES;
+use crate::experiment;
+use crate::injector::{Injector, refused};
+use crate::steps::Setting;
+
+const RECENT_RECORDS: usize = 200;
+const SCHEMA_EXAMPLES: u64 = 64;
+const PATIENCE: Duration = Duration::from_secs(20);
+
+impl Noise {
+    /// The samples, and what they are in words. With none, the generator makes its own.
+    pub(super) async fn gather(
+        &self,
+        setting: &Setting<'_>,
+        cluster: &Cluster,
+        is_for_tests: bool,
+    ) -> Result<(Vec<Sample>, String), Problem> {
+        experiment::ensure(
+            self.samples_file.is_none() && self.schema_file.is_none(),
+            "an injector opens no file; run the experiment with `thymus chaos run`, or write `samples` or `schema` into it",
+        )?;
+        experiment::ensure(
+            self.samples.len() <= MOST_SAMPLES,
+            "a step takes 1,000 samples at most",
+        )?;
+        let (injector, has_schema) = (
+            setting.injector,
+            self.schema.is_some() || self.schema_id.is_some(),
+        );
+        let (found, what) = match (&self.samples[..], &self.from_topic, has_schema) {
+            ([], None, false) => return Ok((Vec::new(), "small tasks".to_owned())),
+            ([], None, true) => return self.of_schema(setting, is_for_tests).await,
+            ([_, ..], None, false) => (
+                self.samples
+                    .iter()
+                    .map(|value| harmless(injector, value, None))
+                    .collect(),
+                "samples".to_owned(),
+            ),
+            ([], Some(topic), false) => {
+                let recent = timeout(PATIENCE, recent(injector, cluster, topic))
+                    .await
+                    .context("it could not be read within 20 s");
+                (
+                    recent
+                        .flatten()
+                        .map_err(|error| refused(format!("`from_topic`: {error:#}")))?,
+                    format!("recent records of {topic}"),
+                )
+            }
+            _ => {
+                return Err(Problem::invalid(
+                    "give one of `samples`, `from_topic` and a schema",
+                ));
+            }
+        };
+        let (count, samples) = (found.len(), Vec::from_iter(found.into_iter().flatten()));
+        let left_out = format!(
+            "{} with a secret or a decoy, over 30 KB, or no JSON or Avro record",
+            count - samples.len()
+        );
+        match samples.len() {
+            0 => Err(refused(format!(
+                "none of the {count} {what} can be used: {left_out}"
+            ))),
+            used if used == count => Ok((samples, format!("{count} {what}"))),
+            used => Ok((samples, format!("{used} {what} (left out: {left_out})"))),
+        }
+    }
+
+    async fn of_schema(
+        &self,
+        setting: &Setting<'_>,
+        is_for_tests: bool,
+    ) -> Result<(Vec<Sample>, String), Problem> {
+        let (codec, unusable) = (setting.injector.kafka.codec(), |bad: BadMessage| {
+            Problem::invalid(bad.message)
+        });
+        let (schema, id) = match (&self.schema, self.schema_id) {
+            (Some(schema), id) => {
+                let text = thymus_messages::json::to_text(schema);
+                setting.injector.refuse_secret(&text)?;
+                let schema = avro::Codec::new(&text, &[]).map_err(unusable)?;
+                // A subject that others use is never given a new version.
+                let may_register = id.is_none() && is_for_tests && !setting.dry_run;
+                let registered = if may_register {
+                    codec
+                        .register(&self.topic, &text)
+                        .await
+                        .map_err(|error| refused(format!("{error:#}")))?
+                } else {
+                    None
+                };
+                (schema.into(), id.or(registered))
+            }
+            (None, id) => {
+                let found = timeout(PATIENCE, codec.schema(id.unwrap_or_default()))
+                    .await
+                    .map_err(|_| refused("the schema registry does not answer"))?;
+                (found.map_err(unusable)?, id)
+            }
+        };
+        let samples =
+            Sample::of_schema(&schema, id, setting.seed, SCHEMA_EXAMPLES).map_err(unusable)?;
+        experiment::ensure(
+            !samples.is_empty(),
+            "the schema must be that of a record or an array of under 30 KB",
+        )?;
+        Ok((
+            samples,
+            id.map_or_else(
+                || "a schema's shape".to_owned(),
+                |id| format!("the shape of schema {id}"),
+            ),
+        ))
+    }
+}
+
+fn harmless(injector: &Injector, value: &Value, avro: Option<&[u8]>) -> Option<Sample> {
+    let (sample, text) = (Sample::new(value, avro)?, value.to_string());
+    let clues = injector
+        .tripwire
+        .search_message(text.as_bytes(), Sensor::Record, || Some(value.clone()));
+    let hides_one =
+        avro.is_some_and(|bytes| injector.holds_secret(&String::from_utf8_lossy(bytes)));
+    (clues.is_empty() && !hides_one && !injector.holds_secret(&text)).then_some(sample)
+}
+
+/// The last records of each partition, in an order that is the same at each reading. Earlier noise is passed over.
+async fn recent(
+    injector: &Injector,
+    cluster: &Cluster,
+    topic: &str,
+) -> Result<Vec<Option<Sample>>> {
+    let kafka = &injector.kafka;
+    check_topic_name("its name", topic)?;
+    ensure!(
+        !topic.starts_with(&kafka.topics().named("internal.")),
+        "thymus's own state is never copied"
+    );
+    let each = RECENT_RECORDS.div_ceil(cluster.partitions(topic)?) as i64;
+    let (mut tail, mut found) = (
+        Tail::open(
+            kafka,
+            cluster,
+            &crate::group(kafka.topics()),
+            vec![topic.to_owned()],
+            Start::Last(each),
+        )
+        .await?,
+        Vec::new(),
+    );
+    while found.len() < MOST_SAMPLES {
+        match tail.next().await? {
+            Tailed::Record(record) if record.header(EXPERIMENT_HEADER).is_none() => found.push((
+                (record.partition, record.offset),
+                sample(injector, &record).await,
+            )),
+            Tailed::CaughtUp => break,
+            _ => {}
+        }
+    }
+    found.sort_by_key(|(position, _)| *position);
+    Ok(found.into_iter().map(|(_, sample)| sample).collect())
+}
+
+async fn sample(injector: &Injector, record: &Record) -> Option<Sample> {
+    let bytes = record.value.as_deref().filter(|bytes| {
+        bytes.len() <= Sample::MOST_BYTES && !injector.tripwire.is_suspicious(record)
+    })?;
+    let value = injector.kafka.codec().decode_any(Some(bytes)).await.ok()?;
+    harmless(injector, &value, avro::unframe(bytes).map(|_| bytes))
+}
