@@ -18,7 +18,7 @@ pub fn dev(config: &Value, ollama: Option<String>) -> Thymus {
 }
 
 /// Runs a command with no settings, so it has to find `dev`.
-fn beside(dev: &Thymus, args: &[&str]) -> Ran {
+pub fn beside(dev: &Thymus, args: &[&str]) -> Ran {
     Ran::of(Thymus::command(program(), dev.state()).unwrap().args(args))
 }
 

@@ -9,6 +9,7 @@ mod backup;
 mod bad_records;
 mod breakers;
 mod budgets;
+mod chaos;
 mod chart;
 mod commands;
 mod compose;

@@ -15,6 +15,7 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
             "thymus-breaker",
             "thymus-sentinel",
             "thymus-verifier",
+            "thymus-chaos",
             "thymus-backup",
         ]
         .map(|user| (user, password.as_str())),
@@ -25,6 +26,10 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     let as_admin = bus.config(json!({
         "backends": [home.local(), cloud.cloud()], "call_wait": "60s", "budgets": [{"agent": "*", "daily_usd": 5}],
     }));
+    let as_admin = with(
+        as_admin,
+        json!({"chaos": {"enabled": true, "components": ["*"], "services": ["*"], "users": ["*"], "client_ids": ["*"]}}),
+    );
     let as_router = |mechanism: &str, password: &str| {
         let properties = json!({
             "security.protocol": "SASL_SSL", "ssl.ca.location": certs.ca(),
@@ -46,7 +51,12 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
     let mut joined = std::collections::BTreeMap::<_, Vec<_>>::new();
     for line in acls.out.lines() {
         let mut words: Vec<_> = line.split(' ').collect();
-        let resource: Vec<_> = words.drain(words.len() - 4..words.len() - 2).collect();
+        let named = if line.ends_with("--cluster") {
+            0..0
+        } else {
+            words.len() - 4..words.len() - 2
+        };
+        let resource: Vec<_> = words.drain(named).collect();
         joined.entry(words).or_default().extend(resource);
     }
     for (words, resources) in joined {
@@ -133,6 +143,24 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
         assert_eq!(Answer::to(post(&approval)).status, 200);
         bus.read("dead-letters").find(|seen| seen.key == mechanism);
         bus.read("trace").find(|seen| seen.key == hard);
+        // A quota is set on a connection of the injector's own, which logs in by itself.
+        let injector = start(
+            "chaos",
+            &with(
+                as_router(mechanism, &password),
+                json!({"kafka": {"properties": {"sasl.username": "thymus-chaos"}}}),
+            ),
+        );
+        let group = bus.name("router");
+        for args in [
+            format!("lag --user billing --duration 1ms --group {group}"),
+            format!(
+                "noise --topic {} --count 3 --group {group}",
+                bus.name("test.tasks")
+            ),
+        ] {
+            Ran::of(&mut aimed_at(&injector, "any", &format!("chaos {args}"))).exits(0);
+        }
         router.process.signal("TERM").unwrap();
         router.process.wait_exit(LIMIT).unwrap();
         let log = router.process.log();

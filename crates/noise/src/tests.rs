@@ -67,7 +67,7 @@ fn the_usual_mix_has_every_mutation_but_huge_and_a_seed_pins_it() {
             })
             .roll()
     };
-    assert_eq!(digest(&noise), 0);
+    assert_eq!(digest(&noise), 1_581_327_311_768_311_736);
     assert_ne!(digest(&noise), digest(&first(Recipe::default(), 30)));
 }
 

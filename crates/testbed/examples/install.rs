@@ -3,11 +3,11 @@
 
 use anyhow::{Result, bail, ensure};
 use thymus_testbed::{
-    Kafka, Kubernetes, Nginx, Ollama, Portkey, Python, Registry, nli_model, small_nli_model, tools,
-    wrk,
+    Kafka, Kubernetes, Nginx, Ollama, Portkey, Python, Registry, Toxiproxy, nli_model,
+    small_nli_model, tools, wrk,
 };
 
-const TOOLS: &str = "kafka, kubernetes, registry, ollama, nli, python, nginx, wrk, portkey, helm, kubectl, docker-compose, actionlint, shellcheck or promtool";
+const TOOLS: &str = "kafka, kubernetes, registry, ollama, nli, python, nginx, wrk, portkey, toxiproxy, helm, kubectl, docker-compose, actionlint, shellcheck or promtool";
 
 fn main() -> Result<()> {
     let named: Vec<String> = std::env::args().skip(1).collect();
@@ -23,6 +23,7 @@ fn main() -> Result<()> {
             "nginx" => drop(Nginx::install()?),
             "wrk" => drop(wrk()?),
             "portkey" => drop(Portkey::install()?),
+            "toxiproxy" => drop(Toxiproxy::install()?),
             "helm" => println!("{}", tools::helm()?.display()),
             "kubectl" => println!("{}", tools::kubectl()?.display()),
             "docker-compose" => println!("{}", tools::docker_compose()?.display()),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    breaker, chaos, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics, train,
-    verify, watch,
+    breaker, chaos, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics,
+    train, verify, watch,
 };
 
 /// The immune system for fleets of AI agents that talk over Kafka.

@@ -16,8 +16,8 @@ use clap::Parser;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    breaker, chaos, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics, train,
-    verify, watch,
+    breaker, chaos, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics,
+    train, verify, watch,
 };
 use crate::exit::Outcome;
 

@@ -109,11 +109,14 @@ impl Injector {
         let look = async {
             self.journal.write(report).await.map_err(away)?;
             self.journal.runs.log.sync().await.map_err(away)?;
+            self.board.log.sync().await.map_err(away)?;
+            let is_stopped =
+                |other: &Report| self.board.orders().borrow().stop_of(&other.id).is_some();
             let others: Vec<_> = self
                 .journal
                 .reports(false)
                 .into_iter()
-                .filter(|other| other.id != report.id)
+                .filter(|other| other.id != report.id && !is_stopped(other))
                 .collect();
             if others.len() >= MOST_RUNS {
                 return Err(Problem::new(

@@ -29,8 +29,12 @@ pub struct Bus {
 impl Bus {
     /// Topics of one partition on the broker that the tests share.
     pub fn shared() -> Self {
+        Self::on(Self::shared_broker())
+    }
+
+    pub fn shared_broker() -> &'static Kafka {
         static KAFKA: LazyLock<Kafka> = LazyLock::new(|| Kafka::start().unwrap());
-        Self::on(&KAFKA)
+        &KAFKA
     }
 
     pub fn on(kafka: &Kafka) -> Self {

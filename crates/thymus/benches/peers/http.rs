@@ -12,10 +12,10 @@ use crate::{INSTANT, config, prompts, start};
 const ROUNDS: usize = 9;
 
 #[derive(Clone, Copy)]
-struct Figures {
-    p50: f64,
-    p99: f64,
-    per_second: f64,
+pub struct Figures {
+    pub p50: f64,
+    pub p99: f64,
+    pub per_second: f64,
 }
 
 pub fn run() {
@@ -61,12 +61,8 @@ pub fn run() {
 
 /// The peers take turns, so that a slow spell of the machine falls on all of them.
 fn compare(peers: &[(&str, SocketAddr); 5], kilobytes: usize, rounds: usize) -> [Figures; 5] {
-    let folder = tempfile::tempdir().unwrap();
-    let prompt = prompts::cut(&prompts::english(), 0, kilobytes << 10);
-    let body = json!({"model": "instant", "messages": [{"role": "user", "content": prompt}]});
-    std::fs::write(folder.path().join("body.json"), body.to_string()).unwrap();
-    std::fs::write(folder.path().join("post.lua"), include_str!("post.lua")).unwrap();
-    let load = |address, connections| load(folder.path(), address, connections);
+    let folder = script(kilobytes);
+    let load = |address, connections| load(folder.path(), address, connections, 1);
 
     // A first round, which is not counted, warms the JIT compilers of Node and of the broker.
     let rounds: Vec<_> = (0..=rounds)
@@ -96,14 +92,24 @@ fn compare(peers: &[(&str, SocketAddr); 5], kilobytes: usize, rounds: usize) -> 
     })
 }
 
-fn load(folder: &Path, address: SocketAddr, connections: u32) -> Figures {
+/// A folder from which wrk posts a prompt of this size.
+pub fn script(kilobytes: usize) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let prompt = prompts::cut(&prompts::english(), 0, kilobytes << 10);
+    let body = json!({"model": "instant", "messages": [{"role": "user", "content": prompt}]});
+    std::fs::write(folder.path().join("body.json"), body.to_string()).unwrap();
+    std::fs::write(folder.path().join("post.lua"), include_str!("post.lua")).unwrap();
+    folder
+}
+
+pub fn load(folder: &Path, address: SocketAddr, connections: u32, seconds: u32) -> Figures {
     let backend = format!("x-portkey-custom-host: http://{}/v1", INSTANT.addr());
     let output = wrk()
         .unwrap()
         .current_dir(folder)
-        .args(["-t1", "-d1s", "--timeout", "10s", "-s", "post.lua"])
+        .args(["-t1", "--timeout", "10s", "-s", "post.lua"])
         .args(["-H", "x-portkey-provider: openai", "-H", &backend])
-        .arg(format!("-c{connections}"))
+        .args([format!("-c{connections}"), format!("-d{seconds}s")])
         .arg(format!("http://{address}/v1/chat/completions"))
         .output()
         .unwrap();

@@ -3,6 +3,7 @@
 
 mod armed;
 mod breaker;
+mod chaos;
 mod decision;
 mod http;
 mod kafka;
@@ -30,6 +31,9 @@ const PARTS: &[(&str, fn())] = &[
     ("trip", breaker::trip),
     ("lockdown", lockdown::spread),
     ("quiet", lockdown::quiet),
+    ("noise", chaos::noise),
+    ("idle", chaos::idle),
+    ("delay", chaos::delay),
     ("backlog", kafka::backlog),
 ];
 

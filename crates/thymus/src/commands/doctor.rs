@@ -59,6 +59,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
                 Service::Breaker => doctor.breakers(&config)?,
                 Service::Sentinel => doctor.decoys(&config)?,
                 Service::Verifier => doctor.verifier(&config).await?,
+                Service::Chaos => doctor.chaos(&config)?,
             }
         }
     }
@@ -168,6 +169,32 @@ impl Doctor<'_> {
             )?;
         }
         Ok(())
+    }
+
+    fn chaos(&mut self, Config { chaos, .. }: &Config) -> Result<()> {
+        let lists = [
+            &chaos.topics,
+            &chaos.components,
+            &chaos.services,
+            &chaos.client_ids,
+            &chaos.users,
+        ];
+        let opted_in = Vec::from_iter(
+            lists
+                .into_iter()
+                .flatten()
+                .map(String::as_str)
+                .chain(["the test topics"]),
+        )
+        .join(", ");
+        let describe = |_: &()| {
+            if chaos.is_on() {
+                format!("it is on, and these have opted in: {opted_in}")
+            } else {
+                "it is off, except in `thymus dev`".to_owned()
+            }
+        };
+        self.check("chaos", chaos.check(), describe).map(drop)
     }
 
     fn listener(&mut self, config: &Config) -> Result<()> {

@@ -18,6 +18,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 const SILENCE: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
+#[group(skip)]
 #[command(next_help_heading = "Options for all experiments")]
 pub struct Run {
     /// What the faults follow from [default: a new one, which the report gives]

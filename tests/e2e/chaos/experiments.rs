@@ -1,0 +1,292 @@
+//! Whole experiments: the steady state, aborts, verdicts, gRPC, and the one that is shipped.
+
+use thymus_proto::v1::chaos_client::ChaosClient;
+use thymus_proto::v1::{
+    AdjustRequest, ExperimentRequest, ExperimentsRequest, StartRequest, StopRequest, stop_request,
+};
+
+use super::*;
+use crate::commands::{beside, dev};
+
+#[test]
+fn the_example_outage_opens_a_breaker_under_its_own_name_and_times_the_recovery() {
+    let chaos = Chaos::start(|_| json!({}));
+    let (gateway, _coordinator, folder) = (
+        chaos.join("gateway"),
+        chaos.join("breaker"),
+        tempfile::tempdir().unwrap(),
+    );
+    let example = include_str!("../../../examples/experiments/ledger-outage.yaml")
+        .replace("http://127.0.0.1:7420", &gateway.url(""))
+        .replace("duration: 10s", "duration: 5s");
+    let [file, junit] = ["outage.yaml", "report.xml"].map(|name| folder.path().join(name));
+    std::fs::write(&file, format!("\u{feff}{}", example.replace('\n', "\r\n"))).unwrap();
+
+    let report = chaos.report(
+        &format!("run {} --junit {}", file.display(), junit.display()),
+        0,
+    );
+    let radius = &report["blast_radius"];
+    assert_eq!(
+        [
+            &radius["breakers_opened"],
+            &json!(radius["probes_failed"].as_array().unwrap().len())
+        ],
+        [&json!(["ledger"]), &json!(2)]
+    );
+    assert!(
+        report["recovery_seconds"].as_f64().unwrap() > 0.0
+            && report["hypothesis"][1]["after"]["holds"] == true,
+        "{report}"
+    );
+    assert_holds(
+        &std::fs::read_to_string(junit).unwrap(),
+        r#"tests="7" skipped="0" errors="0" failures="0""#,
+    );
+    let mut alerts = chaos.bus.read("alerts.amber");
+    assert_eq!(
+        [
+            &alerts.nth(0).json["experiment"].clone(),
+            &alerts.nth(1).json["experiment"]
+        ],
+        [&report["id"]; 2]
+    );
+
+    // A real outage is not put down to an experiment that happens to run.
+    chaos.tool.set_status(500);
+    chaos.under("ledger --latency 1ms --percent 100", &[&gateway], || {
+        until("the trip", || status(&gateway, "/ledger") == 503)
+    });
+    assert_eq!(
+        [
+            &alerts.nth(2).json["state"].clone(),
+            &alerts.nth(2).json["experiment"]
+        ],
+        [&json!("raised"), &Value::Null]
+    );
+}
+
+#[test]
+fn an_experiment_aborts_on_its_conditions_and_fails_if_the_steady_state_stays_away() {
+    let chaos = Chaos::start(|_| no_breakers());
+    let gateway = chaos.join("gateway");
+    let (page, fault) = (
+        json!({"http": {"url": gateway.url("/ledger?key=hunter2")}}),
+        json!({"http": {"component": "ledger", "status": 500, "percent": 100, "duration": "10m"}}),
+    );
+    let play = |experiment: Value| {
+        chaos.post("", &experiment).json["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let failures = json!({"url": gateway.health_url("/metrics"), "name": "thymus_gateway_calls_total", "labels": {"outcome": "failure"}, "increase": true, "if_missing": 0, "at_most": 2});
+
+    let aborted = chaos.ended(&play(json!({"hypothesis": [page], "abort_unless": [{"metric": failures}], "steps": [fault, {"wait": "1s"}]})));
+    assert_holds(
+        &aborted["reason"],
+        "no longer so that thymus_gateway_calls_total outcome=failure",
+    );
+    assert_eq!(
+        [
+            &aborted["verdict"],
+            &aborted["steps"][0]["state"],
+            &aborted["steps"][1]["state"]
+        ],
+        ["aborted", "cut_short", "pending"]
+    );
+    assert!(
+        aborted["hypothesis"][0]["after"]["holds"] == true
+            && !aborted.to_string().contains("hunter2")
+    );
+
+    let id = play(
+        json!({"hypothesis": [page], "steps": [{"check": {"http": {"url": chaos.tool.url, "status": 503}}}], "recover_within": "1s"}),
+    );
+    until("the step", || {
+        chaos.report(&format!("show {id}"), 0)["steps"][0]["state"] == "running"
+    });
+    chaos.tool.set_status(503);
+    assert_eq!(
+        [
+            &chaos.ended(&id)["verdict"],
+            &chaos.ended(&id)["recovery_seconds"]
+        ],
+        [&json!("failed"), &Value::Null]
+    );
+    assert_holds(
+        &Answer::to(get(&chaos
+            .injector
+            .url(&format!("/v1/experiments/{id}/junit"))))
+        .text,
+        r#"failures="2""#,
+    );
+
+    let leases = chaos.bus.written("internal.chaos.leases");
+    for probe in [page, json!({"lag": {"group": "misspelt", "at_most": 5}})] {
+        assert_holds(
+            &chaos.ended(&play(json!({"hypothesis": [probe], "steps": [fault]})))["reason"],
+            "nothing was injected",
+        );
+    }
+    assert_eq!(chaos.bus.written("internal.chaos.leases"), leases);
+    assert_eq!(
+        [
+            chaos.run("list --json").rows().len(),
+            chaos.run("list --all --json").rows().len()
+        ],
+        [0, 4]
+    );
+}
+
+#[test]
+fn an_experiment_is_run_over_grpc() {
+    let chaos = Chaos::start(|_| no_breakers());
+    let (gateway, mut client) = (
+        chaos.join("gateway"),
+        ChaosClient::new(crate::grpc::connect(&chaos.injector)),
+    );
+    let mut start = |experiment: &str, dry_run| {
+        RUNTIME
+            .block_on(client.start(StartRequest {
+                experiment: experiment.to_owned(),
+                dry_run,
+            }))
+            .map(tonic::Response::into_inner)
+    };
+    let experiment = "steps: [{http: {component: ledger, status: 500, percent: 0, duration: 10m}}]";
+    assert_eq!(
+        start("stpes: []", false).unwrap_err().code(),
+        tonic::Code::InvalidArgument
+    );
+    assert_eq!(
+        start(experiment, true)
+            .unwrap()
+            .blast_radius
+            .unwrap()
+            .targets,
+        ["component ledger"]
+    );
+    let id = start(experiment, false).unwrap().id;
+
+    RUNTIME
+        .block_on(client.adjust(AdjustRequest {
+            id: id.clone(),
+            percent: Some(100.0),
+            ..AdjustRequest::default()
+        }))
+        .unwrap();
+    until("the fault", || status(&gateway, "/ledger") == 500);
+    assert_eq!(
+        RUNTIME
+            .block_on(client.list_experiments(ExperimentsRequest::default()))
+            .unwrap()
+            .get_ref()
+            .experiments[0]
+            .id,
+        id
+    );
+    assert!(
+        RUNTIME
+            .block_on(client.stop(StopRequest::default()))
+            .is_err()
+    );
+    assert_eq!(
+        RUNTIME
+            .block_on(client.stop(StopRequest {
+                which: Some(stop_request::Which::All(true))
+            }))
+            .unwrap()
+            .get_ref()
+            .ids,
+        [&*id]
+    );
+    let (whole, report) = (
+        chaos.ended(&id),
+        RUNTIME
+            .block_on(client.get_experiment(ExperimentRequest { id }))
+            .unwrap()
+            .into_inner(),
+    );
+    assert_eq!(
+        (
+            &*report.verdict,
+            report.blast_radius.unwrap().calls_hit,
+            report.json.parse::<Value>().unwrap()
+        ),
+        ("stopped", 1, whole)
+    );
+}
+
+#[test]
+fn dev_survives_the_stress_test_and_the_examples_with_no_settings() {
+    let model = Model::start();
+    let dev = dev(&json!({"router": {"backends": [model.local()]}}), None);
+    let report = beside(
+        &dev,
+        &["chaos", "run", "stress-test", "--seed", "1", "--json"],
+    )
+    .exits(0)
+    .rows()
+    .remove(0);
+    let steps = report["steps"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(steps.iter().map(|step| &step["state"])),
+        ["passed", "passed", "passed", "skipped"]
+    );
+    assert!(
+        steps[0]["lag"]["rise"].as_i64().unwrap() > 100
+            && steps[1]["noise"]["got_past"] == true
+            && steps[2]["calls"]["seen"].as_u64().unwrap() > 0,
+        "{report}"
+    );
+
+    beside(
+        &dev,
+        &[
+            "chaos",
+            "run",
+            concat!(
+                env!("CARGO_MANIFEST_DIR"),
+                "/../../examples/experiments/poison-records.yaml"
+            ),
+        ],
+    )
+    .exits(0);
+    beside(
+        &dev,
+        &[
+            "chaos",
+            "noise",
+            "--topic",
+            "thymus.test.orders",
+            "--count",
+            "50",
+            "--seed",
+            "7",
+        ],
+    )
+    .exits(0);
+    assert_eq!(
+        beside(
+            &dev,
+            &["watch", "thymus.test.orders", "--exit-at-end", "--json"]
+        )
+        .rows()
+        .len(),
+        50
+    );
+    assert_holds(
+        &beside(&dev, &["chaos", "noise", "--topic", "thymus.router.tasks"])
+            .exits(2)
+            .err,
+        "chaos.topics",
+    );
+    assert_holds(
+        &beside(&dev, &["chaos", "lag", "--client-id", "billing"])
+            .exits(2)
+            .err,
+        "in-memory broker has no quotas",
+    );
+    beside(&dev, &["send", "--prompt", "Still there?"]).exits(0);
+}

@@ -1,0 +1,188 @@
+//! What chaos may not touch, and how every fault ends.
+
+use super::*;
+
+#[test]
+fn only_what_has_opted_in_is_hit_and_only_by_an_operator() {
+    let tokens = Tokens::new();
+    let mut chaos = Chaos::start(
+        |_| json!({"chaos": {"components": ["ledger"], "services": [], "max_duration": "10m"}}),
+    );
+    for (args, fix) in [
+        ("http home --reset", "chaos.components"),
+        ("http legder --reset", "did you mean ledger"),
+        ("http ledger --closed", "percent: 100"),
+        ("http ledger --reset --duration 11m", "chaos.max_duration"),
+        ("noise --topic @router.tasks", "chaos.topics"),
+        ("noise --topic @internal.honey.state", "never gets noise"),
+        ("lag --service router", "chaos.services"),
+        ("lag --client-id billing", "chaos.client_ids"),
+        ("kill --selector app=web", "no orchestrator"),
+        ("stop nobody", "no experiment has that id"),
+    ] {
+        assert_holds(&chaos.run(args).exits(2).err, fix);
+    }
+    let secret = json!({"steps": [{"http": {"component": "ledger", "reset": true, "agents": ["bolt://neo4j:hunter2hunter2@db:7687"]}}]});
+    assert!(
+        chaos.post("", &secret).status == 400 && !chaos.post("", &secret).text.contains("hunter2")
+    );
+    assert_eq!(chaos.post("", &json!({"steps": [{"noise": {"topic": chaos.bus.name("test.a"), "samples_file": "a.jsonl"}}]})).status, 400);
+    assert_eq!(
+        chaos
+            .post("?dryrun=true", &json!({"steps": [{"wait": "1s"}]}))
+            .status,
+        400
+    );
+
+    let rehearsed = chaos.run("http ledger --status 503 --dry-run").exits(0).out;
+    assert_holds(
+        &rehearsed,
+        "ledger: status 503 in 10% of the calls, for 30s",
+    );
+    assert_holds(
+        &chaos.run("noise --topic @test.new --dry-run").exits(0).out,
+        "the new topic",
+    );
+    assert_eq!(
+        [
+            chaos.bus.written("internal.chaos.leases"),
+            chaos.bus.written("internal.chaos.runs")
+        ],
+        [0, 0]
+    );
+
+    // A gateway goes by its own config, whatever the injector's says.
+    let unwilling = start(
+        "gateway",
+        &with(
+            chaos.config.clone(),
+            json!({"chaos": {"components": ["other"]}}),
+        ),
+    );
+    let gateway = chaos.join("gateway");
+    chaos.under("ledger --status 500 --percent 100", &[&gateway], || {
+        assert_eq!(
+            [status(&gateway, "/ledger"), status(&unwilling, "/ledger")],
+            [500, 200]
+        );
+        assert_holds(
+            &chaos.run("http ledger --reset").exits(2).err,
+            "is running on the component ledger",
+        );
+    });
+
+    chaos.injector = start(
+        "chaos",
+        &with(chaos.config.clone(), json!({"chaos": {"enabled": null}})),
+    );
+    assert_holds(
+        &chaos.run("noise --topic @test.a").exits(2).err,
+        "chaos.enabled",
+    );
+    chaos.injector = start("chaos", &with(chaos.config.clone(), tokens.config()));
+    for (token, args, code) in [
+        (&tokens.billing, "list", 0),
+        (&tokens.billing, "http ledger --reset --dry-run", 2),
+        (&tokens.billing, "stop --all", 2),
+        (&tokens.operator, "stop --all", 0),
+    ] {
+        Ran::of(&mut aimed_at(
+            &chaos.injector,
+            token,
+            &format!("chaos {args}"),
+        ))
+        .exits(code);
+    }
+}
+
+#[test]
+fn a_killed_injector_s_fault_can_be_stopped_and_ends_by_itself() {
+    let mut chaos = Chaos::start(|_| no_breakers());
+    let gateway = chaos.join("gateway");
+    let orphan = |chaos: &mut Chaos| {
+        let id = chaos.begin("http ledger --status 500 --percent 100 --duration 1h");
+        assert_eq!(status(&gateway, "/ledger"), 500);
+        chaos.injector.process.kill();
+        id
+    };
+    let stopped = orphan(&mut chaos);
+    let mut stop = aimed_at(&chaos.injector, "any", "chaos stop --all");
+    assert_holds(
+        &Ran::of(stop.env("THYMUS_CONFIG", chaos.injector.state().join("thymus.yaml")))
+            .exits(0)
+            .out,
+        &stopped,
+    );
+    chaos
+        .bus
+        .read("internal.chaos.leases")
+        .find(|seen| seen.key == format!("{stopped}/stop"));
+    until("the stop", || status(&gateway, "/ledger") == 200);
+
+    chaos.injector = chaos.join("chaos");
+    let left = orphan(&mut chaos);
+    until("the lease to run out", || {
+        status(&gateway, "/ledger") == 200
+    });
+    chaos.injector = chaos.join("chaos");
+    assert_eq!(
+        [
+            &chaos.ended(&stopped)["verdict"],
+            &chaos.ended(&left)["verdict"]
+        ],
+        ["stopped", "aborted"]
+    );
+    chaos
+        .bus
+        .read("internal.chaos.leases")
+        .find(|seen| seen.key == format!("{left}/00") && seen.bytes.is_empty());
+
+    let id = chaos.begin("http ledger --status 500 --percent 100 --duration 1h");
+    chaos.injector.process.signal("TERM").unwrap();
+    assert!(chaos.injector.process.wait_exit(LIMIT).unwrap().success());
+    let mut runs = chaos.bus.read("internal.chaos.runs");
+    assert_holds(
+        &runs
+            .find(|seen| seen.key == id && seen.json["verdict"] == "aborted")
+            .json["reason"],
+        "shut down",
+    );
+}
+
+#[test]
+fn a_lockdown_stops_every_experiment_and_none_begins_during_one() {
+    let chaos = Chaos::start(|_| no_breakers());
+    let (gateway, sentinel) = (chaos.join("gateway"), chaos.join("sentinel"));
+    let lockdown = |args: &str| {
+        Ran::of(&mut aimed_at(
+            &sentinel,
+            "any",
+            &format!("lockdown {args} --reason test"),
+        ))
+        .exits(0)
+    };
+    for scope in ["engage --agent billing", "engage"] {
+        let ids = [
+            "http ledger --status 500 --percent 100 --duration 1h",
+            "noise --topic @test.a --rate 5 --duration 1h",
+        ]
+        .map(|args| chaos.begin(args));
+        lockdown(scope);
+        for id in ids {
+            let report = chaos.ended(&id);
+            assert_eq!(
+                [
+                    &report["verdict"],
+                    &report["reason"],
+                    &report["steps"][0]["state"]
+                ],
+                ["stopped", "a lockdown began", "cut_short"]
+            );
+        }
+        until_faults(&[&gateway], 0);
+    }
+    assert_holds(
+        &chaos.run("noise --topic @test.a").exits(1).err,
+        "locked down",
+    );
+}
