@@ -1,7 +1,7 @@
 //! Faults in the gateway's and the router's calls.
 
 use std::collections::BTreeSet;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use super::*;
@@ -259,6 +259,12 @@ fn a_canary_is_adjusted_while_it_runs_through_any_injector() {
         .exits(0);
         until(change, || hit() == expected);
     }
+    until("the report", || {
+        chaos
+            .run(&format!("show {id}"))
+            .out
+            .contains("adjusted to status 500 in 100% of the calls\n")
+    });
     assert_holds(
         &chaos
             .run(&format!("adjust {id} --percent 101"))
@@ -341,5 +347,41 @@ fn a_router_meets_a_backend_s_faults_as_it_would_real_ones() {
                 ["cloud", "home"]
             );
         },
+    );
+}
+
+#[test]
+fn a_hang_ends_in_the_component_s_timeout_and_a_tunnel_can_be_refused() {
+    let mut chaos = Chaos::start(|_| no_breakers());
+    chaos.config["gateway"]["components"][0] = with(
+        chaos.tool.component("ledger"),
+        json!({"timeout": "500ms", "tunnel": true}),
+    );
+    let gateway = chaos.join("gateway");
+    assert_eq!(
+        chaos
+            .under("ledger --hang --percent 100", &[&gateway], || status(
+                &gateway, "/ledger"
+            ))
+            .0,
+        504
+    );
+    let connect = || {
+        let (mut socket, mut status) = (
+            std::net::TcpStream::connect(gateway.addr()).unwrap(),
+            [0; 12],
+        );
+        write!(socket, "CONNECT ledger:80 HTTP/1.1\r\nHost: ledger\r\n\r\n").unwrap();
+        socket.read_exact(&mut status).unwrap();
+        status
+    };
+    assert_eq!(
+        [
+            &chaos
+                .under("ledger --reset --percent 100", &[&gateway], connect)
+                .0,
+            &connect()
+        ],
+        [b"HTTP/1.1 502", b"HTTP/1.1 200"]
     );
 }

@@ -142,3 +142,19 @@ fn a_stalled_router_still_answers_calls_and_loses_no_task() {
             .all(|seen| seen.json["status"] == "completed")
     );
 }
+
+#[test]
+fn the_verifier_is_slowed_to_its_rate() {
+    let chaos = Chaos::start(|_| json!({}));
+    let _verifier = chaos.join("verifier");
+    let id = chaos.begin("lag --service verifier --records-per-second 20 --duration 10m");
+    let (mut letters, send) = (chaos.bus.read("dead-letters"), |_| {
+        chaos.bus.send_bytes("verifier.requests", None, b"bad")
+    });
+    let ((), took) = timed(|| {
+        (0..45).for_each(send);
+        letters.nth(44);
+    });
+    assert!(took >= Duration::from_secs(2), "{took:?}");
+    chaos.run(&format!("stop {id}")).exits(0);
+}

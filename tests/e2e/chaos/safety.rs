@@ -137,6 +137,36 @@ fn a_killed_injector_s_fault_can_be_stopped_and_ends_by_itself() {
         .read("internal.chaos.leases")
         .find(|seen| seen.key == format!("{left}/00") && seen.bytes.is_empty());
 
+    let mut waiting = Process::spawn(
+        "the command",
+        &mut aimed_at(
+            &chaos.injector,
+            "any",
+            "chaos http ledger --reset --duration 1h",
+        ),
+    )
+    .unwrap();
+    until_faults(&[&gateway], 1);
+    waiting.signal("INT").unwrap();
+    assert_eq!(waiting.wait_exit(LIMIT).unwrap().code(), Some(1));
+    until_faults(&[&gateway], 0);
+
+    // A short fault is not stretched to the length of a lease.
+    let (short, began) = (
+        chaos.begin("http ledger --reset --duration 3s"),
+        thymus_breaker::now(),
+    );
+    let mut leases = chaos.bus.read("internal.chaos.leases");
+    leases.find(|seen| seen.key == format!("{short}/00") && seen.bytes.is_empty());
+    let second = leases
+        .seen
+        .iter()
+        .filter(|seen| seen.json["lease"]["run"] == short)
+        .nth(1)
+        .unwrap();
+    assert!(second.json["lease"]["until"].as_u64().unwrap() <= began + 3000);
+    chaos.ended(&short);
+
     let id = chaos.begin("http ledger --status 500 --percent 100 --duration 1h");
     chaos.injector.process.signal("TERM").unwrap();
     assert!(chaos.injector.process.wait_exit(LIMIT).unwrap().success());

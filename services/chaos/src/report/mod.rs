@@ -98,6 +98,8 @@ pub(crate) struct ProbeReport {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StepReport {
     pub step: String,
+    /// What it does since an operator changed that.
+    pub adjusted: Option<String>,
     pub state: State,
     pub outcome: Option<String>,
     pub seconds: Option<f64>,
@@ -169,6 +171,7 @@ impl StepReport {
     pub fn new(step: String) -> Self {
         Self {
             step,
+            adjusted: None,
             state: State::Pending,
             outcome: None,
             seconds: None,

@@ -33,6 +33,9 @@ impl Display for Report {
                 step.state.as_str().replace('_', " ")
             };
             write!(f, "\n  {number}. [{state}] {}", step.step)?;
+            step.adjusted
+                .iter()
+                .try_for_each(|fault| write!(f, "\n      adjusted to {fault}"))?;
             step.outcome
                 .iter()
                 .try_for_each(|outcome| write!(f, "\n      {outcome}"))?;

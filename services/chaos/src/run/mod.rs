@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use thymus_breaker::Millis;
 use thymus_control::Name;
-use thymus_faults::Effect;
+use thymus_faults::{Aim, Effect};
 use thymus_kafka::Entry;
 use thymus_messages::TraceKind;
 use thymus_service::metrics::{IntCounterVec, counter};
@@ -186,6 +186,10 @@ impl Run {
 
     /// The report, with what others have seen meanwhile.
     fn snapshot(&self) -> Report {
+        let (aim, held) = (
+            self.injector.board.orders().borrow().aim_of(&self.id),
+            self.held.lock().clone(),
+        );
         let mut report = self.report.lock();
         for (index, step) in report
             .steps
@@ -198,6 +202,13 @@ impl Run {
                 .journal
                 .counts(&self.lease_key(index))
                 .or(step.calls.take());
+            if let Some((Effect::Calls { fault, .. }, _)) = held.get(&self.lease_key(index))
+                && aim != Aim::default()
+            {
+                let mut fault = fault.clone();
+                fault.turn(&aim);
+                step.adjusted = Some(fault.to_string());
+            }
         }
         let since = report.started_at;
         self.injector.breakers.read(|register| {

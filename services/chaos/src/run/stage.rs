@@ -105,11 +105,19 @@ impl<'a> Stage<'a> {
         let key = self.run.lease_key(self.index);
         let taken_up = eventually(UPTAKE, || self.injector.journal.counts(&key)).await;
         taken_up.with_context(|| format!("no replica took the fault up; check that one runs, with chaos.enabled and {opt_in} in its own config"))?;
-        self.run
+        self.begun_for(time).await
+    }
+
+    /// The fault has taken effect, so its lease now ends after `time`, also if the injector dies.
+    pub async fn begun_for(&self, time: Duration) -> Result<()> {
+        let held = self
+            .run
             .held
             .lock()
-            .entry(key)
-            .and_modify(|(_, ends)| *ends = now() + millis(time));
+            .get(&self.run.lease_key(self.index))
+            .cloned();
+        self.hold(held.context("the step holds no lease")?.0, time)
+            .await?;
         self.begun();
         Ok(())
     }

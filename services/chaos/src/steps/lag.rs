@@ -277,8 +277,7 @@ impl Plan {
             )
             .await?;
         kafka.set_quota(clients, Some(set), false).await?;
-        stage.begun();
-        Ok(())
+        stage.begun_for(self.duration).await
     }
 
     /// A reading that fails is passed over, so a broker's restart does not end the step.
