@@ -110,7 +110,11 @@ fn a_lockdown_an_open_review_and_a_retired_decoy_survive_in_a_new_broker() {
                 topic["records"].clone(),
             )
         };
-        topics.iter().map(count).collect()
+        topics
+            .iter()
+            .filter(|topic| topic["records"] != 0)
+            .map(count)
+            .collect()
     };
     assert_eq!(counts(&imported), counts(&exported));
     assert_eq!(counts(&exported)["internal.verifier.dossiers"], tasks.len());
@@ -178,16 +182,15 @@ fn a_bad_file_or_key_writes_nothing_and_a_broken_import_keeps_services_out_until
     let (_file, own_key) = key();
     let old = Honey::start(|_| own_key);
     let export = ["state", "export", "-"];
-    assert_holds(
-        &run(&old.config, &export, "").exits(1).err,
-        "would not be whole",
-    );
-    run(&old.config, &["topics", "create"], "").exits(0);
     old.run("lockdown engage --reason moving").exits(0);
     let file = run(&old.config, &export, "").exits(0).out;
 
     let bus = Bus::shared();
     let (config, import) = (moved(&old.config, &bus), ["state", "import", "-"]);
+    assert_holds(
+        &run(&config, &export, "").exits(1).err,
+        "none of thymus's state topics",
+    );
     let (_file, other_key) = key();
     let rekeyed = with(config.clone(), other_key);
     for (config, file, cause) in [

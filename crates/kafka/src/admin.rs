@@ -73,6 +73,17 @@ impl Kafka {
         .await?
     }
 
+    /// Whether `topic` is known not to exist. [`Cluster::topics`] also lacks those that ACLs hide.
+    pub async fn is_missing(&self, topic: &str) -> Result<bool> {
+        let (producer, topic) = (self.producer().clone(), topic.to_owned());
+        let metadata = tokio::task::spawn_blocking(move || {
+            producer.client().fetch_metadata(Some(&topic), PATIENCE)
+        })
+        .await??;
+        let error = metadata.topics().first().and_then(|topic| topic.error());
+        Ok(error.map(RDKafkaErrorCode::from) == Some(RDKafkaErrorCode::UnknownTopicOrPartition))
+    }
+
     /// Makes the topics ready for a service: creates them if the config allows, and fails on any fault.
     pub async fn prepare(&self, specs: &[TopicSpec]) -> Result<Cluster> {
         let reports = self

@@ -58,12 +58,22 @@ pub async fn run(options: &Options, config: &Config, path: &Path) -> Result<()> 
 async fn export(config: &Config, out: impl Write) -> Result<Vec<Moved>> {
     let (plan, kafka) = (Plan::of(config)?, config.connect()?);
     let cluster = kafka.cluster().await?;
-    for topic in plan.specs.iter().map(|spec| &spec.name) {
+    // A service that has never run has no topics, and no state.
+    let (present, absent): (Vec<_>, Vec<_>) = plan
+        .specs
+        .iter()
+        .map(|spec| &spec.name)
+        .partition(|topic| cluster.topics.contains_key(*topic));
+    for topic in absent {
         ensure!(
-            cluster.topics.contains_key(topic),
-            "{topic} is missing or hidden by ACLs, so the export would not be whole; check kafka.topic_prefix and the ACLs, or run `thymus topics create`"
+            kafka.is_missing(topic).await?,
+            "{topic} is hidden by ACLs, so the export would not be whole; allow Read on it"
         );
     }
+    ensure!(
+        !present.is_empty(),
+        "this cluster has none of thymus's state topics; check kafka.bootstrap_servers and kafka.topic_prefix"
+    );
     let (mut export, mut moved) = (
         Export {
             plan: &plan,
@@ -73,10 +83,10 @@ async fn export(config: &Config, out: impl Write) -> Result<Vec<Moved>> {
         },
         Vec::new(),
     );
-    for topic in &plan.state {
+    for topic in plan.state.iter().filter(|topic| present.contains(topic)) {
         let entries = export.standing(topic).await?;
         // They go first, since an import must know where each has landed when it writes the checks.
-        if *topic == plan.checks {
+        if *topic == plan.checks && present.contains(&&plan.dossiers) {
             moved.push(export.dossiers_of(&entries).await?);
         }
         entries
