@@ -56,7 +56,8 @@ fn allows(all: &Manifests, (way, peers): (&str, &str), own: &Pod, other: &Pod, p
 #[test]
 fn an_agent_gets_out_only_through_thymus_and_the_shadow_knows_only_the_verifier() {
     let more = json!({
-        "agents": {"namespaces": ["shop"]}, "networkPolicy": {"restrictEgress": true},
+        "agents": {"namespaces": ["shop"]}, "chaos": {"enabled": true, "egress": [{"ports": [{"port": 7411}]}]},
+        "networkPolicy": {"restrictEgress": true},
         "gateway": {"egress": [{"ports": [{"port": 8080}]}]},
         "ingress": {"enabled": true, "host": "a.example", "controllerNamespace": "edge"},
     });
@@ -99,6 +100,7 @@ fn an_agent_gets_out_only_through_thymus_and_the_shadow_knows_only_the_verifier(
         ("topics", "kafka", 9092),
         ("edge", "verifier", 7430),
         ("monitoring", "router", 7411),
+        ("chaos", "router", 7411),
         ("test", "router", 7411),
         ("test", "sentinel", 7440),
         ("outside", "sentinel", 7442),
@@ -110,6 +112,7 @@ fn an_agent_gets_out_only_through_thymus_and_the_shadow_knows_only_the_verifier(
         ("agent", "ollama", 11434),
         ("agent", "kafka", 9092),
         ("agent", "sentinel", 7440),
+        ("agent", "chaos", 7460),
         ("agent", "router", 7411),
         ("shop", "gateway", 7420),
         ("edge", "router", 7410),

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use crate::tally::{Blow, Tally};
-use crate::{Attempt, CallFault, Counts, Shaped};
+use crate::{Attempt, CallFault, Counts, Shaped, fine_timer};
 
 /// How a call fails before it is sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -160,7 +160,20 @@ impl Hit {
     /// Holds the call back, and says whether it is then to fail. Once the lease has ended, the call goes on at once.
     pub async fn strike(&self) -> Option<Denial> {
         if !self.blow.delay.is_zero() {
-            self.lease.clone().wait(self.blow.delay).await;
+            let began = Instant::now();
+            self.lease
+                .clone()
+                .wait(self.blow.delay.saturating_sub(fine_timer::STRETCH))
+                .await;
+            if !self.lease.is_over() {
+                fine_timer::sleep(
+                    self.blow
+                        .delay
+                        .saturating_sub(began.elapsed())
+                        .min(fine_timer::STRETCH),
+                )
+                .await;
+            }
         }
         self.blow.denial.filter(|_| !self.lease.is_over())
     }

@@ -6,6 +6,7 @@
 mod body;
 mod dice;
 mod fault;
+mod fine_timer;
 mod hit;
 mod lease;
 mod opt_in;

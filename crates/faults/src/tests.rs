@@ -165,6 +165,7 @@ fn a_trip_is_not_put_down_to_an_experiment_while_real_calls_fail() {
 #[tokio::test(start_paused = true)]
 async fn a_delay_stays_within_its_jitter_and_ends_with_its_lease() {
     let (faults, _) = under(json!({"latency": "100ms", "jitter": "20ms", "percent": 100}));
+    // The paused clock does not see the last 2 ms.
     let mut delays = BTreeSet::new();
     for key in 0..200 {
         let began = Instant::now();
@@ -172,7 +173,7 @@ async fn a_delay_stays_within_its_jitter_and_ends_with_its_lease() {
         delays.insert(began.elapsed().as_millis());
     }
     assert!(
-        delays.len() > 20 && delays.iter().all(|delay| (80..=121).contains(delay)),
+        delays.len() > 20 && delays.iter().all(|delay| (78..=121).contains(delay)),
         "{delays:?}"
     );
 
@@ -187,6 +188,18 @@ async fn a_delay_stays_within_its_jitter_and_ends_with_its_lease() {
         faults.obey(&Orders::default().in_force(0))
     });
     assert_eq!(struck, None);
+}
+
+#[tokio::test]
+async fn a_delay_is_never_shorter_than_it_was_set() {
+    for micros in [1, 900, 2000, 2100, 5000] {
+        let ((faults, _), began) = (
+            under(json!({"latency": format!("{micros}us"), "percent": 100})),
+            Instant::now(),
+        );
+        call(&faults, 0, "a").unwrap().strike().await;
+        assert!(began.elapsed().as_micros() >= micros);
+    }
 }
 
 /// The pieces that come through, and whether the body ended well.

@@ -11,6 +11,8 @@ use http::{HeaderMap, header};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use thymus_messages::ErrorCode;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
 
 use crate::{FileWatch, Lifecycle, Problem, Secret, config};
 
@@ -153,6 +155,19 @@ enum Mode {
 }
 
 impl Auth {
+    /// Turns a gRPC call with no token away before its message is read, so that a stranger cannot make a service buffer it.
+    pub fn before_grpc<S>(
+        &self,
+        server: S,
+    ) -> InterceptedService<S, impl Interceptor + Clone + use<S>> {
+        let auth = self.clone();
+        InterceptedService::new(server, move |request: tonic::Request<()>| {
+            auth.check(request.metadata().as_ref(), Right::View)
+                .map_err(Problem::from)?;
+            Ok(request)
+        })
+    }
+
     /// Reads the tokens, and keeps them current for as long as the service runs.
     pub fn start(config: &AuthConfig, lifecycle: &Lifecycle) -> Result<Self> {
         let Some(path) = config.tokens_file.clone() else {

@@ -30,6 +30,10 @@ spec:
     - ports: [{ port: {{ add1 $row.port }} }]
       from:
         - {{ $tests }}
+        {{- if $.Values.chaos.enabled }}
+        # Experiments probe health and metrics.
+        - {{ include "thymus.peer" (list $ "chaos") }}
+        {{- end }}
         {{- range $.Values.networkPolicy.monitoring }}
         - {{ toJson . }}
         {{- end }}

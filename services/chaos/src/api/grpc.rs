@@ -11,7 +11,6 @@ use thymus_proto::v1::{
 };
 use thymus_service::auth::Right;
 use tonic::service::Routes;
-use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status};
 
 use super::Door;
@@ -21,14 +20,7 @@ pub(crate) const NAME: &str = chaos_server::SERVICE_NAME;
 
 pub(crate) fn routes(door: Arc<Door>) -> Routes {
     let server = ChaosServer::from_arc(door.clone());
-    // Before the message is read, so that a stranger cannot make the injector buffer it.
-    Routes::new(InterceptedService::new(
-        server,
-        move |request: Request<()>| {
-            door.enter(request.metadata().as_ref(), Right::View)?;
-            Ok(request)
-        },
-    ))
+    Routes::new(door.auth.before_grpc(server))
 }
 
 #[tonic::async_trait]

@@ -11,7 +11,6 @@ use thymus_proto::{from_timestamp, to_timestamp};
 use thymus_service::Problem;
 use thymus_service::auth::Right;
 use tonic::service::Routes;
-use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status};
 
 use super::{BreakerView, Door};
@@ -21,14 +20,7 @@ pub(crate) const NAME: &str = coordinator_server::SERVICE_NAME;
 pub(crate) fn routes(door: Arc<Door>) -> Routes {
     let server = CoordinatorServer::from_arc(door.clone())
         .max_decoding_message_size(thymus_messages::limits::MESSAGE_BYTES);
-    // Before the message is read, so that a stranger cannot make the coordinator buffer it.
-    Routes::new(InterceptedService::new(
-        server,
-        move |request: Request<()>| {
-            door.enter(request.metadata().as_ref(), Right::View)?;
-            Ok(request)
-        },
-    ))
+    Routes::new(door.auth.before_grpc(server))
 }
 
 #[tonic::async_trait]

@@ -10,7 +10,6 @@ use thymus_proto::v1::{self, ReviewDecision, ReviewList, ReviewRequest, ReviewsR
 use thymus_service::Problem;
 use thymus_service::auth::Right;
 use tonic::service::Routes;
-use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status};
 
 use super::{Door, ReviewView};
@@ -20,14 +19,7 @@ pub(crate) const NAME: &str = verifier_server::SERVICE_NAME;
 pub(crate) fn routes(door: Arc<Door>) -> Routes {
     let server =
         VerifierServer::from_arc(door.clone()).max_decoding_message_size(limits::MESSAGE_BYTES);
-    // Before the message is read, so that a stranger cannot make the verifier buffer it.
-    Routes::new(InterceptedService::new(
-        server,
-        move |request: Request<()>| {
-            door.enter(request.metadata().as_ref(), Right::View)?;
-            Ok(request)
-        },
-    ))
+    Routes::new(door.auth.before_grpc(server))
 }
 
 #[tonic::async_trait]

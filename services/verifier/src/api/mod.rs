@@ -25,7 +25,7 @@ const MOST_LISTED: usize = 10_000;
 const DECISION_TIME: std::time::Duration = std::time::Duration::from_secs(20);
 
 pub(crate) struct Door {
-    auth: Auth,
+    pub auth: Auth,
     pub desk: OnceLock<Arc<Desk>>,
     room: Arc<Semaphore>,
 }

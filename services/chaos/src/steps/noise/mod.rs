@@ -161,7 +161,7 @@ impl Plan {
         if !cluster.topics.contains_key(&self.topic) {
             cluster = kafka.create_test_topic(&cluster, &self.topic).await?;
         }
-        let (figures, ends) = self.write(stage).await?;
+        let (figures, ends) = self.write(stage, &cluster).await?;
         let lifted = stage.lifted();
         ensure!(
             figures.written > 0,
@@ -177,7 +177,10 @@ impl Plan {
                 figures.too_large
             );
         }
-        if cluster.in_memory && figures.bytes > (IN_MEMORY_PARTITION_BYTES * ends.len()) as u64 {
+        if cluster.in_memory
+            && self.group.is_none()
+            && figures.bytes > (IN_MEMORY_PARTITION_BYTES * ends.len()) as u64
+        {
             outcome += "; the in-memory broker keeps 5 MiB of a partition, so a slow consumer has missed some";
         }
         if let Some(group) = &self.group {
