@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use thymus_breaker::{Millis, Trip};
 
-use crate::{Order, Rule, Sink};
+use crate::{Order, Override, Rule, Sink};
 
 #[derive(Default)]
 pub(crate) struct Story {
@@ -169,6 +169,18 @@ pub(crate) fn heard_again(rule: &Rule) -> Story {
     let cause = format!("samples of {} are coming again", rule.metric);
     let narrative = format!(
         "The silence is over: {cause}, and the rule {} is watching them.",
+        rule.name
+    );
+    story(cause, narrative)
+}
+
+pub(crate) fn suspended(rule: &Rule, order: &Override) -> Story {
+    let (cause, until) = (
+        format!("{} suspended the rule: {}", order.by, order.reason),
+        order.until.strftime("%Y-%m-%d %H:%M:%S UTC"),
+    );
+    let narrative = format!(
+        "{cause}. Anything that {} halted is running again, and until {until} it does not trip.",
         rule.name
     );
     story(cause, narrative)

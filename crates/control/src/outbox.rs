@@ -95,7 +95,8 @@ impl<A> std::ops::Deref for Outbox<A> {
 }
 
 impl<A: Clone + PartialEq> Outbox<A> {
-    pub(crate) fn post(&mut self, alert: &A, sinks: &[Sink]) {
+    /// Queues `alert` for each of `sinks`.
+    pub fn post(&mut self, alert: &A, sinks: &[Sink]) {
         for sink in sinks {
             let oldest = self
                 .0

@@ -2,7 +2,7 @@
 
 use thymus_breaker::Millis;
 
-use crate::{Entry, Halt, Sink, Watch, narrative};
+use crate::{Entry, Halt, Override, Sink, Watch, narrative};
 
 /// A rule, as the config has settled it.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +50,15 @@ impl Watch {
         {
             entry.clear(narrative::calmed(&self.rule), sinks, now);
             (entry.halt, entry.as_of) = (Halt::default(), newest);
+        }
+    }
+
+    /// Ends what the rule has begun. Once `order` is over, it trips again if its metric is still too high.
+    pub fn suspend(&mut self, entry: &mut Entry, order: &Override, sinks: &[Sink], now: Millis) {
+        self.breach = None;
+        if entry.alert.is_some() {
+            entry.clear(narrative::suspended(&self.rule, order), sinks, now);
+            (entry.halt, entry.as_of) = (Halt::default(), entry.as_of.saturating_sub(1));
         }
     }
 
@@ -163,6 +172,21 @@ mod tests {
         feed(&mut watch, &[30.0; 3], 1);
         let states = [2, 3, 4000, 5000].map(|now| step(&mut watch, &mut entry, &[0.0; 3], now));
         assert_eq!(states, [true, true, false, false]);
+    }
+
+    #[test]
+    fn a_suspension_lifts_the_halt_and_forgets_a_spike_but_not_what_lasts() {
+        let (mut watch, mut entry) = (watch(), entry());
+        assert!(step(&mut watch, &mut entry, &[30.0; 3], 1000));
+        watch.suspend(&mut entry, &Override::default(), &[], 2000);
+        assert_eq!((&entry.alert, &entry.halt), (&None, &Halt::default()));
+        assert!(step(&mut watch, &mut entry, &[], 3000));
+
+        for (now, value) in [(4000, 0.0), (5000, 30.0), (6000, 0.0)] {
+            feed(&mut watch, &[value; 3], now);
+            watch.suspend(&mut entry, &Override::default(), &[], now);
+        }
+        assert!(!step(&mut watch, &mut entry, &[], 7000));
     }
 
     #[test]

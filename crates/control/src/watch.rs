@@ -139,6 +139,20 @@ impl Watch {
 
     pub(crate) fn breach_now(&self) -> Option<Breach> {
         let at = self.newest.filter(|_| self.is_breached())?;
+        Some(Breach {
+            at,
+            count: self.above,
+            worst: self.worst(),
+        })
+    }
+
+    /// How many subjects it follows.
+    pub fn subjects(&self) -> usize {
+        self.subjects.len()
+    }
+
+    /// The 50 highest of the subjects that are above the threshold.
+    pub fn worst(&self) -> Vec<(String, f64)> {
         let above = self
             .subjects
             .iter()
@@ -147,15 +161,11 @@ impl Watch {
             .map(|(subject, latest)| (subject, latest.value))
             .collect();
         worst.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
-        let worst = worst
+        worst
             .into_iter()
             .take(MOST_NAMED)
-            .map(|(subject, value)| (subject.clone(), value));
-        Some(Breach {
-            at,
-            count: self.above,
-            worst: worst.collect(),
-        })
+            .map(|(subject, value)| (subject.clone(), value))
+            .collect()
     }
 
     fn count(&mut self, value: f64, change: isize) {

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 /// The share of a component's calls that a fault hits unless it says more.
 pub const DEFAULT_PERCENT: f64 = 10.0;
+/// What `address` calls a component's own URL.
+pub const PRIMARY: &str = "primary";
 const LONGEST_DELAY: Duration = Duration::from_secs(3600);
 const MOST_AGENTS: usize = 64;
 const NAME_BYTES: usize = 256;
@@ -25,6 +27,9 @@ pub struct CallFault {
     pub agents: Vec<String>,
     /// Chooses the calls with this header, as `name: value`.
     pub header: Option<String>,
+    /// Chooses the calls that go to this backup, or with `primary` to the component's own URL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
     /// Hits only so many calls on each replica.
     pub first: Option<u64>,
     /// Hits only so many attempts at each request.
@@ -132,6 +137,10 @@ impl CallFault {
             header: self.header.clone(),
         }
         .check()?;
+        ensure(
+            self.address.as_deref().is_none_or(thymus_breaker::is_name),
+            "`address` must be `primary` or the name of a backup",
+        )?;
         let endings = [
             self.status.is_some(),
             self.reset,
@@ -209,6 +218,23 @@ impl CallFault {
         split_header(self.header.as_deref()?)
     }
 
+    /// Whether it chooses the calls that go to `backup`, or with none to the component's own URL.
+    pub fn reaches(&self, backup: Option<&str>) -> bool {
+        self.address
+            .as_deref()
+            .is_none_or(|address| address == backup.unwrap_or(PRIMARY))
+    }
+
+    /// Whether every call of `agent` that it reaches fails.
+    pub fn fails_all_of(&self, agent: &str) -> bool {
+        (self.status.is_some() || self.reset || self.hang || self.closed || self.block)
+            && self.share() >= 100.0
+            && !self.is_counted()
+            && self.header_parts().is_none()
+            && (self.agents.iter().any(|name| name == agent)
+                || (self.agents.is_empty() && !self.block))
+    }
+
     pub(crate) fn is_aimed(&self) -> bool {
         !self.agents.is_empty() || self.header_parts().is_some()
     }
@@ -269,6 +295,9 @@ impl std::fmt::Display for CallFault {
             ),
             self.header_parts()
                 .map(|(name, _)| format!(" with the header {name}")),
+            self.address
+                .as_ref()
+                .map(|address| format!(" to the address {address}")),
             self.first
                 .map(|count| format!(", up to {count} on each replica")),
             self.first_attempts

@@ -17,7 +17,7 @@ mod tests;
 
 pub use body::Shaped;
 pub use dice::Dice;
-pub use fault::{Aim, CallFault, DEFAULT_PERCENT};
+pub use fault::{Aim, CallFault, DEFAULT_PERCENT, PRIMARY};
 pub use hit::{Denial, Hit};
 pub use lease::{Effect, Lease, Order, Orders, Stop};
 pub use opt_in::{OptIn, is_listed};

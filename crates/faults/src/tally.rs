@@ -17,6 +17,8 @@ const ANONYMOUS: &str = "anonymous";
 pub struct Attempt<'a> {
     /// What is called.
     pub component: &'a str,
+    /// The backup that it goes to, if the component has been failed over.
+    pub backup: Option<&'a str>,
     /// Who calls, if they have a name.
     pub agent: Option<&'a str>,
     /// The same for each try at one request, and different for another request.
@@ -69,6 +71,7 @@ impl Tally {
         let agent = attempt.agent.unwrap_or(ANONYMOUS);
         let is_named = fault.agents.iter().any(|name| name == agent);
         let is_chosen = (is_named || (fault.agents.is_empty() && !fault.block))
+            && fault.reaches(attempt.backup)
             && fault
                 .header_parts()
                 .is_none_or(|(name, value)| (attempt.has_header)(name, value));

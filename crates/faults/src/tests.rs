@@ -44,6 +44,7 @@ fn call(faults: &Faults, key: u64, agent: &str) -> Option<Hit> {
     let has_header = |name: &str, value: &str| (name, value) == ("x-canary", agent);
     faults.pick(&Attempt {
         component: "ledger",
+        backup: None,
         agent: Some(agent),
         key: Dice::new(key),
         number: None,
@@ -137,6 +138,7 @@ fn a_shortage_lets_a_second_s_worth_through() {
         tally::Tally::default(),
         Attempt {
             component: "",
+            backup: None,
             agent: None,
             key: Dice::new(0),
             number: None,

@@ -1,9 +1,13 @@
 //! State that the fleet shares through Kafka: a [`Store`] of decisions, and the tie of a replica's
 //! breakers, whose reports go out and whose verdicts come in. [`verification`] is what routers and verifiers say to each other,
-//! and [`chaos`] carries faults to their targets.
+//! [`chaos`] carries faults to their targets, [`pulse`] carries counts to the console, and [`overrides`] carries people's orders back.
 
+pub mod alerts;
 pub mod chaos;
 mod follower;
+mod latest;
+pub mod overrides;
+pub mod pulse;
 mod reporter;
 mod store;
 pub mod verification;
@@ -16,6 +20,7 @@ use thymus_breaker::Breakers;
 use thymus_faults::Faults;
 use thymus_kafka::{Access, Cluster, Holds, Kafka, StateLog, TopicSpec, Topics, TraceLog};
 
+pub use latest::Latest;
 pub use store::Store;
 
 /// Holds what coordinators have decided.

@@ -19,6 +19,7 @@ mod record;
 mod registry;
 mod results;
 mod retry;
+mod show;
 mod state;
 mod tail;
 mod throttle;

@@ -115,6 +115,8 @@ pub enum Holds {
     Content,
     /// Events with no content: the trace log, alerts, commands and metrics.
     Trace,
+    /// Counts that matter only while they are fresh.
+    Brief,
     /// The latest value of each key, for ever.
     State,
     /// Whatever the user keeps there. thymus neither creates nor checks it.
@@ -180,6 +182,7 @@ impl TopicSpec {
                 .chain([("max.message.bytes", RECORD_BYTES.to_string())])
                 .collect(),
             Holds::Trace => expiring(config.trace_retention).into(),
+            Holds::Brief => expiring(Duration::from_secs(3600)).into(),
             Holds::Foreign => BTreeMap::new(),
             Holds::State => [
                 ("cleanup.policy", "compact".to_owned()),
@@ -247,7 +250,7 @@ impl TopicSpec {
                     ));
                 }
             }
-            Holds::State | Holds::Trace | Holds::Foreign => {}
+            Holds::State | Holds::Trace | Holds::Brief | Holds::Foreign => {}
         }
         (faults, warnings)
     }

@@ -86,6 +86,11 @@ impl TraceLog {
         })))
     }
 
+    /// The service that it belongs to.
+    pub fn service(&self) -> &'static str {
+        self.0.service
+    }
+
     /// This replica's name.
     pub fn replica(&self) -> &str {
         &self.0.replica

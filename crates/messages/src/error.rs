@@ -61,6 +61,8 @@ words! {
         Lockdown = "lockdown",
         /// The request holds a decoy credential.
         Decoy = "decoy",
+        /// An operator made the task fail.
+        Overridden = "overridden",
         /// The order does not fit how things stand.
         Conflict = "conflict",
         /// thymus has a bug.

@@ -116,6 +116,22 @@ impl Fields {
         )
     }
 
+    /// Takes a length of time. A bare number is seconds.
+    pub fn duration(&mut self, name: &str) -> Result<Option<std::time::Duration>, BadMessage> {
+        self.take(
+            name,
+            "a length of time, such as 90s or 2h",
+            |value| match value {
+                Value::String(text) => humantime_serde::re::humantime::parse_duration(&text)
+                    .ok()
+                    .or_else(|| {
+                        std::time::Duration::try_from_secs_f64(text.trim().parse().ok()?).ok()
+                    }),
+                seconds => std::time::Duration::try_from_secs_f64(seconds.as_f64()?).ok(),
+            },
+        )
+    }
+
     /// Takes an array of strings, which is empty when absent.
     pub fn texts(&mut self, name: &str) -> Result<Vec<String>, BadMessage> {
         let texts = self.take(name, "an array of strings", |value| match value {

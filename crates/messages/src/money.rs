@@ -20,6 +20,9 @@ impl Usd {
     /// Nothing.
     pub const ZERO: Self = Self(0);
 
+    /// The most that a config or a message may name.
+    pub const MOST: Self = Self(18_000_000 * PICO_PER_DOLLAR);
+
     /// An amount in trillionths of a dollar.
     pub const fn from_pico(pico: u64) -> Self {
         Self(pico)

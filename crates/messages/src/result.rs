@@ -110,6 +110,7 @@ impl Status {
             | ErrorCode::Halted
             | ErrorCode::Lockdown
             | ErrorCode::NoVerifier
+            | ErrorCode::Overridden
             | ErrorCode::Unavailable => Self::Failed,
             _ => Self::Rejected,
         }

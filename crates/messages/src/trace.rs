@@ -65,6 +65,18 @@ words! {
         ChaosReverted = "CHAOS_REVERTED",
         /// It ended, with this verdict.
         ChaosEnded = "CHAOS_ENDED",
+        /// An incident was opened.
+        IncidentOpened = "INCIDENT_OPENED",
+        /// Another cause joined it, or a person worked on it.
+        IncidentChanged = "INCIDENT_CHANGED",
+        /// A person closed it.
+        IncidentClosed = "INCIDENT_CLOSED",
+        /// A person overruled thymus.
+        OverrideOrdered = "OVERRIDE_ORDERED",
+        /// A router met the task that an override is about.
+        OverrideApplied = "OVERRIDE_APPLIED",
+        /// A person ended an override early.
+        OverrideEnded = "OVERRIDE_ENDED",
         /// A replica took up a changed config.
         ConfigReloaded = "CONFIG_RELOADED",
         /// A replica refused a changed config, and kept the old one.

@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use serde_json::json;
+use thymus_breaker::Breaker;
 use thymus_faults::{Attempt, Denial, Dice, EXPERIMENT_HEADER, Faults, Hit};
 use tower::Service;
 
@@ -49,6 +50,7 @@ where
             let hit = pick(
                 &faults,
                 &component.config.name,
+                &component.breaker,
                 call.agent.as_deref(),
                 key,
                 call.request.headers(),
@@ -84,6 +86,7 @@ impl Drop for Doubt<'_> {
 pub fn pick(
     faults: &Faults,
     component: &str,
+    breaker: &Breaker,
     agent: Option<&str>,
     key: Dice,
     headers: &HeaderMap,
@@ -94,6 +97,7 @@ pub fn pick(
         .map(|number| number.saturating_sub(1));
     faults.pick(&Attempt {
         component,
+        backup: breaker.backup().as_deref(),
         agent,
         key,
         number,

@@ -23,6 +23,7 @@ use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use thymus_faults::Faults;
+use thymus_pulse::Tally;
 use tower::{BoxError, ServiceBuilder};
 
 pub use components::{Component, Components};
@@ -49,6 +50,8 @@ pub struct Call {
     pub agent: Option<Arc<str>>,
     /// What may hit it.
     pub faults: Option<Arc<Faults>>,
+    /// Where it is counted if it gets a response. A refusal is the caller's to count.
+    pub tally: Option<Arc<Tally>>,
 }
 
 /// The guard, around the faults, around the network.

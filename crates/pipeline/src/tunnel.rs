@@ -39,6 +39,7 @@ pub async fn open<B>(
         inject::pick(
             faults,
             &config.name,
+            &component.breaker,
             agent.map(|name| &**name),
             Dice::new(0),
             request.headers(),

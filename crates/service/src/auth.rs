@@ -27,7 +27,7 @@ pub struct AuthConfig {
 }
 
 /// What a token's holder is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     /// Sends tasks and calls tools.
@@ -47,6 +47,8 @@ pub enum Right {
     Work,
     /// To read what is configured and how it fares.
     View,
+    /// To read about other agents, decoy hits and incidents. No agent may, since one may be the intruder.
+    Oversee,
     /// To open, close and fail over components. See [`Caller::may_act_on`].
     Respond,
     /// To publish samples for metric rules, which can halt the fleet.
@@ -85,10 +87,20 @@ impl Caller {
             .is_none_or(|names| names.iter().any(|name| name == component))
     }
 
-    fn may(&self, right: Right) -> bool {
+    /// Refuses it unless it does.
+    pub fn check_component(&self, component: &str) -> Result<(), Problem> {
+        let fix = "the token's `components` lacks this one; ask an operator to add it";
+        self.may_act_on(component)
+            .then_some(())
+            .ok_or_else(|| Problem::new(ErrorCode::Forbidden, fix))
+    }
+
+    /// Whether its token gives it `right`.
+    pub fn may(&self, right: Right) -> bool {
         match right {
             Right::Work => self.role != Role::Viewer,
             Right::View => true,
+            Right::Oversee => matches!(self.role, Role::Viewer | Role::Operator),
             Right::Respond => matches!(self.role, Role::Responder | Role::Operator),
             Right::PublishMetrics => self.publishes_metrics || self.role == Role::Operator,
             Right::Operate => self.role == Role::Operator,

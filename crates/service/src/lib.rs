@@ -20,7 +20,7 @@ pub use health::{Gate, Health};
 pub use lifecycle::{Lifecycle, ShutdownConfig};
 pub use listener::{App, Peer, converse};
 pub use outbound::{Webhook, WebhookConfig, client_for};
-pub use problem::{Problem, in_time, read_all, read_json, seen_through};
+pub use problem::{Problem, in_time, read_all, read_body, read_json, seen_through};
 pub use runtime::{Ports, Runtime, check_address};
 pub use secret::Secret;
 pub use tls::{TlsConfig, install_crypto};

@@ -79,8 +79,8 @@ impl IntoResponse for Problem {
     }
 }
 
-/// Reads a body of JSON within the limits of any message. An empty one is `{}`.
-pub async fn read_json(body: Body) -> Result<Value, Problem> {
+/// Reads a body within the limits of any message.
+pub async fn read_body(body: Body) -> Result<axum::body::Bytes, Problem> {
     let bytes =
         tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, limits::MESSAGE_BYTES)).await;
     let bytes = bytes
@@ -92,7 +92,12 @@ pub async fn read_json(body: Body) -> Result<Value, Problem> {
             format!("the body was cut off, or passes the limit of {limit} bytes"),
         )
     };
-    match bytes.map_err(too_large)?.trim_ascii() {
+    bytes.map_err(too_large)
+}
+
+/// The same for JSON. An empty body is `{}`.
+pub async fn read_json(body: Body) -> Result<Value, Problem> {
+    match read_body(body).await?.trim_ascii() {
         [] => Ok(json!({})),
         bytes => Ok(json::parse(bytes)?),
     }

@@ -1,10 +1,9 @@
 //! Calls a service's HTTP API: the one at `THYMUS_URL`, or else the one that the config describes.
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use reqwest::{Client, RequestBuilder, Url};
+use reqwest::{Client, RequestBuilder, Response, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -23,25 +22,15 @@ pub struct Api {
 
 impl Api {
     pub fn of(service: Service, options: &Options) -> Result<Self> {
-        let config = Config::load_for_client(options)?;
-        let mut address = service.listen(&config);
-        if address.ip().is_unspecified() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
-        let (scheme, given) = (
-            if config.tls.is_some() {
-                "https"
-            } else {
-                "http"
-            },
+        let (local, given) = (
+            service.local_url(&Config::load_for_client(options)?),
             std::env::var("THYMUS_URL").ok(),
         );
-        let base = Url::parse(given.as_ref().unwrap_or(&format!("{scheme}://{address}")))
+        let base = Url::parse(given.as_ref().unwrap_or(&local))
             .ok()
             .filter(|url| !url.cannot_be_a_base());
-        let base = base.ok_or_else(|| {
-            wrong_call(anyhow!("THYMUS_URL must be a URL such as http://{address}"))
-        })?;
+        let base =
+            base.ok_or_else(|| wrong_call(anyhow!("THYMUS_URL must be a URL such as {local}")))?;
         let client = thymus_service::client_for([&base]);
         let client = if given.is_none() {
             client.no_proxy()
@@ -55,6 +44,11 @@ impl Api {
             base,
             patience: Duration::from_secs(30),
         })
+    }
+
+    /// Whether a command that would go to Kafka has only a console to go to.
+    pub fn is_only_way(options: &Options) -> bool {
+        std::env::var_os("THYMUS_URL").is_some() && Config::is_unset(options)
     }
 
     /// For calls that take long.
@@ -92,6 +86,13 @@ impl Api {
         self.send(self.client.get(self.url(path))).await
     }
 
+    /// The answer to a GET, before its body has been read.
+    pub async fn open(&self, path: &[&str], query: Option<&str>) -> Result<Response> {
+        let mut url = self.url(path);
+        url.set_query(query);
+        self.accepted(self.client.get(url)).await
+    }
+
     pub async fn post<T: DeserializeOwned>(
         &self,
         path: &[&str],
@@ -121,7 +122,16 @@ impl Api {
         })
     }
 
-    async fn send(&self, mut request: RequestBuilder) -> Result<Value> {
+    async fn send(&self, request: RequestBuilder) -> Result<Value> {
+        Ok(self
+            .accepted(request)
+            .await?
+            .json()
+            .await
+            .unwrap_or_default())
+    }
+
+    async fn accepted(&self, mut request: RequestBuilder) -> Result<Response> {
         if let Ok(token) = std::env::var("THYMUS_TOKEN") {
             request = request.bearer_auth(token.trim());
         }
@@ -136,6 +146,9 @@ impl Api {
             .await
             .map_err(reqwest::Error::without_url);
         let response = response.with_context(|| format!("no {title} answers at {origin}; start `thymus dev` or `thymus serve {name}`, or set THYMUS_URL"))?;
+        if response.status() == 200 {
+            return Ok(response);
+        }
         let (status, answer) = (
             response.status(),
             response.json::<Value>().await.unwrap_or_default(),
@@ -144,7 +157,6 @@ impl Api {
             .as_str()
             .unwrap_or("it gave no reason");
         match status.as_u16() {
-            200 => Ok(answer),
             401 | 403 => Err(wrong_call(anyhow!(
                 "{why}. The token is read from THYMUS_TOKEN"
             ))),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    breaker, chaos, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics,
-    train, verify, watch,
+    breaker, chaos, dev, doctor, honey, incident, lockdown, overrule, ready, review, route, send,
+    serve, state, topics, train, verify, watch,
 };
 
 /// The immune system for fleets of AI agents that talk over Kafka.
@@ -98,6 +98,22 @@ pub enum Command {
         after_help = "Examples:\n  thymus chaos noise --topic thymus.test.orders --count 1000 --seed 7\n  thymus chaos run stress-test\n  thymus chaos stop --all"
     )]
     Chaos(chaos::Command),
+    /// List, work on and close incidents, and export the failure museum
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  thymus incident list\n  thymus incident close INC-7 --root-cause 'a full disk' --prevention 'an alert at 80%'"
+    )]
+    Incident(incident::Command),
+    /// Overrule thymus on a task, a rule, a budget, an agent or a breaker
+    #[command(
+        after_help = "Examples:\n  thymus override list\n  thymus override top-up billing 50 --reason 'the quarter closes'"
+    )]
+    Override(overrule::Args),
+    /// Serve the `resilience` MCP server on standard input and output
+    #[command(
+        after_help = "Example:\n  THYMUS_URL=https://thymus.example.com THYMUS_TOKEN=… thymus mcp"
+    )]
+    Mcp,
     /// Print or create the topics, or print the ACLs that the services need
     #[command(
         after_help = "Examples:\n  thymus topics create --kafka localhost:9092\n  thymus topics acls --service router --principal User:router"

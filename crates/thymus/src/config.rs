@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use thymus_chaos::ChaosConfig;
 use thymus_cluster::KubernetesConfig;
+use thymus_console::{Configured, ConsoleConfig};
 use thymus_coordinator::{BreakerConfig, Known};
 use thymus_gateway::GatewayConfig;
 use thymus_kafka::{Access, Kafka, KafkaConfig, RegistryConfig, TopicSpec, Topics};
@@ -36,6 +37,7 @@ pub struct Config {
     pub breaker: BreakerConfig,
     pub sentinel: SentinelConfig,
     pub chaos: ChaosConfig,
+    pub console: ConsoleConfig,
     /// Set by `thymus dev`, and by no key.
     #[serde(skip)]
     pub is_dev: bool,
@@ -53,10 +55,17 @@ impl Config {
         Ok(config)
     }
 
-    /// The same, except that with no settings at all it is that of a running `thymus dev`.
+    /// Whether no file, variable or flag says anything.
+    pub fn is_unset(options: &Options) -> bool {
+        options.kafka.is_none() && Source::new(options.config.clone()).is_empty()
+    }
+
+    /// What `load` gives, except that with no settings at all it is that of a running `thymus dev`.
     pub fn load_for_client(options: &Options) -> Result<Self> {
-        let unset = options.kafka.is_none() && Source::new(options.config.clone()).is_empty();
-        match unset.then(crate::running_dev::find).flatten() {
+        match Self::is_unset(options)
+            .then(crate::running_dev::find)
+            .flatten()
+        {
             Some(dev) => {
                 let config = Self::load(&Options {
                     config: dev.config,
@@ -141,6 +150,73 @@ impl Config {
             callers: components.chain(backends).collect(),
             privacy: self.router.privacy.clone(),
         }
+    }
+
+    /// thymus's consumer groups that work through users' records, each with its service and its topics.
+    pub fn queues(&self, names: &Topics) -> Vec<(&'static str, String, Vec<String>)> {
+        let routers = thymus_router::queues(&self.router, names, &self.chaos.opt_in())
+            .into_iter()
+            .map(|(group, topics)| ("router", group, topics));
+        routers
+            .chain(
+                thymus_verifier::queues(names)
+                    .map(|(group, topic)| ("verifier", group, vec![topic])),
+            )
+            .collect()
+    }
+
+    /// The topics that users publish work to.
+    pub fn inputs(&self, names: &Topics) -> Vec<String> {
+        let is_public = |topic: &String| !topic.starts_with(&names.named("internal."));
+        self.queues(names)
+            .into_iter()
+            .flat_map(|(.., topics)| topics)
+            .filter(is_public)
+            .collect()
+    }
+
+    /// What the console needs to know of the other sections.
+    pub fn console_surroundings(&self) -> Result<thymus_console::Surroundings> {
+        let names = Topics::new(&self.kafka.topic_prefix)?;
+        let components = self.gateway.components.iter().map(|component| {
+            (
+                component.name.clone(),
+                Configured {
+                    backups: component.backups.keys().cloned().collect(),
+                    locality: None,
+                },
+            )
+        });
+        let backends = self.router.backends.iter().map(|backend| {
+            (
+                backend.name.clone(),
+                Configured {
+                    backups: Vec::new(),
+                    locality: Some(backend.locality),
+                },
+            )
+        });
+        Ok(thymus_console::Surroundings {
+            services: Service::ALL
+                .iter()
+                .map(|service| Ok((service.name().to_owned(), service.local_url(self).parse()?)))
+                .collect::<Result<_>>()?,
+            components: components.chain(backends).collect(),
+            queues: self.queues(&names),
+            inputs: self.inputs(&names),
+            rules: self.breaker.rules()?,
+            budgets: self
+                .router
+                .budgets
+                .iter()
+                .map(|budget| budget.agent.clone())
+                .collect(),
+            webhooks: self.breaker.webhooks.clone(),
+            chaos: self.chaos.opt_in(),
+            privacy: self.router.privacy.clone(),
+            tripwire: self.sentinel.tripwire(),
+            content_retention: self.kafka.content_retention,
+        })
     }
 
     /// Everything that is configured and has a breaker. One name is one breaker, so none may be used twice.

@@ -16,8 +16,8 @@ use clap::Parser;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    breaker, chaos, dev, doctor, honey, lockdown, ready, review, route, send, serve, state, topics,
-    train, verify, watch,
+    breaker, chaos, dev, doctor, honey, incident, lockdown, mcp, overrule, ready, review, route,
+    send, serve, state, topics, train, verify, watch,
 };
 use crate::exit::Outcome;
 
@@ -50,6 +50,9 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Honey(command) => honey::run(&options, command).await,
         Command::Lockdown(command) => lockdown::run(&options, command).await,
         Command::Chaos(command) => chaos::run(&options, command).await,
+        Command::Incident(command) => incident::run(&options, command).await,
+        Command::Override(args) => overrule::run(&options, args).await,
+        Command::Mcp => mcp::run(&options).await,
         Command::Topics(args) => topics::run(&options, args).await,
         Command::State(command) => state::run(&options, command).await,
         Command::Doctor(args) => doctor::run(&options, args).await,

@@ -1,6 +1,6 @@
 //! The services that this binary holds, and how each is started and reloaded.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::LazyLock;
 
 use anyhow::{Error, Result, anyhow};
@@ -34,6 +34,8 @@ pub enum Service {
     Verifier,
     /// Runs chaos experiments, and reverts them
     Chaos,
+    /// Serves the HUD, the REST API and MCP, and keeps incidents
+    Console,
 }
 
 pub enum Running {
@@ -43,16 +45,18 @@ pub enum Running {
     Sentinel(thymus_sentinel::Service),
     Verifier(thymus_verifier::Service),
     Chaos(thymus_chaos::Service),
+    Console(thymus_console::Service),
 }
 
 impl Service {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Router,
         Self::Gateway,
         Self::Breaker,
         Self::Sentinel,
         Self::Verifier,
         Self::Chaos,
+        Self::Console,
     ];
 
     /// Also the name of its section in the config.
@@ -64,6 +68,7 @@ impl Service {
             Self::Sentinel => "sentinel",
             Self::Verifier => "verifier",
             Self::Chaos => "chaos",
+            Self::Console => "console",
         }
     }
 
@@ -84,7 +89,24 @@ impl Service {
             Self::Sentinel => config.sentinel.listen,
             Self::Verifier => config.verifier.listen,
             Self::Chaos => config.chaos.listen,
+            Self::Console => config.console.listen,
         }
+    }
+
+    /// Its URL, as seen from the host that it runs on.
+    pub fn local_url(self, config: &Config) -> String {
+        let mut address = self.listen(config);
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        format!(
+            "{}://{address}",
+            if config.tls.is_some() {
+                "https"
+            } else {
+                "http"
+            }
+        )
     }
 
     pub fn topics(self, config: &Config, names: &Topics) -> Vec<TopicSpec> {
@@ -96,6 +118,7 @@ impl Service {
             Self::Sentinel => thymus_sentinel::topics(&config.sentinel, names),
             Self::Verifier => thymus_verifier::topics(&config.router.reply_topics, names, chaos),
             Self::Chaos => thymus_chaos::topics(names),
+            Self::Console => thymus_console::topics(names, &config.inputs(names)),
         }
     }
 
@@ -108,6 +131,7 @@ impl Service {
             Self::Sentinel => thymus_sentinel::group(names),
             Self::Verifier => thymus_verifier::group(names),
             Self::Chaos => thymus_chaos::group(names),
+            Self::Console => thymus_console::group(names),
         }
     }
 
@@ -155,6 +179,12 @@ impl Service {
                     &config.sentinel.tripwire(),
                     &config.kubernetes,
                 )?),
+                Self::Console => Running::Console(thymus_console::Service::start(
+                    runtime,
+                    kafka,
+                    &config.console,
+                    config.console_surroundings()?,
+                )?),
                 Self::Sentinel => Running::Sentinel(thymus_sentinel::Service::start(
                     runtime,
                     kafka,
@@ -176,6 +206,7 @@ impl Running {
             Self::Sentinel(sentinel) => &sentinel.health,
             Self::Verifier(verifier) => &verifier.health,
             Self::Chaos(injector) => &injector.health,
+            Self::Console(console) => &console.health,
         }
     }
 
@@ -197,6 +228,11 @@ impl Running {
                 "chaos",
                 injector.trace(),
                 config.and_then(|config| injector.reload(config.chaos_surroundings())),
+            ),
+            Self::Console(console) => (
+                "console",
+                console.trace(),
+                config.and_then(|config| console.reload(config.console_surroundings()?)),
             ),
             Self::Breaker(_) => ("breaker", None, config.map(drop)),
             Self::Sentinel(_) => ("sentinel", None, config.map(drop)),

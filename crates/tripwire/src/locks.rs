@@ -50,6 +50,11 @@ impl Tripwire {
         Lock::on(&self.locks.borrow(), agent)
     }
 
+    /// What is locked down, and word of each change.
+    pub fn locks(&self) -> tokio::sync::watch::Receiver<Locks> {
+        self.locks.subscribe()
+    }
+
     /// Waits until something stops `agent`.
     pub async fn until_locked(&self, agent: Option<&str>) -> Lock {
         let mut found = None;

@@ -1,58 +1,12 @@
 //! The runs' reports, and what replicas say of their hits. Each key has one writer while its run lives.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use anyhow::Result;
-use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
 use thymus_faults::Counts;
-use thymus_kafka::{Cluster, Fold, Kafka, StateLog, Topics};
+use thymus_fleet::Latest;
+use thymus_fleet::chaos::runs_topic;
+use thymus_kafka::{Cluster, Kafka};
 
 use crate::{Report, Verdict};
-
-pub(crate) fn topic(topics: &Topics) -> String {
-    topics.named("internal.chaos.runs")
-}
-
-/// The last value of each key of a state topic.
-pub(crate) struct Latest<T> {
-    pub log: StateLog,
-    values: Arc<Values<T>>,
-}
-
-struct Values<T>(Mutex<BTreeMap<String, T>>);
-
-impl<T: DeserializeOwned + Send + 'static> Fold for Values<T> {
-    fn apply(&self, key: &[u8], value: Option<&[u8]>) {
-        match thymus_fleet::read(key, value) {
-            Some((key, Some(value))) => _ = self.0.lock().insert(key.to_owned(), value),
-            Some((key, None)) => _ = self.0.lock().remove(key),
-            None => {}
-        }
-    }
-}
-
-impl<T: Clone + DeserializeOwned + Send + 'static> Latest<T> {
-    async fn follow(kafka: &Kafka, cluster: &Cluster, group: &str, topic: String) -> Result<Self> {
-        let values = Arc::new(Values(Mutex::default()));
-        Ok(Self {
-            log: StateLog::follow(kafka, cluster, group, topic, values.clone()).await?,
-            values,
-        })
-    }
-
-    /// Those that pass `test`, with their keys.
-    pub fn those(&self, test: impl Fn(&str, &T) -> bool) -> Vec<(String, T)> {
-        self.values
-            .0
-            .lock()
-            .iter()
-            .filter(|(key, value)| test(key, value))
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect()
-    }
-}
 
 pub(crate) struct Journal {
     /// By the run's id.
@@ -70,7 +24,7 @@ impl Journal {
             thymus_fleet::chaos::hits_topic(kafka.topics()),
         );
         let (runs, hits) = tokio::try_join!(
-            Latest::follow(kafka, cluster, group, topic(kafka.topics())),
+            Latest::follow(kafka, cluster, group, runs_topic(kafka.topics())),
             hits
         )?;
         Ok(Self { runs, hits })
@@ -85,7 +39,7 @@ impl Journal {
     }
 
     pub fn get(&self, id: &str) -> Option<Report> {
-        self.runs.values.0.lock().get(id).cloned()
+        self.runs.get(id)
     }
 
     /// Those that are running, or `all`, oldest first.

@@ -13,6 +13,7 @@ mod journal;
 mod probes;
 mod report;
 mod run;
+mod simulation;
 mod steps;
 
 use std::collections::BTreeMap;
@@ -23,7 +24,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use thymus_cluster::{Cluster, KubernetesConfig};
 use thymus_fleet::Store;
-use thymus_fleet::chaos::{Board, hits_topic, leases_topic};
+use thymus_fleet::chaos::{Board, hits_topic, leases_topic, runs_topic};
 use thymus_kafka::{Access, GroupLags, Holds, Kafka, TopicSpec, Topics, TraceLog, until_ready};
 use thymus_privacy::{PrivacyConfig, Scanner};
 use thymus_service::{Gate, Health, Runtime};
@@ -77,14 +78,11 @@ pub fn group(topics: &Topics) -> String {
 
 /// Every topic that the injector uses, besides those that experiments name.
 pub fn topics(topics: &Topics) -> Vec<TopicSpec> {
-    let own = [
-        leases_topic(topics),
-        hits_topic(topics),
-        journal::topic(topics),
-    ]
-    .map(|name| TopicSpec::new(name, Holds::State, Access::ReadWrite));
+    let own = [leases_topic(topics), hits_topic(topics), runs_topic(topics)]
+        .map(|name| TopicSpec::new(name, Holds::State, Access::ReadWrite));
     let others = [
         TopicSpec::new(topics.trace(), Holds::Trace, Access::Write),
+        thymus_fleet::pulse::topic(topics, Access::Write),
         TopicSpec::new(
             thymus_fleet::state_topic(topics),
             Holds::State,
@@ -193,6 +191,7 @@ async fn connect(
         Arc::new(Mutex::new(GroupLags::new(&kafka))),
         kafka.gathering_producer()?,
     );
+    thymus_fleet::pulse::beat(&kafka, &trace, Arc::default());
     Ok(Injector {
         kafka,
         settings,

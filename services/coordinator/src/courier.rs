@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use serde_json::json;
 use thymus_control::{Delivery, Sink};
+use thymus_fleet::alerts::{chat, publish};
 use thymus_kafka::{Announcer, Cluster, Encoder, Kafka};
-use thymus_messages::{AlertState, AmberAlert, Command, Message, MetricSample};
+use thymus_messages::{AmberAlert, Command, MetricSample};
 use thymus_service::{Webhook, WebhookConfig};
 
 use crate::{BreakerConfig, metrics};
@@ -65,9 +66,7 @@ impl Courier {
     /// Makes one attempt, and says whether the delivery is done with.
     pub async fn deliver(&self, delivery: &Delivery) -> bool {
         let (alert, hooks) = (&delivery.alert, &self.webhooks);
-        let (key, unknown) = (format!("{}-{}", alert.id, alert.state), || {
-            Err(anyhow!("it is not in this coordinator's config"))
-        });
+        let key = format!("{}-{}", alert.id, alert.state);
         let (sink, sent) = match &delivery.sink {
             Sink::Topic => (
                 "topic",
@@ -95,13 +94,10 @@ impl Courier {
                     publish(&self.commands, name, &command, delivery).await,
                 )
             }
-            Sink::Chat(_) => match delivery.sink.among(&hooks.chats) {
-                Some(hook) => ("chat", hook.chat(&key, &chat_text(alert)).await),
-                None => ("chat", unknown()),
-            },
+            Sink::Chat(_) => ("chat", chat(&hooks.chats, delivery).await),
             Sink::Action => match hooks.actions.get(&alert.component) {
                 Some(hook) => ("action", hook.post(&key, &json!(alert)).await),
-                None => ("action", unknown()),
+                None => ("action", Err(anyhow!("it is not in this replica's config"))),
             },
         };
         let outcome = delivery.outcome(sent.is_ok());
@@ -118,25 +114,4 @@ impl Courier {
             .inc();
         outcome != "failed"
     }
-}
-
-async fn publish<M: Message + PartialEq>(
-    topic: &Announcer<M>,
-    key: &str,
-    message: &M,
-    delivery: &Delivery,
-) -> Result<()> {
-    // An earlier sender may have died between sending it and saying so. In doubt, it is sent again.
-    if delivery.tries > 1 && topic.has(delivery.alert.at, |sent| sent == message).await {
-        return Ok(());
-    }
-    topic.publish(key, message).await
-}
-
-fn chat_text(alert: &AmberAlert) -> String {
-    let head = match alert.state {
-        AlertState::Raised => ":warning: Amber alert",
-        AlertState::Cleared => ":white_check_mark: Cleared",
-    };
-    format!("{head} for {}. {}", alert.component, alert.narrative)
 }

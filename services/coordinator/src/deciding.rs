@@ -54,6 +54,12 @@ impl Coordinator {
             .alert
             .as_ref()
             .is_some_and(|alert| alert.at.as_millisecond() < began as i64);
+        let suspension = self
+            .overrides
+            .in_force
+            .borrow()
+            .suspension(entry.name.as_str(), thymus_control::time(now))
+            .cloned();
         match (&entry.name, watch) {
             (Name::Component(_), _)
                 if entry.revision == 0
@@ -64,6 +70,9 @@ impl Coordinator {
                 sinks,
                 now,
             ),
+            (_, Some(watch)) if let Some(order) = &suspension => {
+                watch.suspend(entry, order, sinks, now)
+            }
             (Name::Rule(_), Some(watch)) => watch.judge(entry, sinks, now),
             (Name::Silence(_), Some(watch)) => watch.listen(entry, sinks, now),
             (_, None) if is_older && now >= began + RETIRE_AFTER => entry.retire(sinks, now),

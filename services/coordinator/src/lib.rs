@@ -18,6 +18,8 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use thymus_control::Sink;
 use thymus_faults::OptIn;
+use thymus_fleet::overrides::{self, Overrides};
+use thymus_fleet::pulse;
 use thymus_kafka::{Access, Holds, Kafka, StateLog, TopicSpec, Topics, TraceLog, until_ready};
 use thymus_privacy::{PrivacyConfig, Scanner};
 pub use thymus_service::WebhookConfig;
@@ -36,6 +38,7 @@ struct Coordinator {
     board: Arc<Board>,
     state: StateLog,
     reports: StateLog,
+    overrides: Overrides,
     courier: Courier,
     trace: TraceLog,
     settings: Settings,
@@ -84,6 +87,8 @@ pub fn topics(topics: &Topics, chaos: &OptIn) -> Vec<TopicSpec> {
         spec(topics.commands(), Holds::Trace, Access::ReadWrite),
         spec(topics.trace(), Holds::Trace, Access::Write),
         spec(topics.dead_letters(), Holds::Content, Access::Write),
+        pulse::topic(topics, Access::Write),
+        overrides::topic(topics, Access::Read),
         spec(
             thymus_fleet::state_topic(topics),
             Holds::State,
@@ -172,7 +177,8 @@ async fn connect(
     let follow = |topic: fn(&Topics) -> String, fold| {
         StateLog::follow(kafka, &cluster, &group, topic(kafka.topics()), fold)
     };
-    let (state, reports) = tokio::join!(
+    let (overrides, state, reports) = tokio::join!(
+        until_ready(started, || Overrides::follow(kafka, &cluster, &group)),
         until_ready(started, || follow(thymus_fleet::state_topic, board.clone())),
         until_ready(started, || follow(
             thymus_fleet::reports_topic,
@@ -192,11 +198,13 @@ async fn connect(
             .lifecycle()
             .background("chaos quotas", async move { leases.reap(&trace).await });
     }
+    pulse::beat(kafka, &trace, Arc::default());
     Arc::new(Coordinator {
         name,
         board,
         state,
         reports,
+        overrides,
         courier,
         trace,
         settings,

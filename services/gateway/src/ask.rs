@@ -9,6 +9,7 @@ use thymus_breaker::{Breaker, MOST_BREAKERS, Outcome, State, is_name};
 use thymus_faults::{Denial, Dice, Hit};
 use thymus_messages::ErrorCode;
 use thymus_pipeline::inject;
+use thymus_pulse::Ending;
 use thymus_service::Problem;
 
 use crate::Gateway;
@@ -34,21 +35,35 @@ pub(crate) struct Reported {
 
 impl Gateway {
     pub(crate) async fn check(&self, agent: Agent, component: &str) -> Result<Checked, Problem> {
-        let refused = |cause, seconds| Checked {
-            cause: Some(cause),
-            retry_after_seconds: Some(seconds),
-            ..Checked::default()
+        let refused = |ending, code, cause, seconds| {
+            self.tally
+                .tool_call(agent.name.as_deref(), component, ending, code);
+            Checked {
+                cause: Some(cause),
+                retry_after_seconds: Some(seconds),
+                ..Checked::default()
+            }
         };
         let breaker = self.breaker(component)?;
         if let Some(lock) = self.tripwire.lock_on(agent.name.as_deref()) {
-            return Ok(refused(Problem::from(lock).message, 60));
+            return Ok(refused(
+                Ending::Refused,
+                "lockdown",
+                Problem::from(lock).message,
+                60,
+            ));
         }
-        if let Some(reason) = agent.halted {
-            return Ok(refused(format!("the agent is {reason}"), 60));
+        if let Some(reason) = &agent.halted {
+            return Ok(refused(
+                Ending::Refused,
+                "halted",
+                format!("the agent is {reason}"),
+                60,
+            ));
         }
         Ok(match breaker.admit(agent.name.as_ref()).await {
             Ok(permit) => {
-                if let Some((hit, denial)) = self.fault_of(component, &agent) {
+                if let Some((hit, denial)) = self.fault_of(component, &breaker, &agent) {
                     let outcome = if denial == Denial::Blocked {
                         Outcome::Ignored
                     } else {
@@ -56,6 +71,8 @@ impl Gateway {
                     };
                     permit.finish(outcome, Duration::ZERO);
                     return Ok(refused(
+                        Ending::Failed,
+                        "chaos",
                         format!("the chaos experiment {} makes the call fail", hit.run()),
                         1,
                     ));
@@ -70,16 +87,22 @@ impl Gateway {
                     ..Checked::default()
                 }
             }
-            Err(open) => refused(open.cause.clone(), open.retry_after_seconds()),
+            Err(open) => refused(
+                Ending::Refused,
+                "breaker_open",
+                open.cause.clone(),
+                open.retry_after_seconds(),
+            ),
         })
     }
 
     /// The call does not pass here, so it can be refused, and neither delayed nor spoilt.
-    fn fault_of(&self, component: &str, agent: &Agent) -> Option<(Hit, Denial)> {
+    fn fault_of(&self, component: &str, breaker: &Breaker, agent: &Agent) -> Option<(Hit, Denial)> {
         let pick = || {
             inject::pick(
                 &self.faults,
                 component,
+                breaker,
                 agent.name.as_deref(),
                 Dice::new(0),
                 &HeaderMap::new(),
@@ -123,8 +146,17 @@ impl Gateway {
             self.breaker(component)?,
             time(report.duration_ms.unwrap_or(0.0) / 1e3)?,
         );
-        if matches!(outcome, Outcome::Failure { .. }) {
-            self.faults.note_real_failure(component);
+        let count = |ending, reason| {
+            self.tally
+                .tool_call(agent.name.as_deref(), component, ending, reason)
+        };
+        match outcome {
+            Outcome::Success => count(Ending::Succeeded, ""),
+            Outcome::Ignored => {}
+            _ => {
+                self.faults.note_real_failure(component);
+                count(Ending::Failed, "reported");
+            }
         }
         breaker.record_detached(ticket.transpose()?, agent.name.as_ref(), outcome, took);
         Ok(breaker.status().state)

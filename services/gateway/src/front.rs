@@ -10,9 +10,12 @@ use axum::response::Response;
 use http::{HeaderValue, Method, Request};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use thymus_breaker::Outcome;
 use thymus_pipeline::{Call, Refusal, Target, is_grpc, tunnel};
+use thymus_pulse::Ending;
 use thymus_service::auth::Right;
 use thymus_service::{Problem, Trace, TraceParent};
+use thymus_tripwire::{Catch, Screened};
 use tower::{Service, ServiceExt};
 
 use crate::Gateway;
@@ -95,13 +98,47 @@ async fn forward(
         agent.halted.is_none() && tripwire.lock_on(agent.name.as_deref()).is_none()
     });
     let goes_nowhere = !may_go || !matches!(target, Ok(Some(_)));
-    let (mut request, catch) = tripwire
+    let (request, catch) = tripwire
         .screen(request, goes_nowhere, |head| gateway.suspect(head))
         .await?;
-    let Agent {
+    let agent = agent?;
+    let (name, component) = (
+        agent.name.clone(),
+        target
+            .as_ref()
+            .ok()
+            .and_then(|target| Some(target.as_ref()?.component.clone())),
+    );
+    pass_on(gateway, request, catch, agent, target)
+        .await
+        .inspect_err(|refusal| {
+            let ending = if refusal.outcome() == Outcome::Ignored {
+                Ending::Refused
+            } else {
+                Ending::Failed
+            };
+            gateway.tally.tool_call(
+                name.as_deref(),
+                component
+                    .as_ref()
+                    .map_or("", |component| &component.config.name),
+                ending,
+                refusal.code(),
+            );
+        })
+}
+
+async fn pass_on(
+    gateway: &Gateway,
+    mut request: Request<Screened<Incoming>>,
+    catch: Catch,
+    Agent {
         name: agent,
         halted,
-    } = agent?;
+    }: Agent,
+    target: Result<Option<Target>, Refusal>,
+) -> Result<Response, Refusal> {
+    let tripwire = &gateway.tripwire;
     if let Some(lock) = tripwire.lock_on(agent.as_deref()) {
         return Err(Problem::from(lock).into());
     }
@@ -133,6 +170,7 @@ async fn forward(
             .faults
             .covers(&target.component.config.name)
             .then(|| gateway.faults.clone()),
+        tally: Some(gateway.tally.clone()),
         request: request.map(BodyExt::boxed_unsync),
         target,
         agent: agent.clone(),

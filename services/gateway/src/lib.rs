@@ -19,6 +19,7 @@ use thymus_breaker::{Breakers, Tuning};
 use thymus_faults::{Faults, OptIn};
 use thymus_kafka::{Access, Holds, Kafka, TopicSpec, Topics, TraceLog, until_ready};
 use thymus_pipeline::Components;
+use thymus_pulse::Tally;
 use thymus_service::auth::Auth;
 use thymus_service::{Gate, Health, Runtime};
 use thymus_tripwire::{Tripwire, TripwireConfig};
@@ -33,6 +34,7 @@ struct Gateway {
     tuning: Tuning,
     tripwire: Arc<Tripwire>,
     faults: Arc<Faults>,
+    tally: Arc<Tally>,
     /// Set once the fleet's state is read. Until then an open breaker, a halt or a lockdown could be missed, so nothing passes.
     trace: OnceLock<TraceLog>,
 }
@@ -53,7 +55,7 @@ pub fn group(topics: &Topics) -> String {
 /// Every topic that the gateway uses.
 pub fn topics(topics: &Topics, chaos: &OptIn) -> Vec<TopicSpec> {
     let trace = TopicSpec::new(topics.trace(), Holds::Trace, Access::Write);
-    [trace]
+    [trace, thymus_fleet::pulse::topic(topics, Access::Write)]
         .into_iter()
         .chain(thymus_fleet::topics(topics))
         .chain(thymus_tripwire::topics(topics, false))
@@ -79,6 +81,7 @@ impl Service {
             tuning,
             tripwire: Tripwire::new("gateway", &replica, tripwire)?,
             faults: Faults::new("gateway", chaos),
+            tally: Arc::default(),
             trace: OnceLock::new(),
         });
         let this = Self {
@@ -153,6 +156,7 @@ impl Gateway {
             )),
             self.tripwire.join(kafka, &cluster, &group, &trace, started),
         );
+        thymus_fleet::pulse::beat(kafka, &trace, self.tally.clone());
         let _ = self.trace.set(trace);
         started.open();
     }

@@ -51,6 +51,9 @@ pub struct RouterConfig {
     /// How long a Kafka task waits for its backend before it is parked.
     #[serde(with = "humantime_serde")]
     pub park_after: Duration,
+    /// How long a Kafka task goes unanswered before the console shows it as stuck.
+    #[serde(with = "humantime_serde")]
+    pub stuck_after: Duration,
     /// How many Kafka tasks are in hand at once, per lane. Each further 32 KiB counts as another.
     pub window: u32,
     /// How many HTTP and gRPC calls are in hand at once, counted the same way.
@@ -74,6 +77,7 @@ impl Default for RouterConfig {
             reply_topics: Vec::new(),
             agent_topics: BTreeMap::new(),
             park_after: Duration::from_millis(200),
+            stuck_after: Duration::from_secs(30),
             window: 256,
             max_calls: 4096,
         }
@@ -195,6 +199,7 @@ impl RouterConfig {
             ("call_deadline", self.call_deadline),
             ("call_wait", self.call_wait),
             ("park_after", self.park_after),
+            ("stuck_after", self.stuck_after),
         ] {
             ensure!(
                 !time.is_zero() && time <= LONGEST_WAIT,

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
 use prost::Message;
-use thymus_messages::{Sensor, Task, TaskResult, limits};
-use thymus_models::{ChatRequest, Completion};
+use thymus_messages::{Sensor, Task, limits};
+use thymus_models::ChatRequest;
 use thymus_proto::v1::router_server::{self, RouterServer};
 use thymus_proto::v1::stream_event::Event;
 use thymus_proto::v1::{self, StreamEvent};
+use thymus_service::Problem;
 use thymus_service::auth::Right;
-use thymus_service::{Problem, TraceParent};
 use tonic::service::Routes;
 use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status};
 
 use crate::door::{Door, Pass};
-use crate::job::{self, Refusal};
+use crate::job::Refusal;
 use crate::run::{Run, Via};
 use crate::streaming::{Piece, Streaming};
 
@@ -59,7 +59,7 @@ async fn begin(request: Request<v1::Task>) -> Result<(Run<ChatRequest>, Pass), S
     let (metadata, extensions, task) = request.into_parts();
     let mut pass = pass_in(&extensions)?;
     pass.grow_to(task.encoded_len())?;
-    let (parent, tripwire) = (TraceParent::of(metadata.as_ref()), &pass.router.tripwire);
+    let tripwire = &pass.router.tripwire;
     let (bytes, task) = (task.encode_to_vec(), Task::try_from(task));
     let clues = tripwire.search_message(&bytes, Sensor::Body, || {
         serde_json::to_value(task.as_ref().ok()?).ok()
@@ -73,20 +73,11 @@ async fn begin(request: Request<v1::Task>) -> Result<(Run<ChatRequest>, Pass), S
         suspect
     };
     tripwire.weigh(clues, suspect).await?;
-    let mut task = task.map_err(|bad| Status::invalid_argument(bad.message))?;
-    task.agent = pass.caller.agent(task.agent);
-    let (mut terms, chat) = job::split(task, job::fresh_id);
-    terms.from_chaos = metadata.contains_key(thymus_faults::EXPERIMENT_HEADER);
-    let mut run = Run::begin(
-        pass.router.clone(),
-        Via::Grpc,
-        parent,
-        pass.weight(),
-        terms,
-        chat,
-    );
-    run.note_http_headers(metadata.as_ref());
-    Ok((run, pass))
+    let task = task.map_err(|bad| Status::invalid_argument(bad.message))?;
+    Ok((
+        Run::of_task(&pass, Via::Grpc, metadata.as_ref(), task),
+        pass,
+    ))
 }
 
 struct Service;
@@ -97,17 +88,7 @@ impl router_server::Router for Service {
 
     async fn run(&self, request: Request<v1::Task>) -> Result<Response<v1::TaskResult>, Status> {
         let (mut run, _pass) = begin(request).await?;
-        if run.job.terms.critical {
-            return Ok(Response::new(run.verified().await.result.into()));
-        }
-        let result = match run.answer::<Completion>().await {
-            Ok((answer, attempt)) => TaskResult {
-                output: Some(answer.text),
-                ..run.answered(attempt, answer.usage, answer.finish_reason, None)
-            },
-            Err(refusal) => run.refused(refusal),
-        };
-        Ok(Response::new(result.into()))
+        Ok(Response::new(run.whole_result().await.into()))
     }
 
     async fn stream(

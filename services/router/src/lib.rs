@@ -29,7 +29,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use thymus_breaker::{Breakers, Tuning};
 use thymus_faults::{Faults, OptIn};
+use thymus_fleet::overrides::{self, Overrides};
+use thymus_fleet::pulse;
 use thymus_kafka::{Access, Holds, Kafka, Results, TopicSpec, Topics, TraceLog, until_ready};
+use thymus_pulse::Tally;
 use thymus_service::{Gate, Health, Runtime};
 use thymus_tripwire::{Tripwire, TripwireConfig};
 
@@ -47,6 +50,8 @@ struct Router {
     tripwire: Arc<Tripwire>,
     faults: Arc<Faults>,
     verifier: critical::Line,
+    overrides: Overrides,
+    tally: Arc<Tally>,
     trace: TraceLog,
 }
 
@@ -65,6 +70,20 @@ pub fn group(topics: &Topics) -> String {
     topics.named("router")
 }
 
+/// Each of its consumer groups, with the topics that it works through.
+pub fn queues(config: &RouterConfig, topics: &Topics, chaos: &OptIn) -> Vec<(String, Vec<String>)> {
+    let parked = policy::Lane::ALL.map(|lane| {
+        (
+            kafka::parked_group(topics, lane),
+            vec![kafka::parked_topic(topics, lane)],
+        )
+    });
+    [(group(topics), kafka::task_topics(config, topics, chaos))]
+        .into_iter()
+        .chain(parked)
+        .collect()
+}
+
 /// Every topic that the router uses.
 pub fn topics(config: &RouterConfig, topics: &Topics, chaos: &OptIn) -> Vec<TopicSpec> {
     let work = kafka::task_topics(config, topics, chaos).into_iter();
@@ -74,7 +93,11 @@ pub fn topics(config: &RouterConfig, topics: &Topics, chaos: &OptIn) -> Vec<Topi
     let state = [sessions::topic(topics), budget::topic(topics)];
     work.map(|name| TopicSpec::new(name, Holds::Work, Access::Read))
         .chain(content.map(|name| TopicSpec::new(name, Holds::Content, Access::Write)))
-        .chain([TopicSpec::new(topics.trace(), Holds::Trace, Access::Write)])
+        .chain([
+            TopicSpec::new(topics.trace(), Holds::Trace, Access::Write),
+            pulse::topic(topics, Access::Write),
+            overrides::topic(topics, Access::Read),
+        ])
         .chain(state.map(|name| TopicSpec::new(name, Holds::State, Access::ReadWrite)))
         .chain(policy::Lane::ALL.map(|lane| {
             TopicSpec::new(
@@ -141,7 +164,8 @@ impl Service {
         let outbox = until_ready(started, || Results::open(kafka, &config.reply_topics)).await;
         started.close("reading the state topics");
         let tripwire = self.door.tripwire.clone();
-        let (_, (), (), sessions, budgets) = tokio::join!(
+        let (overrides, _, (), (), sessions, budgets) = tokio::join!(
+            until_ready(started, || Overrides::follow(kafka, &cluster, &group)),
             tripwire.join(kafka, &cluster, &group, &trace, started),
             until_ready(started, || thymus_fleet::join(
                 kafka,
@@ -172,8 +196,11 @@ impl Service {
             tripwire,
             faults: self.faults.clone(),
             verifier: critical::Line::new(kafka, &cluster),
+            overrides,
+            tally: Arc::default(),
             trace,
         });
+        pulse::beat(kafka, &router.trace, router.tally.clone());
         self.door.open(router.clone());
         kafka::consume(kafka, &cluster, &self.health, config, router, outbox)?;
         started.open();

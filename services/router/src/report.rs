@@ -3,11 +3,12 @@
 use thymus_kafka::Entry;
 use thymus_messages::{ErrorCode, Route, TaskResult, TraceKind, Usage};
 use thymus_models::BackendConfig;
+use thymus_pulse::{Ending, Note, Sum, Work};
 
 use crate::job::Refusal;
 use crate::metrics;
 use crate::operation::Request;
-use crate::run::{Attempt, Run};
+use crate::run::{Attempt, Run, SPENT};
 
 impl<R: Request> Run<R> {
     /// Where the request went and why.
@@ -97,6 +98,14 @@ impl<R: Request> Run<R> {
         }
     }
 
+    /// Ends a run with an operator's answer.
+    pub fn answered_by_hand(&self, output: String) -> TaskResult {
+        TaskResult {
+            output: Some(output),
+            ..self.end(self.result(None), None)
+        }
+    }
+
     /// Ends a run that got no answer.
     pub fn refused(&self, refusal: Refusal) -> TaskResult {
         self.end(self.result(None), Some(refusal))
@@ -110,6 +119,39 @@ impl<R: Request> Run<R> {
         };
         self.report(&result, code);
         result
+    }
+
+    fn count(&self, result: &TaskResult, code: Option<ErrorCode>) {
+        let is_broke = self
+            .grounded_for
+            .as_deref()
+            .is_some_and(|why| why.starts_with(SPENT));
+        let (ending, reason) = match code {
+            None if is_broke => (Ending::Succeeded, ErrorCode::BudgetExceeded.as_str()),
+            None => (Ending::Succeeded, ""),
+            Some(code) => (Ending::Refused, code.as_str()),
+        };
+        let target = result
+            .route
+            .backend
+            .as_deref()
+            .unwrap_or_else(|| self.preferred());
+        let note = Note {
+            agent: self.agent.as_deref(),
+            target,
+            work: Work::Task,
+            ending,
+            reason,
+            locality: result.route.locality,
+        };
+        self.router.tally.add(
+            note,
+            Sum {
+                count: 1,
+                cost_usd: result.cost_usd.unwrap_or_default(),
+                overhead_us: result.overhead_us,
+            },
+        );
     }
 
     /// Nothing that the caller wrote gets past here but its id and its agent, and those only if they hold no secret.
@@ -142,6 +184,7 @@ impl<R: Request> Run<R> {
             if route.sensitive { "true" } else { "false" },
         ];
         metrics::TASKS.with_label_values(&labels).inc();
+        self.count(result, code);
         metrics::OVERHEAD
             .with_label_values(&[door])
             .observe(self.overhead.as_secs_f64());

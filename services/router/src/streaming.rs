@@ -66,7 +66,7 @@ impl Streaming {
             Ok(Some(Ok(chunk))) => return Some(Piece::Chunk(chunk)),
             Ok(None) => None,
             Ok(Some(Err(error))) => {
-                attempt.mark_failed(&error);
+                self.run.mark_failed(attempt, &error);
                 // Its own pass was used when it began well, so breaking off counts as another call.
                 let pass = attempt
                     .station()

@@ -81,6 +81,7 @@ pub fn topics(config: &SentinelConfig, topics: &Topics) -> Vec<TopicSpec> {
         spec(topics.trace(), Holds::Trace, Access::Write),
         spec(topics.dead_letters(), Holds::Content, Access::Write),
         spec(vault_topic(topics), Holds::State, Access::ReadWrite),
+        thymus_fleet::pulse::topic(topics, Access::Write),
     ];
     let watched = config
         .watch_topics
@@ -179,6 +180,7 @@ async fn connect(kafka: Kafka, settings: Settings, started: &Gate) -> Arc<Sentin
             |_, _| ()
         )),
     );
+    thymus_fleet::pulse::beat(&kafka, &trace, Arc::default());
     Arc::new(Sentinel {
         settings,
         kafka,

@@ -105,13 +105,7 @@ impl Desk {
     pub(crate) async fn take_in(self: &Arc<Self>, health: &Health, started: &Gate) -> Result<()> {
         let (topics, group) = (self.kafka.topics(), crate::group(self.kafka.topics()));
         // Each has a consumer of its own, so that a backlog of requests does not hold critical tasks up.
-        for (group, topic) in [
-            (group.clone(), topics.verification_requests()),
-            (
-                format!("{group}.tasks"),
-                verification::submissions_topic(topics),
-            ),
-        ] {
+        for (group, topic) in crate::queues(topics) {
             let subscription = Subscription {
                 group,
                 topics: vec![topic],

@@ -63,6 +63,18 @@ pub fn group(topics: &Topics) -> String {
     topics.named("verifier")
 }
 
+/// Each of its consumer groups, with the topic that it works through.
+pub fn queues(topics: &Topics) -> [(String, String); 2] {
+    let group = group(topics);
+    [
+        (group.clone(), topics.verification_requests()),
+        (
+            format!("{group}.tasks"),
+            thymus_fleet::verification::submissions_topic(topics),
+        ),
+    ]
+}
+
 fn state_topic(topics: &Topics) -> String {
     topics.named("internal.verifier.state")
 }
@@ -78,6 +90,7 @@ pub fn topics(reply_topics: &[String], topics: &Topics, chaos: &OptIn) -> Vec<To
         spec(dossier::topic(topics), Holds::Work, Access::ReadWrite),
         spec(state_topic(topics), Holds::State, Access::ReadWrite),
         spec(topics.trace(), Holds::Trace, Access::Write),
+        thymus_fleet::pulse::topic(topics, Access::Write),
     ];
     own.into_iter()
         .chain(written.map(|name| spec(name, Holds::Content, Access::Write)))
@@ -194,6 +207,7 @@ async fn connect(
         Semaphore::new(config.concurrency as usize),
         Semaphore::new(FETCHES_AT_ONCE),
     );
+    thymus_fleet::pulse::beat(&kafka, &trace, Arc::default());
     Arc::new(Desk {
         config,
         retention: around.content_retention,

@@ -9,6 +9,9 @@ use thymus_kafka::{Access, Holds, TopicSpec, Topics};
 pub use self::board::{Board, restore_quota};
 pub use self::target::obey;
 
+/// The name of the experiments that make one component fail, which responders may start and stop.
+pub const SIMULATION: &str = "simulate-failure";
+
 /// Holds the leases, and the orders about them.
 pub fn leases_topic(topics: &Topics) -> String {
     topics.named("internal.chaos.leases")
@@ -17,6 +20,11 @@ pub fn leases_topic(topics: &Topics) -> String {
 /// Holds what each lease has done on each replica.
 pub fn hits_topic(topics: &Topics) -> String {
     topics.named("internal.chaos.hits")
+}
+
+/// Holds each run's report.
+pub fn runs_topic(topics: &Topics) -> String {
+    topics.named("internal.chaos.runs")
 }
 
 /// The topics that `service` uses as a target. There are none unless it has opted in.

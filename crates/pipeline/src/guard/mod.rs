@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use http::Response;
+use http::{Response, StatusCode};
 use http_body_util::BodyExt;
 use thymus_breaker::{Outcome, Permit};
+use thymus_pulse::{Ending, Tally};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout};
 use tower::{Service, ServiceExt};
@@ -55,10 +56,12 @@ where
                 Upload::watch(call.request.body_mut(), component.config.max_request_bytes)?;
             let mut pass = Pass::take(component, call.agent.as_ref()).await?;
             let (method, began) = (call.request.method().clone(), Instant::now());
+            let tally = call.tally.take().map(|tally| (tally, call.agent.clone()));
             let answered = timeout(limit, inner.oneshot(call)).await;
             pass.took = began.elapsed();
             match answered.unwrap_or(Err(Refusal::Timeout(limit))) {
                 Ok(response) => {
+                    pass.entry = tally.map(|(tally, agent)| (tally, agent, response.status()));
                     let judge = Judge::new(&method, response.status(), response.headers());
                     Ok(
                         response
@@ -81,6 +84,8 @@ pub(crate) struct Pass {
     permit: Option<Permit>,
     /// Until the response began.
     pub took: Duration,
+    /// Where it is counted, for whom, and its response's status.
+    entry: Option<(Arc<Tally>, Option<Arc<str>>, StatusCode)>,
     _slot: OwnedSemaphorePermit,
 }
 
@@ -99,6 +104,7 @@ impl Pass {
             component,
             permit: Some(permit),
             took: Duration::ZERO,
+            entry: None,
             _slot: slot,
         })
     }
@@ -112,6 +118,27 @@ impl Pass {
         if let Some(permit) = self.permit.take() {
             permit.finish(outcome, self.took);
             self.component.meters.count(outcome, self.took);
+            self.tally(outcome);
+        }
+    }
+
+    fn tally(&self, outcome: Outcome) {
+        let Some((tally, agent, status)) = &self.entry else {
+            return;
+        };
+        let count = |ending, reason: &str| {
+            tally.tool_call(
+                agent.as_deref(),
+                &self.component.config.name,
+                ending,
+                reason,
+            )
+        };
+        match outcome {
+            Outcome::Success => count(Ending::Succeeded, ""),
+            Outcome::Ignored => {}
+            _ if status.is_success() => count(Ending::Failed, "error_in_response"),
+            _ => count(Ending::Failed, &format!("http_{}", status.as_str())),
         }
     }
 }

@@ -42,6 +42,7 @@ struct Ready {
     sentinel: String,
     verifier: String,
     chaos: String,
+    console: String,
     backends: Vec<String>,
 }
 
@@ -56,6 +57,7 @@ impl Ready {
             sentinel,
             verifier,
             chaos,
+            console,
             ..
         } = self;
         let models = match &self.backends[..] {
@@ -64,7 +66,7 @@ impl Ready {
         };
         format!(
             "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, breaker {breaker}, sentinel {sentinel}, verifier {verifier}, chaos {chaos}\n\
-             Models: {models}\nTry: thymus send --prompt 'Say hello'"
+             HUD: {console}\nModels: {models}\nTry: thymus send --prompt 'Say hello'"
         )
     }
 }
@@ -124,6 +126,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
         sentinel: supervisor.runtime.url(config.sentinel.listen),
         verifier: supervisor.runtime.url(config.verifier.listen),
         chaos: supervisor.runtime.url(config.chaos.listen),
+        console: supervisor.runtime.url(config.console.listen),
         backends: config
             .router
             .backends

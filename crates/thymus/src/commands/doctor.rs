@@ -60,6 +60,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
                 Service::Sentinel => doctor.decoys(&config)?,
                 Service::Verifier => doctor.verifier(&config).await?,
                 Service::Chaos => doctor.chaos(&config)?,
+                Service::Console => doctor.console(&config).await?,
             }
         }
     }
@@ -129,6 +130,21 @@ impl Doctor<'_> {
             )
         })
         .map(drop)
+    }
+
+    async fn console(&mut self, config: &Config) -> Result<()> {
+        let checked = config
+            .console_surroundings()
+            .and_then(|around| config.console.check(around));
+        self.check("console", checked, |()| {
+            "the settings make sense; the other services are not called".to_owned()
+        })?;
+        if let Some(narrator) = &config.console.narrator {
+            self.check("narrator", probe(narrator).await, |_| {
+                format!("{} answers", narrator.model)
+            })?;
+        }
+        Ok(())
     }
 
     async fn verifier(&mut self, config: &Config) -> Result<()> {

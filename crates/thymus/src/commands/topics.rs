@@ -87,13 +87,17 @@ fn print_acls(options: &Options, config: &Config, service: Service, principal: &
     let topics = specs
         .iter()
         .map(|spec| ("topic", &spec.name, "literal", spec.operations()));
-    let for_chaos = chaos_acls(config, service, &names);
-    let for_chaos = for_chaos
+    let further = [
+        chaos_acls(config, service, &names),
+        lag_acls(config, service, &names),
+    ]
+    .concat();
+    let further = further
         .iter()
         .map(|(resource, name, pattern, operations)| (*resource, name, *pattern, *operations));
     for (resource, name, pattern, operations) in topics
         .chain([("group", &group, "prefixed", &["Read"][..])])
-        .chain(for_chaos)
+        .chain(further)
     {
         let row = json!({
             "service": service.name(), "principal": principal, "resource": resource,
@@ -115,12 +119,32 @@ fn print_acls(options: &Options, config: &Config, service: Service, principal: &
     Ok(())
 }
 
-/// What experiments need besides, by what has opted in: each a resource, its name, the pattern and the operations.
-fn chaos_acls(
-    config: &Config,
-    service: Service,
-    names: &Topics,
-) -> Vec<(&'static str, String, &'static str, &'static [&'static str])> {
+/// A resource, its name, the pattern and the operations.
+type Acl = (&'static str, String, &'static str, &'static [&'static str]);
+
+/// What the console needs to show how far thymus's own groups are behind.
+fn lag_acls(config: &Config, service: Service, names: &Topics) -> Vec<Acl> {
+    let (queues, inputs) = (
+        config
+            .queues(names)
+            .into_iter()
+            .filter(|_| service == Service::Console),
+        config.inputs(names),
+    );
+    let resources = queues.flat_map(|(_, group, topics)| {
+        topics
+            .into_iter()
+            .map(|topic| ("topic", topic))
+            .chain([("group", group)])
+    });
+    resources
+        .filter(|(_, name)| !inputs.contains(name))
+        .map(|(resource, name)| (resource, name, "literal", &["Describe"][..]))
+        .collect()
+}
+
+/// What experiments need besides, by what has opted in.
+fn chaos_acls(config: &Config, service: Service, names: &Topics) -> Vec<Acl> {
     let (mut acls, opt_in) = (Vec::<(_, _, _, &[_])>::new(), config.chaos.opt_in());
     if opt_in.quotas && matches!(service, Service::Chaos | Service::Breaker) {
         acls.push((

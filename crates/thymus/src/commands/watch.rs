@@ -1,13 +1,17 @@
 //! `thymus watch`: prints a topic.
 
-use anyhow::Result;
-use serde_json::{Map, Value, json};
-use thymus_kafka::{Kafka, Record, Start, Tail, Tailed};
+use std::time::Duration;
 
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use thymus_kafka::{Start, Tail, Tailed};
+
+use crate::api::Api;
 use crate::cli::Options;
 use crate::config::Config;
 use crate::exit::Outcome;
 use crate::output;
+use crate::services::Service;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,14 +32,15 @@ pub struct Args {
 }
 
 pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
+    if Api::is_only_way(options) {
+        return through_console(options, args).await;
+    }
     let kafka = Config::load_for_client(options)?.connect()?;
     let cluster = kafka.cluster().await?;
     let prefixed = Some(kafka.topics().named(&args.topic)).filter(|name| {
         cluster.topics.contains_key(name) && !cluster.topics.contains_key(&args.topic)
     });
     let topic = prefixed.unwrap_or(args.topic);
-    // A dead letter's reason is in its headers.
-    let envelope = args.envelope || topic == kafka.topics().dead_letters();
     let mut tail = Tail::open(
         &kafka,
         &cluster,
@@ -52,9 +57,11 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     while args.count != Some(printed) {
         match tail.next().await? {
             Tailed::Record(record) => {
-                output::print(options, &show(&kafka, &record, envelope).await, |shown| {
-                    format!("# {}\n{shown:#}", record.position())
-                })?;
+                output::print(
+                    options,
+                    &kafka.show(&record, args.envelope).await,
+                    |shown| format!("# {}\n{shown:#}", record.position()),
+                )?;
                 printed += 1;
             }
             Tailed::Lost(records) => {
@@ -70,24 +77,38 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     Ok(Outcome::passed_if(whole))
 }
 
-/// Whatever is not a JSON object gets an envelope, so that each line is one.
-async fn show(kafka: &Kafka, record: &Record, envelope: bool) -> Value {
-    let text = |bytes: &[u8]| Value::from(String::from_utf8_lossy(bytes));
-    let (value, undecodable) = match kafka.codec().decode_any(record.value.as_deref()).await {
-        Ok(message) if message.is_object() && !envelope => return message,
-        Ok(message) => (message, None),
-        Err(bad) => (
-            record.value.as_deref().map_or(Value::Null, text),
-            record.value.is_some().then_some(bad.message),
-        ),
-    };
-    let headers: Map<_, _> = record
-        .headers
-        .iter()
-        .map(|(name, value)| (name.clone(), text(value)))
-        .collect();
-    json!({
-        "topic": &*record.topic, "partition": record.partition, "offset": record.offset,
-        "key": record.key.as_deref().map(text), "headers": headers, "value": value, "undecodable": undecodable,
-    })
+async fn through_console(options: &Options, args: Args) -> Result<Outcome> {
+    const LINE_BYTES: usize = 8 * thymus_messages::limits::MESSAGE_BYTES;
+    let api = Api::of(Service::Console, options)?.with_patience(Duration::from_secs(365 * 86_400));
+    let query = format!(
+        "new={}&exit_at_end={}&envelope={}",
+        args.new, args.exit_at_end, args.envelope
+    );
+    let (mut response, mut unread, mut printed) = (
+        api.open(&["topics", &args.topic], Some(&query)).await?,
+        Vec::new(),
+        0,
+    );
+    while args.count != Some(printed) {
+        let Some(end) = unread.iter().position(|byte| *byte == b'\n') else {
+            ensure!(
+                unread.len() < LINE_BYTES,
+                "that is not a console's answer; check THYMUS_URL"
+            );
+            unread.extend(response.chunk().await.ok().flatten().context(
+                "the console ended the stream; it may be restarting, or the token is gone",
+            )?);
+            continue;
+        };
+        match serde_json::from_slice(&Vec::from_iter(unread.drain(..=end))) {
+            Ok(Value::Null) => break,
+            Ok(shown) => {
+                output::print(options, &shown, |shown| format!("{shown:#}"))?;
+                printed += 1;
+            }
+            // An empty line keeps the connection alive.
+            Err(_) => {}
+        }
+    }
+    Ok(Outcome::Passed)
 }

@@ -1,4 +1,4 @@
-//! Two doors to an injector. Anyone who may view sees the reports, and only an operator breaks or stops anything.
+//! Two doors to an injector. Anyone who may view sees the reports, and only an operator breaks or stops anything but a simulation.
 
 pub mod grpc;
 pub mod rest;

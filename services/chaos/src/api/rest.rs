@@ -12,12 +12,12 @@ use http::{HeaderMap, Uri, header};
 use serde_json::{Value, json};
 use thymus_messages::{ErrorCode, Fields};
 use thymus_service::auth::Right;
-use thymus_service::{Problem, read_all, read_json};
+use thymus_service::{Problem, read_all, read_json, seen_through};
 
 use super::{Door, MOST_BYTES, too_large};
 use crate::Report;
 
-const ROUTES: &str = "the routes are GET and POST /v1/experiments, POST /v1/experiments/stop, GET /v1/experiments/ID and /ID/junit, and POST /v1/experiments/ID/adjust and /ID/stop";
+const ROUTES: &str = "the routes are GET and POST /v1/experiments, POST /v1/experiments/stop, GET /v1/experiments/ID and /ID/junit, POST /v1/experiments/ID/adjust and /ID/stop, and POST /v1/components/NAME/simulate-failure and /restore";
 
 pub(crate) fn routes(door: Arc<Door>) -> Router {
     let unknown = || async { Problem::new(ErrorCode::NotFound, ROUTES) };
@@ -28,6 +28,8 @@ pub(crate) fn routes(door: Arc<Door>) -> Router {
         .route("/v1/experiments/{id}/junit", get(junit))
         .route("/v1/experiments/{id}/adjust", post(adjust))
         .route("/v1/experiments/{id}/stop", post(stop))
+        .route("/v1/components/{name}/simulate-failure", post(simulate))
+        .route("/v1/components/{name}/restore", post(restore))
         .fallback(unknown)
         .method_not_allowed_fallback(unknown)
         .with_state(door)
@@ -118,5 +120,36 @@ async fn stop(
     let (injector, caller) = door.enter(&headers, Right::Operate)?;
     Ok(Json(
         json!({"stopped": injector.stop(id.as_ref().map(|id| id.as_str()), &caller.name).await?}),
+    ))
+}
+
+async fn simulate(
+    State(door): State<Arc<Door>>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Report>, Problem> {
+    let (injector, caller) = door.enter(&headers, Right::Respond)?;
+    caller.check_component(&name)?;
+    let mut fields = Fields::new(read_json(body).await?)?;
+    fields.only(&["duration"])?;
+    seen_through(
+        injector
+            .clone()
+            .simulate(name, fields.duration("duration")?, caller.name),
+    )
+    .await
+    .map(Json)
+}
+
+async fn restore(
+    State(door): State<Arc<Door>>,
+    Path(name): Path<String>,
+    headers: HeaderMap,
+) -> Result<Json<Value>, Problem> {
+    let (injector, caller) = door.enter(&headers, Right::Respond)?;
+    caller.check_component(&name)?;
+    Ok(Json(
+        json!({"stopped": injector.end_simulation(&name, &caller.name).await?}),
     ))
 }

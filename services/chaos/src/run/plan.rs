@@ -88,7 +88,13 @@ impl Plan {
             rounds: Vec::new(),
             recover_within: experiment.recover_within.unwrap_or(RECOVER_WITHIN),
         };
-        plan.add_steps(injector, experiment.steps, dry_run).await?;
+        plan.add_steps(
+            injector,
+            experiment.steps,
+            dry_run,
+            experiment.takes_any_name,
+        )
+        .await?;
         plan.report.started_at = Timestamp::now();
         plan.report.updated_at = plan.report.started_at;
         Ok(plan)
@@ -99,6 +105,7 @@ impl Plan {
         injector: &Injector,
         all: Vec<crate::experiment::Step>,
         dry_run: bool,
+        takes_any_name: bool,
     ) -> Result<(), Problem> {
         let (mut planned, mut longest, mut taken) = (Duration::ZERO, Duration::ZERO, Vec::new());
         for (index, step) in all.into_iter().enumerate() {
@@ -122,6 +129,7 @@ impl Plan {
                     injector,
                     seed,
                     dry_run,
+                    takes_any_name,
                 },
                 step,
             )

@@ -57,6 +57,11 @@ pub(super) fn plan(fault: CallFault, setting: &Setting<'_>) -> Result<Planned, P
     );
     let mut callers = match fault.component.as_str() {
         "*" => settings.callers.clone(),
+        name if setting.takes_any_name => [(
+            name.to_owned(),
+            caller_of(&settings, name).unwrap_or("gateway"),
+        )]
+        .into(),
         name => [(name.to_owned(), caller_of(&settings, name)?)].into(),
     };
     callers.retain(|name, _| is_listed(&settings.config.components, name));

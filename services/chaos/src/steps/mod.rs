@@ -29,6 +29,7 @@ pub(crate) struct Setting<'a> {
     pub injector: &'a Injector,
     pub seed: u64,
     pub dry_run: bool,
+    pub takes_any_name: bool,
 }
 
 pub(crate) struct Planned {

@@ -99,7 +99,13 @@ impl coordinator_server::Coordinator for Door {
 }
 
 impl From<BreakerView> for v1::BreakerView {
-    fn from(view: BreakerView) -> Self {
+    fn from(
+        BreakerView {
+            standing: view,
+            replicas,
+            open_replicas,
+        }: BreakerView,
+    ) -> Self {
         Self {
             component: view.component,
             state: view.state.as_str().to_owned(),
@@ -108,8 +114,8 @@ impl From<BreakerView> for v1::BreakerView {
             only_agent: view.only_agent.unwrap_or_default(),
             retry_at: view.retry_at.map(to_timestamp),
             backup: view.backup.unwrap_or_default(),
-            replicas: view.replicas,
-            open_replicas: view.open_replicas,
+            replicas,
+            open_replicas,
         }
     }
 }

@@ -52,11 +52,12 @@ impl Coordinator {
         reason: String,
     ) -> Result<BreakerView, Problem> {
         let order = self.read_order(component, verb, backup)?;
-        if !caller.may_act_on(component)
-            || (order == Order::HoldClosed && caller.role != Role::Operator)
-        {
-            let fix = "the token's `components` lacks this one, or it is not an operator's, which `hold` needs";
-            return Err(Problem::new(ErrorCode::Forbidden, fix));
+        caller.check_component(component)?;
+        if order == Order::HoldClosed && caller.role != Role::Operator {
+            return Err(Problem::new(
+                ErrorCode::Forbidden,
+                "only an operator may hold a breaker closed",
+            ));
         }
         if reason.len() > REASON_BYTES {
             return Err(Problem::invalid(format!(

@@ -120,7 +120,8 @@ impl BreakerConfig {
             .map(drop)
     }
 
-    pub(crate) fn rules(&self) -> Result<Vec<Rule>> {
+    /// The metric rules, with their defaults filled in.
+    pub fn rules(&self) -> Result<Vec<Rule>> {
         ensure!(
             (0.0..=1.0).contains(&self.quorum),
             "breaker.quorum must be from 0 to 1"

@@ -15,7 +15,7 @@ use thymus_messages::Usd;
 use tokio::sync::Notify;
 
 use self::ledger::{AccountId, Ledger};
-use crate::BudgetConfig;
+use crate::{BudgetConfig, Router};
 
 /// With a `*` budget, callers choose the names, and each name takes memory.
 const MOST_ACCOUNTS: usize = 200_000;
@@ -75,6 +75,31 @@ fn accounts(agent: &str, budget: &BudgetConfig, now: Timestamp) -> [(AccountId, 
 
 fn period(id: &str) -> &str {
     id.split_once('/').map_or(id, |(period, _)| period)
+}
+
+impl Router {
+    /// `budget`, as operators have topped it up or suspended it for `agent`.
+    pub(crate) fn relieved(&self, agent: &str, budget: &BudgetConfig) -> BudgetConfig {
+        let relief = self
+            .overrides
+            .in_force
+            .borrow()
+            .relief(agent, Timestamp::now());
+        let raised = |limit: Option<Usd>, more| {
+            limit.map(|limit| {
+                if relief.suspended {
+                    Usd::MOST
+                } else {
+                    limit + more
+                }
+            })
+        };
+        BudgetConfig {
+            daily_usd: raised(budget.daily_usd, relief.today),
+            monthly_usd: raised(budget.monthly_usd, relief.this_month),
+            ..budget.clone()
+        }
+    }
 }
 
 impl Budgets {

@@ -91,9 +91,13 @@ impl Handler for Tasks {
         if let Some(reason) = self.parked_in.and_then(|_| parking::grounded_for(record)) {
             run.ground(reason);
         }
-        let may_move = self.parked_in.is_none() || parking::may_move(record);
-        let mut visit = Visit::new(desk, record, turn, run, may_move);
-        let result = match visit.serve(self.parked_in).await {
+        if self.parked_in.is_some() {
+            run.job
+                .reasons
+                .push("wait: the task was parked until a backend could take it".to_owned());
+        }
+        let mut visit = Visit::new(desk, record, turn, run, self.parked_in);
+        let result = match visit.serve_unless_overruled(self.parked_in).await {
             Ok(End::Answered(result)) if visit.run.job.terms.critical => {
                 match Box::pin(visit.run.hand_over(&result)).await {
                     Ok(()) => return Ok(()),

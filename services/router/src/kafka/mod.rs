@@ -5,6 +5,7 @@
 
 mod backlog;
 mod handler;
+mod overrule;
 mod parking;
 mod visit;
 
@@ -23,6 +24,10 @@ use crate::{Router, RouterConfig};
 
 pub(crate) fn parked_topic(topics: &Topics, lane: Lane) -> String {
     topics.named(&format!("internal.router.parked.{}", lane.name()))
+}
+
+pub(crate) fn parked_group(topics: &Topics, lane: Lane) -> String {
+    format!("{}.parked.{}", crate::group(topics), lane.name())
 }
 
 pub(crate) fn task_topics(config: &RouterConfig, topics: &Topics, chaos: &OptIn) -> Vec<String> {
@@ -54,15 +59,14 @@ pub(crate) fn consume(
             },
         )
     };
-    let group = crate::group(kafka.topics());
     let fresh = consumer(
-        group.clone(),
+        crate::group(kafka.topics()),
         task_topics(config, kafka.topics(), router.faults.opt_in()),
     )?;
     let (mut parked, mut lanes) = (Vec::new(), Vec::new());
     for lane in Lane::ALL {
         let consumer = consumer(
-            format!("{group}.parked.{}", lane.name()),
+            parked_group(kafka.topics(), lane),
             vec![parked_topic(kafka.topics(), lane)],
         )?;
         lanes.push(Parking::start(

@@ -26,6 +26,7 @@ const DEADLINE: &str = "thymus-deadline";
 const TICKET: &str = "thymus-ticket";
 const GROUNDED: &str = "thymus-grounded";
 const MOVES: &str = "thymus-moves";
+const SINCE: &str = "thymus-since";
 
 /// Replicas with different configs may disagree on a task's lane, and would pass it back and forth.
 const MOST_MOVES: u32 = 4;
@@ -55,6 +56,17 @@ pub(super) fn restore(task: &mut Task, record: &Record) {
 /// Why the cloud had been ruled out for a parked task, if not for its content.
 pub(super) fn grounded_for(record: &Record) -> Option<String> {
     record.header_as(GROUNDED)
+}
+
+/// When a task was first published. A producer's clock may be ahead.
+pub(super) fn since(record: &Record, is_parked: bool) -> Timestamp {
+    let written = || Timestamp::from_millisecond(record.timestamp?).ok();
+    let read = Timestamp::now() - record.received.elapsed();
+    is_parked
+        .then(|| record.header_as(SINCE))
+        .flatten()
+        .or_else(written)
+        .map_or(read, |at| at.min(read))
 }
 
 /// Whether a parked task may be parked once more.
@@ -137,6 +149,7 @@ impl Parking {
         &self,
         record: &Record,
         run: &Run<ChatRequest>,
+        since: Timestamp,
         queued: impl FnOnce(),
     ) -> Result<(), PublishError> {
         let terms = &run.job.terms;
@@ -146,6 +159,7 @@ impl Parking {
         let mut parked = Outgoing::new(&self.topic, record.order_key(), record.value.as_deref())
             .header(ID, terms.id.as_str())
             .header(AGENT, terms.agent.as_str())
+            .header(SINCE, since.to_string())
             .header(MOVES, moves(record).saturating_add(1).to_string())
             .traced(run.trace.onward());
         for (name, value) in [

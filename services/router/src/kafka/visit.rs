@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use thymus_kafka::consumer::Turn;
 use thymus_kafka::{Place, Record};
 use thymus_messages::TaskResult;
@@ -10,7 +11,7 @@ use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
 use super::handler::Desk;
-use super::parking::Parking;
+use super::parking::{self, Parking};
 use crate::job::Refusal;
 use crate::policy::Lane;
 use crate::run::{Patience, Run, Slot};
@@ -29,6 +30,8 @@ pub(super) struct Visit<'a> {
     /// Kept until the result is acknowledged, so that memory stays bounded while Kafka is away.
     room: Option<SemaphorePermit<'a>>,
     may_move: bool,
+    /// When the task was first published.
+    pub since: Timestamp,
 }
 
 pub(super) enum End {
@@ -43,7 +46,7 @@ impl<'a> Visit<'a> {
         record: &'a Record,
         turn: &'a mut Turn,
         run: Run<ChatRequest>,
-        may_move: bool,
+        parked_in: Option<Lane>,
     ) -> Self {
         Self {
             desk,
@@ -52,7 +55,8 @@ impl<'a> Visit<'a> {
             run,
             place: None,
             room: None,
-            may_move,
+            may_move: parked_in.is_none() || parking::may_move(record),
+            since: parking::since(record, parked_in.is_some()),
         }
     }
 
@@ -61,6 +65,8 @@ impl<'a> Visit<'a> {
     }
 
     pub async fn serve(&mut self, parked_in: Option<Lane>) -> Result<End, Refusal> {
+        // It may be served again, after an operator has moved it.
+        (self.place, self.room) = (None, None);
         let lane = self.run.admit().await?;
         let mut patience = Patience::Deadline;
         let may_stay = match parked_in {
@@ -80,10 +86,6 @@ impl<'a> Visit<'a> {
             .map(|key| self.desk.running.join((lane, key)));
         if let Some(parked_in) = parked_in {
             self.parking(parked_in).take_up(self.record);
-            self.run
-                .job
-                .reasons
-                .push("wait: the task was parked until a backend could take it".to_owned());
         }
         if !may_stay && self.park().await? {
             return Ok(End::Parked);
@@ -210,7 +212,7 @@ impl<'a> Visit<'a> {
             *place = None;
             turn.let_key_pass();
         };
-        let parked = Box::pin(parking.park(self.record, &self.run, queued));
+        let parked = Box::pin(parking.park(self.record, &self.run, self.since, queued));
         Ok(parked.await.is_ok())
     }
 }

@@ -15,7 +15,7 @@ use axum::{Json, Router};
 use futures_util::stream;
 use http::HeaderMap;
 use serde_json::{Value, json};
-use thymus_messages::{ANONYMOUS, ErrorCode};
+use thymus_messages::{ANONYMOUS, ErrorCode, TaskResult};
 use thymus_models::{Completion, Embeddings};
 use thymus_service::auth::Right;
 
@@ -31,6 +31,7 @@ pub(crate) fn routes(door: Arc<Door>) -> Router {
         .route("/v1/models", get(models))
         .route("/v1/models/{*model}", get(model))
         .route("/v1/reviews/{id}", get(review))
+        .route("/v1/tasks", post(task))
         .route("/v1/budget", get(budget))
         .fallback(response::no_such_route)
         .method_not_allowed_fallback(response::wrong_method)
@@ -61,6 +62,15 @@ async fn chat(State(door): State<Arc<Door>>, request: Request) -> Result<Respons
         }
         (result, None) => response::failure(&result),
     })
+}
+
+/// Takes a task as Kafka would, and answers with its result, whatever that is.
+async fn task(
+    State(door): State<Arc<Door>>,
+    request: Request,
+) -> Result<Json<TaskResult>, Refusal> {
+    let (mut run, _pass) = Call::read_task(&door, request).await?;
+    Ok(Json(Box::pin(run.whole_result()).await))
 }
 
 fn events(streaming: Box<Streaming>, include_usage: bool) -> Body {
@@ -151,11 +161,11 @@ async fn budget(State(door): State<Arc<Door>>, headers: HeaderMap) -> Result<Jso
         .agent(request::options(&headers)?.name("agent")?)
         .unwrap_or_else(|| ANONYMOUS.to_owned());
     let fleet = pass.router.fleet.current();
-    let budgets = fleet
-        .rules
-        .config
-        .budget_of(&agent)
-        .map(|budget| pass.router.budgets.standing(&agent, budget));
+    let budgets = fleet.rules.config.budget_of(&agent).map(|budget| {
+        pass.router
+            .budgets
+            .standing(&agent, &pass.router.relieved(&agent, budget))
+    });
     Ok(Json(
         json!({"agent": agent, "budgets": budgets.unwrap_or_default()}),
     ))

@@ -8,7 +8,8 @@ use http::{HeaderMap, header};
 use http_body_util::BodyExt;
 use serde_json::{Map, Value};
 use thymus_messages::{
-    ANONYMOUS, ErrorCode, Fields, Kind, Privacy, Sensor, check_chat_messages, json, limits, nearest,
+    ANONYMOUS, ErrorCode, Fields, Kind, Message, Privacy, Sensor, Task, check_chat_messages, json,
+    limits, nearest,
 };
 use thymus_models::{ChatRequest, EmbedRequest};
 use thymus_service::TraceParent;
@@ -50,7 +51,8 @@ fn invalid(message: impl Into<String>) -> Refusal {
 }
 
 impl Call {
-    pub async fn read(door: &Door, request: Request) -> Result<Self, Refusal> {
+    /// The body, once it has been searched for decoys.
+    async fn let_in(door: &Door, request: Request) -> Result<(Pass, HeaderMap, Value), Refusal> {
         let (head, body) = request.into_parts();
         let mut pass = door.enter(&head.headers, Right::Work)?;
         let bytes =
@@ -64,7 +66,24 @@ impl Call {
         door.tripwire
             .weigh(clues, || door.suspect(&head.headers, &head.extensions))
             .await?;
-        let (mut options, mut body) = (options(&head.headers)?, Fields::new(json::parse(&bytes)?)?);
+        Ok((pass, head.headers, json::parse(&bytes)?))
+    }
+
+    /// Begins the run of a body that is a task.
+    pub async fn read_task(
+        door: &Door,
+        request: Request,
+    ) -> Result<(Run<ChatRequest>, Pass), Refusal> {
+        let (pass, headers, body) = Self::let_in(door, request).await?;
+        Ok((
+            Run::of_task(&pass, Via::Http, &headers, Task::from_value(body)?),
+            pass,
+        ))
+    }
+
+    pub async fn read(door: &Door, request: Request) -> Result<Self, Refusal> {
+        let (pass, headers, body) = Self::let_in(door, request).await?;
+        let (mut options, mut body) = (options(&headers)?, Fields::new(body)?);
 
         // An SDK's `extra_body` is an easy place to put these, and passing them on would ignore them.
         let privacy = [&mut options, &mut body]
@@ -88,14 +107,14 @@ impl Call {
             reply_to: None,
             evidence: body.texts("evidence")?,
             metadata: Map::new(),
-            from_chaos: head.headers.contains_key(thymus_faults::EXPERIMENT_HEADER),
+            from_chaos: headers.contains_key(thymus_faults::EXPERIMENT_HEADER),
         };
         Ok(Self {
             pass,
-            parent: TraceParent::of(&head.headers),
+            parent: TraceParent::of(&headers),
             terms,
             body,
-            headers: head.headers,
+            headers,
         })
     }
 

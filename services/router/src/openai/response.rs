@@ -53,7 +53,7 @@ impl IntoResponse for Refusal {
     }
 }
 
-const ROUTES: &str = "the routes are POST /v1/chat/completions, POST /v1/embeddings, GET /v1/models, GET /v1/reviews/ID and GET /v1/budget";
+const ROUTES: &str = "the routes are POST /v1/chat/completions, POST /v1/embeddings, POST /v1/tasks, GET /v1/models, GET /v1/reviews/ID and GET /v1/budget";
 
 pub(super) async fn no_such_route() -> Response {
     (

@@ -7,6 +7,7 @@ use thymus_breaker::Permit;
 use thymus_kafka::Entry;
 use thymus_messages::{ErrorCode, TraceKind, Usage, Usd};
 use thymus_models::{Call, Fault, ModelError};
+use thymus_pulse::{Ending, Note, Sum, Work};
 use thymus_service::Trace;
 use thymus_service::metrics::Raised;
 use tokio::time::{Instant, timeout_at};
@@ -69,19 +70,35 @@ impl Attempt {
         }
         cost
     }
-
-    pub fn mark_failed(&self, error: &ModelError) {
-        self.trace.fail(error.fault.as_str());
-        metrics::CALL_FAILURES
-            .with_label_values(&[
-                self.slot.station.config().name.as_str(),
-                error.fault.as_str(),
-            ])
-            .inc();
-    }
 }
 
 impl<R: Request> Run<R> {
+    pub fn mark_failed(&self, attempt: &Attempt, error: &ModelError) {
+        let (target, reason) = (
+            attempt.station().config().name.as_str(),
+            error.fault.as_str(),
+        );
+        attempt.trace.fail(reason);
+        metrics::CALL_FAILURES
+            .with_label_values(&[target, reason])
+            .inc();
+        let note = Note {
+            agent: self.agent.as_deref(),
+            target,
+            work: Work::ModelCall,
+            ending: Ending::Failed,
+            reason,
+            locality: None,
+        };
+        self.router.tally.add(
+            note,
+            Sum {
+                count: 1,
+                ..Sum::default()
+            },
+        );
+    }
+
     /// Makes one call. `None` means that it failed or was cut off, and that another slot should be asked for.
     pub async fn attempt<O: Output<Request = R>>(
         &mut self,
@@ -148,7 +165,7 @@ impl<R: Request> Run<R> {
             Ok(output) => return Ok(Some((output, attempt))),
             Err(error) => error,
         };
-        attempt.mark_failed(&error);
+        self.mark_failed(&attempt, &error);
         // A call that timed out or broke off may have run, so its reservation is left to count as spent.
         let may_have_run = error.fault == Fault::Timeout
             || (error.fault == Fault::Broken && error.status.is_none_or(|status| status == 200));

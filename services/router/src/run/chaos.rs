@@ -29,6 +29,7 @@ impl<R: Request> Run<R> {
         };
         self.router.faults.pick(&Attempt {
             component: backend,
+            backup: None,
             agent: self.agent.as_deref(),
             key: Dice::new(0).with(name),
             number: None,

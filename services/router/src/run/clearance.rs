@@ -13,6 +13,8 @@ use crate::operation::Request;
 use crate::{WhenSpent, policy};
 
 pub(super) const MARKED: &str = "privacy: the session held a secret earlier";
+/// Begins the reason of a task that went local since its agent's money is gone.
+pub(crate) const SPENT: &str = "budget: the agent has";
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 /// How long an agent that may fall back to a local model waits for Kafka to confirm its spending.
 const CONFIRMATION: Duration = Duration::from_secs(1);
@@ -75,6 +77,7 @@ impl<R: Request> Run<R> {
         let Some(budget) = config.budget_of(agent) else {
             return Ok(Some(slot));
         };
+        let budget = &self.router.relieved(agent, budget);
         let ceiling = slot.cap.or(slot.station.config().max_output_tokens);
         let fit = |money: Usd| demand.within(money, demand.size.most_tokens, &price, ceiling);
         let changed = budgets.changed.notified();

@@ -8,6 +8,7 @@ mod chaos;
 mod clearance;
 mod lockdown;
 mod slot;
+mod task;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +21,7 @@ use thymus_service::{Trace, TraceParent};
 use tokio::time::{Instant, timeout_at};
 
 pub(crate) use self::attempt::{Attempt, refusal};
+pub(crate) use self::clearance::SPENT;
 pub(crate) use self::slot::{Patience, Slot};
 use crate::fleet::Fleet;
 use crate::job::{Job, Refusal, Terms};
@@ -153,6 +155,33 @@ impl<R: Request> Run<R> {
         self.lane()
     }
 
+    /// The backend that it would rather have, or nothing if none may take it.
+    pub fn preferred(&self) -> &str {
+        let best = self.plan.iter().flat_map(|plan| &plan.choices).next();
+        best.map_or("", |choice| {
+            &self.fleet.stations[choice.backend].config().name
+        })
+    }
+
+    /// Sends it to `backend`, if the policy would have let its sender ask for that.
+    pub fn move_to(&mut self, backend: &str) -> Result<(), String> {
+        let needs = policy::Needs {
+            model: Some(backend.to_owned()),
+            given_up: Vec::new(),
+            ..self.job.needs.clone()
+        };
+        let plan =
+            policy::plan(&needs, &self.fleet.rules.config).map_err(|refusal| refusal.message)?;
+        if self.fleet.stations[plan.choices[0].backend].config().name != backend {
+            return Err(format!(
+                "the task must stay local, and {backend} is in the cloud"
+            ));
+        }
+        (self.job.needs, self.plan) = (needs, Ok(plan));
+        (self.strikes, self.last_failure, self.stalled_since) = (Vec::new(), None, None);
+        Ok(())
+    }
+
     pub fn has_strikes(&self) -> bool {
         !self.strikes.is_empty()
     }
@@ -165,7 +194,7 @@ impl<R: Request> Run<R> {
     }
 
     /// The mark is in Kafka before any model is called, so before any answer can be released.
-    async fn mark_session(&mut self) -> Result<(), Refusal> {
+    pub async fn mark_session(&mut self) -> Result<(), Refusal> {
         let Some(session) = self
             .job
             .terms

@@ -11,7 +11,7 @@ use http::HeaderMap;
 use serde::Serialize;
 use thymus_control::lockdown::{Order, Scope};
 use thymus_messages::{ErrorCode, Lockdown, SpatialMap, limits};
-use thymus_service::auth::{Auth, Caller, Right, Role};
+use thymus_service::auth::{Auth, Caller, Right};
 use thymus_service::{Problem, in_time, seen_through};
 use tokio::sync::Semaphore;
 
@@ -48,10 +48,7 @@ struct Status {
 impl Sentinel {
     /// An agent may be the intruder, so it is told only what stops it.
     async fn status(self: &Arc<Self>, caller: &Caller, all: bool) -> Status {
-        let (mut status, is_agent) = (
-            Status::default(),
-            matches!(caller.role, Role::Agent | Role::Responder),
-        );
+        let (mut status, is_agent) = (Status::default(), !caller.may(Right::Oversee));
         for docket in self.dockets().await {
             let list = if docket.case.scope.is_some() {
                 &mut status.lockdowns

@@ -12,7 +12,7 @@ use serde_json::Value;
 use thymus_control::time;
 use thymus_lenses::MOST_ANSWER_BYTES;
 use thymus_messages::{ErrorCode, Fields, Finding, Ruling, Score, Verdict, VerificationRequest};
-use thymus_service::auth::{Auth, Caller, Right, Role};
+use thymus_service::auth::{Auth, Caller, Right};
 use thymus_service::{Problem, TraceParent, seen_through};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -138,9 +138,7 @@ impl Desk {
     async fn reviews(&self, caller: &Caller, all: bool) -> Vec<ReviewView> {
         // While Kafka is away, the list is what this replica knows.
         let _ = self.checks.sync().await;
-        let may_see = |check: &Check| {
-            matches!(caller.role, Role::Operator | Role::Viewer) || check.agent == *caller.name
-        };
+        let may_see = |check: &Check| caller.may(Right::Oversee) || check.agent == *caller.name;
         let is_listed = |check: &&Check| {
             check.expires_at.is_some() && (all || check.is_open()) && may_see(check)
         };

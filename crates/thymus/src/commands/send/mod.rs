@@ -1,6 +1,7 @@
 //! `thymus send`: publishes tasks and waits for their results.
 
 mod awaited;
+mod remote;
 mod tally;
 
 use std::time::Duration;
@@ -20,6 +21,7 @@ use tokio::time::{Instant, sleep_until};
 
 use self::awaited::{Awaited, Name};
 use self::tally::Tally;
+use crate::api::Api;
 use crate::cli::Options;
 use crate::config::Config;
 use crate::exit::Outcome;
@@ -62,6 +64,31 @@ pub struct Args {
     topic: Option<String>,
 }
 
+impl Args {
+    /// Gives `task` what the flags say, and `id` if it has none.
+    fn fill_in(&self, task: &mut Task, id: &str) {
+        task.id.get_or_insert_with(|| id.to_owned());
+        task.agent = task.agent.take().or_else(|| self.agent.clone());
+        task.deadline = task
+            .deadline
+            .or_else(|| self.deadline.map(|time| jiff::Timestamp::now() + time));
+        task.critical |= self.critical;
+        task.evidence.extend_from_slice(&self.evidence);
+        if self.local {
+            task.privacy = Privacy::Local;
+        }
+    }
+}
+
+/// The result of a row that is no task.
+fn rejection(bad: BadMessage, id: String) -> TaskResult {
+    TaskResult::new(
+        bad.id.unwrap_or(id),
+        bad.agent.unwrap_or_else(|| ANONYMOUS.to_owned()),
+    )
+    .with_error(bad.code, bad.message)
+}
+
 /// A bare number is seconds.
 fn parse_time(text: &str) -> Result<Duration, String> {
     let time = text
@@ -90,6 +117,9 @@ struct Sender<'a> {
 }
 
 pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
+    if Api::is_only_way(options) {
+        return remote::run(options, &args).await;
+    }
     let kafka = Config::load_for_client(options)?.connect()?;
     let entries = tokio::task::block_in_place(|| args.source.open(&[]))?;
     let cluster = kafka.cluster().await?;
@@ -188,13 +218,7 @@ impl Sender<'_> {
         let id = format!("{:010x}-{line}", self.run);
         let (task, value) = match task.and_then(|task| self.complete(task, &id)) {
             Ok(ready) => ready,
-            Err(bad) => {
-                let result = TaskResult::new(
-                    bad.id.unwrap_or(id),
-                    bad.agent.unwrap_or_else(|| ANONYMOUS.to_owned()),
-                );
-                return self.tally.show(&result.with_error(bad.code, bad.message));
-            }
+            Err(bad) => return self.tally.show(&rejection(bad, id)),
         };
         if let Some(topic) = task
             .reply_to
@@ -241,16 +265,7 @@ impl Sender<'_> {
     }
 
     fn complete(&self, mut task: Task, id: &str) -> Result<(Task, Vec<u8>), BadMessage> {
-        task.id.get_or_insert_with(|| id.to_owned());
-        task.agent = task.agent.or_else(|| self.args.agent.clone());
-        task.deadline = task
-            .deadline
-            .or_else(|| self.args.deadline.map(|time| jiff::Timestamp::now() + time));
-        task.critical |= self.args.critical;
-        task.evidence.extend_from_slice(&self.args.evidence);
-        if self.args.local {
-            task.privacy = Privacy::Local;
-        }
+        self.args.fill_in(&mut task, id);
         let value = self
             .encoder
             .encode(&task)

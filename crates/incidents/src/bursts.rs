@@ -1,0 +1,36 @@
+//! Finds the stretches in which a topic's records were set aside in numbers.
+
+use jiff::{SignedDuration, Timestamp};
+
+/// A burst is so many letters within this time, and is over once there has been none of it for as long.
+const MINUTE: SignedDuration = SignedDuration::from_secs(60);
+
+/// One such stretch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Burst {
+    /// Its first letter's time.
+    pub first: Timestamp,
+    /// Its last one's.
+    pub last: Timestamp,
+}
+
+impl Burst {
+    /// Whether no further letter can belong to it.
+    pub fn is_over(&self, now: Timestamp) -> bool {
+        now.duration_since(self.last) > MINUTE
+    }
+}
+
+/// The stretches with `threshold` or more of the sorted `times` in a minute.
+pub fn bursts(times: &[Timestamp], threshold: usize) -> Vec<Burst> {
+    let mut all = Vec::<Burst>::new();
+    for window in times.windows(threshold.max(1)) {
+        let (first, last) = (window[0], window[window.len() - 1]);
+        match all.last_mut() {
+            _ if last.duration_since(first) > MINUTE => {}
+            Some(burst) if !burst.is_over(first) => burst.last = last,
+            _ => all.push(Burst { first, last }),
+        }
+    }
+    all
+}

@@ -1,0 +1,43 @@
+//! `thymus mcp`: the `resilience` server on stdio, in front of a console.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::BoxFuture;
+use reqwest::Method;
+use serde_json::Value;
+use thymus_mcp::Call;
+
+use crate::api::Api;
+use crate::cli::Options;
+use crate::exit::{Outcome, wrong_call};
+use crate::services::Service;
+
+/// It looks for the console anew at each call, since a client may start this before `thymus dev`.
+struct Remote(Options);
+
+impl thymus_mcp::Console for Remote {
+    fn call(&self, call: Call) -> BoxFuture<'_, Result<Value, String>> {
+        let answer = async move {
+            let (api, path) = (
+                Api::of(Service::Console, &self.0)?.with_patience(Duration::from_secs(90)),
+                Vec::from_iter(call.path.iter().map(String::as_str)),
+            );
+            if call.method == Method::GET {
+                api.get(&path).await
+            } else {
+                api.post(&path, &call.body).await
+            }
+        };
+        Box::pin(async { answer.await.map_err(|error| format!("{error:#}")) })
+    }
+}
+
+pub async fn run(options: &Options) -> Result<Outcome> {
+    Api::of(Service::Console, options)?;
+    thymus_mcp::over_stdio(Arc::new(Remote(options.clone())))
+        .await
+        .map_err(wrong_call)?;
+    Ok(Outcome::Passed)
+}

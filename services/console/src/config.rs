@@ -1,0 +1,183 @@
+//! The `console` section, and what the console needs to know of the others.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use thymus_control::Rule;
+use thymus_faults::OptIn;
+use thymus_incidents::Duty;
+use thymus_messages::{Locality, limits};
+use thymus_models::{Backend, BackendConfig, LocalBackend};
+use thymus_privacy::{PrivacyConfig, Scanner};
+use thymus_service::{Webhook, WebhookConfig};
+use thymus_tripwire::TripwireConfig;
+use url::Url;
+
+use crate::feeds::MOST_LETTERS;
+
+const MOST_LISTED: usize = 32;
+
+/// The `console` section.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConsoleConfig {
+    /// Serves the HUD, REST and MCP. The next port up serves health and metrics.
+    pub listen: SocketAddr,
+    /// The names that it is reached by, beside `localhost` and addresses.
+    pub hosts: Vec<String>,
+    /// Where the other services are, by their names, if not on this host at their `listen`.
+    pub services: BTreeMap<String, Url>,
+    /// A further authority that their certificates may come from.
+    pub ca_file: Option<PathBuf>,
+    /// Consumer groups whose lag is shown beside thymus's own.
+    pub groups: Vec<String>,
+    /// A cause joins an incident that recovered within this time.
+    #[serde(with = "humantime_serde")]
+    pub join_within: Duration,
+    /// So many dead letters from one topic in a minute are an incident.
+    pub dead_letter_burst: usize,
+    /// Whose each duty of the checklist is at first.
+    pub owners: BTreeMap<Duty, String>,
+    /// A local model that rewords narratives.
+    pub narrator: Option<BackendConfig>,
+}
+
+impl Default for ConsoleConfig {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7400).into(),
+            hosts: Vec::new(),
+            services: BTreeMap::new(),
+            ca_file: None,
+            groups: Vec::new(),
+            join_within: Duration::from_secs(600),
+            dead_letter_burst: 20,
+            owners: BTreeMap::new(),
+            narrator: None,
+        }
+    }
+}
+
+/// A component or a backend in the config.
+#[derive(Clone, Default)]
+pub struct Configured {
+    /// A component's backups.
+    pub backups: Vec<String>,
+    /// Where a backend is. A component has none.
+    pub locality: Option<Locality>,
+}
+
+/// What the console needs to know of the other sections.
+pub struct Surroundings {
+    /// Each service, and where it is if it runs on this host.
+    pub services: BTreeMap<String, Url>,
+    /// The components and the backends.
+    pub components: BTreeMap<String, Configured>,
+    /// thymus's consumer groups, each with its service and its topics.
+    pub queues: Vec<(&'static str, String, Vec<String>)>,
+    /// The topics of tasks and of answers to be verified.
+    pub inputs: Vec<String>,
+    /// The metric rules.
+    pub rules: Vec<Rule>,
+    /// The agents that have a budget. `*` stands for all.
+    pub budgets: Vec<String>,
+    /// Those that get every amber alert.
+    pub webhooks: Vec<WebhookConfig>,
+    /// What chaos may hit.
+    pub chaos: OptIn,
+    /// What counts as a secret.
+    pub privacy: PrivacyConfig,
+    /// How callers are told apart.
+    pub tripwire: TripwireConfig,
+    /// How long a task can wait in Kafka.
+    pub content_retention: Duration,
+}
+
+/// The config, ready for use.
+pub(crate) struct Settings {
+    pub config: ConsoleConfig,
+    pub around: Surroundings,
+    pub scanner: Scanner,
+    pub chats: Vec<Webhook>,
+    pub narrator: Option<LocalBackend>,
+}
+
+impl ConsoleConfig {
+    /// Fails if a console could not start with it. It calls nothing.
+    pub fn check(&self, around: Surroundings) -> Result<()> {
+        crate::api::Relay::new(&Settings::new(self, around)?).map(drop)
+    }
+}
+
+impl Settings {
+    pub fn new(config: &ConsoleConfig, around: Surroundings) -> Result<Self> {
+        ensure!(
+            config.hosts.len().max(config.groups.len()) <= MOST_LISTED,
+            "console.hosts and console.groups may each list at most {MOST_LISTED}"
+        );
+        let is_host = |host: &String| {
+            !host.is_empty()
+                && host
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
+        };
+        ensure!(
+            config.hosts.iter().all(is_host),
+            "console.hosts takes bare names such as thymus.example.com, with no scheme and no port"
+        );
+        for (name, url) in &config.services {
+            ensure!(
+                around.services.contains_key(name),
+                "console.services takes the keys {}",
+                Vec::from_iter(around.services.keys().map(String::as_str)).join(", ")
+            );
+            ensure!(
+                matches!(url.scheme(), "http" | "https")
+                    && url.path() == "/"
+                    && url.username().is_empty()
+                    && url.password().is_none(),
+                "console.services.{name} must be a URL such as http://HOST:PORT, with no path and no password"
+            );
+        }
+        ensure!(
+            (1..=MOST_LETTERS).contains(&config.dead_letter_burst),
+            "console.dead_letter_burst must be from 1 to {MOST_LETTERS}"
+        );
+        ensure!(
+            config.join_within <= Duration::from_secs(86_400),
+            "console.join_within may be 1d at most"
+        );
+        ensure!(
+            config
+                .owners
+                .values()
+                .all(|owner| (1..=limits::NAME_BYTES).contains(&owner.len())),
+            "each of console.owners must have 1 to {} bytes",
+            limits::NAME_BYTES
+        );
+        let narrator = match config
+            .narrator
+            .as_ref()
+            .map(Backend::new)
+            .transpose()
+            .context("console.narrator")?
+        {
+            Some(Backend::Local(model)) => Some(model),
+            Some(Backend::Cloud(_)) => bail!(
+                "console.narrator reads about the fleet's troubles, so it cannot be in the cloud; name a local model"
+            ),
+            None => None,
+        };
+        Ok(Self {
+            config: config.clone(),
+            scanner: Scanner::new(&around.privacy)?,
+            chats: WebhookConfig::load_all(&around.webhooks, "breaker.webhooks")?,
+            narrator,
+            around,
+        })
+    }
+}

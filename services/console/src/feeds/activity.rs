@@ -1,0 +1,191 @@
+//! What the replicas' pulses add up to. There is no I/O and no clock here.
+
+use std::collections::{BTreeMap, HashMap};
+
+use thymus_breaker::Millis;
+use thymus_pulse::{Calls, HEARTBEAT, OTHERS, Pulse, StuckTask, Sum};
+
+use super::{SLOT, WINDOW};
+
+/// Past this, a new kind of call counts as that of other agents.
+const MOST_ROWS: usize = 5000;
+const MOST_REPLICAS: usize = 10_000;
+/// A replica that has been silent for this long counts as gone.
+const SILENCE: Millis = 3 * HEARTBEAT;
+
+struct Replica {
+    at: Millis,
+    /// Its last, without the calls.
+    pulse: Pulse,
+}
+
+#[derive(Default)]
+struct Row {
+    /// By their beginnings, oldest first.
+    slots: Vec<(Millis, Sum)>,
+    last: Millis,
+}
+
+/// One kind of call over some time.
+#[derive(Clone, Copy)]
+pub(crate) struct Span<'a> {
+    pub calls: &'a Calls,
+    pub sum: Sum,
+    pub slots: &'a [(Millis, Sum)],
+    /// When the latest was reported.
+    pub last: Millis,
+}
+
+#[derive(Default)]
+pub(crate) struct Activity {
+    replicas: HashMap<String, Replica>,
+    rows: HashMap<Calls, Row>,
+    swept: Millis,
+}
+
+impl Activity {
+    /// Takes in a pulse that was written `at`. Those of different replicas come in any order.
+    pub fn take(&mut self, mut pulse: Pulse, at: Millis) {
+        if at >= self.swept + SLOT {
+            self.swept = at;
+            self.replicas.retain(|_, replica| replica.at + WINDOW > at);
+            self.rows.retain(|_, row| {
+                row.slots.retain(|(slot, _)| slot + WINDOW > at);
+                !row.slots.is_empty()
+            });
+        }
+        for (mut calls, sum) in std::mem::take(&mut pulse.calls) {
+            if self.rows.len() >= MOST_ROWS && !self.rows.contains_key(&calls) {
+                calls.agent = OTHERS.to_owned();
+            }
+            if self.rows.len() < 2 * MOST_ROWS || self.rows.contains_key(&calls) {
+                let (row, slot) = (self.rows.entry(calls).or_default(), at - at % SLOT);
+                row.last = row.last.max(at);
+                match row.slots.binary_search_by_key(&slot, |(slot, _)| *slot) {
+                    Ok(found) => row.slots[found].1 += sum,
+                    Err(place) => row.slots.insert(place, (slot, sum)),
+                }
+            }
+        }
+        if self.replicas.len() < MOST_REPLICAS || self.replicas.contains_key(&pulse.replica) {
+            self.replicas
+                .insert(pulse.replica.clone(), Replica { at, pulse });
+        }
+    }
+
+    /// Each kind of call that was reported from `from` on, in whole slots.
+    pub fn since(&self, from: Millis) -> impl Iterator<Item = Span<'_>> {
+        self.rows
+            .iter()
+            .filter(move |(_, row)| row.last >= from)
+            .map(move |(calls, row)| {
+                let (slots, mut sum) = (
+                    &row.slots[row.slots.partition_point(|(slot, _)| slot + SLOT <= from)..],
+                    Sum::default(),
+                );
+                slots.iter().for_each(|(_, more)| sum += *more);
+                Span {
+                    calls,
+                    sum,
+                    slots,
+                    last: row.last,
+                }
+            })
+    }
+
+    fn alive(&self, now: Millis) -> impl Iterator<Item = &Pulse> {
+        self.replicas
+            .values()
+            .filter(move |replica| replica.at + SILENCE > now && !replica.pulse.leaving)
+            .map(|replica| &replica.pulse)
+    }
+
+    /// Each service that has been heard of, with its replicas that are alive.
+    pub fn services(&self, now: Millis) -> BTreeMap<&str, usize> {
+        let mut services: BTreeMap<_, _> = self
+            .replicas
+            .values()
+            .map(|replica| (replica.pulse.service.as_str(), 0))
+            .collect();
+        self.alive(now)
+            .for_each(|pulse| *services.entry(&pulse.service).or_default() += 1);
+        services
+    }
+
+    /// Whether `replica` was heard, and has since fallen silent.
+    pub fn has_lost(&self, replica: &str, now: Millis) -> bool {
+        self.replicas
+            .get(replica)
+            .is_some_and(|replica| replica.at + SILENCE <= now)
+    }
+
+    /// How many tasks are stuck, and the oldest on each replica, oldest first.
+    pub fn stuck(&self, now: Millis) -> (u64, Vec<&StuckTask>) {
+        let mut tasks: Vec<_> = self.alive(now).flat_map(|pulse| &pulse.stuck).collect();
+        tasks.sort_by_key(|task| (task.since, &task.id));
+        (
+            self.alive(now).fold(0, |count: u64, pulse| {
+                count.saturating_add(pulse.stuck_count)
+            }),
+            tasks,
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use thymus_pulse::{Ending, Tally};
+
+    use super::*;
+
+    fn pulse(replica: &str, agents: impl IntoIterator<Item = String>) -> Pulse {
+        let tally = Tally::default();
+        agents
+            .into_iter()
+            .for_each(|agent| tally.tool_call(Some(&agent), "ledger", Ending::Succeeded, ""));
+        Pulse {
+            service: "gateway".into(),
+            replica: replica.into(),
+            ..tally.take()
+        }
+    }
+
+    #[test]
+    fn counts_add_up_in_any_order_and_age_out_and_a_silent_replica_is_gone() {
+        let mut activity = Activity::default();
+        for (replica, at) in [("a", 1000), ("a", 31_000), ("b", 2000), ("b", 16_000)] {
+            activity.take(pulse(replica, ["billing".to_owned()]), at);
+        }
+        let count = |activity: &Activity, from| {
+            activity.since(from).map(|span| span.sum.count).sum::<u64>()
+        };
+        assert_eq!(
+            [0, 5000, 20_000, 32_000].map(|from| count(&activity, from)),
+            [4, 2, 1, 0]
+        );
+        assert_eq!(
+            [20_000, 32_000, 50_000].map(|now| activity.services(now)["gateway"]),
+            [2, 1, 0]
+        );
+        activity.take(pulse("a", []), WINDOW + 10_000);
+        assert_eq!(count(&activity, 0), 2);
+    }
+
+    #[test]
+    fn ever_new_names_take_bounded_room_and_lose_no_call() {
+        let mut activity = Activity::default();
+        (0..100).for_each(|round| {
+            activity.take(
+                pulse("a", (0..100).map(|agent| format!("{round}-{agent}"))),
+                1000,
+            )
+        });
+        assert_eq!(
+            (
+                activity.rows.len(),
+                activity.since(0).map(|span| span.sum.count).sum::<u64>()
+            ),
+            (MOST_ROWS + 1, 10_000)
+        );
+    }
+}

@@ -1,0 +1,164 @@
+//! Users' own metrics: a chart of each, and who is over each rule's threshold. There is no I/O and no clock here.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use thymus_breaker::Millis;
+use thymus_control::{Rule, Watch, time};
+use thymus_messages::MetricSample;
+
+use super::{SLOT, WINDOW};
+
+/// Beside those that rules watch.
+const MOST_METRICS: usize = 32;
+
+/// All samples of one slot, whatever their subjects.
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Point {
+    at: Timestamp,
+    least: f64,
+    mean: f64,
+    most: f64,
+    samples: u32,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Chart {
+    metric: String,
+    /// The lowest of its rules'.
+    threshold: Option<f64>,
+    points: Vec<Point>,
+}
+
+pub(crate) struct Gauges {
+    pub watches: Vec<Watch>,
+    charts: BTreeMap<String, BTreeMap<Millis, Point>>,
+}
+
+impl Gauges {
+    pub fn new(rules: &[Rule], now: Millis) -> Self {
+        Self {
+            watches: rules
+                .iter()
+                .map(|rule| Watch::new(rule.clone(), now))
+                .collect(),
+            charts: BTreeMap::new(),
+        }
+    }
+
+    pub fn take(&mut self, sample: &MetricSample, at: Millis) {
+        self.watches
+            .iter_mut()
+            .for_each(|watch| _ = watch.take(sample, at));
+        if !self.charts.contains_key(&sample.metric) {
+            self.sweep(at);
+            if self.charts.len() >= MOST_METRICS
+                && self
+                    .watches
+                    .iter()
+                    .all(|watch| watch.rule.metric != sample.metric)
+            {
+                return;
+            }
+        }
+        let (value, slot, points) = (
+            sample.value,
+            at - at % SLOT,
+            self.charts.entry(sample.metric.clone()).or_default(),
+        );
+        let point = points.entry(slot).or_insert(Point {
+            at: time(slot),
+            least: value,
+            mean: 0.0,
+            most: value,
+            samples: 0,
+        });
+        point.samples = point.samples.saturating_add(1);
+        // Each part is divided first, so that the largest numbers do not overflow.
+        let share = 1.0 / f64::from(point.samples);
+        (point.least, point.most, point.mean) = (
+            point.least.min(value),
+            point.most.max(value),
+            point.mean * (1.0 - share) + value * share,
+        );
+        if points.len() as Millis > WINDOW / SLOT + 1 {
+            points.pop_first();
+        }
+    }
+
+    fn sweep(&mut self, now: Millis) {
+        self.charts.retain(|_, points| {
+            points
+                .last_key_value()
+                .is_some_and(|(slot, _)| slot + WINDOW > now)
+        });
+    }
+
+    pub fn charts(&mut self, now: Millis) -> Vec<Chart> {
+        self.sweep(now);
+        self.watches
+            .iter_mut()
+            .for_each(Watch::forget_quiet_subjects);
+        let chart = |(metric, points): (&String, &BTreeMap<Millis, Point>)| Chart {
+            metric: metric.clone(),
+            threshold: self
+                .watches
+                .iter()
+                .filter(|watch| watch.rule.metric == *metric)
+                .map(|watch| watch.rule.threshold)
+                .reduce(f64::min),
+            points: points
+                .range(now.saturating_sub(WINDOW)..)
+                .map(|(_, point)| *point)
+                .collect(),
+        };
+        self.charts.iter().map(chart).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slot_has_its_least_mean_and_most_and_metrics_are_bounded() {
+        let mut gauges = Gauges::new(&[], 0);
+        let mut take = |metric: String, value, at| {
+            gauges.take(
+                &MetricSample {
+                    metric,
+                    value,
+                    subject: None,
+                    at: None,
+                },
+                at,
+            )
+        };
+        [
+            (1.0, 0),
+            (8.0, 100),
+            (3.0, 4999),
+            (f64::MAX, 5000),
+            (f64::MAX, 5001),
+        ]
+        .into_iter()
+        .for_each(|(value, at)| take("a".into(), value, at));
+        (0..100).for_each(|number| take(format!("b{number}"), 0.0, 0));
+        let charts = gauges.charts(6000);
+        let [first, second] = charts[0].points[..] else {
+            panic!()
+        };
+        assert_eq!(
+            (
+                charts.len(),
+                first.least,
+                first.mean.round(),
+                first.most,
+                second.mean
+            ),
+            (MOST_METRICS, 1.0, 4.0, 8.0, f64::MAX)
+        );
+        assert!(gauges.charts(WINDOW + 5000).is_empty());
+    }
+}

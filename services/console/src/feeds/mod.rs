@@ -1,0 +1,198 @@
+//! The recent past, kept in memory. Every replica reads all of it, and none of it holds up the start.
+
+mod activity;
+mod gauges;
+mod letters;
+mod queues;
+mod recent;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use thymus_breaker::{Millis, now};
+use thymus_control::Rule;
+use thymus_kafka::{Access, Record, Start, Tail, Tailed, until_ready};
+use thymus_messages::{MetricSample, TraceEvent, TraceKind};
+use thymus_service::Health;
+
+pub(crate) use self::activity::{Activity, Span};
+pub(crate) use self::gauges::Chart;
+use self::gauges::Gauges;
+use self::letters::Letters;
+pub(crate) use self::letters::{Letter, MOST_LETTERS};
+pub(crate) use self::queues::Queue;
+use self::queues::Queues;
+use self::recent::Recent;
+use crate::Console;
+
+/// How far back counts and charts go.
+pub(crate) const WINDOW: Millis = 600_000;
+/// How long one point of a chart stands for.
+pub(crate) const SLOT: Millis = 5000;
+
+pub(crate) struct Feeds {
+    pub activity: Mutex<Activity>,
+    pub gauges: Mutex<Gauges>,
+    pub recent: Mutex<Recent>,
+    pub letters: Mutex<Letters>,
+    pub queues: Queues,
+}
+
+impl Feeds {
+    pub fn new(rules: &[Rule]) -> Self {
+        Self {
+            activity: Mutex::default(),
+            gauges: Mutex::new(Gauges::new(rules, now())),
+            recent: Mutex::default(),
+            letters: Mutex::default(),
+            queues: Queues::default(),
+        }
+    }
+}
+
+/// When `record` was written. A producer's clock may be ahead.
+fn written(record: &Record) -> Millis {
+    record
+        .timestamp
+        .and_then(|at| Millis::try_from(at).ok())
+        .unwrap_or(Millis::MAX)
+        .min(now())
+}
+
+impl Console {
+    pub(crate) fn follow_feeds(self: &Arc<Self>) {
+        let lifecycle = self.kafka.lifecycle();
+        lifecycle.background("pulses", self.clone().follow_pulses());
+        lifecycle.background("samples", self.clone().follow_samples());
+        lifecycle.background("trace log", self.clone().follow_trace());
+        lifecycle.background("dead letters", self.clone().follow_letters());
+        lifecycle.background("queues", self.clone().measure_queues());
+        lifecycle.background("changes", self.clone().follow_changes());
+    }
+
+    /// It waits out Kafka's outages.
+    pub(crate) async fn tail(&self, topic: String, start: Start) -> Tail {
+        let (group, gate) = (
+            crate::group(self.kafka.topics()),
+            Health::default().gate(&topic, "opening it"),
+        );
+        until_ready(&gate, || {
+            Tail::open(
+                &self.kafka,
+                &self.cluster,
+                &group,
+                vec![topic.clone()],
+                start,
+            )
+        })
+        .await
+    }
+
+    async fn follow_pulses(self: Arc<Self>) -> Result<()> {
+        let mut tail = self
+            .tail(
+                thymus_fleet::pulse::topic(self.kafka.topics(), Access::Read).name,
+                Start::Since((now() - WINDOW) as i64),
+            )
+            .await;
+        loop {
+            if let Tailed::Record(record) = tail.next().await?
+                && let Ok(pulse) =
+                    serde_json::from_slice(record.value.as_deref().unwrap_or_default())
+            {
+                self.feeds.activity.lock().take(pulse, written(&record));
+            }
+        }
+    }
+
+    async fn follow_samples(self: Arc<Self>) -> Result<()> {
+        let mut tail = self
+            .tail(self.kafka.topics().metrics(), Start::Last(20_000))
+            .await;
+        loop {
+            if let Tailed::Record(record) = tail.next().await?
+                && written(&record) + WINDOW > now()
+                && let Ok(sample) = self
+                    .kafka
+                    .codec()
+                    .decode::<MetricSample>(record.value.as_deref())
+                    .await
+            {
+                let sample = MetricSample {
+                    metric: self.redacted(sample.metric),
+                    subject: sample.subject.map(|subject| self.redacted(subject)),
+                    ..sample
+                };
+                self.feeds.gauges.lock().take(&sample, written(&record));
+            }
+        }
+    }
+
+    async fn follow_trace(self: Arc<Self>) -> Result<()> {
+        let mut tail = self
+            .tail(self.kafka.topics().trace(), Start::Last(2000))
+            .await;
+        loop {
+            let Tailed::Record(record) = tail.next().await? else {
+                continue;
+            };
+            let Some(event) = self.trace_event(&record).await else {
+                continue;
+            };
+            if event.kind == TraceKind::OverrideApplied.as_str() {
+                self.note_outcome(&event).await;
+            }
+            if self.feeds.recent.lock().take(event) {
+                self.note_change();
+            }
+        }
+    }
+
+    /// thymus writes none that is larger, and lists of them are kept in memory.
+    pub(crate) async fn trace_event(&self, record: &Record) -> Option<TraceEvent> {
+        const EVENT_BYTES: usize = 8 << 10;
+        self.kafka
+            .codec()
+            .decode(Some(
+                record
+                    .value
+                    .as_deref()
+                    .filter(|value| value.len() <= EVENT_BYTES)?,
+            ))
+            .await
+            .ok()
+    }
+
+    async fn follow_letters(self: Arc<Self>) -> Result<()> {
+        let mut tail = self
+            .tail(
+                self.kafka.topics().dead_letters(),
+                Start::Last(MOST_LETTERS as i64),
+            )
+            .await;
+        loop {
+            match tail.next().await? {
+                Tailed::Record(record) => self.feeds.letters.lock().take(Letter::of(&record)),
+                Tailed::CaughtUp => self.feeds.letters.lock().is_current = true,
+                Tailed::Lost(_) => {}
+            }
+        }
+    }
+
+    async fn follow_changes(self: Arc<Self>) -> Result<()> {
+        let (mut locks, mut leases, mut overrides) = (
+            self.tripwire.locks(),
+            self.leases.orders(),
+            self.overrides.in_force.clone(),
+        );
+        loop {
+            tokio::select! {
+                changed = locks.changed() => changed?,
+                changed = leases.changed() => changed?,
+                changed = overrides.changed() => changed?,
+            }
+            self.note_change();
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Consumer groups' lag. Each group takes a Kafka client, so it is measured only while someone looks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+use thymus_kafka::{GroupLags, Standing};
+use tokio::sync::{Notify, watch};
+use tokio::time::{sleep, timeout};
+
+use crate::Console;
+
+const EVERY: Duration = Duration::from_secs(1);
+const LINGER: Duration = Duration::from_secs(30);
+const FIRST_MEASURE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Queue {
+    pub group: String,
+    /// None for a group of the user's.
+    pub service: Option<&'static str>,
+    /// None if it could not be read.
+    pub lag: Option<i64>,
+}
+
+#[derive(Default)]
+pub(crate) struct Queues {
+    wanted: Notify,
+    /// Empty while it is not measured.
+    latest: watch::Sender<Vec<Queue>>,
+}
+
+impl Queues {
+    /// What is known now. Asking keeps the measuring going.
+    pub fn latest(&self) -> Vec<Queue> {
+        self.wanted.notify_one();
+        self.latest.borrow().clone()
+    }
+
+    /// Waits a little, if nothing is known.
+    pub async fn warm(&self) {
+        self.wanted.notify_one();
+        let _ = timeout(
+            FIRST_MEASURE,
+            self.latest
+                .subscribe()
+                .wait_for(|queues| !queues.is_empty()),
+        )
+        .await;
+    }
+}
+
+impl Console {
+    pub(super) async fn measure_queues(self: Arc<Self>) -> Result<()> {
+        let queues = &self.feeds.queues;
+        loop {
+            queues.wanted.notified().await;
+            let mut lags = GroupLags::new(&self.kafka);
+            loop {
+                let this = self.clone();
+                lags = tokio::task::spawn_blocking(move || {
+                    this.feeds
+                        .queues
+                        .latest
+                        .send_replace(this.measure(&mut lags));
+                    lags
+                })
+                .await?;
+                sleep(EVERY).await;
+                // A figure from before a pause would be taken for a fresh one.
+                if timeout(2 * EVERY, queues.wanted.notified()).await.is_err() {
+                    queues.latest.send_replace(Vec::new());
+                    if timeout(LINGER, queues.wanted.notified()).await.is_err() {
+                        break;
+                    }
+                }
+            }
+            tokio::task::spawn_blocking(move || drop(lags));
+        }
+    }
+
+    fn measure(&self, lags: &mut GroupLags) -> Vec<Queue> {
+        let settings = self.settings.load();
+        let mut lag = |group: &str, topic: Option<&str>| {
+            Some(
+                lags.standing(group, topic)
+                    .ok()
+                    .filter(|all| !all.is_empty())?
+                    .iter()
+                    .map(Standing::lag)
+                    .sum::<i64>(),
+            )
+        };
+        let mut queues = Vec::new();
+        for (service, group, topics) in &settings.around.queues {
+            queues.push(Queue {
+                group: group.clone(),
+                service: Some(service),
+                lag: topics.iter().map(|topic| lag(group, Some(topic))).sum(),
+            });
+        }
+        queues.extend(settings.config.groups.iter().map(|group| Queue {
+            group: group.clone(),
+            service: None,
+            lag: lag(group, None),
+        }));
+        queues
+    }
+}

@@ -1,0 +1,294 @@
+//! Finds causes: in the alerts, the lockdowns, the experiments' reports and the dead letters.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Deserialize;
+use thymus_fleet::chaos::SIMULATION;
+use thymus_incidents::{ALERT_PREFIX, Cause, Kind, bursts};
+use thymus_kafka::{Start, Tailed};
+use thymus_messages::{AlertState, AmberAlert, Lockdown, LockdownState, Message};
+
+use super::log_failure;
+use crate::Console;
+
+/// How much earlier than the latest that is stored, events are read again. It covers clocks and late deliveries.
+const MARGIN: Duration = Duration::from_secs(3600);
+/// Past this, what was missed is taken in without waiting for the rest.
+const MOST_SORTED: usize = 20_000;
+
+/// The part of an experiment's report that matters here.
+#[derive(Clone, Deserialize)]
+pub(super) struct Run {
+    id: String,
+    name: String,
+    verdict: String,
+    reason: Option<String>,
+    updated_at: Timestamp,
+    #[serde(default)]
+    blast_radius: Radius,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Radius {
+    agents: BTreeSet<String>,
+}
+
+/// A cause, and whether this is its end.
+type Signal = (Cause, bool);
+
+impl Console {
+    pub(super) async fn follow_alerts(self: Arc<Self>) -> Result<()> {
+        let read = |alert: AmberAlert| {
+            let is_rule = self
+                .settings
+                .load()
+                .around
+                .rules
+                .iter()
+                .any(|rule| rule.name == alert.component);
+            (!alert.id.starts_with(ALERT_PREFIX)).then(|| {
+                (
+                    Cause::of_alert(&alert, is_rule),
+                    alert.state == AlertState::Cleared,
+                )
+            })
+        };
+        self.follow(
+            self.kafka.topics().amber_alerts(),
+            &[Kind::Trip, Kind::Rule, Kind::Decoy],
+            read,
+        )
+        .await
+    }
+
+    pub(super) async fn follow_lockdowns(self: Arc<Self>) -> Result<()> {
+        let read = |lockdown: Lockdown| {
+            Some((
+                Cause::of_lockdown(&lockdown),
+                lockdown.state == LockdownState::Lifted,
+            ))
+        };
+        self.follow(self.kafka.topics().lockdowns(), &[Kind::Lockdown], read)
+            .await
+    }
+
+    /// All of `kinds` from before this time have been taken in.
+    fn horizon(&self, kinds: &[Kind]) -> Timestamp {
+        let latest = self.incidents.store.read(|all| {
+            all.entries()
+                .flat_map(|incident| &incident.causes)
+                .filter(|cause| kinds.contains(&cause.kind))
+                .map(|cause| cause.began)
+                .max()
+        });
+        latest
+            .and_then(|at| at.min(Timestamp::now()).checked_sub(MARGIN).ok())
+            .unwrap_or_default()
+    }
+
+    /// What was missed is taken in by its time, so that the horizon is right also after a crash in the middle.
+    async fn follow<M: Message + Send>(
+        &self,
+        topic: String,
+        kinds: &[Kind],
+        read: impl Fn(M) -> Option<Signal>,
+    ) -> Result<()> {
+        let mut tail = self
+            .tail(
+                topic,
+                Start::Since(self.horizon(kinds).as_millisecond().max(0)),
+            )
+            .await;
+        let (mut waiting, mut is_current) = (Vec::new(), false);
+        loop {
+            match tail.next().await? {
+                Tailed::Record(record) => waiting.extend(
+                    self.kafka
+                        .codec()
+                        .decode(record.value.as_deref())
+                        .await
+                        .ok()
+                        .and_then(&read),
+                ),
+                Tailed::CaughtUp => is_current = true,
+                Tailed::Lost(events) => {
+                    tracing::error!(events, "the in-memory broker dropped unread alerts")
+                }
+            }
+            if is_current || waiting.len() >= MOST_SORTED {
+                waiting.sort_by_key(|(cause, is_end)| (cause.began, *is_end));
+                for (cause, is_end) in std::mem::take(&mut waiting) {
+                    if is_end {
+                        // A rule that has left the config is cleared as if it were a breaker.
+                        let is_it = |known: &Cause| {
+                            known.id.split_once('/').map(|(_, id)| id)
+                                == cause.id.split_once('/').map(|(_, id)| id)
+                        };
+                        log_failure(
+                            self.end_causes(is_it, cause.began, None, &cause.summary)
+                                .await,
+                        );
+                    } else {
+                        log_failure(self.take_in(&cause, None).await);
+                    }
+                }
+            }
+        }
+    }
+
+    /// A failed experiment stands until one of its name passes, or its incident is closed.
+    pub(super) async fn detect_failed_runs(&self) {
+        let horizon = self.horizon(&[Kind::Experiment]);
+        let mut runs = self.incidents.runs.those(|_, run| {
+            run.updated_at >= horizon
+                && run.name != SIMULATION
+                && matches!(&*run.verdict, "failed" | "passed")
+        });
+        runs.sort_by_key(|(_, run)| run.updated_at);
+        for (_, run) in runs {
+            if run.verdict == "passed" {
+                let is_mended = |cause: &Cause| {
+                    cause.kind == Kind::Experiment
+                        && cause.subject == run.name
+                        && cause.began < run.updated_at
+                };
+                log_failure(
+                    self.end_causes(
+                        is_mended,
+                        run.updated_at,
+                        None,
+                        &format!("the run {} passed", run.id),
+                    )
+                    .await,
+                );
+            } else {
+                let summary = format!("in the run {}, {}", run.id, run.reason.unwrap_or_default());
+                let cause = Cause::new(
+                    Kind::Experiment,
+                    &run.id,
+                    &run.name,
+                    &summary,
+                    run.updated_at,
+                )
+                .affecting(run.blast_radius.agents);
+                log_failure(
+                    self.take_in(
+                        &Cause {
+                            experiment: Some(run.id),
+                            ..cause
+                        },
+                        None,
+                    )
+                    .await,
+                );
+            }
+        }
+    }
+
+    pub(super) async fn detect_bursts(&self) {
+        let (now, horizon, mut raging) = (
+            Timestamp::now(),
+            self.horizon(&[Kind::DeadLetters]),
+            BTreeSet::new(),
+        );
+        let Some(found) = self.bursts() else { return };
+        for (cause, last, is_over) in found
+            .into_iter()
+            .map(|(cause, burst)| (cause, burst.last, burst.is_over(now)))
+            .filter(|(_, last, _)| *last >= horizon)
+        {
+            // Only the latest letters are kept, so a long burst seems to begin later and later.
+            let is_it = |known: &Cause| {
+                (known.kind, &known.subject) == (cause.kind, &cause.subject)
+                    && known.began <= last
+                    && known.ended.is_none_or(|ended| ended >= cause.began)
+            };
+            if !self.incidents.store.read(|all| {
+                all.entries()
+                    .flat_map(|incident| &incident.causes)
+                    .any(is_it)
+            }) {
+                log_failure(self.take_in(&cause, None).await);
+            }
+            if is_over {
+                log_failure(
+                    self.end_causes(is_it, last, None, "a minute passed with few or none")
+                        .await,
+                );
+            } else {
+                raging.insert(cause.subject.clone());
+            }
+        }
+        // Another topic's letters have crowded out its own.
+        let is_forgotten = |cause: &Cause| {
+            cause.kind == Kind::DeadLetters
+                && !raging.contains(&cause.subject)
+                && cause.began + Duration::from_secs(120) < now
+        };
+        log_failure(
+            self.end_causes(
+                is_forgotten,
+                now,
+                None,
+                "none of the latest letters is from there",
+            )
+            .await,
+        );
+    }
+
+    /// Oldest first, or `None` until the topic has been read.
+    fn bursts(&self) -> Option<Vec<(Cause, thymus_incidents::Burst)>> {
+        let (letters, threshold, mut by_topic) = (
+            self.feeds.letters.lock(),
+            self.settings.load().config.dead_letter_burst,
+            BTreeMap::<_, Vec<_>>::new(),
+        );
+        letters
+            .all()
+            .for_each(|letter| by_topic.entry(&letter.topic).or_default().push(letter));
+        let mut found = Vec::new();
+        for (topic, all) in by_topic {
+            for burst in bursts(
+                &Vec::from_iter(all.iter().map(|letter| letter.at)),
+                threshold,
+            ) {
+                let own = || {
+                    all.iter()
+                        .filter(|letter| (burst.first..=burst.last).contains(&letter.at))
+                };
+                let codes = Vec::from_iter(
+                    own()
+                        .map(|letter| letter.code.as_str())
+                        .collect::<BTreeSet<_>>(),
+                )
+                .join(", ");
+                let cause = Cause::new(
+                    Kind::DeadLetters,
+                    &format!("{topic}/{}", burst.first.as_millisecond()),
+                    topic,
+                    &format!("{threshold} or more in a minute were set aside, as {codes}"),
+                    burst.first,
+                );
+                // One real letter makes it a real incident.
+                let experiment = own()
+                    .map(|letter| letter.experiment.as_ref())
+                    .collect::<Option<Vec<_>>>()
+                    .and_then(|runs| runs.first().copied().cloned());
+                found.push((
+                    Cause {
+                        experiment,
+                        ..cause
+                    },
+                    burst,
+                ));
+            }
+        }
+        found.sort_by_key(|(_, burst)| burst.first);
+        letters.is_current.then_some(found)
+    }
+}

@@ -1,0 +1,133 @@
+//! An agent's own report that it is stuck.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use thymus_incidents::{Cause, Kind, Number};
+use thymus_kafka::Entry;
+use thymus_messages::{ANONYMOUS, ErrorCode, Fields, TraceKind};
+use thymus_service::auth::Caller;
+use thymus_service::{Problem, in_time};
+
+use super::narrative;
+use crate::{Console, needed};
+
+const DESCRIPTION_BYTES: usize = 1000;
+/// For one agent: that stand, and that were filed within a minute.
+const MOST_EACH: usize = 8;
+/// With no tokens, callers choose their names.
+const MOST_STANDING: usize = 1000;
+
+impl Console {
+    fn griever(&self, caller: &Caller, fields: &mut Fields) -> Result<String, Problem> {
+        Ok(self.redacted(
+            caller
+                .agent(fields.name("agent")?)
+                .unwrap_or_else(|| ANONYMOUS.to_owned()),
+        ))
+    }
+
+    /// While an agent's grievance stands, the same again changes nothing.
+    pub(crate) async fn file_grievance(
+        &self,
+        caller: &Caller,
+        mut fields: Fields,
+    ) -> Result<Value, Problem> {
+        fields.only(&["description", "component", "agent"])?;
+        let (agent, component, now) = (
+            self.griever(caller, &mut fields)?,
+            fields.name("component")?,
+            Timestamp::now(),
+        );
+        let description = needed(
+            fields
+                .text("description")?
+                .filter(|text| !text.trim().is_empty()),
+            "description",
+        )?;
+        if description.len() > DESCRIPTION_BYTES {
+            return Err(Problem::invalid(format!(
+                "`description` may have at most {DESCRIPTION_BYTES} bytes"
+            )));
+        }
+        if let Some(name) = &component {
+            self.component(name, None, thymus_breaker::now())?;
+        }
+        self.incidents.store.sync().await?;
+        let (standing, nth) = self.incidents.store.read(|all| {
+            let grievances = || all.entries().flat_map(|incident| incident.causes.iter().map(move |cause| (incident.number, cause))).filter(|(_, cause)| cause.kind == Kind::Grievance);
+            let own = || grievances().filter(|(_, cause)| cause.subject == agent);
+            let standing = own().find(|(_, cause)| cause.is_active() && cause.component == component).map(|(number, _)| number);
+            let is_flood = own().filter(|(_, cause)| cause.is_active() || cause.began + Duration::from_secs(60) > now).count() >= MOST_EACH || grievances().filter(|(_, cause)| cause.is_active()).count() >= MOST_STANDING;
+            if standing.is_none() && is_flood {
+                return Err(Problem::new(ErrorCode::Overloaded, format!("an agent may have {MOST_EACH} grievances that stand or are under a minute old, and the fleet {MOST_STANDING}; operators have been told")));
+            }
+            Ok((standing, own().map(|(_, cause)| cause.began).max().unwrap_or_default()))
+        })?;
+        // Of one agent's grievances that race, all have one id, and the first stands. So no race gets past the limit.
+        let id = format!("{agent}/{}", nth.as_nanosecond());
+        let summary = component
+            .as_ref()
+            .map_or("it named no component".to_owned(), |component| {
+                format!("it waits for {component}")
+            });
+        let cause = Cause {
+            component,
+            words: Some(self.redacted(description)),
+            ..Cause::new(
+                Kind::Grievance,
+                &id,
+                &agent,
+                &summary,
+                now.max(nth + Duration::from_nanos(1)),
+            )
+        }
+        .affecting([agent.clone()]);
+        let number = match standing {
+            Some(number) => number,
+            None => in_time(self.take_in(&cause, Some(&agent))).await?,
+        };
+        let (incident, situation) = (
+            self.incidents.store.read(|all| all.draft(&number)),
+            self.situation(),
+        );
+        Ok(
+            json!({"incident": number.to_string(), "agent": agent, "narrative": narrative(&incident, &situation).0}),
+        )
+    }
+
+    pub(crate) async fn withdraw_grievances(
+        &self,
+        caller: &Caller,
+        mut fields: Fields,
+    ) -> Result<Value, Problem> {
+        fields.only(&["agent"])?;
+        let agent = self.griever(caller, &mut fields)?;
+        let ended = self
+            .end_grievances(&agent, &agent, "it withdrew its grievance")
+            .await?;
+        Ok(json!({"incidents": Vec::from_iter(ended.iter().map(Number::to_string))}))
+    }
+
+    pub(crate) async fn end_grievances(
+        &self,
+        agent: &str,
+        by: &str,
+        how: &str,
+    ) -> Result<Vec<Number>, Problem> {
+        self.incidents.store.sync().await?;
+        let ended = in_time(self.end_causes(
+            |cause| cause.kind == Kind::Grievance && cause.subject == agent,
+            Timestamp::now(),
+            Some(by),
+            how,
+        ))
+        .await?;
+        ended.iter().for_each(|number| {
+            self.trace
+                .change(Entry::new(TraceKind::IncidentChanged, number.to_string(), how).by(by))
+        });
+        Ok(ended)
+    }
+}

@@ -1,0 +1,169 @@
+//! The I/O around `thymus-incidents`.
+//!
+//! Every replica `detect`s every cause and `tend`s every incident, and the store settles whose change stands. So none
+//! owns anything, and what happened while all were down is found at the next start.
+
+mod detect;
+mod grievances;
+mod narrate;
+mod respond;
+mod tend;
+mod view;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use thymus_fleet::chaos::runs_topic;
+use thymus_fleet::{Latest, Store};
+use thymus_incidents::{Cause, Incident, Number, Placement, place};
+use thymus_kafka::{Announcer, Cluster, Entry, Kafka, Topics};
+use thymus_messages::{AmberAlert, ErrorCode, TraceKind};
+use thymus_service::Problem;
+use tokio::sync::watch;
+
+pub(crate) use self::narrate::narrative;
+use crate::Console;
+
+pub(crate) fn topic(topics: &Topics) -> String {
+    topics.named("internal.console.incidents")
+}
+
+pub(crate) struct Incidents {
+    pub store: Store<Incident>,
+    runs: Latest<detect::Run>,
+    alerts: Announcer<AmberAlert>,
+}
+
+impl Incidents {
+    pub async fn follow(
+        kafka: &Kafka,
+        cluster: &Cluster,
+        changes: &watch::Sender<u64>,
+    ) -> Result<Self> {
+        let (topics, group) = (kafka.topics(), crate::group(kafka.topics()));
+        let (store, runs, alerts) = tokio::try_join!(
+            Store::follow(
+                kafka,
+                cluster,
+                &group,
+                topic(topics),
+                crate::counting(changes)
+            ),
+            Latest::follow(kafka, cluster, &group, runs_topic(topics)),
+            Announcer::open(kafka, cluster, &group, topics.amber_alerts()),
+        )?;
+        Ok(Self {
+            store,
+            runs,
+            alerts,
+        })
+    }
+}
+
+impl Console {
+    pub(crate) fn look_after_incidents(self: &Arc<Self>) {
+        let lifecycle = self.kafka.lifecycle();
+        lifecycle.background("amber alerts", self.clone().follow_alerts());
+        lifecycle.background("lockdowns", self.clone().follow_lockdowns());
+        lifecycle.background("incidents", self.clone().tend());
+        lifecycle.background("narrator", self.clone().narrate());
+    }
+
+    /// Returns the incident that has `cause`, once that is stored.
+    async fn take_in(&self, cause: &Cause, by: Option<&str>) -> Result<Number, Problem> {
+        let (store, settings) = (&self.incidents.store, self.settings.load_full());
+        let look = || {
+            store.read(|all| {
+                let placement = place(all, cause, settings.config.join_within);
+                let (Placement::Known(number)
+                | Placement::Joins(number)
+                | Placement::Opens(number)) = placement;
+                (placement, all.draft(&number))
+            })
+        };
+        if !matches!(look().0, Placement::Known(_)) {
+            // Without it, only a race with a closing could go wrong.
+            let _ = store.sync().await;
+        }
+        loop {
+            let (placement, mut incident) = look();
+            let (number, kind) = match placement {
+                Placement::Known(number) => return Ok(number),
+                Placement::Joins(number) => (number, TraceKind::IncidentChanged),
+                Placement::Opens(number) => (number, TraceKind::IncidentOpened),
+            };
+            incident.join(cause.clone(), &settings.config.owners);
+            if store.propose(incident).await? {
+                // Its subject may be a decoy's name, which the trace log never has.
+                let event = Entry::new(
+                    kind,
+                    number.to_string(),
+                    format!("it has a new cause, of the kind {}", cause.kind),
+                )
+                .with("component", cause.component.as_ref());
+                self.trace.change(by.into_iter().fold(event, Entry::by));
+                return Ok(number);
+            }
+        }
+    }
+
+    /// Ends each cause that stands and passes `test`, and returns their incidents.
+    async fn end_causes(
+        &self,
+        test: impl Fn(&Cause) -> bool,
+        at: jiff::Timestamp,
+        by: Option<&str>,
+        how: &str,
+    ) -> Result<Vec<Number>, Problem> {
+        let found: Vec<_> = self.incidents.store.read(|all| {
+            all.entries()
+                .flat_map(|incident| {
+                    incident
+                        .active()
+                        .filter(|cause| test(cause))
+                        .map(|cause| (incident.number, cause.id.clone()))
+                })
+                .collect()
+        });
+        for (number, id) in &found {
+            self.change(*number, |incident| {
+                incident.end(id, at, by, how);
+                Ok(())
+            })
+            .await?;
+        }
+        Ok(found.into_iter().map(|(number, _)| number).collect())
+    }
+
+    /// Changes an incident that exists.
+    async fn change<T>(
+        &self,
+        number: Number,
+        mut change: impl FnMut(&mut Incident) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        self.incidents
+            .store
+            .update(&number, |incident| {
+                if incident.causes.is_empty() {
+                    Err(no_such_incident())
+                } else {
+                    change(incident)
+                }
+            })
+            .await
+    }
+}
+
+fn no_such_incident() -> Problem {
+    Problem::new(
+        ErrorCode::NotFound,
+        "no incident has that id; see `thymus incident list --all`",
+    )
+}
+
+/// One incident that cannot be stored must not stop the others.
+fn log_failure<T>(outcome: Result<T, Problem>) {
+    if let Err(problem) = outcome {
+        tracing::error!("cannot store a change to an incident: {}", problem.message);
+    }
+}

@@ -1,0 +1,301 @@
+//! Keeps each live incident up to date: whom it affects, what people have ordered, and its alert.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use thymus_breaker::{Millis, now};
+use thymus_control::{Delivery, Sink, time};
+use thymus_fleet::alerts;
+use thymus_incidents::{Cause, Incident, Kind, Number, Situation};
+use thymus_messages::{TraceEvent, TraceKind};
+use thymus_pulse::{Ending, OTHERS};
+use thymus_service::metrics::{IntGaugeVec, gauge};
+
+use super::log_failure;
+use crate::Console;
+use crate::feeds::{Span, WINDOW};
+
+const TICK: Duration = Duration::from_millis(500);
+const TICKS_TO_TIDY: u64 = 20;
+/// Pulses and trace events may still tell of an incident for so long after its end.
+const AFTERMATH: Duration = Duration::from_secs(15);
+/// The failures that trip a breaker come before the trip.
+const RUN_UP: Duration = Duration::from_secs(30);
+/// Shorter than a claim on a delivery lasts.
+const ATTEMPT: Duration = Duration::from_secs(9);
+/// Of the closed, and of the others that are over.
+const KEPT: usize = 2000;
+
+static INCIDENTS: LazyLock<IntGaugeVec> =
+    LazyLock::new(|| gauge("thymus_incidents", "Incidents that are kept.", &["state"]));
+
+fn millis(at: Timestamp) -> Millis {
+    at.as_millisecond().max(0) as Millis
+}
+
+impl Console {
+    pub(super) async fn tend(self: Arc<Self>) -> Result<()> {
+        for tick in 0.. {
+            self.detect_failed_runs().await;
+            self.detect_bursts().await;
+            let is_live = |incident: &&Incident| {
+                incident.alert.is_some()
+                    || !incident.outbox.is_empty()
+                    || incident
+                        .recovered_at()
+                        .is_none_or(|at| at + AFTERMATH > Timestamp::now())
+            };
+            let live: Vec<_> = self.incidents.store.read(|all| {
+                all.entries()
+                    .filter(is_live)
+                    .map(|incident| incident.number)
+                    .collect()
+            });
+            if !live.is_empty() {
+                let situation = self.situation();
+                for number in live {
+                    self.tend_one(number, &situation).await;
+                }
+            }
+            if tick % TICKS_TO_TIDY == 0 {
+                self.tidy().await?;
+            }
+            tokio::time::sleep(TICK).await;
+        }
+        Ok(())
+    }
+
+    async fn tend_one(self: &Arc<Self>, number: Number, situation: &Situation) {
+        let (sinks, me) = (
+            Sink::topic_and_chats(self.settings.load().chats.len()),
+            self.trace.replica(),
+        );
+        let claimed = self.change(number, |incident| {
+            self.count_affected(incident);
+            self.note_orders(incident);
+            incident.sound(
+                |incident| incident.narrative(situation),
+                &sinks,
+                Timestamp::now(),
+            );
+            let before = incident.outbox.clone();
+            incident.outbox.claim(me, now());
+            Ok(Vec::from_iter(
+                incident
+                    .outbox
+                    .iter()
+                    .filter(|delivery| !before.contains(delivery))
+                    .cloned(),
+            ))
+        });
+        match claimed.await {
+            Ok(claimed) => claimed
+                .into_iter()
+                .for_each(|delivery| _ = tokio::spawn(self.clone().deliver(number, delivery))),
+            failed => log_failure(failed),
+        }
+    }
+
+    async fn deliver(self: Arc<Self>, number: Number, delivery: Delivery) {
+        let (alert, settings) = (&delivery.alert, self.settings.load_full());
+        let attempt = async {
+            match delivery.sink {
+                Sink::Topic => {
+                    alerts::publish(&self.incidents.alerts, &alert.component, alert, &delivery)
+                        .await
+                }
+                _ => alerts::chat(&settings.chats, &delivery).await,
+            }
+        };
+        let Ok(sent) = tokio::time::timeout(ATTEMPT, attempt).await else {
+            return;
+        };
+        let outcome = delivery.outcome(sent.is_ok());
+        if let Err(error) = &sent {
+            tracing::error!(
+                alert = alert.id,
+                outcome,
+                "cannot deliver an alert: {error:#}"
+            );
+        }
+        if outcome != "failed" {
+            let done = self.change(number, |incident| {
+                incident.delivered(&delivery, sent.is_ok());
+                Ok(())
+            });
+            log_failure(done.await);
+        }
+    }
+
+    fn count_affected(&self, incident: &mut Incident) {
+        let (activity, gauges, mut affected) = (
+            self.feeds.activity.lock(),
+            self.feeds.gauges.lock(),
+            BTreeMap::<String, Timestamp>::new(),
+        );
+        let mut fleet: BTreeSet<_> = activity
+            .since(now().saturating_sub(WINDOW))
+            .map(|span| span.calls.agent.as_str())
+            .filter(|agent| *agent != OTHERS)
+            .collect();
+        let mut subjects = 0;
+        for cause in incident.causes.iter().filter(|cause| {
+            cause
+                .ended
+                .is_none_or(|at| at + AFTERMATH > Timestamp::now())
+        }) {
+            let (from, until) = (
+                millis(cause.began).saturating_sub(RUN_UP.as_millis() as Millis),
+                cause.ended.map_or(Millis::MAX, millis),
+            );
+            let mut note = |agent: &str, since: Timestamp| {
+                _ = affected
+                    .entry(agent.to_owned())
+                    .and_modify(|known| *known = since.min(*known))
+                    .or_insert(since)
+            };
+            for span in activity
+                .since(from)
+                .filter(|span| is_its_doing(cause, span))
+            {
+                span.slots
+                    .first()
+                    .filter(|(slot, _)| *slot <= until)
+                    .inspect(|(slot, _)| note(&span.calls.agent, time(*slot).max(cause.began)));
+            }
+            match cause.kind {
+                _ if !cause.is_active() => {}
+                Kind::Lockdown if cause.subject == "fleet" && !cause.drill => {
+                    fleet.iter().for_each(|agent| note(agent, cause.began))
+                }
+                Kind::Trip => activity
+                    .stuck(now())
+                    .1
+                    .into_iter()
+                    .filter(|task| task.backend == cause.subject)
+                    .for_each(|task| note(&task.agent, time(task.since).max(cause.began))),
+                Kind::Rule => {
+                    for watch in gauges
+                        .watches
+                        .iter()
+                        .filter(|watch| watch.rule.name == cause.subject)
+                    {
+                        subjects = watch.subjects().max(subjects);
+                        watch
+                            .worst()
+                            .iter()
+                            .filter(|(subject, _)| !subject.is_empty())
+                            .for_each(|(subject, _)| note(subject, cause.began));
+                    }
+                }
+                _ => {}
+            }
+        }
+        if !fleet.is_empty() {
+            fleet.extend(
+                incident
+                    .agents
+                    .keys()
+                    .chain(affected.keys())
+                    .map(String::as_str),
+            );
+        }
+        let fleet = fleet.len().max(subjects);
+        incident.count(
+            affected
+                .iter()
+                .map(|(agent, since)| (agent.as_str(), *since)),
+            fleet,
+        );
+    }
+
+    /// Puts what the trace log has on its subjects into its timeline.
+    fn note_orders(&self, incident: &mut Incident) {
+        let is_about = |event: &TraceEvent, cause: &Cause| {
+            (cause.subject == event.subject
+                || cause.component.as_ref() == Some(&event.subject)
+                || event.details.get("agent") == Some(&cause.subject))
+                && event.at + Duration::from_secs(1) >= cause.began
+                && cause
+                    .ended
+                    .is_none_or(|ended| event.at < ended + Duration::from_secs(1))
+        };
+        let recent = self.feeds.recent.lock();
+        for event in recent
+            .changes()
+            .take_while(|event| event.at + AFTERMATH > Timestamp::now())
+        {
+            let detail = |name| event.details.get(name).map_or("", String::as_str);
+            let (by, what) = match TraceKind::parse(&event.kind) {
+                Some(TraceKind::BreakerOrdered) => (
+                    Some(&*event.actor),
+                    format!(
+                        "Ordered for {}: {} {}",
+                        event.subject,
+                        detail("order"),
+                        detail("backup")
+                    ),
+                ),
+                Some(TraceKind::OverrideOrdered) => {
+                    (Some(&*event.actor), format!("Override: {}", detail("what")))
+                }
+                Some(TraceKind::BreakerExtended) => {
+                    (None, format!("The breaker of {} stays open", event.subject))
+                }
+                _ => continue,
+            };
+            if incident.causes.iter().any(|cause| is_about(event, cause)) {
+                let why = if event.reason.is_empty() {
+                    String::new()
+                } else {
+                    format!(" ({})", event.reason)
+                };
+                incident.note(event.at, by, format!("{}{why}", what.trim_end()));
+            }
+        }
+    }
+
+    /// The newest is never deleted, so its number is never used again.
+    async fn tidy(&self) -> Result<()> {
+        let mut by_state =
+            BTreeMap::from(["open", "recovered", "closed"].map(|state| (state, Vec::new())));
+        self.incidents.store.read(|all| {
+            all.entries().for_each(|incident| {
+                by_state
+                    .entry(incident.state())
+                    .or_default()
+                    .push(incident.number)
+            })
+        });
+        by_state.iter().for_each(|(state, numbers)| {
+            INCIDENTS
+                .with_label_values(&[state])
+                .set(numbers.len() as i64)
+        });
+        let last_dropped = |state: &str| by_state[state].iter().rev().nth(KEPT).copied();
+        self.incidents
+            .store
+            .tidy(|incident| {
+                incident.state() != "open"
+                    && incident.outbox.is_empty()
+                    && Some(incident.number) <= last_dropped(incident.state())
+            })
+            .await
+    }
+}
+
+/// Whether `cause` is why these calls did not end well.
+fn is_its_doing(cause: &Cause, span: &Span<'_>) -> bool {
+    let calls = span.calls;
+    calls.ending != Ending::Succeeded
+        && calls.agent != OTHERS
+        && match cause.kind {
+            Kind::Trip => calls.target == cause.subject && calls.reason != "lockdown",
+            Kind::Rule => calls.reason == "halted",
+            Kind::Lockdown => calls.reason == "lockdown" && cause.subject == "fleet",
+            _ => false,
+        }
+}

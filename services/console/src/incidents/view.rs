@@ -1,0 +1,122 @@
+//! Incidents, as viewers and operators are shown them.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+use thymus_incidents::{Cause, Closing, Figures, Incident, Item, Kind, Note, Number, Scorecard};
+use thymus_service::Problem;
+
+use super::{narrative, no_such_incident};
+use crate::Console;
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    id: String,
+    title: String,
+    state: &'static str,
+    kinds: Vec<Kind>,
+    /// Whether chaos or a drill is behind all of it.
+    rehearsal: bool,
+    opened_at: Timestamp,
+    recovered_at: Option<Timestamp>,
+    figures: Figures,
+    closing: &'a Option<Closing>,
+}
+
+#[derive(Serialize)]
+struct Detail<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    narrative: String,
+    narrative_by: &'static str,
+    causes: Vec<Cause>,
+    agents: Vec<&'a String>,
+    checklist: Vec<Labelled<'a>>,
+    timeline: &'a [Note],
+}
+
+#[derive(Serialize)]
+struct Labelled<'a> {
+    label: &'static str,
+    #[serde(flatten)]
+    item: &'a Item,
+}
+
+fn summary(incident: &Incident) -> Summary<'_> {
+    let kinds: std::collections::BTreeSet<_> =
+        incident.causes.iter().map(|cause| cause.kind).collect();
+    Summary {
+        id: incident.number.to_string(),
+        title: incident.title(),
+        state: incident.state(),
+        kinds: kinds.into_iter().collect(),
+        rehearsal: incident
+            .causes
+            .iter()
+            .all(|cause| cause.drill || cause.experiment.is_some()),
+        opened_at: incident.opened_at(),
+        recovered_at: incident.recovered_at(),
+        figures: incident.figures(Timestamp::now()),
+        closing: &incident.closing,
+    }
+}
+
+impl Console {
+    /// Each view first reads what the other replicas have stored. While Kafka is away, it is what this one knows.
+    async fn read_incidents<T>(&self, look: impl FnOnce(Vec<&Incident>) -> T) -> T {
+        let _ = self.incidents.store.sync().await;
+        self.incidents
+            .store
+            .read(|all| look(Vec::from_iter(all.entries()).into_iter().rev().collect()))
+    }
+
+    /// Those that pass `test`, newest first, and the scorecard of all.
+    pub(crate) async fn list_incidents(&self, test: impl Fn(&Incident) -> bool) -> Value {
+        self.read_incidents(|all| json!({"incidents": Vec::from_iter(all.iter().copied().filter(|incident| test(incident)).map(summary)), "scorecard": Scorecard::of(all.iter().copied(), Timestamp::now())})).await
+    }
+
+    pub(crate) async fn museum(&self) -> String {
+        self.read_incidents(|all| thymus_incidents::markdown(all.into_iter(), Timestamp::now()))
+            .await
+    }
+
+    /// A grievance's words may be content, so they come only `with_words`.
+    pub(crate) async fn show_incident(
+        &self,
+        number: Number,
+        with_words: bool,
+    ) -> Result<Value, Problem> {
+        let incident = self
+            .read_incidents(|all| {
+                all.into_iter()
+                    .find(|incident| incident.number == number)
+                    .cloned()
+            })
+            .await
+            .ok_or_else(no_such_incident)?;
+        let (narrative, narrative_by) = narrative(&incident, &self.situation());
+        Ok(json!(Detail {
+            summary: summary(&incident),
+            narrative,
+            narrative_by,
+            causes: incident
+                .causes
+                .iter()
+                .map(|cause| Cause {
+                    words: cause.words.clone().filter(|_| with_words),
+                    ..cause.clone()
+                })
+                .collect(),
+            agents: incident.agents.keys().collect(),
+            checklist: incident
+                .checklist
+                .iter()
+                .map(|item| Labelled {
+                    label: item.duty.describe().0,
+                    item
+                })
+                .collect(),
+            timeline: &incident.timeline,
+        }))
+    }
+}

@@ -1,0 +1,163 @@
+//! Shows dead letters, and publishes one again to where it came from.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use thymus_control::{Action, Override};
+use thymus_kafka::{Outgoing, Position, Record};
+use thymus_messages::{ErrorCode, Fields};
+use thymus_service::auth::Caller;
+use thymus_service::{Problem, in_time};
+use tokio::sync::Semaphore;
+
+use crate::Console;
+use crate::feeds::Letter;
+
+/// Each takes a Kafka client.
+static FETCHES: Semaphore = Semaphore::const_new(4);
+
+/// With its time, since another cluster has the same offsets.
+fn replay_id(letter: &Letter) -> String {
+    format!("replay-{}-{}", letter.id, letter.at.as_millisecond())
+}
+
+impl Console {
+    fn letter_view(&self, letter: &Letter, with_reason: bool) -> Value {
+        let mut view = json!(Letter {
+            reason: letter.reason.clone().filter(|_| with_reason),
+            ..letter.clone()
+        });
+        view["replayed_by"] = json!(
+            self.overrides
+                .store
+                .read(|all| Some(all.get(&replay_id(letter))?.by.clone()))
+        );
+        view
+    }
+
+    /// Newest first.
+    pub(crate) fn list_letters(&self, with_reasons: bool) -> Value {
+        let letters: Vec<_> = self.feeds.letters.lock().all().rev().cloned().collect();
+        json!({"dead_letters": Vec::from_iter(letters.iter().map(|letter| self.letter_view(letter, with_reasons)))})
+    }
+
+    async fn fetch_letter(&self, id: &str) -> Result<Record, Problem> {
+        let gone = || {
+            Problem::new(
+                ErrorCode::NotFound,
+                "no dead letter has that id, which is PARTITION-OFFSET, or it is no longer kept",
+            )
+        };
+        let topic = self.kafka.topics().dead_letters();
+        let at = id.split_once('-').and_then(|(partition, offset)| {
+            Some(Position {
+                partition: partition.parse().ok()?,
+                offset: offset.parse().ok()?,
+            })
+        });
+        let at = at
+            .filter(|at| {
+                at.offset >= 0
+                    && self
+                        .cluster
+                        .partitions(&topic)
+                        .is_ok_and(|count| (at.partition as usize) < count)
+            })
+            .ok_or_else(gone)?;
+        let _turn = FETCHES.acquire().await;
+        let fetched = self
+            .kafka
+            .record_at(
+                &self.cluster,
+                &crate::group(self.kafka.topics()),
+                &topic,
+                at,
+            )
+            .await;
+        fetched
+            .map_err(|error| Problem::new(ErrorCode::Unavailable, format!("{error:#}")))?
+            .ok_or_else(gone)
+    }
+
+    /// With its content, decoded if that can be done.
+    pub(crate) async fn show_letter(&self, id: &str) -> Result<Value, Problem> {
+        let record = self.fetch_letter(id).await?;
+        let mut view = self.letter_view(&Letter::of(&record), true);
+        view["value"] =
+            in_time(async { Ok(self.kafka.show(&record, true).await["value"].take()) }).await?;
+        Ok(view)
+    }
+
+    /// Publishes its bytes, or a corrected `value`. A second time needs `again`, so that a double click does no harm.
+    pub(crate) async fn replay(
+        self: &Arc<Self>,
+        id: &str,
+        caller: &Caller,
+        mut fields: Fields,
+    ) -> Result<Value, Problem> {
+        fields.only(&["value", "again", "reason", "by"])?;
+        let (signed, again) = (self.signed(caller, &mut fields)?, fields.flag("again")?);
+        let corrected = fields.take("value", "an object", |value| {
+            value.is_object().then(|| value.to_string().into_bytes())
+        })?;
+        let record = self.fetch_letter(id).await?;
+        let (letter, conflict) = (Letter::of(&record), |why: &str| {
+            Problem::new(ErrorCode::Conflict, why)
+        });
+        if !self.settings.load().around.inputs.contains(&letter.topic)
+            && letter.topic != self.kafka.topics().metrics()
+        {
+            return Err(conflict(
+                "it did not come from one of the topics that users publish to, so it cannot be replayed",
+            ));
+        }
+        if letter.is_cut && corrected.is_none() {
+            return Err(conflict(
+                "only its beginning was kept; give the whole as `value`",
+            ));
+        }
+        let order = Override {
+            id: replay_id(&letter),
+            action: Action::ReplayDeadLetter {
+                letter: letter.id.clone(),
+            },
+            ..signed
+        };
+        if !self.enact(order, again).await? {
+            return Err(conflict(
+                "it has been replayed already; to do it once more, set `again`",
+            ));
+        }
+        let again = Outgoing::new(
+            &letter.topic,
+            record.key.as_deref(),
+            corrected.as_deref().or(record.value.as_deref()),
+        )
+        .traced(record.trace_parent());
+        // What chaos made must still cost nothing.
+        let from_chaos = record
+            .headers
+            .iter()
+            .filter(|(name, _)| name.starts_with("thymus-chaos-"));
+        let again = from_chaos.fold(again, |again, (name, value)| again.header(name, &value[..]));
+        let refused = |error| {
+            Problem::new(
+                ErrorCode::Unavailable,
+                format!("{error}; once that is mended, replay it with `again`"),
+            )
+        };
+        let at = in_time(async {
+            self.kafka
+                .producer()
+                .enqueue(again)
+                .await
+                .answer()
+                .await
+                .map_err(refused)
+        })
+        .await?;
+        Ok(
+            json!({"id": letter.id, "topic": letter.topic, "partition": at.partition, "offset": at.offset}),
+        )
+    }
+}

@@ -1,0 +1,242 @@
+//! Searches the trace log: the latest events in memory, or the topic itself.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use thymus_kafka::{Start, Tailed};
+use thymus_messages::{ErrorCode, Fields, TraceEvent};
+use thymus_service::Problem;
+use tokio::sync::Semaphore;
+
+use crate::Console;
+
+const MOST_FOUND: usize = 1000;
+const MOST_TERMS: usize = 8;
+/// How far back a search of the topic begins, unless it is given a time.
+const DEPTH: i64 = 2_000_000;
+const PATIENCE: Duration = Duration::from_secs(25);
+static SEARCHES: Semaphore = Semaphore::const_new(2);
+
+pub(crate) struct Query {
+    /// In lower case. An event must hold each.
+    terms: Vec<String>,
+    kind: Option<String>,
+    since: Option<Timestamp>,
+    until: Option<Timestamp>,
+    limit: usize,
+    all: bool,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Found {
+    /// Newest first.
+    events: Vec<TraceEvent>,
+    searched: u64,
+    /// Whether the search ran to the end of the topic in its time.
+    complete: bool,
+}
+
+impl Query {
+    pub fn read(mut fields: Fields) -> Result<Self, Problem> {
+        fields.only(&["q", "kind", "since", "until", "limit", "all"])?;
+        let terms: Vec<_> = fields
+            .name("q")?
+            .unwrap_or_default()
+            .split_whitespace()
+            .map(str::to_ascii_lowercase)
+            .collect();
+        if terms.len() > MOST_TERMS {
+            return Err(Problem::invalid(format!(
+                "`q` may have at most {MOST_TERMS} words"
+            )));
+        }
+        let limit = fields.take(
+            "limit",
+            format_args!("a number from 1 to {MOST_FOUND}"),
+            |value| {
+                value
+                    .as_str()?
+                    .parse()
+                    .ok()
+                    .filter(|limit| (1..=MOST_FOUND).contains(limit))
+            },
+        )?;
+        Ok(Self {
+            terms,
+            kind: fields.name("kind")?.map(|kind| kind.to_ascii_uppercase()),
+            since: fields.time("since")?,
+            until: fields.time("until")?,
+            limit: limit.unwrap_or(100),
+            all: crate::api::switch(&mut fields, "all")?,
+        })
+    }
+
+    fn matches(&self, event: &TraceEvent) -> bool {
+        let texts = || {
+            [
+                &event.kind,
+                &event.service,
+                &event.actor,
+                &event.subject,
+                &event.reason,
+            ]
+            .into_iter()
+            .chain(&event.trace_id)
+            .chain(event.details.values())
+        };
+        let holds = |term: &String| {
+            texts().any(|text| {
+                text.as_bytes()
+                    .windows(term.len())
+                    .any(|window| window.eq_ignore_ascii_case(term.as_bytes()))
+            })
+        };
+        self.kind.as_ref().is_none_or(|kind| *kind == event.kind)
+            && self.since.is_none_or(|since| event.at >= since)
+            && self.until.is_none_or(|until| event.at <= until)
+            && self.terms.iter().all(holds)
+    }
+
+    /// Spares most records their decoding. Avro and JSON both hold plain text as it is.
+    fn may_match(&self, bytes: &mut [u8]) -> bool {
+        let is_there =
+            |bytes: &[u8], text: &String| memchr::memmem::find(bytes, text.as_bytes()).is_some();
+        let is_plain = |term: &&String| {
+            term.bytes()
+                .all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
+        };
+        self.kind.iter().all(|kind| is_there(bytes, kind)) && {
+            bytes.make_ascii_lowercase();
+            self.terms
+                .iter()
+                .filter(is_plain)
+                .all(|term| is_there(bytes, term))
+        }
+    }
+}
+
+/// The newest of what has matched.
+struct Newest(BTreeMap<(Timestamp, String), TraceEvent>, usize);
+
+impl Newest {
+    fn offer(&mut self, event: &TraceEvent) {
+        if self.0.len() < self.1
+            || self
+                .0
+                .first_key_value()
+                .is_some_and(|((oldest, _), _)| *oldest <= event.at)
+        {
+            self.0.insert((event.at, event.id.clone()), event.clone());
+        }
+        if self.0.len() > self.1 {
+            self.0.pop_first();
+        }
+    }
+}
+
+impl Console {
+    pub(crate) async fn search(&self, query: &Query) -> Result<Found, Problem> {
+        let (mut newest, mut searched) = (Newest(BTreeMap::new(), query.limit), 0);
+        let complete = if query.all {
+            let _turn = SEARCHES.try_acquire().map_err(|_| {
+                Problem::new(
+                    ErrorCode::Overloaded,
+                    "two searches of the whole log are running; try again shortly",
+                )
+            })?;
+            let ended =
+                tokio::time::timeout(PATIENCE, self.scan(query, &mut newest, &mut searched)).await;
+            ended
+                .ok()
+                .transpose()
+                .map_err(|error| Problem::new(ErrorCode::Unavailable, format!("{error:#}")))?
+                .is_some()
+        } else {
+            self.feeds
+                .recent
+                .lock()
+                .all()
+                .inspect(|_| searched += 1)
+                .filter(|event| query.matches(event))
+                .for_each(|event| newest.offer(event));
+            true
+        };
+        Ok(Found {
+            events: newest.0.into_values().rev().collect(),
+            searched,
+            complete,
+        })
+    }
+
+    async fn scan(
+        &self,
+        query: &Query,
+        newest: &mut Newest,
+        searched: &mut u64,
+    ) -> anyhow::Result<()> {
+        let topic = self.kafka.topics().trace();
+        let start = match query.since {
+            Some(since) => Start::Since(since.as_millisecond().max(0)),
+            None => Start::Last(DEPTH / self.cluster.partitions(&topic)?.max(1) as i64),
+        };
+        let (mut tail, mut copy) = (self.tail(topic, start).await, Vec::new());
+        loop {
+            match tail.next().await? {
+                Tailed::Record(record) => {
+                    *searched += 1;
+                    record
+                        .value
+                        .as_deref()
+                        .unwrap_or_default()
+                        .clone_into(&mut copy);
+                    if query.may_match(&mut copy)
+                        && let Some(event) = self
+                            .trace_event(&record)
+                            .await
+                            .filter(|event| query.matches(event))
+                    {
+                        newest.offer(&event);
+                    }
+                }
+                Tailed::CaughtUp => return Ok(()),
+                Tailed::Lost(_) => {}
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_quick_look_never_loses_an_event_that_matches() {
+        let event = json!({"id": "1", "at": "2030-01-01T00:00:00Z", "kind": "AMBER_RAISED", "service": "breaker", "actor": "Zoë", "subject": "Ledger", "reason": "said \"no\"", "details": {"alert": "a\\b"}});
+        for (asked, is_found) in [
+            (json!({"q": "LEDGER amber"}), true),
+            (
+                json!({"q": "\"no\" a\\b zoë", "kind": "amber_raised"}),
+                true,
+            ),
+            (json!({"q": "ledger search"}), false),
+            (json!({"q": "subject"}), false),
+            (json!({"kind": "AMBER"}), false),
+            (json!({"until": "2029-01-01T00:00:00Z"}), false),
+        ] {
+            let query = Query::read(Fields::new(asked.clone()).unwrap()).unwrap();
+            assert_eq!(
+                query.matches(&serde_json::from_value(event.clone()).unwrap()),
+                is_found,
+                "{asked}"
+            );
+            assert!(
+                !is_found || query.may_match(&mut event.to_string().into_bytes()),
+                "{asked}"
+            );
+        }
+    }
+}

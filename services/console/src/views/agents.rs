@@ -1,0 +1,196 @@
+//! Each agent that has been heard of, and why it is in distress.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use thymus_breaker::Millis;
+use thymus_control::{Action, Register};
+use thymus_incidents::Kind;
+use thymus_messages::{ErrorCode, Usd};
+use thymus_pulse::OTHERS;
+
+use super::{LATELY, Traffic, is_met};
+use crate::Console;
+use crate::feeds::{SLOT, WINDOW};
+
+const MOST_SHOWN: usize = 200;
+/// An agent is failing once so many of its latest calls have, and half of them.
+const FAILURES: u64 = 3;
+
+#[derive(Serialize)]
+pub(super) struct Distress {
+    /// `stuck`, `failing`, `out_of_budget`, `over_threshold`, `halted` or `quarantined`.
+    kind: &'static str,
+    detail: String,
+    /// The rule, if one is behind it.
+    rule: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct AgentView {
+    name: String,
+    #[serde(flatten)]
+    traffic: Traffic,
+    cost_usd: Usd,
+    distress: Vec<Distress>,
+}
+
+#[derive(Default)]
+struct Roster(BTreeMap<String, AgentView>);
+
+impl Roster {
+    fn of(&mut self, name: &str) -> &mut AgentView {
+        self.0.entry(name.to_owned()).or_insert_with(|| AgentView {
+            name: name.to_owned(),
+            ..AgentView::default()
+        })
+    }
+
+    fn flag(&mut self, name: &str, kind: &'static str, detail: String, rule: Option<&String>) {
+        self.of(name).distress.push(Distress {
+            kind,
+            detail,
+            rule: rule.cloned(),
+        });
+    }
+}
+
+impl Console {
+    /// Those in distress first, and then the busiest.
+    pub(super) fn agents(&self, now: Millis) -> Vec<AgentView> {
+        let mut roster = Roster::default();
+        self.add_traffic(&mut roster, now);
+        self.incidents.store.read(|all| {
+            for incident in all.entries() {
+                for cause in incident
+                    .active()
+                    .filter(|cause| cause.kind == Kind::Grievance)
+                {
+                    roster.flag(
+                        &cause.subject,
+                        "stuck",
+                        format!("it filed a grievance, in {}", incident.number),
+                        None,
+                    );
+                }
+            }
+        });
+        for watch in &self.feeds.gauges.lock().watches {
+            let rule = &watch.rule;
+            for (subject, value) in watch
+                .worst()
+                .into_iter()
+                .filter(|(subject, _)| !subject.is_empty())
+            {
+                roster.flag(
+                    &subject,
+                    "over_threshold",
+                    format!("{} is {value}, above {}", rule.metric, rule.threshold),
+                    Some(&rule.name),
+                );
+            }
+        }
+        self.breakers
+            .read(Register::halts)
+            .agents
+            .into_iter()
+            .for_each(|(agent, reason)| roster.flag(&agent, "halted", reason, None));
+        self.tripwire
+            .locks()
+            .borrow()
+            .agents
+            .iter()
+            .for_each(|agent| {
+                roster.flag(agent, "quarantined", "it is locked down".to_owned(), None)
+            });
+        let mut agents: Vec<_> = roster.0.into_values().collect();
+        agents.sort_by_key(|agent| {
+            (
+                agent.distress.is_empty(),
+                std::cmp::Reverse(agent.traffic.calls),
+            )
+        });
+        agents.truncate(MOST_SHOWN);
+        agents
+    }
+
+    fn add_traffic(&self, roster: &mut Roster, now: Millis) {
+        // What came before an operator's help no longer counts.
+        let (mut reset, mut funded) = (BTreeMap::new(), BTreeMap::new());
+        self.overrides.store.read(|all| {
+            for order in all.entries() {
+                let helped = match order.action {
+                    Action::ResetAgent { .. } => &mut reset,
+                    Action::TopUpBudget { .. } | Action::SuspendBudget { .. } => &mut funded,
+                    _ => continue,
+                };
+                let at: &mut Millis = helped.entry(order.action.subject().to_owned()).or_default();
+                *at = (*at).max(order.at.as_millisecond() as Millis);
+            }
+        });
+        let (activity, mut lately, mut broke) = (
+            self.feeds.activity.lock(),
+            BTreeMap::<_, Traffic>::new(),
+            BTreeMap::new(),
+        );
+        for span in activity
+            .since(now.saturating_sub(WINDOW))
+            .filter(|span| is_met(span.calls))
+        {
+            let (name, agent) = (span.calls.agent.as_str(), roster.of(&span.calls.agent));
+            agent.traffic.add(span.calls, span.sum.count);
+            agent.cost_usd = agent.cost_usd + span.sum.cost_usd;
+            let reset = reset.get(name).copied().unwrap_or(0);
+            if span.calls.reason == ErrorCode::BudgetExceeded.as_str() {
+                // A pulse is up to a second later than its calls.
+                if span.last > reset.max(funded.get(name).copied().unwrap_or(0)) + 1000 {
+                    *broke.entry(name).or_default() += span.sum.count;
+                }
+            } else if name != OTHERS {
+                let from = now.saturating_sub(LATELY + SLOT).max(reset + 1000);
+                span.slots
+                    .iter()
+                    .filter(|(slot, _)| *slot >= from)
+                    .for_each(|(_, sum)| {
+                        lately.entry(name).or_default().add(span.calls, sum.count)
+                    });
+            }
+        }
+        for (name, traffic) in lately
+            .into_iter()
+            .filter(|(_, traffic)| traffic.failures >= FAILURES && traffic.failing() >= 0.5)
+        {
+            roster.flag(
+                name,
+                "failing",
+                format!(
+                    "{} of its {} calls in the last minute failed",
+                    traffic.failures, traffic.calls
+                ),
+                None,
+            );
+        }
+        broke.into_iter().for_each(|(name, count): (_, u64)| {
+            roster.flag(
+                name,
+                "out_of_budget",
+                format!("its budget did not cover {count} of its calls"),
+                None,
+            )
+        });
+        let mut stuck = BTreeMap::<_, usize>::new();
+        activity
+            .stuck(now)
+            .1
+            .into_iter()
+            .for_each(|task| *stuck.entry(&task.agent).or_default() += 1);
+        stuck.into_iter().for_each(|(name, count)| {
+            roster.flag(
+                name,
+                "stuck",
+                format!("{count} of its tasks got no answer yet"),
+                None,
+            )
+        });
+    }
+}

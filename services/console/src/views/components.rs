@@ -1,0 +1,183 @@
+//! Each component and backend: its breaker, and the faults on it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use thymus_breaker::{Millis, State};
+use thymus_control::{Register, Standing};
+use thymus_faults::Effect;
+use thymus_fleet::chaos::SIMULATION;
+use thymus_incidents::Situation;
+use thymus_messages::{ANONYMOUS, Locality};
+use thymus_pulse::OTHERS;
+use thymus_service::Problem;
+
+use crate::Console;
+use crate::feeds::WINDOW;
+
+#[derive(Serialize)]
+pub(crate) struct Fault {
+    pub experiment: String,
+    /// What it does, in words.
+    pub fault: String,
+    pub percent: f64,
+}
+
+#[derive(Serialize)]
+pub(crate) struct ComponentView {
+    /// Whether a call would be let through.
+    pub available: bool,
+    #[serde(flatten)]
+    pub standing: Standing,
+    /// Whether it is in the config or in use. If not, its name may be misspelt.
+    pub known: bool,
+    pub backups: Vec<String>,
+    /// Only a model backend has one.
+    pub locality: Option<Locality>,
+    pub simulated_failure: bool,
+    /// Those that reach the address in use.
+    pub faults: Vec<Fault>,
+}
+
+impl Console {
+    /// Those in the config, those with a breaker's history, and those that agents have asked a gateway about.
+    pub(crate) fn component_names(&self, now: Millis) -> BTreeSet<String> {
+        let settings = self.settings.load();
+        let opted_in = settings
+            .around
+            .chaos
+            .components
+            .iter()
+            .filter(|name| thymus_breaker::is_name(name));
+        let mut names: BTreeSet<_> = settings
+            .around
+            .components
+            .keys()
+            .chain(opted_in)
+            .cloned()
+            .collect();
+        self.breakers
+            .read(|all| names.extend(all.components().cloned()));
+        let activity = self.feeds.activity.lock();
+        let used: BTreeSet<_> = activity
+            .since(now.saturating_sub(WINDOW))
+            .map(|span| &span.calls.target)
+            .collect();
+        names.extend(
+            used.into_iter()
+                .filter(|name| !matches!(name.as_str(), "" | OTHERS))
+                .cloned(),
+        );
+        names
+    }
+
+    pub(crate) fn situation(&self) -> Situation {
+        let views = self.components(None, thymus_breaker::now()).into_iter();
+        let breakers = views
+            .map(|view| (view.standing.component.clone(), view.standing))
+            .collect();
+        Situation {
+            breakers,
+            locked_down: self.tripwire.locks().borrow().fleet,
+        }
+    }
+
+    /// Every one, as it stands for `agent`.
+    pub(crate) fn components(&self, agent: Option<&str>, now: Millis) -> Vec<ComponentView> {
+        self.views(self.component_names(now), true, agent, now)
+    }
+
+    pub(crate) fn component(
+        &self,
+        name: &str,
+        agent: Option<&str>,
+        now: Millis,
+    ) -> Result<ComponentView, Problem> {
+        let known = self.component_names(now).contains(name);
+        let names = (known || (thymus_breaker::is_name(name) && !self.holds_secret(name)))
+            .then(|| name.to_owned());
+        self.views(names, known, agent, now).pop().ok_or_else(|| {
+            Problem::invalid("that cannot be a component's name; see `thymus breaker list`")
+        })
+    }
+
+    fn views(
+        &self,
+        names: impl IntoIterator<Item = String>,
+        known: bool,
+        agent: Option<&str>,
+        now: Millis,
+    ) -> Vec<ComponentView> {
+        let (settings, leases, name) = (
+            self.settings.load(),
+            self.leases.orders().borrow().in_force(now),
+            agent.unwrap_or(ANONYMOUS),
+        );
+        let mut halts = self.breakers.read(Register::halts);
+        let halt = halts
+            .agents
+            .remove(name)
+            .map(|reason| format!("the agent is {reason}"));
+        let stopped = self
+            .tripwire
+            .lock_on(agent)
+            .map(|lock| Problem::from(lock).message)
+            .or(halt);
+        let view = |mut standing: Standing| {
+            let (mut faults, mut outage, mut simulated_failure) = (Vec::new(), None, false);
+            for lease in leases.values() {
+                if let Effect::Calls { at, fault, .. } = &lease.effect
+                    && at
+                        .values()
+                        .flatten()
+                        .any(|name| *name == standing.component)
+                    && fault.reaches(standing.backup.as_deref())
+                {
+                    outage = outage.or(fault.fails_all_of(name).then(|| {
+                        format!("the chaos experiment {} makes every call fail", lease.run)
+                    }));
+                    simulated_failure |= lease.run.starts_with(SIMULATION);
+                    faults.push(Fault {
+                        experiment: lease.run.clone(),
+                        fault: fault.to_string(),
+                        percent: fault.share(),
+                    });
+                }
+            }
+            // Once the cool-down is over, a call is what tests it.
+            let is_shut = standing.state == State::Open
+                && standing
+                    .only_agent
+                    .as_deref()
+                    .is_none_or(|only| agent == Some(only));
+            let available = !is_shut && stopped.is_none() && outage.is_none();
+            standing.cause = stopped
+                .clone()
+                .or(standing.cause.take_if(|_| is_shut))
+                .or(outage)
+                .or(standing.cause.take());
+            let configured = settings
+                .around
+                .components
+                .get(&standing.component)
+                .cloned()
+                .unwrap_or_default();
+            ComponentView {
+                available,
+                standing,
+                known,
+                backups: configured.backups,
+                locality: configured.locality,
+                simulated_failure,
+                faults,
+            }
+        };
+        let standings: Vec<_> = self.breakers.read(|all| {
+            names
+                .into_iter()
+                .map(|name| all.standing(&name, &halts, now))
+                .collect()
+        });
+        standings.into_iter().map(view).collect()
+    }
+}

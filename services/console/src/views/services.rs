@@ -1,0 +1,104 @@
+//! How each of thymus's own services fares.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use thymus_breaker::Millis;
+use thymus_faults::Effect;
+use thymus_pulse::{Ending, Work};
+
+use super::Traffic;
+use crate::Console;
+use crate::feeds::Queue;
+
+/// So short that a recovery shows soon.
+const JUST_NOW: Millis = 5000;
+const FAILING: f64 = 0.05;
+const BEHIND: i64 = 100;
+
+#[derive(Serialize)]
+pub(super) struct ServiceView {
+    name: String,
+    /// `healthy`, `degraded`, `down`, or `absent` if it has not been heard of.
+    pub status: &'static str,
+    replicas: usize,
+    /// Why it is degraded.
+    reasons: Vec<String>,
+}
+
+impl Console {
+    pub(super) fn services(&self, queues: &[Queue], now: Millis) -> Vec<ServiceView> {
+        let mut reasons = BTreeMap::<String, Vec<_>>::new();
+        let mut blame = |service: &str, reason: String| {
+            reasons.entry(service.to_owned()).or_default().push(reason)
+        };
+        if self.tripwire.locks().borrow().fleet {
+            ["router", "gateway"]
+                .into_iter()
+                .for_each(|service| blame(service, "the fleet is locked down".to_owned()));
+        }
+        for lease in self.leases.orders().borrow().in_force(now).into_values() {
+            match lease.effect {
+                Effect::Calls { at, fault, .. } => at.iter().for_each(|(service, names)| {
+                    blame(
+                        service,
+                        format!(
+                            "chaos hits {}% of the calls to {}",
+                            fault.share(),
+                            names.join(", ")
+                        ),
+                    )
+                }),
+                Effect::Throttle {
+                    service,
+                    records_per_second,
+                } => blame(
+                    &service,
+                    format!("chaos slows it to {records_per_second} records a second"),
+                ),
+                Effect::Quota { .. } => {}
+            }
+        }
+        let activity = self.feeds.activity.lock();
+        for (service, is_gateway) in [("router", false), ("gateway", true)] {
+            let mut traffic = Traffic::default();
+            let sent = activity.since(now.saturating_sub(JUST_NOW)).filter(|span| {
+                (span.calls.work == Work::ToolCall) == is_gateway
+                    && span.calls.ending != Ending::Refused
+            });
+            sent.for_each(|span| traffic.add(span.calls, span.sum.count));
+            if traffic.failing() >= FAILING {
+                blame(
+                    service,
+                    format!(
+                        "{:.0}% of the calls that it makes fail",
+                        traffic.failing() * 100.0
+                    ),
+                );
+            }
+        }
+        let (heard, settings) = (activity.services(now), self.settings.load());
+        let view = |name: &String| {
+            let mut reasons = reasons.remove(name).unwrap_or_default();
+            let waiting: i64 = queues
+                .iter()
+                .filter(|queue| queue.service == Some(name))
+                .filter_map(|queue| queue.lag)
+                .sum();
+            reasons.extend((waiting >= BEHIND).then(|| format!("{waiting} records wait for it")));
+            let status = match heard.get(name.as_str()) {
+                None => "absent",
+                Some(0) => "down",
+                Some(_) if reasons.is_empty() => "healthy",
+                Some(_) => "degraded",
+            };
+            ServiceView {
+                name: name.clone(),
+                status,
+                replicas: heard.get(name.as_str()).copied().unwrap_or(0),
+                reasons,
+            }
+        };
+        settings.around.services.keys().map(view).collect()
+    }
+}

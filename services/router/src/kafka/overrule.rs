@@ -1,0 +1,161 @@
+//! Lists a task that has waited too long as stuck, and does with it what an operator orders.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use thymus_control::{Action, Override};
+use thymus_kafka::Entry;
+use thymus_messages::{ErrorCode, TraceKind};
+use thymus_pulse::StuckTask;
+
+use super::visit::{End, Visit};
+use crate::Router;
+use crate::job::Refusal;
+use crate::policy::Lane;
+
+/// A task that is done by then costs the list and the orders nothing, however long it was in its topic.
+const SETTLE: Duration = Duration::from_millis(500);
+
+/// A task, as it is known while it is being served.
+struct Watched {
+    router: Arc<Router>,
+    task: StuckTask,
+    since: Timestamp,
+    stuck_after: Duration,
+    /// The order that it has met last.
+    met: Option<String>,
+}
+
+impl Visit<'_> {
+    /// Serving stops at an order, and so does a call in flight.
+    pub async fn serve_unless_overruled(
+        &mut self,
+        parked_in: Option<Lane>,
+    ) -> Result<End, Refusal> {
+        let (run, since) = (&self.run, self.since);
+        let mut watched = Watched {
+            router: run.router.clone(),
+            task: StuckTask {
+                id: run.job.terms.id.clone(),
+                agent: run.job.terms.agent.clone(),
+                since: since.as_millisecond().max(0) as u64,
+                backend: run.preferred().to_owned(),
+                sensitive: run.job.needs.sensitive,
+            },
+            since,
+            stuck_after: run.fleet.rules.config.stuck_after,
+            met: None,
+        };
+        loop {
+            let order = match watched.new_order() {
+                Some(order) => order,
+                None => tokio::select! {
+                    biased;
+                    end = self.serve(parked_in) => return end,
+                    order = watched.next_order() => order,
+                },
+            };
+            if let Some(end) = Box::pin(self.obey(&order)).await {
+                return end;
+            }
+            (watched.met, watched.task.backend) = (Some(order.id), self.run.preferred().to_owned());
+        }
+    }
+
+    /// How the task ends, or `None` if it goes on.
+    async fn obey(&mut self, order: &Override) -> Option<Result<End, Refusal>> {
+        let (by, run) = (&order.by, &mut self.run);
+        // Its secret must keep its session local, whoever answers it.
+        if let Err(refusal) = run.mark_session().await {
+            return Some(Err(refusal));
+        }
+        let (outcome, end) = match &order.action {
+            Action::CompleteTask { output, .. } => {
+                run.job
+                    .reasons
+                    .push(format!("override: {by} wrote the answer"));
+                (
+                    "completed".to_owned(),
+                    Some(Ok(End::Answered(Box::new(
+                        run.answered_by_hand(output.clone()),
+                    )))),
+                )
+            }
+            Action::MoveTask { backend, .. } => match run.move_to(backend) {
+                Ok(()) => {
+                    run.job
+                        .reasons
+                        .push(format!("override: {by} moved it to {backend}"));
+                    ("moved".to_owned(), None)
+                }
+                Err(why) => (format!("not moved: {why}"), None),
+            },
+            _ => (
+                "failed".to_owned(),
+                Some(Err(Refusal::new(
+                    ErrorCode::Overridden,
+                    format!("{by} made the task fail: {}", order.reason),
+                ))),
+            ),
+        };
+        if order.outcome.is_none() {
+            run.router
+                .trace
+                .change(Entry::new(TraceKind::OverrideApplied, &order.id, outcome).by(by));
+        }
+        end
+    }
+}
+
+impl Watched {
+    fn new_order(&self) -> Option<Box<Override>> {
+        let all = self.router.overrides.in_force.borrow();
+        all.for_task(
+            &self.task.agent,
+            &self.task.id,
+            self.since,
+            Timestamp::now(),
+        )
+        .filter(|order| self.met.as_ref() != Some(&order.id))
+        .map(|order| Box::new(order.clone()))
+    }
+
+    async fn next_order(&self) -> Box<Override> {
+        tokio::time::sleep(SETTLE).await;
+        let ordered = async {
+            let mut changes = self.router.overrides.in_force.clone();
+            loop {
+                changes.mark_unchanged();
+                if let Some(order) = self.new_order() {
+                    return order;
+                }
+                if changes.changed().await.is_err() {
+                    std::future::pending::<()>().await;
+                }
+            }
+        };
+        Box::pin(async {
+            tokio::select! {
+                order = ordered => order,
+                never = self.list() => match never {},
+            }
+        })
+        .await
+    }
+
+    async fn list(&self) -> Infallible {
+        let waited =
+            Duration::try_from(Timestamp::now().duration_since(self.since)).unwrap_or_default();
+        tokio::time::sleep(self.stuck_after.saturating_sub(waited)).await;
+        let rules = &self.router.fleet.current().rules;
+        let shown = |name: &str| rules.loggable(name).to_owned();
+        let _listed = self.router.tally.stuck(StuckTask {
+            id: shown(&self.task.id),
+            agent: shown(&self.task.agent),
+            ..self.task.clone()
+        });
+        std::future::pending().await
+    }
+}

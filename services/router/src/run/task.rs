@@ -1,0 +1,42 @@
+//! A task whose caller waits on a connection.
+
+use http::HeaderMap;
+use thymus_messages::{Task, TaskResult};
+use thymus_models::{ChatRequest, Completion};
+use thymus_service::TraceParent;
+
+use super::{Run, Via};
+use crate::door::Pass;
+use crate::job;
+
+impl Run<ChatRequest> {
+    pub fn of_task(pass: &Pass, via: Via, headers: &HeaderMap, mut task: Task) -> Self {
+        task.agent = pass.caller.agent(task.agent);
+        let (mut terms, chat) = job::split(task, job::fresh_id);
+        terms.from_chaos = headers.contains_key(thymus_faults::EXPERIMENT_HEADER);
+        let mut run = Self::begin(
+            pass.router.clone(),
+            via,
+            TraceParent::of(headers),
+            pass.weight(),
+            terms,
+            chat,
+        );
+        run.note_http_headers(headers);
+        run
+    }
+
+    /// Its result, verified if it is critical.
+    pub async fn whole_result(&mut self) -> TaskResult {
+        if self.job.terms.critical {
+            return self.verified().await.result;
+        }
+        match self.answer::<Completion>().await {
+            Ok((answer, attempt)) => TaskResult {
+                output: Some(answer.text),
+                ..self.answered(attempt, answer.usage, answer.finish_reason, None)
+            },
+            Err(refusal) => self.refused(refusal),
+        }
+    }
+}
