@@ -31,6 +31,8 @@ lint: build ## Check formats, and run the linters
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	PATH="$$($(INSTALL) python):$$PATH" && ruff format --check . && ruff check . && mypy --strict clients/python/src
+	PATH="$$($(INSTALL) web):$$PATH" && biome ci --error-on-warnings && cd services/console \
+		&& openapi-typescript openapi.yaml --root-types --root-types-no-schema-prefix --output hud/schema.d.ts && tsc
 	helm="$$($(INSTALL) helm)" && for values in helm/thymus/values-trial.yaml examples/helm-values.yaml; do \
 		"$$helm" lint --strict --quiet helm/thymus --values $$values || exit 1; done
 	"$$($(INSTALL) docker-compose)" --profile chaos config --quiet

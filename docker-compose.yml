@@ -47,6 +47,12 @@ x-pull: &pull
       ollama show "$$MODEL" >/dev/null || ollama pull "$$MODEL"
 
 services:
+  console:
+    <<: *service
+    command: [serve, console]
+    ports: ["127.0.0.1:7400:7400"]
+    healthcheck: { <<: *health, test: [CMD, thymus, ready, console] }
+
   router:
     <<: *service
     command: [serve, router]

@@ -6,6 +6,15 @@ schema_registry: { url: "http://registry:8081" }
 auth: { tokens_file: /run/thymus/tokens.yaml }
 telemetry: { otlp_endpoint: "http://jaeger:4317" }
 
+console:
+  listen: 0.0.0.0:7400
+  services:
+    router: http://router:7410
+    verifier: http://verifier:7430
+    sentinel: http://sentinel:7440
+    breaker: http://breaker:7450
+    chaos: http://chaos:7460
+
 router:
   listen: 0.0.0.0:7410
   backends:

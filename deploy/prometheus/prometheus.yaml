@@ -4,6 +4,7 @@ rule_files: [rules.yaml]
 scrape_configs:
   - job_name: thymus
     dns_sd_configs:
+      - { type: A, names: [console], port: 7401 }
       - { type: A, names: [router], port: 7411 }
       - { type: A, names: [gateway], port: 7421 }
       - { type: A, names: [verifier], port: 7431 }

@@ -22,7 +22,7 @@ secrets:
   kafkaCertificate: "" # `tls.crt` and `tls.key`, for mutual TLS
   schemaRegistry: "" # `username` and `password`
   apiKeys: "" # each key becomes a variable of the router's, for `api_key_env`
-  webhooks: "" # the same for the coordinator and the sentinel, for `url_env`
+  webhooks: "" # the same for the coordinator, the sentinel and the console, for `url_env`
   tls: "" # `tls.crt`, `tls.key` and `ca.crt`, with which the services answer
   tokens: "" # `tokens.yaml`, and `operator` for `helm test`; in place of `tokens` below
   sentinelKey: "" # `key`, which seals the decoys; by default one is generated
@@ -81,7 +81,12 @@ verifier:
     source: hub # each pod downloads it; image, if it is baked in; or volume
     volume: {} # any volume's source, such as { persistentVolumeClaim: { claimName: nli } }
 
-# Each replica of the next three does all of the work, so more than two add nothing.
+# Each replica of the next four does all of the work, so more than two add nothing.
+console:
+  enabled: true
+  replicas: 2
+  resources: { requests: { cpu: 100m, memory: 128Mi }, limits: { memory: 384Mi } }
+
 breaker:
   enabled: true
   replicas: 2
@@ -107,7 +112,7 @@ topics:
   kafkaSasl: "" # a user who may create topics, which the services' own need not
   kafkaCertificate: ""
 
-# The pods that may reach nothing but DNS, the router, the gateway and the ghost assets.
+# The pods that may reach nothing but DNS, the router, the gateway, the console and the ghost assets.
 agents:
   namespaces: [] # by default the release's own. Each must exist
   podSelector: { matchLabels: {}, matchExpressions: [] } # by default those with the label thymus.agent=true
@@ -131,7 +136,7 @@ networkPolicy:
   restrictEgress: false # lets the services reach only DNS, `egress` and their own `egress`
   egress: [] # rules for Kafka, the schema registry and the collector
 
-# One host for the operators' commands: THYMUS_URL=https://HOST
+# Leads to the console: the HUD, MCP, and commands with THYMUS_URL=https://HOST
 ingress:
   enabled: false
   host: ""

@@ -1,1 +1,1018 @@
 openapi: 3.1.0
+info:
+  title: The thymus console
+  version: "1"
+  description: >-
+    All that the HUD does. Answers may gain fields, and their lists of words may gain values. A request with an unknown
+    field is refused. A duration is seconds, or text such as `30m`. Where a body takes `by`, a token overrules it.
+    MCP is served at `/mcp`.
+security:
+  - token: []
+paths:
+  /v1/session:
+    get:
+      tags: [fleet]
+      summary: Who is calling
+      description: Needs any token.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Session" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/overview:
+    get:
+      tags: [fleet]
+      summary: "How the fleet stands, and its last 10 minutes"
+      description: Needs a viewer or an operator.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Overview" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/live:
+    get:
+      tags: [fleet]
+      summary: "The overview as server-sent events, on each change and at least each second"
+      description: Needs a viewer or an operator.
+      responses:
+        "200": { description: OK, content: { text/event-stream: { schema: { type: string } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/health:
+    get:
+      tags: [fleet]
+      summary: What an agent may know of the fleet
+      description: Needs any token.
+      parameters:
+        - { name: agent, in: query, schema: { type: string }, description: "Whom it is asked for, where there are no tokens" }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Health" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/events:
+    get:
+      tags: [fleet]
+      summary: "What is degraded, and the latest changes"
+      description: Needs any token.
+      parameters:
+        - { name: agent, in: query, schema: { type: string }, description: "Whom it is asked for, where there are no tokens" }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [degraded, events], properties: { degraded: { type: array, items: { $ref: "#/components/schemas/Component" } }, events: { type: array, items: { $ref: "#/components/schemas/Change" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/alerts:
+    get:
+      tags: [fleet]
+      summary: The amber alerts that stand
+      description: Needs any token.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [alerts], properties: { alerts: { type: array, items: { $ref: "#/components/schemas/AmberAlert" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/metrics:
+    post:
+      tags: [fleet]
+      summary: "Publish one sample, or an array of them"
+      description: Needs the right to publish metrics.
+      requestBody: { content: { application/json: { schema: { $ref: "#/components/schemas/Samples" } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [count], properties: { count: { type: integer } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/tasks:
+    post:
+      tags: [fleet]
+      summary: "Run one task, as docs/tasks.md describes it, and wait for its result"
+      description: Needs any token but a viewer's.
+      requestBody: { content: { application/json: { schema: { type: object } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [id, status], properties: { id: { type: string }, status: { type: string, enum: [completed, paused, rejected, failed] }, output: { type: [string, "null"] } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/components/{name}:
+    get:
+      tags: [components]
+      summary: Whether a call would pass
+      description: Needs any token.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+        - { name: agent, in: query, schema: { type: string }, description: "Whom it is asked for, where there are no tokens" }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Component" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/components/{name}/simulate-failure:
+    post:
+      tags: [components]
+      summary: "Make every call fail, by default for 5 minutes"
+      description: Needs a responder or an operator.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      requestBody: { content: { application/json: { schema: { type: object, properties: { duration: { $ref: "#/components/schemas/Duration" } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Report" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/components/{name}/restore:
+    post:
+      tags: [components]
+      summary: End a simulated failure
+      description: Needs a responder or an operator.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [stopped], properties: { stopped: { type: array, items: { type: string } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/breakers:
+    get:
+      tags: [components]
+      summary: Every breaker
+      description: Needs any token.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [breakers], properties: { breakers: { type: array, items: { $ref: "#/components/schemas/Breaker" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/breakers/{name}/{order}:
+    post:
+      tags: [components]
+      summary: Give a breaker an order
+      description: Needs a responder or an operator.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+        - { name: order, in: path, required: true, schema: { type: string, enum: [open, close, hold, failover, failback] } }
+      requestBody: { content: { application/json: { schema: { type: object, properties: { reason: { type: string }, backup: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Breaker" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/incidents:
+    get:
+      tags: [incidents]
+      summary: "Those that are not closed, newest first"
+      description: Needs a viewer or an operator.
+      parameters:
+        - { name: all, in: query, schema: { type: boolean }, description: The closed ones too }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Incidents" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/incidents/{id}:
+    get:
+      tags: [incidents]
+      summary: One incident
+      description: Needs a viewer or an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Incident" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/incidents/{id}/notes:
+    post:
+      tags: [incidents]
+      summary: Add to its timeline
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      requestBody: { content: { application/json: { schema: { type: object, required: [text], properties: { text: { type: string }, by: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Incident" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/incidents/{id}/checklist:
+    post:
+      tags: [incidents]
+      summary: "Assign a duty, or tick it off"
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      requestBody: { content: { application/json: { schema: { type: object, required: [duty], properties: { duty: { $ref: "#/components/schemas/DutyName" }, owner: { type: string }, done: { type: boolean }, by: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Incident" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/incidents/{id}/close:
+    post:
+      tags: [incidents]
+      summary: Close it
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      requestBody: { content: { application/json: { schema: { type: object, required: [root_cause, prevention], properties: { root_cause: { type: string }, prevention: { type: string }, impact: { type: string }, fix: { type: string }, lesson: { type: string }, by: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Incident" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/museum:
+    get:
+      tags: [incidents]
+      summary: The closed incidents
+      description: Needs a viewer or an operator.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Incidents" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/museum.md:
+    get:
+      tags: [incidents]
+      summary: The same as Markdown
+      description: Needs a viewer or an operator.
+      responses:
+        "200": { description: OK, content: { text/markdown: { schema: { type: string } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/grievances:
+    post:
+      tags: [incidents]
+      summary: Report that the caller is stuck
+      description: Needs any token but a viewer's.
+      requestBody: { content: { application/json: { schema: { type: object, required: [description], properties: { description: { type: string }, component: { type: string }, agent: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [incident, agent, narrative], properties: { incident: { type: string }, agent: { type: string }, narrative: { type: string } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/grievances/withdraw:
+    post:
+      tags: [incidents]
+      summary: Say that it no longer is
+      description: Needs any token but a viewer's.
+      requestBody: { content: { application/json: { schema: { type: object, properties: { agent: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [incidents], properties: { incidents: { type: array, items: { type: string } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/overrides:
+    get:
+      tags: [overrides]
+      summary: "The overrides, newest first"
+      description: Needs a viewer or an operator.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [overrides], properties: { overrides: { type: array, items: { $ref: "#/components/schemas/Override" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+    post:
+      tags: [overrides]
+      summary: Overrule thymus
+      description: Needs an operator.
+      requestBody: { content: { application/json: { schema: { $ref: "#/components/schemas/OverrideOrder" } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Override" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/overrides/{id}/end:
+    post:
+      tags: [overrides]
+      summary: End one early
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      requestBody: { content: { application/json: { schema: { type: object, required: [reason], properties: { reason: { type: string }, by: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Override" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/reviews:
+    get:
+      tags: [reviews]
+      summary: "The reviews that wait, with no content"
+      description: Needs any token.
+      parameters:
+        - { name: all, in: query, schema: { type: boolean }, description: The decided ones too }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [reviews], properties: { reviews: { type: array, items: { $ref: "#/components/schemas/Review" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/reviews/{id}:
+    get:
+      tags: [reviews]
+      summary: "One review, with its answer, evidence and doubts"
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/ReviewDetail" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/reviews/{id}/{decision}:
+    post:
+      tags: [reviews]
+      summary: Decide it; an edit needs `answer`
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+        - { name: decision, in: path, required: true, schema: { type: string, enum: [approve, edit, reject] } }
+      requestBody: { content: { application/json: { schema: { type: object, properties: { answer: { type: string }, reason: { type: string }, reviewer: { type: string }, digest: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Review" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/verify:
+    post:
+      tags: [reviews]
+      summary: "Score an answer, as docs/scoring.md describes it"
+      description: Needs any token but a viewer's.
+      requestBody: { content: { application/json: { schema: { type: object, required: [answer], properties: { answer: { type: string }, question: { type: string }, evidence: { type: array, items: { type: string } }, id: { type: string }, agent: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [id, score, verdict, findings], properties: { id: { type: string }, score: { type: number }, verdict: { type: string }, findings: { type: array, items: { $ref: "#/components/schemas/Finding" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/lockdowns:
+    get:
+      tags: [decoys]
+      summary: "The lockdowns, and the hits that only alert"
+      description: Needs any token.
+      parameters:
+        - { name: all, in: query, schema: { type: boolean }, description: The lifted ones too }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [lockdowns, alerts], properties: { lockdowns: { type: array, items: { $ref: "#/components/schemas/Lockdown" } }, alerts: { type: array, items: { $ref: "#/components/schemas/Lockdown" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/lockdowns/engage:
+    post:
+      tags: [decoys]
+      summary: "Lock the fleet down, or one agent"
+      description: Needs an operator.
+      requestBody: { content: { application/json: { schema: { type: object, required: [reason], properties: { reason: { type: string }, agent: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Lockdown" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/lockdowns/lift:
+    post:
+      tags: [decoys]
+      summary: Lift a lockdown
+      description: Needs an operator.
+      requestBody: { content: { application/json: { schema: { type: object, required: [reason], properties: { reason: { type: string }, id: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Lockdown" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/decoys:
+    get:
+      tags: [decoys]
+      summary: "Each decoy and its places, with no values"
+      description: Needs an operator.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [decoys], properties: { decoys: { type: array, items: { $ref: "#/components/schemas/Decoy" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/decoys/{name}/rotate:
+    post:
+      tags: [decoys]
+      summary: Give it new values
+      description: Needs an operator.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Decoy" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/experiments:
+    get:
+      tags: [chaos]
+      summary: The experiments that run
+      description: Needs any token.
+      parameters:
+        - { name: all, in: query, schema: { type: boolean }, description: Those that have ended too }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [experiments], properties: { experiments: { type: array, items: { $ref: "#/components/schemas/Report" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+    post:
+      tags: [chaos]
+      summary: "Start an experiment, as docs/experiments.md describes it"
+      description: Needs an operator.
+      parameters:
+        - { name: dry_run, in: query, schema: { type: boolean }, description: Only plan it }
+      requestBody: { content: { application/json: { schema: { type: object, properties: { builtin: { type: string }, name: { type: string }, steps: { type: array, items: { type: object } } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Report" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/experiments/stop:
+    post:
+      tags: [chaos]
+      summary: Stop all
+      description: Needs an operator.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [stopped], properties: { stopped: { type: array, items: { type: string } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/experiments/{id}:
+    get:
+      tags: [chaos]
+      summary: One report
+      description: Needs any token.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Report" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/experiments/{id}/adjust:
+    post:
+      tags: [chaos]
+      summary: Change which calls it hits
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      requestBody: { content: { application/json: { schema: { type: object, properties: { percent: { type: number }, agents: { type: array, items: { type: string } }, header: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Report" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/experiments/{id}/stop:
+    post:
+      tags: [chaos]
+      summary: Stop one
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [stopped], properties: { stopped: { type: array, items: { type: string } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/trace:
+    get:
+      tags: [logs]
+      summary: "Search the trace log, newest first"
+      description: Needs a viewer or an operator.
+      parameters:
+        - { name: q, in: query, schema: { type: string }, description: "Up to 8 words that must all be there, in any letter case" }
+        - { name: kind, in: query, schema: { type: string }, description: Such as AMBER_RAISED }
+        - { name: since, in: query, schema: { type: string, format: date-time }, description: The earliest }
+        - { name: until, in: query, schema: { type: string, format: date-time }, description: The latest }
+        - { name: limit, in: query, schema: { type: integer }, description: "From 1 to 1,000; by default 100" }
+        - { name: all, in: query, schema: { type: boolean }, description: "Read the topic, and not only the latest events" }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [events, searched, complete], properties: { events: { type: array, items: { $ref: "#/components/schemas/TraceEvent" } }, searched: { type: integer }, complete: { type: boolean } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/dead-letters:
+    get:
+      tags: [logs]
+      summary: "The latest 1,000, with no content"
+      description: Needs a viewer or an operator.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [dead_letters], properties: { dead_letters: { type: array, items: { $ref: "#/components/schemas/DeadLetter" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/dead-letters/{id}:
+    get:
+      tags: [logs]
+      summary: "One, with its `value`"
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/DeadLetter" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/dead-letters/{id}/replay:
+    post:
+      tags: [logs]
+      summary: "Publish it again, or a corrected `value`; a second time needs `again`"
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      requestBody: { content: { application/json: { schema: { type: object, required: [reason], properties: { reason: { type: string }, value: { type: object }, again: { type: boolean }, by: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [id, topic, partition, offset], properties: { id: { type: string }, topic: { type: string }, partition: { type: integer }, offset: { type: integer } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/topics/{name}:
+    get:
+      tags: [logs]
+      summary: "A topic, a record to a line"
+      description: "Needs a viewer or an operator, and for the last two topics an operator."
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string, enum: [trace, alerts.amber, alerts.lockdown, metrics, dead-letters] } }
+        - { name: new, in: query, schema: { type: boolean }, description: Only records from now on }
+        - { name: exit_at_end, in: query, schema: { type: boolean }, description: End with a line `null` once all have been sent }
+        - { name: envelope, in: query, schema: { type: boolean }, description: "With partition, offset, key and headers" }
+      responses:
+        "200": { description: OK, content: { application/x-ndjson: { schema: { type: string } } } }
+        default: { $ref: "#/components/responses/Problem" }
+components:
+  securitySchemes:
+    token: { type: http, scheme: bearer }
+  responses:
+    Problem:
+      description: A refusal, which names the cause and the fix
+      content: { application/json: { schema: { type: object, required: [error], properties: { error: { $ref: "#/components/schemas/Problem" } } } } }
+  schemas:
+    Duration: { type: [number, string] }
+    Samples: { oneOf: [{ $ref: "#/components/schemas/Sample" }, { type: array, items: { $ref: "#/components/schemas/Sample" } }] }
+    DutyName: { type: string, enum: [assess_safety, patch, record_impact, communicate, review_consistency, coordinate, approve_fix] }
+    CauseKind: { type: string, enum: [trip, rule, decoy, lockdown, experiment, dead_letters, grievance] }
+    Problem:
+      type: object
+      required: [code, message]
+      properties:
+        code: { type: string }
+        message: { type: string }
+    Sample:
+      type: object
+      required: [metric, value]
+      properties:
+        metric: { type: string }
+        value: { type: number }
+        subject: { type: string }
+        at: { type: string, format: date-time }
+    Session:
+      type: object
+      required: [name, role, version, has_token]
+      properties:
+        name: { type: string }
+        role: { type: string, enum: [agent, viewer, responder, operator] }
+        version: { type: string }
+        has_token: { type: boolean, description: False where no tokens are configured }
+    Overview:
+      description: Counts cover the last 10 minutes
+      type: object
+      required: [at, revision, hears_kafka, lockdowns, alerts, open_incidents, services, components, agents, links, failures, stuck_count, stuck_tasks, models, history, dead_letters, queues, metrics, rules]
+      properties:
+        at: { type: string, format: date-time }
+        revision: { type: integer, description: "Rises with each change, on one replica" }
+        hears_kafka: { type: boolean }
+        lockdowns: { type: array, items: { $ref: "#/components/schemas/Locked" } }
+        alerts: { type: array, items: { $ref: "#/components/schemas/AmberAlert" } }
+        open_incidents: { type: integer }
+        services: { type: array, items: { $ref: "#/components/schemas/Service" } }
+        components: { type: array, items: { $ref: "#/components/schemas/Component" } }
+        agents: { type: array, items: { $ref: "#/components/schemas/Agent" }, description: "Up to 200; those in distress first, and then the busiest" }
+        links: { type: array, items: { $ref: "#/components/schemas/Link" } }
+        failures: { type: array, items: { $ref: "#/components/schemas/Failure" } }
+        stuck_count: { type: integer }
+        stuck_tasks: { type: array, items: { $ref: "#/components/schemas/StuckTask" }, description: "Some of them, oldest first" }
+        models: { $ref: "#/components/schemas/Models" }
+        history: { type: array, items: { $ref: "#/components/schemas/Step" }, description: In steps of 5 seconds }
+        dead_letters: { type: object, additionalProperties: { type: integer }, description: "How many, by code" }
+        queues: { type: array, items: { $ref: "#/components/schemas/Queue" } }
+        metrics: { type: array, items: { $ref: "#/components/schemas/Chart" } }
+        rules: { type: array, items: { type: string }, description: The names of the metric rules }
+    Locked:
+      type: object
+      required: [scope, since, summary]
+      properties:
+        scope: { type: string }
+        since: { type: [string, "null"], format: date-time }
+        summary: { type: [string, "null"] }
+    AmberAlert:
+      type: object
+      required: [id, at, component, state, cause, narrative, retry_at, experiment, affected]
+      properties:
+        id: { type: string }
+        at: { type: string, format: date-time }
+        component: { type: string }
+        state: { type: string, enum: [raised, cleared] }
+        cause: { type: string }
+        narrative: { type: string }
+        retry_at: { type: [string, "null"], format: date-time }
+        experiment: { type: [string, "null"] }
+        affected: { type: array, items: { type: string } }
+    Service:
+      type: object
+      required: [name, status, replicas, reasons]
+      properties:
+        name: { type: string }
+        status: { type: string, enum: [healthy, degraded, down, absent] }
+        replicas: { type: integer }
+        reasons: { type: array, items: { type: string }, description: Why it is degraded }
+    Breaker:
+      type: object
+      required: [component, state, forced, cause, only_agent, retry_at, backup]
+      properties:
+        component: { type: string }
+        state: { type: string, enum: [closed, open, half_open] }
+        forced: { type: boolean, description: Whether an order holds it so }
+        cause: { type: [string, "null"] }
+        only_agent: { type: [string, "null"], description: The one agent that it is open for }
+        retry_at: { type: [string, "null"], format: date-time }
+        backup: { type: [string, "null"], description: The backup that calls go to }
+    Component:
+      allOf:
+        - { $ref: "#/components/schemas/Breaker" }
+        - type: object
+          required: [available, known, backups, locality, simulated_failure, faults]
+          properties:
+            available: { type: boolean, description: Whether a call would pass }
+            known: { type: boolean, description: False if it is neither configured nor in use }
+            backups: { type: array, items: { type: string } }
+            locality: { type: [string, "null"], enum: [local, cloud, null], description: Only a model has one }
+            simulated_failure: { type: boolean }
+            faults: { type: array, items: { $ref: "#/components/schemas/Fault" } }
+    Fault:
+      type: object
+      required: [experiment, fault, percent]
+      properties:
+        experiment: { type: string }
+        fault: { type: string }
+        percent: { type: number }
+    Traffic:
+      type: object
+      required: [calls, failures]
+      properties:
+        calls: { type: integer }
+        failures: { type: integer, description: Those that failed or were refused }
+    Agent:
+      allOf:
+        - { $ref: "#/components/schemas/Traffic" }
+        - type: object
+          required: [name, cost_usd, distress]
+          properties:
+            name: { type: string }
+            cost_usd: { type: number }
+            distress: { type: array, items: { $ref: "#/components/schemas/Distress" } }
+    Distress:
+      type: object
+      required: [kind, detail, rule]
+      properties:
+        kind: { type: string, enum: [stuck, failing, out_of_budget, over_threshold, halted, quarantined] }
+        detail: { type: string }
+        rule: { type: [string, "null"] }
+    Link:
+      allOf:
+        - { $ref: "#/components/schemas/Traffic" }
+        - type: object
+          required: [agent, component, failing]
+          properties:
+            agent: { type: string }
+            component: { type: string }
+            failing: { type: boolean, description: Whether half or more of the last minute's calls failed }
+    Failure:
+      type: object
+      required: [work, ending, component, reason, count]
+      properties:
+        work: { type: string, enum: [tool_call, task, model_call] }
+        ending: { type: string, enum: [failed, refused] }
+        component: { type: string }
+        reason: { type: string }
+        count: { type: integer }
+    StuckTask:
+      type: object
+      required: [id, agent, since, backend, sensitive]
+      properties:
+        id: { type: string }
+        agent: { type: string }
+        since: { type: string, format: date-time }
+        backend: { type: string }
+        sensitive: { type: boolean, description: Whether it must stay local }
+    Models:
+      type: object
+      required: [local, cloud, cost_usd, mean_overhead_us]
+      properties:
+        local: { type: integer }
+        cloud: { type: integer }
+        cost_usd: { type: number }
+        mean_overhead_us: { type: [integer, "null"] }
+    Step:
+      type: object
+      required: [at, tasks, tool_calls]
+      properties:
+        at: { type: string, format: date-time }
+        tasks: { $ref: "#/components/schemas/Traffic" }
+        tool_calls: { $ref: "#/components/schemas/Traffic" }
+    Queue:
+      type: object
+      required: [group, service, lag]
+      properties:
+        group: { type: string }
+        service: { type: [string, "null"] }
+        lag: { type: [integer, "null"] }
+    Chart:
+      type: object
+      required: [metric, threshold, points]
+      properties:
+        metric: { type: string }
+        threshold: { type: [number, "null"] }
+        points: { type: array, items: { $ref: "#/components/schemas/Point" } }
+    Point:
+      type: object
+      required: [at, least, mean, most, samples]
+      properties:
+        at: { type: string, format: date-time }
+        least: { type: number }
+        mean: { type: number }
+        most: { type: number }
+        samples: { type: integer }
+    Health:
+      type: object
+      required: [status, components, services, incidents]
+      properties:
+        status: { type: string, enum: [healthy, degraded, locked_down] }
+        components: { type: array, items: { $ref: "#/components/schemas/Component" } }
+        services: { type: array, items: { $ref: "#/components/schemas/Service" } }
+        incidents: { type: array, items: { $ref: "#/components/schemas/Narrative" } }
+    Narrative:
+      type: object
+      required: [id, narrative]
+      properties:
+        id: { type: string }
+        narrative: { type: string }
+    Change:
+      type: object
+      required: [at, kind, subject, what]
+      properties:
+        at: { type: string, format: date-time }
+        kind: { type: string }
+        subject: { type: string }
+        what: { type: string }
+    Incidents:
+      type: object
+      required: [incidents, scorecard]
+      properties:
+        incidents: { type: array, items: { $ref: "#/components/schemas/IncidentSummary" } }
+        scorecard: { $ref: "#/components/schemas/Scorecard" }
+    IncidentSummary:
+      type: object
+      required: [id, title, state, kinds, rehearsal, opened_at, recovered_at, figures, closing]
+      properties:
+        id: { type: string }
+        title: { type: string }
+        state: { type: string, enum: [open, recovered, closed] }
+        kinds: { type: array, items: { $ref: "#/components/schemas/CauseKind" } }
+        rehearsal: { type: boolean, description: Whether chaos or a drill is behind all of it }
+        opened_at: { type: string, format: date-time }
+        recovered_at: { type: [string, "null"], format: date-time }
+        figures: { $ref: "#/components/schemas/Figures" }
+        closing: { oneOf: [{ $ref: "#/components/schemas/Closing" }, { type: "null" }] }
+    Incident:
+      allOf:
+        - { $ref: "#/components/schemas/IncidentSummary" }
+        - type: object
+          required: [narrative, narrative_by, causes, agents, checklist, timeline]
+          properties:
+            narrative: { type: string }
+            narrative_by: { type: string, enum: [template, model] }
+            causes: { type: array, items: { $ref: "#/components/schemas/Cause" } }
+            agents: { type: array, items: { type: string } }
+            checklist: { type: array, items: { $ref: "#/components/schemas/Duty" } }
+            timeline: { type: array, items: { $ref: "#/components/schemas/Note" } }
+    Figures:
+      description: What is not known is null
+      type: object
+      required: [recovery_seconds, blast_radius, agents_affected, agents_active, stuck_seconds]
+      properties:
+        recovery_seconds: { type: [number, "null"] }
+        blast_radius: { type: [number, "null"], description: From 0 to 1 }
+        agents_affected: { type: integer }
+        agents_active: { type: integer }
+        stuck_seconds: { type: [number, "null"] }
+    Closing:
+      type: object
+      required: [by, at, root_cause, prevention, impact, fix, lesson]
+      properties:
+        by: { type: string }
+        at: { type: string, format: date-time }
+        root_cause: { type: string }
+        prevention: { type: string }
+        impact: { type: [string, "null"] }
+        fix: { type: [string, "null"] }
+        lesson: { type: [string, "null"] }
+    Cause:
+      type: object
+      required: [id, kind, subject, summary, began, ended, alerted, component, experiment, drill, affected, words]
+      properties:
+        id: { type: string }
+        kind: { $ref: "#/components/schemas/CauseKind" }
+        subject: { type: string }
+        summary: { type: string }
+        began: { type: string, format: date-time }
+        ended: { type: [string, "null"], format: date-time }
+        alerted: { type: boolean }
+        component: { type: [string, "null"] }
+        experiment: { type: [string, "null"] }
+        drill: { type: boolean }
+        affected: { type: array, items: { type: string } }
+        words: { type: [string, "null"], description: "A grievance's own, for operators only" }
+    Duty:
+      type: object
+      required: [duty, label, owner, done_by, done_at]
+      properties:
+        duty: { $ref: "#/components/schemas/DutyName" }
+        label: { type: string }
+        owner: { type: string }
+        done_by: { type: [string, "null"] }
+        done_at: { type: [string, "null"], format: date-time }
+    Note:
+      type: object
+      required: [at, by, text]
+      properties:
+        at: { type: string, format: date-time }
+        by: { type: [string, "null"] }
+        text: { type: string }
+    Scorecard:
+      description: Of all incidents but the drills
+      type: object
+      required: [incidents, recovery_seconds, blast_radius, stuck_seconds, alerted, with_prevention]
+      properties:
+        incidents: { type: integer }
+        recovery_seconds: { $ref: "#/components/schemas/Spread" }
+        blast_radius: { $ref: "#/components/schemas/Spread" }
+        stuck_seconds: { $ref: "#/components/schemas/Spread" }
+        alerted: { type: [number, "null"] }
+        with_prevention: { type: [number, "null"] }
+    Spread:
+      type: object
+      required: [count, median, worst, target, within_target]
+      properties:
+        count: { type: integer }
+        median: { type: [number, "null"] }
+        worst: { type: [number, "null"] }
+        target: { type: [number, "null"] }
+        within_target: { type: [number, "null"] }
+    OverrideOrder:
+      description: docs/overrides.md says which fields each action takes
+      type: object
+      required: [action, reason]
+      properties:
+        action: { type: string, enum: [complete_task, fail_task, move_task, suspend_rule, suspend_budget, top_up_budget, reset_agent, reset_breaker] }
+        reason: { type: string }
+        by: { type: string }
+        task: { type: string }
+        agent: { type: string }
+        output: { type: string }
+        backend: { type: string }
+        rule: { type: string }
+        duration: { $ref: "#/components/schemas/Duration" }
+        usd: { type: number }
+        component: { type: string }
+    Override:
+      type: object
+      required: [id, action, what, by, reason, at, until, state, outcome, ended_by]
+      properties:
+        id: { type: string }
+        action: { type: string, enum: [complete_task, fail_task, move_task, suspend_rule, suspend_budget, top_up_budget, reset_agent, reset_breaker, replay_dead_letter] }
+        what: { type: string }
+        by: { type: string }
+        reason: { type: string }
+        at: { type: string, format: date-time }
+        until: { type: string, format: date-time }
+        state: { type: string, enum: [waiting, in_force, done, expired, ended] }
+        outcome: { type: [string, "null"], description: What a router made of it }
+        ended_by: { type: [string, "null"] }
+        task: { type: string }
+        agent: { type: string }
+        backend: { type: string }
+        rule: { type: string }
+        usd: { type: number }
+        component: { type: string }
+        letter: { type: string }
+    Review:
+      type: object
+      required: [id, subject, agent, verdict, score, reasons, digest, opened_at, expires_at, decided_at, reviewer, reason, expired]
+      properties:
+        id: { type: string }
+        subject: { type: string, description: The id of the task or the request }
+        agent: { type: string }
+        verdict: { type: string, enum: [paused, approved, edited, rejected] }
+        score: { type: number }
+        reasons: { type: array, items: { type: string } }
+        digest: { type: string }
+        opened_at: { type: string, format: date-time }
+        expires_at: { type: [string, "null"], format: date-time }
+        decided_at: { type: [string, "null"], format: date-time }
+        reviewer: { type: [string, "null"] }
+        reason: { type: [string, "null"] }
+        expired: { type: boolean }
+    ReviewDetail:
+      allOf:
+        - { $ref: "#/components/schemas/Review" }
+        - type: object
+          required: [request, tool_calls, findings, edited_answer]
+          properties:
+            request: { oneOf: [{ $ref: "#/components/schemas/Checked" }, { type: "null" }] }
+            tool_calls: {}
+            findings: { type: array, items: { $ref: "#/components/schemas/Finding" } }
+            edited_answer: { type: [string, "null"] }
+    Checked:
+      type: object
+      required: [answer, question, evidence]
+      properties:
+        answer: { type: string }
+        question: { type: [string, "null"] }
+        evidence: { type: array, items: { type: string } }
+    Finding:
+      type: object
+      required: [lens, code, hard, message, start, end, quote, evidence]
+      properties:
+        lens: { type: string }
+        code: { type: string }
+        hard: { type: boolean }
+        message: { type: string }
+        start: { type: [integer, "null"], description: In bytes of the answer }
+        end: { type: [integer, "null"] }
+        quote: { type: [string, "null"] }
+        evidence: { type: [string, "null"] }
+    Lockdown:
+      description: docs/lockdowns.md describes each field
+      type: object
+      required: [id, at, state, scope, drill, decoy, spatial_map, hits, by, reason, callers, repeats]
+      properties:
+        id: { type: string }
+        at: { type: string, format: date-time }
+        state: { type: string, enum: [engaged, lifted] }
+        scope: { type: string }
+        drill: { type: boolean }
+        decoy: { type: [string, "null"] }
+        spatial_map: { $ref: "#/components/schemas/SpatialMap" }
+        hits: { type: integer }
+        by: { type: [string, "null"] }
+        reason: { type: string }
+        callers: { type: array, items: { $ref: "#/components/schemas/Caller" } }
+        repeats: { type: integer }
+    Caller:
+      type: object
+      required: [hits, sensor, spatial_map]
+      properties:
+        hits: { type: integer }
+        sensor: { type: string }
+        spatial_map: { $ref: "#/components/schemas/SpatialMap" }
+    SpatialMap:
+      description: What is not known is null
+      type: object
+      required: [ip, port, pid, exe, user, host, pod, namespace, agent, record, planted_at, seen_by]
+      properties:
+        ip: { type: [string, "null"] }
+        port: { type: [integer, "null"] }
+        pid: { type: [integer, "null"] }
+        exe: { type: [string, "null"] }
+        user: { type: [string, "null"] }
+        host: { type: [string, "null"] }
+        pod: { type: [string, "null"] }
+        namespace: { type: [string, "null"] }
+        agent: { type: [string, "null"] }
+        record: { oneOf: [{ $ref: "#/components/schemas/RecordPosition" }, { type: "null" }] }
+        planted_at: { type: [string, "null"] }
+        seen_by: { type: [string, "null"] }
+    RecordPosition:
+      type: object
+      required: [topic, partition, offset]
+      properties:
+        topic: { type: string }
+        partition: { type: integer }
+        offset: { type: integer }
+    Decoy:
+      type: object
+      required: [name, id, kind, response, retired, rotate_at, placements]
+      properties:
+        name: { type: string }
+        id: { type: string }
+        kind: { type: string }
+        response: { type: string, enum: [alert, quarantine, total] }
+        retired: { type: boolean }
+        rotate_at: { type: [string, "null"], format: date-time }
+        placements: { type: array, items: { $ref: "#/components/schemas/Placement" } }
+    Placement:
+      type: object
+      required: [number, place, key, generation, due, planted, problem]
+      properties:
+        number: { type: integer }
+        place: { $ref: "#/components/schemas/Place" }
+        key: { type: string }
+        generation: { type: integer }
+        due: { type: boolean }
+        planted: { type: boolean }
+        problem: { type: [string, "null"] }
+    Place:
+      description: It has one of these
+      type: object
+      properties:
+        hand: { type: string }
+        file: { $ref: "#/components/schemas/FilePlace" }
+        secret: { $ref: "#/components/schemas/SecretPlace" }
+        topic: { type: string }
+    FilePlace:
+      type: object
+      required: [host, path]
+      properties:
+        host: { type: string }
+        path: { type: string }
+    SecretPlace:
+      type: object
+      required: [namespace, name]
+      properties:
+        namespace: { type: string }
+        name: { type: string }
+    Report:
+      description: docs/experiments.md describes each field
+      type: object
+      required: [id, name, seed, by, verdict, reason, started_at, updated_at, recovery_seconds, blast_radius, steps]
+      properties:
+        id: { type: string }
+        name: { type: string }
+        seed: { type: integer }
+        by: { type: string }
+        verdict: { type: string, enum: [running, passed, failed, aborted, stopped, dry_run] }
+        reason: { type: [string, "null"] }
+        started_at: { type: string, format: date-time }
+        updated_at: { type: string, format: date-time }
+        recovery_seconds: { type: [number, "null"] }
+        blast_radius: { $ref: "#/components/schemas/BlastRadius" }
+        steps: { type: array, items: { $ref: "#/components/schemas/StepReport" } }
+    BlastRadius:
+      type: object
+      required: [targets, calls_seen, calls_hit, agents, records_written, peak_lag, killed, breakers_opened, probes_failed]
+      properties:
+        targets: { type: array, items: { type: string } }
+        calls_seen: { type: integer }
+        calls_hit: { type: integer }
+        agents: { type: array, items: { type: string } }
+        records_written: { type: integer }
+        peak_lag: { type: integer }
+        killed: { type: array, items: { type: string } }
+        breakers_opened: { type: array, items: { type: string } }
+        probes_failed: { type: array, items: { type: string } }
+    StepReport:
+      type: object
+      required: [step, adjusted, state, outcome]
+      properties:
+        step: { type: string }
+        adjusted: { type: [string, "null"] }
+        state: { type: string, enum: [pending, running, passed, failed, skipped, cut_short] }
+        outcome: { type: [string, "null"] }
+    TraceEvent:
+      type: object
+      required: [id, at, kind, service, actor, subject, reason, trace_id, details]
+      properties:
+        id: { type: string }
+        at: { type: string, format: date-time }
+        kind: { type: string }
+        service: { type: string }
+        actor: { type: string }
+        subject: { type: string }
+        reason: { type: string }
+        trace_id: { type: [string, "null"] }
+        details: { type: object, additionalProperties: { type: string } }
+    DeadLetter:
+      type: object
+      required: [id, at, topic, partition, offset, code, reason, bytes, is_cut, experiment, replayed_by]
+      properties:
+        id: { type: string, description: Its own partition and offset }
+        at: { type: string, format: date-time }
+        topic: { type: string, description: Where it came from }
+        partition: { type: [integer, "null"] }
+        offset: { type: [integer, "null"] }
+        code: { type: string }
+        reason: { type: [string, "null"], description: For operators only }
+        bytes: { type: integer }
+        is_cut: { type: boolean }
+        experiment: { type: [string, "null"] }
+        replayed_by: { type: [string, "null"] }
+        value: {}

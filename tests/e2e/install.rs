@@ -109,7 +109,7 @@ impl Fleet {
             "sidecar": {"enabled": true},
             "chaos": {"enabled": true, "targets": ["router"]},
             "ingress": {"enabled": true, "host": "thymus.example", "controllerNamespace": "edge"},
-            "router": {"replicas": 1}, "gateway": {"replicas": 1}, "breaker": {"replicas": 1}, "sentinel": {"replicas": 1},
+            "router": {"replicas": 1}, "gateway": {"replicas": 1}, "breaker": {"replicas": 1}, "sentinel": {"replicas": 1}, "console": {"replicas": 1},
             "verifier": {
                 "replicas": 1,
                 "model": {"source": "volume", "volume": {"persistentVolumeClaim": {"claimName": "nli"}}},
@@ -250,29 +250,46 @@ impl Fleet {
     fn leads_operators_through_the_ingress(&self) {
         let ingress =
             self.get("/apis/networking.k8s.io/v1/namespaces/ops/ingresses/fleet-thymus-ingress");
-        let routes = items(&ingress["spec"]["rules"][0]["http"]["paths"]);
-        assert!(routes.clone().count() >= 6);
-        for route in routes {
-            let service = &route["backend"]["service"];
+        let backend = &ingress["spec"]["rules"][0]["http"]["paths"][0]["backend"]["service"];
+        let address = self
+            .node
+            .endpoint(
+                "ops",
+                backend["name"].as_str().unwrap(),
+                backend["port"]["number"].as_u64().unwrap() as u16,
+            )
+            .unwrap();
+        let read = |url: String| Answer::to(get(&url).bearer_auth(self.token("operator")));
+        assert_holds(
+            &read(format!("http://{address}/")).text,
+            "<title>thymus</title>",
+        );
+        until("the console to hear of every service", || {
+            items(&read(format!("http://{address}/v1/overview")).json["services"])
+                .all(|service| service["replicas"].as_u64() > Some(0))
+        });
+
+        // The pod runner has no DNS, so each address that the console is given is looked up here.
+        let config = yaml(self.get("/api/v1/namespaces/ops/configmaps/fleet-thymus-config")["data"]["thymus.yaml"].as_str().unwrap());
+        for (service, path) in [
+            ("router", "models"),
+            ("verifier", "reviews"),
+            ("sentinel", "lockdowns"),
+            ("breaker", "breakers"),
+            ("chaos", "experiments"),
+        ] {
+            let (name, port) = config["console"]["services"][service]
+                .as_str()
+                .and_then(|url| url.strip_prefix("http://")?.split_once(".ops.svc:"))
+                .unwrap();
             let address = self
                 .node
-                .endpoint(
-                    "ops",
-                    service["name"].as_str().unwrap(),
-                    service["port"]["number"].as_u64().unwrap() as u16,
-                )
+                .endpoint("ops", name, port.parse().unwrap())
                 .unwrap();
-            let answer = Answer::to(
-                get(&format!(
-                    "http://{address}{}",
-                    route["path"].as_str().unwrap()
-                ))
-                .bearer_auth(self.token("operator")),
-            );
-            // A path that takes no GET says what it allows.
-            assert!(
-                answer.status == 200 || answer.headers.contains_key("allow"),
-                "{route}: {answer:?}"
+            assert_eq!(
+                read(format!("http://{address}/v1/{path}")).status,
+                200,
+                "{service}"
             );
         }
     }

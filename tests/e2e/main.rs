@@ -13,6 +13,7 @@ mod chaos;
 mod chart;
 mod commands;
 mod compose;
+mod console;
 mod critical;
 mod decoys;
 mod delivery;

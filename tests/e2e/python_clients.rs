@@ -1,24 +1,9 @@
 //! The official Python clients work unchanged. The checks are in `python/`.
 
-use serde_json::{Value, json};
-use thymus_testbed::{Python, free_port};
+use serde_json::json;
+use thymus_testbed::free_port;
 
 use crate::harness::*;
-
-/// Runs a script, which gets `settings` as its one argument.
-#[track_caller]
-fn python(script: &str, settings: Value) {
-    let mut python = Python::install().unwrap().command();
-    python
-        .current_dir(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/../../tests/e2e/python"
-        ))
-        .env("PYTHONPATH", "../../../clients/python/src")
-        .env("NO_PROXY", "127.0.0.1")
-        .args([script, &settings.to_string()]);
-    Ran::of(&mut python).exits(0);
-}
 
 #[test]
 fn confluent_kafka_publishes_avro_and_json_and_decodes_both() {

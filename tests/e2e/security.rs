@@ -16,6 +16,7 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
             "thymus-sentinel",
             "thymus-verifier",
             "thymus-chaos",
+            "thymus-console",
             "thymus-backup",
         ]
         .map(|user| (user, password.as_str())),
@@ -161,6 +162,31 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
         ] {
             Ran::of(&mut aimed_at(&injector, "any", &format!("chaos {args}"))).exits(0);
         }
+        let console = start(
+            "console",
+            &with(
+                as_router(mechanism, &password),
+                json!({"kafka": {"properties": {"sasl.username": "thymus-console"}}}),
+            ),
+        );
+        Answer::to(
+            post(&console.url("/v1/grievances"))
+                .json(&json!({"agent": mechanism, "description": "stuck"})),
+        );
+        bus.read("alerts.amber")
+            .find(|seen| seen.json["affected"][0] == mechanism);
+        until("the console's feeds", || {
+            let overview = Answer::to(get(&console.url("/v1/overview"))).json;
+            overview["models"]["cloud"].as_u64() > Some(0)
+                && items(&overview["queues"]).all(|queue| queue["lag"].is_number())
+        });
+        Ran::of(&mut aimed_at(
+            &console,
+            "any",
+            "override replay 0-0 --again --reason test",
+        ))
+        .exits(0);
+        assert!(!console.process.log().contains("uthoriz"));
         router.process.signal("TERM").unwrap();
         router.process.wait_exit(LIMIT).unwrap();
         let log = router.process.log();

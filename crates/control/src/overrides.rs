@@ -86,7 +86,7 @@ impl std::fmt::Display for Action {
                 agent,
                 task,
                 backend,
-            } => write!(f, "moved the task {task} of {agent} to {backend}"),
+            } => write!(f, "ordered the task {task} of {agent} to go to {backend}"),
             Self::SuspendRule { rule } => write!(f, "suspended the rule {rule}"),
             Self::SuspendBudget { agent } => write!(f, "suspended the budget of {agent}"),
             Self::TopUpBudget { agent, usd } => {

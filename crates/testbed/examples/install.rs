@@ -1,4 +1,4 @@
-//! Installs the named tools ahead of their first use. For `python`, prints the venv's `bin` folder,
+//! Installs the named tools ahead of their first use. For `python` and `web`, prints the folder of their programs,
 //! and for a single program its path.
 
 use anyhow::{Result, bail, ensure};
@@ -7,7 +7,7 @@ use thymus_testbed::{
     small_nli_model, tools, wrk,
 };
 
-const TOOLS: &str = "kafka, kubernetes, registry, ollama, nli, python, nginx, wrk, portkey, toxiproxy, helm, kubectl, docker-compose, actionlint, shellcheck or promtool";
+const TOOLS: &str = "kafka, kubernetes, registry, ollama, nli, python, web, nginx, wrk, portkey, toxiproxy, helm, kubectl, docker-compose, actionlint, shellcheck or promtool";
 
 fn main() -> Result<()> {
     let named: Vec<String> = std::env::args().skip(1).collect();
@@ -20,6 +20,7 @@ fn main() -> Result<()> {
             "ollama" => drop(Ollama::install()?),
             "nli" => drop((nli_model()?, small_nli_model()?)),
             "python" => println!("{}", Python::install()?.bin().display()),
+            "web" => println!("{}", tools::web_linters()?.display()),
             "nginx" => drop(Nginx::install()?),
             "wrk" => drop(wrk()?),
             "portkey" => drop(Portkey::install()?),

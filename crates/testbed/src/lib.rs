@@ -17,6 +17,7 @@ mod kubernetes;
 mod nginx;
 mod nli;
 mod node;
+mod npm;
 mod ollama;
 mod portkey;
 mod ports;

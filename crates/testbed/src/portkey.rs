@@ -1,14 +1,12 @@
 //! Portkey's AI gateway, a peer in benchmarks.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use crate::cache::{self, INSTALL_LIMIT};
-use crate::{Process, free_port, programs};
+use crate::{Process, free_port, npm, programs};
 
 const PACKAGE: &str = include_str!("../assets/portkey/package.json");
 const LOOPBACK: &str = include_str!("../assets/portkey/loopback.cjs");
@@ -24,18 +22,10 @@ pub struct Portkey {
 impl Portkey {
     /// Installs the gateway if need be, and returns its folder.
     pub fn install() -> Result<PathBuf> {
-        cache::install("portkey", &format!("{PACKAGE}{LOOPBACK}"), |folder| {
-            let mut npm = programs::require("npm", "npm")?;
-            fs::write(folder.join("package.json"), PACKAGE)?;
-            fs::write(folder.join("loopback.cjs"), LOOPBACK)?;
-            npm.current_dir(folder).args([
-                "install",
-                "--ignore-scripts",
-                "--no-audit",
-                "--no-fund",
-            ]);
-            Process::run("npm", &mut npm, INSTALL_LIMIT).map(drop)
-        })
+        npm::install(
+            "portkey",
+            &[("package.json", PACKAGE), ("loopback.cjs", LOOPBACK)],
+        )
     }
 
     /// Starts the gateway, and makes sure that it listens on 127.0.0.1 alone.

@@ -52,3 +52,23 @@ pub fn promtool() -> Result<PathBuf> {
         from("promtool")
     }
 }
+
+/// The folder with the HUD's linters: `biome`, `tsc` and `openapi-typescript`.
+pub fn web_linters() -> Result<PathBuf> {
+    Ok(crate::npm::install(
+        "web",
+        &[("package.json", include_str!("../assets/web/package.json"))],
+    )?
+    .join("node_modules/.bin"))
+}
+
+/// The system's Chromium.
+pub fn chromium() -> Result<PathBuf> {
+    let found =
+        ["chromium", "google-chrome"].map(|name| crate::programs::require(name, "chromium"));
+    let [chromium, chrome] = found;
+    Ok(chromium
+        .or_else(|missing| chrome.map_err(|_| missing))?
+        .get_program()
+        .into())
+}

@@ -46,6 +46,15 @@ auth: { tokens_file: /etc/thymus/tokens/tokens.yaml }
 {{- if $secrets.tls }}
 tls: { certificate_file: /etc/thymus/tls/tls.crt, key_file: /etc/thymus/tls/tls.key }
 {{- end }}
+{{- $urls := dict }}
+{{- range $name, $row := omit (include "thymus.services" $ | fromYaml) "console" "gateway" }}
+{{- $_ := set $urls $name (printf "%s://%s:%v" (ternary "https" "http" (not (empty (or $secrets.tls $own.tls)))) (include "thymus.host" (list $ $name)) $row.port) }}
+{{- end }}
+console:
+  services: {{ toJson $urls }}
+  {{- if $secrets.tls }}
+  ca_file: /etc/thymus/services-ca/ca.crt
+  {{- end }}
 kubernetes:
   namespaces: {{ prepend $.Values.agents.namespaces $.Release.Namespace | uniq | toJson }}
 {{- if $.Values.trial.enabled }}

@@ -1,13 +1,14 @@
 {{/* Names, labels, and the table of services. A template that is about one component takes (list $ NAME). */}}
 
-{{/* Each service's port, and the paths of its operator API. Health and metrics are on the next port. */}}
+{{/* Each service's port, whether agents call it, and whether it enforces lockdowns. Health and metrics are on the next port. */}}
 {{- define "thymus.table" -}}
-router: { port: 7410, forAgents: true }
-gateway: { port: 7420, forAgents: true }
-verifier: { port: 7430, paths: [/v1/reviews] }
-sentinel: { port: 7440, paths: [/v1/lockdowns, /v1/decoys, /v1/touches] }
-breaker: { port: 7450, paths: [/v1/breakers, /v1/alerts] }
-chaos: { port: 7460, paths: [/v1/experiments] }
+console: { port: 7400, forAgents: true }
+router: { port: 7410, forAgents: true, enforces: true }
+gateway: { port: 7420, forAgents: true, enforces: true }
+verifier: { port: 7430 }
+sentinel: { port: 7440 }
+breaker: { port: 7450 }
+chaos: { port: 7460 }
 {{- end }}
 
 {{/* The rows of the services that are enabled. */}}

@@ -35,6 +35,12 @@ policyTypes: [Ingress]
 policyTypes: [Ingress, Egress]
 egress:
   - {{ include "thymus.dnsRule" $ }}
+  {{- if eq $name "console" }}
+  {{- range $other, $row := omit (include "thymus.services" $ | fromYaml) "console" "gateway" }}
+  - to: [{{ include "thymus.peer" (list $ $other) }}]
+    ports: [{ port: {{ $row.port }} }]
+  {{- end }}
+  {{- end }}
   {{- if $.Values.trial.enabled }}
   - to: [{{ include "thymus.peer" (list $ "kafka") }}]
     ports: [{ port: 9092 }]

@@ -70,6 +70,7 @@ imagePullSecrets:
   (list "schema-registry" $secrets.schemaRegistry "password")
   (list "tokens" (ternary (include "thymus.tokensSecret" $) "" $serves) "tokens.yaml")
   (list "tls" (ternary $secrets.tls "" $serves) "tls.crt" "tls.key")
+  (list "services-ca" (ternary $secrets.tls "" (eq $name "console")) "ca.crt")
   (list "key" (ternary (include "thymus.keySecret" $) "" (eq $name "sentinel")) "key") -}}
 env:
   - { name: THYMUS_CONFIG, value: /etc/thymus/config/thymus.yaml }
@@ -85,7 +86,7 @@ env:
   - {{ ternary "{ name: HF_HOME, value: /models }" `{ name: HF_HUB_OFFLINE, value: "1" }` (eq $.Values.verifier.model.source "hub") }}
   {{- end }}
 envFrom:
-  {{- with get (dict "router" $secrets.apiKeys "breaker" $secrets.webhooks "sentinel" $secrets.webhooks) $name }}
+  {{- with get (dict "router" $secrets.apiKeys "breaker" $secrets.webhooks "sentinel" $secrets.webhooks "console" $secrets.webhooks) $name }}
   - secretRef: { name: {{ quote . }} }
   {{- else }} []
   {{- end }}

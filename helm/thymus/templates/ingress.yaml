@@ -1,6 +1,7 @@
 {{- with .Values.ingress }}
 {{- if .enabled }}
 {{- $host := .host | required "set ingress.host" }}
+{{- if not $.Values.console.enabled }}{{ fail "the Ingress leads to the console; set console.enabled, or turn ingress.enabled off" }}{{ end }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
@@ -22,12 +23,8 @@ spec:
     - host: {{ quote $host }}
       http:
         paths:
-          {{- range $name, $row := include "thymus.services" $ | fromYaml }}
-          {{- range $row.paths }}
-          - path: {{ . }}
+          - path: /
             pathType: Prefix
-            backend: { service: { name: {{ include "thymus.name" (list $ $name) }}, port: { number: {{ $row.port }} } } }
-          {{- end }}
-          {{- end }}
+            backend: { service: { name: {{ include "thymus.name" (list $ "console") }}, port: { number: 7400 } } }
 {{- end }}
 {{- end }}

@@ -18,13 +18,16 @@ spec:
         {{- range $.Values.networkPolicy.clients }}
         - {{ toJson . }}
         {{- end }}
+        {{- if and $.Values.console.enabled (not (has $name (list "console" "gateway"))) }}
+        - {{ include "thymus.peer" (list $ "console") }}
+        {{- end }}
         {{- if $row.forAgents }}
         {{- range include "thymus.agentNamespaces" $ | fromJsonArray }}
         - namespaceSelector: {{ include "thymus.namespace" . }}
           podSelector: {{ include "thymus.agentSelector" $ }}
         {{- end }}
         {{- end }}
-        {{- if and $row.paths $.Values.ingress.enabled }}
+        {{- if and (eq $name "console") $.Values.ingress.enabled }}
         - namespaceSelector: {{ $.Values.ingress.controllerNamespace | required "set ingress.controllerNamespace, so that the NetworkPolicies let the controller in" | include "thymus.namespace" }}
         {{- end }}
     - ports: [{ port: {{ add1 $row.port }} }]

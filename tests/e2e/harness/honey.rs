@@ -8,31 +8,38 @@ use thymus_testbed::Thymus;
 
 use super::*;
 
-/// A tokens file with the agents `billing` and `support`, and the operator `on-call`.
+/// A tokens file with the agents `billing` and `support`, the viewer `wall`, the responder `medic` for `ledger`, and the operator `on-call`.
 pub struct Tokens {
     pub billing: String,
     pub support: String,
+    pub viewer: String,
+    pub responder: String,
     pub operator: String,
     file: NamedTempFile,
 }
 
 impl Tokens {
     pub fn new() -> Self {
-        let ([billing, support, operator], file) = (
-            [(); 3].map(|()| fresh_token()),
+        let ([billing, support, viewer, responder, operator], file) = (
+            [(); 5].map(|()| fresh_token()),
             NamedTempFile::new().unwrap(),
         );
         let entries = [
             ("billing", "agent", &billing),
             ("support", "agent", &support),
+            ("wall", "viewer", &viewer),
+            ("medic", "responder", &responder),
             ("on-call", "operator", &operator),
         ];
-        let entries =
+        let mut entries =
             entries.map(|(name, role, token)| json!({"name": name, "role": role, "token": token}));
+        entries[3]["components"] = json!(["ledger", "orders-db"]);
         std::fs::write(&file, json!(entries).to_string()).unwrap();
         Self {
             billing,
             support,
+            viewer,
+            responder,
             operator,
             file,
         }

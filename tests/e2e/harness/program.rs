@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
-use thymus_testbed::Thymus;
+use thymus_testbed::{Python, Thymus};
 
 /// A command that has ended.
 #[derive(Debug)]
@@ -88,4 +88,16 @@ pub fn run(config: &Value, args: &[&str], input: &str) -> Ran {
     let mut command = Thymus::command(program(), folder.path()).unwrap();
     command.args(args).arg("--config").arg(file);
     Ran::of(command.stdin(std::fs::File::open(stdin).unwrap()))
+}
+
+/// Runs a script of `python/`, which gets `settings` as its one argument.
+#[track_caller]
+pub fn python(script: &str, settings: Value) {
+    let mut python = Python::install().unwrap().command();
+    python
+        .current_dir(super::in_repository("tests/e2e/python"))
+        .env("PYTHONPATH", "../../../clients/python/src")
+        .env("NO_PROXY", "127.0.0.1")
+        .args([script, &settings.to_string()]);
+    Ran::of(&mut python).exits(0);
 }

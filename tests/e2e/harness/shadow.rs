@@ -44,18 +44,23 @@ async fn judge(Json(request): Json<Value>) -> Json<Value> {
     )
 }
 
+/// As `verifier.shadow`.
+pub fn scripted_shadow() -> Value {
+    let port = free_port().unwrap();
+    serve(
+        port,
+        axum::Router::new().route("/api/chat", axum::routing::post(judge)),
+    );
+    json!({"name": "shadow", "api": "ollama", "url": format!("http://127.0.0.1:{port}"), "model": "judge", "locality": "local"})
+}
+
 impl Checked {
     pub fn start(changes: impl FnOnce(&Bus) -> Value) -> Self {
-        let (bus, model, port) = (Bus::shared(), Model::start(), free_port().unwrap());
+        let (bus, model) = (Bus::shared(), Model::start());
         model.script(|prompt| Reply::Says(json!({"content": prompt.rsplit("Say: ").next()})));
-        serve(
-            port,
-            axum::Router::new().route("/api/chat", axum::routing::post(judge)),
-        );
-        let shadow = json!({"name": "shadow", "api": "ollama", "url": format!("http://127.0.0.1:{port}"), "model": "judge", "locality": "local"});
         let config = with(
             bus.config(json!({"backends": [model.local()], "call_wait": "60s"})),
-            json!({"verifier": {"shadow": shadow}}),
+            json!({"verifier": {"shadow": scripted_shadow()}}),
         );
         let config = with(config, changes(&bus));
         Self {

@@ -4,6 +4,7 @@
 mod armed;
 mod breaker;
 mod chaos;
+mod console;
 mod decision;
 mod http;
 mod kafka;
@@ -34,6 +35,8 @@ const PARTS: &[(&str, fn())] = &[
     ("noise", chaos::noise),
     ("idle", chaos::idle),
     ("delay", chaos::delay),
+    ("console", console::start_up),
+    ("amber", console::amber),
     ("backlog", kafka::backlog),
 ];
 

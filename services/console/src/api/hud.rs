@@ -8,7 +8,36 @@ macro_rules! files {
     ($($path:literal),+ $(,)?) => { &[$(($path, include_str!(concat!("../../hud/", $path)))),+] };
 }
 
-const FILES: &[(&str, &str)] = files!["index.html",];
+const FILES: &[(&str, &str)] = files![
+    "api.js",
+    "ask.js",
+    "charts.js",
+    "dom.js",
+    "format.js",
+    "icon.svg",
+    "index.html",
+    "main.js",
+    "map.js",
+    "orders.js",
+    "pages/chaos.js",
+    "pages/component.js",
+    "pages/decoys.js",
+    "pages/incident.js",
+    "pages/incidents.js",
+    "pages/letters.js",
+    "pages/overrides.js",
+    "pages/overview.js",
+    "pages/reviews.js",
+    "pages/trace.js",
+    "parts.js",
+    "shell.js",
+    "spatial.js",
+    "state.js",
+    "style/drawings.css",
+    "style/parts.css",
+    "style/shell.css",
+    "style/theme.css",
+];
 
 pub(super) fn routes() -> Router {
     FILES.iter().fold(Router::new(), |routes, &(path, text)| {

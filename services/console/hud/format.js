@@ -1,0 +1,51 @@
+// Figures and times, in words.
+
+import { now } from "./state.js";
+
+const NONE = "–";
+
+/** @param {number | null | undefined} value */
+export const count = (value) =>
+  value?.toLocaleString("en", Math.abs(value) < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 }) ??
+  NONE;
+/** @param {number | null | undefined} share */
+export const percent = (share) =>
+  share?.toLocaleString("en", { style: "percent", maximumFractionDigits: share < 0.1 || share > 0.99 ? 1 : 0 }) ?? NONE;
+/** @param {number} usd */
+export const money = (usd) =>
+  `$${usd.toLocaleString("en", usd > 0 && usd < 0.1 ? { maximumSignificantDigits: 2 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 })}`;
+/** @param {string} name */
+export const words = (name) => name.replaceAll("_", " ").toLowerCase();
+/** @type {(number: number, noun: string) => string} */
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+/** @param {number[]} numbers */
+export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+/** @param {number | null | undefined} seconds */
+export function span(seconds) {
+  if (seconds == null) return NONE;
+  if (seconds > 0 && seconds < 0.9995) return `${Number((seconds * 1000).toPrecision(seconds < 0.1 ? 2 : 3))} ms`;
+  if (seconds < 120) return `${Number(seconds.toFixed(seconds < 10 ? 1 : 0))} s`;
+  if (seconds < 3570) return `${Math.round(seconds / 60)} min`;
+  return seconds < 172800 ? `${Number((seconds / 3600).toFixed(1))} h` : `${Math.round(seconds / 86400)} days`;
+}
+
+/** Whole seconds from now, negative once it has passed. @param {string} time */
+export const secondsTo = (time) => Math.ceil((Date.parse(time) - now()) / 1000);
+
+/** @param {string} time */
+export function relative(time) {
+  const seconds = secondsTo(time);
+  if (seconds > 1) return `in ${span(seconds)}`;
+  return seconds > -2 ? "just now" : `${span(-seconds)} ago`;
+}
+
+/** With its date, unless that is today's. @param {string} time */
+export function clock(time) {
+  const date = new Date(time);
+  const day =
+    date.toDateString() === new Date(now()).toDateString()
+      ? ""
+      : `${date.toLocaleDateString(undefined, { dateStyle: "medium" })} `;
+  return day + date.toLocaleTimeString(undefined, { hour12: false });
+}

@@ -1,0 +1,165 @@
+// Signs in, follows the console, and shows the page that the address names.
+
+/** @import { Child } from "./dom.js" */
+/** @import { Overview } from "./schema.js" */
+
+import { follow, get, Refusal, why } from "./api.js";
+import { h, morph } from "./dom.js";
+import { chaos } from "./pages/chaos.js";
+import { component } from "./pages/component.js";
+import { decoys } from "./pages/decoys.js";
+import { incident } from "./pages/incident.js";
+import { incidents, museum } from "./pages/incidents.js";
+import { letters } from "./pages/letters.js";
+import { overrides } from "./pages/overrides.js";
+import { overview } from "./pages/overview.js";
+import { reviews } from "./pages/reviews.js";
+import { trace } from "./pages/trace.js";
+import { empty } from "./parts.js";
+import { applyTheme, SECTIONS, shell, showKeys, signInPage, switchTheme } from "./shell.js";
+import { state, to } from "./state.js";
+
+/** @typedef {{ section: string, id: string, query: URLSearchParams }} Route */
+/** @typedef {(overview: Overview) => Child} View */
+/** Fetches what it needs, and gives back how to draw it. @typedef {(route: Route) => Promise<View>} Page */
+
+/** @type {Map<string, Page>} */
+const PAGES = new Map(
+  Object.entries({
+    overview,
+    components: component,
+    incidents: (/** @type {Route} */ route) => (route.id ? incident : incidents)(route),
+    reviews,
+    decoys,
+    chaos,
+    overrides,
+    trace,
+    "dead-letters": letters,
+    museum,
+  }),
+);
+const RELOAD_MS = 1000;
+const RELOAD_REVIEWS_MS = 3000;
+
+/** @type {{ route: Route, view?: View, problem: string }} */
+let shown = { route: readRoute(), problem: "" };
+let [waitingReviews, loads, timer, stream] = [0, 0, 0, new AbortController()];
+
+function readRoute() {
+  const [, section, id = "", query] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(location.hash) ?? [];
+  return {
+    section: section || "overview",
+    id: new URLSearchParams(`id=${id}`).get("id") ?? "",
+    query: new URLSearchParams(query),
+  };
+}
+
+/** @param {Element} content */
+const show = (content) => morph(/** @type {Element} */ (document.getElementById("app")), h("div", {}, content));
+
+function draw() {
+  if (!state.session) return;
+  const [{ route, view, problem }, latest] = [shown, state.overview];
+  const body = view && latest ? view(latest) : !problem && h("p.quiet", {}, "Loading…");
+  show(shell(route.section, waitingReviews, h("div.stack", { key: route.section }, h("p.problem", {}, problem), body)));
+  const alarm = latest?.lockdowns.length ? "LOCKDOWN · " : latest?.alerts.length ? "AMBER · " : "";
+  document.title = `${alarm}${SECTIONS.find(([name]) => name === route.section)?.[1] ?? route.id} · thymus`;
+}
+
+/** Of loads that overlap, the last one counts. */
+async function load() {
+  clearTimeout(timer);
+  if (!state.session || document.hidden) return;
+  const [turn, route] = [++loads, readRoute()];
+  const page =
+    PAGES.get(route.section) ?? (async () => () => empty("There is no such page", "Pick one from the list."));
+  const kept = route.section === shown.route.section ? shown.view : undefined;
+  const next = await page(route).then(
+    (view) => ({ view, problem: "" }),
+    (error) => ({ view: route.id === shown.route.id ? kept : undefined, problem: why(error) }),
+  );
+  if (turn !== loads) return;
+  shown = { route, ...next };
+  draw();
+  // A search of the whole trace log is made once.
+  if (!route.query.has("whole")) timer = setTimeout(load, RELOAD_MS);
+}
+
+async function countReviews() {
+  if (state.session && !document.hidden)
+    waitingReviews = await get("/v1/reviews").then(
+      ({ reviews }) => reviews.length,
+      () => 0,
+    );
+  setTimeout(countReviews, RELOAD_REVIEWS_MS);
+}
+
+/** Runs until a token is needed. */
+async function connect() {
+  stream.abort();
+  const own = new AbortController();
+  stream = own;
+  try {
+    const session = await get("/v1/session");
+    if (!["viewer", "operator"].includes(session.role))
+      throw new Refusal(`That token's role is ${session.role}. Use a viewer's or an operator's.`, 403);
+    if (!state.session) setTimeout(load);
+    state.session = session;
+    await follow((latest) => {
+      Object.assign(state, { overview: latest, isLive: true, skew: Date.parse(latest.at) - Date.now() });
+      draw();
+    }, own);
+  } catch (error) {
+    if (error instanceof Refusal && [401, 403].includes(error.status)) {
+      Object.assign(state, { session: undefined, overview: undefined });
+      return show(signInPage(error.status === 403 || sessionStorage.getItem("token") ? error.message : "", connect));
+    }
+    if (!state.session) show(empty("Waiting for the console", why(error)));
+    else if (!state.overview) shown.problem = why(error);
+  }
+  if (own !== stream) return;
+  state.isLive = false;
+  draw();
+  setTimeout(connect, RELOAD_MS);
+}
+
+/** @param {number} step */
+function moveFocus(step) {
+  const stops = /** @type {HTMLElement[]} */ ([...document.querySelectorAll("main a, main button:enabled")]);
+  const at = stops.indexOf(/** @type {HTMLElement} */ (document.activeElement));
+  stops.at(at < 0 ? Math.min(step, 0) : (at + step) % stops.length)?.focus();
+}
+
+function search() {
+  if (shown.route.section !== "trace") history.pushState(null, "", to("trace"));
+  load().then(() => /** @type {HTMLElement | null} */ (document.querySelector("[name=q]"))?.focus());
+}
+
+/** @type {Map<string, () => unknown>} */
+const KEYS = new Map(
+  Object.entries({ "/": search, t: switchTheme, "?": showKeys, j: () => moveFocus(1), k: () => moveFocus(-1) }),
+);
+for (const [index, [name]] of SECTIONS.entries()) KEYS.set(String(index + 1), () => location.assign(to(name)));
+
+addEventListener("keydown", (event) => {
+  const isTyping = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
+  if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !state.session || !KEYS.has(event.key)) return;
+  event.preventDefault();
+  KEYS.get(event.key)?.();
+});
+addEventListener("hashchange", () => {
+  if (readRoute().section !== shown.route.section) {
+    shown = { route: readRoute(), problem: "" };
+    draw();
+    scrollTo(0, 0);
+  }
+  load();
+});
+addEventListener("changed", load);
+document.addEventListener("visibilitychange", () =>
+  readRoute().query.has("whole") && shown.view ? undefined : load(),
+);
+
+applyTheme();
+connect();
+countReviews();

@@ -1,0 +1,256 @@
+//! What opens an incident, and what becomes of it.
+
+use serde_json::{Value, json};
+
+use super::*;
+
+fn of_kind(kind: &str) -> impl Fn(&Value) -> Option<&Value> {
+    move |list| {
+        list["incidents"]
+            .as_array()?
+            .iter()
+            .find(|incident| incident["kinds"].as_array().unwrap().contains(&json!(kind)))
+    }
+}
+
+#[test]
+fn each_kind_of_failure_opens_an_incident_and_alerts_once() {
+    let fleet =
+        Fleet::start(json!({"console": {"dead_letter_burst": 5, "owners": {"patch": "payments"}}}));
+    let Tokens {
+        billing,
+        support,
+        viewer,
+        operator,
+        ..
+    } = &fleet.tokens;
+    assert_eq!(fleet.call(support, "search", 200), 200);
+    until("the trip", || fleet.call(billing, "ledger", 500) == 503);
+    let id = fleet.until("/v1/incidents", of_kind("trip"))["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let path = format!("/v1/incidents/{id}");
+    let incident = fleet.until(&path, |it| {
+        Some(it).filter(|it| it["figures"]["blast_radius"] == 0.5)
+    });
+    assert_eq!(
+        (
+            &incident["agents"],
+            &row(&incident["checklist"], "duty", "patch").unwrap()["owner"]
+        ),
+        (&json!(["billing"]), &json!("payments"))
+    );
+
+    let (key, stretch) = private_key();
+    let filed = fleet
+        .post(
+            billing,
+            "/v1/grievances",
+            json!({"description": "I cannot post <b>order 7</b>", "component": "ledger"}),
+        )
+        .json;
+    assert_eq!(filed["incident"], id);
+    assert_holds(&filed["narrative"], "search");
+    assert_holds(&fleet.get(&path)["causes"], "order 7");
+    assert!(
+        !read(&fleet.url("console", &path), viewer)
+            .to_string()
+            .contains("order 7")
+    );
+    let alone = fleet
+        .post(support, "/v1/grievances", json!({"description": key}))
+        .json;
+    assert!(
+        !fleet
+            .get(&format!(
+                "/v1/incidents/{}",
+                alone["incident"].as_str().unwrap()
+            ))
+            .to_string()
+            .contains(&stretch)
+    );
+
+    (0..5).for_each(|_| fleet.bus.send_bytes("router.tasks", None, b"{"));
+    fleet.until("/v1/incidents", of_kind("dead_letters"));
+    let check = json!({"check": {"breaker": {"component": "ledger"}, "within": "1s"}});
+    assert_eq!(
+        fleet
+            .post(
+                operator,
+                "/v1/experiments",
+                json!({"name": "doomed", "steps": [check]})
+            )
+            .status,
+        200
+    );
+    fleet.until("/v1/incidents", of_kind("experiment"));
+    fleet
+        .run("lockdown engage --agent support --reason test")
+        .exits(0);
+    fleet.until("/v1/incidents", of_kind("lockdown"));
+
+    // The trip and the lockdown have alerts of their own, and the first grievance has the trip's.
+    let card = fleet.until("/v1/incidents", |list| {
+        Some(&list["scorecard"]).filter(|card| card["alerted"] == 1.0)
+    });
+    assert_eq!(
+        (&card["incidents"], fleet.bus.written("alerts.amber")),
+        (&json!(5), 4)
+    );
+
+    fleet
+        .run("override reset-breaker ledger --reason mended")
+        .exits(0);
+    fleet.post(billing, "/v1/grievances/withdraw", json!({}));
+    fleet.until(&path, |it| Some(it).filter(|it| it["state"] == "recovered"));
+    for findings in [
+        json!({"root_cause": "a disk"}),
+        json!({"root_cause": "a disk", "prevention": " "}),
+        json!({"root_cause": key, "prevention": "none"}),
+    ] {
+        assert_eq!(
+            fleet
+                .post(operator, &format!("{path}/close"), findings)
+                .status,
+            400
+        );
+    }
+    fleet
+        .run(&format!("incident check {id} assess-safety"))
+        .exits(0);
+    let shown = fleet
+        .run(&format!("incident note {id} Restarted"))
+        .exits(0)
+        .out;
+    ["[x] Assess safety", "on-call: Restarted", "mended"]
+        .into_iter()
+        .for_each(|part| assert_holds(&shown, part));
+    fleet
+        .run(&format!(
+            "incident close {id} --root-cause <img> --prevention Quotas --lesson Watch"
+        ))
+        .exits(0);
+    assert_eq!(
+        fleet
+            .post(operator, &format!("{path}/notes"), json!({"text": "late"}))
+            .refusal(),
+        (409, "conflict")
+    );
+    let museum = fleet.run("incident museum").exits(0).out;
+    ["ledger", "Quotas", "Watch", "1 of 2"]
+        .into_iter()
+        .for_each(|part| assert_holds(&museum, part));
+    assert!(!museum.replace("\\<", "").contains("<img"), "{museum}");
+    assert_holds(
+        &fleet.run("incident scorecard").exits(0).out,
+        "Incidents with a prevention: 100%",
+    );
+    assert_eq!(fleet.run("incident list --json").exits(0).rows().len(), 4);
+}
+
+#[test]
+fn replicas_agree_and_nothing_is_lost_while_all_are_down() {
+    let bus = Bus::shared();
+    let config = with(
+        bus.config(json!({})),
+        json!({"breaker": {"cool_down": "1h"}}),
+    );
+    let (coordinator, replicas) = (
+        start("breaker", &config),
+        [(); 2].map(|()| start("console", &config)),
+    );
+    let order = |order: &str| {
+        assert_eq!(
+            Answer::to(post(&coordinator.url(&format!("/v1/breakers/{order}"))).json(&json!({})))
+                .status,
+            200
+        )
+    };
+    // Figures that grow with the clock are left out.
+    let list = |console: &Thymus| {
+        Vec::from_iter(
+            read(&console.url("/v1/incidents?all"), "any")["incidents"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| with(it.clone(), json!({"figures": null}))),
+        )
+    };
+    std::thread::scope(|threads| {
+        for (agent, console) in
+            (0..12).flat_map(|agent| replicas.iter().map(move |console| (agent, console)))
+        {
+            let grievance = post(&console.url("/v1/grievances"))
+                .json(&json!({"agent": format!("a{agent}"), "description": "stuck"}));
+            threads.spawn(move || assert_eq!(Answer::to(grievance).status, 200));
+        }
+        order("ledger/open");
+    });
+    until("the incidents", || list(&replicas[0]).len() >= 13);
+    let closed = post(&replicas[0].url("/v1/incidents/INC-1/close"))
+        .json(&json!({"root_cause": "a", "prevention": "b"}));
+    assert_eq!(Answer::to(closed).status, 200);
+    let before = list(&replicas[1]);
+    assert_eq!((before.len(), &before), (13, &list(&replicas[0])));
+    until("the alerts", || {
+        read(&replicas[0].url("/v1/incidents"), "any")["scorecard"]["alerted"] == 1.0
+    });
+
+    drop(replicas);
+    ["search/open", "search/close"].into_iter().for_each(order);
+    bus.read("alerts.amber")
+        .find(|alert| alert.key == "search" && alert.json["state"] == "cleared");
+    let restarted = start("console", &config);
+    until("what it missed", || {
+        list(&restarted)[0]["state"] == "recovered"
+    });
+    let after = list(&restarted);
+    assert_eq!(
+        (&after[0]["id"], &after[0]["title"], &after[1..]),
+        (
+            &json!("INC-14"),
+            &json!("The breaker of search opened"),
+            &before[..]
+        )
+    );
+}
+
+#[test]
+fn a_model_s_narrative_is_used_only_if_it_keeps_the_facts() {
+    let (bus, narrator) = (Bus::shared(), Model::start());
+    narrator.script(|plain| Reply::Says(json!({"content": if plain.contains("billing") { format!("Bear with us. {plain}") } else { "All is well.".to_owned() }})));
+    let console = start(
+        "console",
+        &with(
+            bus.config(json!({})),
+            json!({"console": {"narrator": narrator.local()}}),
+        ),
+    );
+    let narrative = |id| read(&console.url(&format!("/v1/incidents/{id}")), "any");
+    for (calls, agent) in [(1, "support"), (2, "billing")] {
+        Answer::to(
+            post(&console.url("/v1/grievances"))
+                .json(&json!({"agent": agent, "description": "my own words"})),
+        );
+        until("the narrator", || narrator.calls() >= calls);
+    }
+    until("the rewording", || narrative(2)["narrative_by"] == "model");
+    assert_holds(&narrative(2)["narrative"], "Bear with us.");
+    assert_eq!(narrative(1)["narrative_by"], "template");
+    assert!(
+        narrator
+            .prompts()
+            .iter()
+            .all(|prompt| !prompt.contains("my own words"))
+    );
+
+    let in_the_cloud = with(
+        bus.config(json!({})),
+        json!({"console": {"narrator": narrator.cloud()}}),
+    );
+    assert_holds(
+        &run(&in_the_cloud, &["serve", "console"], "").exits(2).err,
+        "cannot be in the cloud",
+    );
+}

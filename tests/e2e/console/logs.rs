@@ -1,0 +1,82 @@
+//! The trace log's search, and dead letters.
+
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn an_event_that_is_too_old_for_memory_is_found_in_the_topic() {
+    let bus = Bus::shared();
+    bus.create("trace", 1, &[]);
+    for number in 0..3000 {
+        let event = json!({"id": number.to_string(), "at": jiff::Timestamp::now(), "kind": "ROUTE_DECISION", "service": "router", "actor": "a", "subject": format!("Task-{number}."), "reason": ""});
+        bus.send_bytes("trace", None, event.to_string().as_bytes());
+    }
+    bus.send_bytes("trace", None, b"not an event");
+    bus.flush();
+    let console = start("console", &bus.config(json!({})));
+    let found = |query: &str| {
+        read(&console.url(&format!("/v1/trace?{query}")), "any")["events"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|event| event["id"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    until("the latest events", || found("limit=2") == ["2999", "2998"]);
+    assert_eq!(
+        (found("q=task-7."), found("q=task-7.&all")),
+        (vec![], vec!["7".to_owned()])
+    );
+    for wrong in ["limit=1001", "since=yesterday", "query=x"] {
+        assert_eq!(
+            Answer::to(get(&console.url(&format!("/v1/trace?{wrong}")))).status,
+            400
+        );
+    }
+}
+
+#[test]
+fn a_dead_letter_is_corrected_and_replayed_once() {
+    let fleet = Fleet::start(json!({}));
+    fleet.bus.send(json!({"id": "t", "promt": "Hello"}));
+    let letter = fleet.until("/v1/dead-letters", |all| all["dead_letters"].get(0));
+    assert_holds(&letter["reason"], "promt");
+    assert!(
+        !read(
+            &fleet.url("console", "/v1/dead-letters"),
+            &fleet.tokens.viewer
+        )
+        .to_string()
+        .contains("promt")
+    );
+    let id = letter["id"].as_str().unwrap();
+    assert_eq!(
+        fleet.get(&format!("/v1/dead-letters/{id}"))["value"]["promt"],
+        "Hello"
+    );
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(
+        &file,
+        "\u{feff}{\"id\": \"t2\",\r\n\"prompt\": \"Hello\"}\r\n",
+    )
+    .unwrap();
+    let replay = format!(
+        "override replay {id} --reason typo --value-file {}",
+        file.path().display()
+    );
+    fleet.run(&replay).exits(0);
+    assert_eq!(fleet.bus.results().of("t2")["status"], "completed");
+    assert_holds(&fleet.run(&replay).err, "replayed already");
+    fleet
+        .run(&format!("override replay {id} --reason again --again"))
+        .exits(0);
+    let all = fleet.until("/v1/dead-letters", |all| {
+        Some(&all["dead_letters"]).filter(|all| all.get(1).is_some())
+    });
+    assert_eq!(
+        (&all[1]["replayed_by"], fleet.bus.written("router.tasks")),
+        (&json!("on-call"), 3)
+    );
+}

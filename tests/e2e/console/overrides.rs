@@ -1,0 +1,195 @@
+//! A person's word over thymus's.
+
+use serde_json::json;
+
+use super::*;
+
+impl Fleet {
+    #[track_caller]
+    fn until_distress(&self, agent: &str, kind: &str) {
+        self.until("/v1/overview", |overview| {
+            row(
+                &row(&overview["agents"], "name", agent)?["distress"],
+                "kind",
+                kind,
+            )
+        });
+    }
+}
+
+#[test]
+fn stuck_tasks_are_listed_completed_and_failed() {
+    let (dead, cloud) = (Model::unplugged(), Model::start());
+    let fleet = Fleet::start(json!({"router": {"backends": [dead.local(), cloud.cloud()]}}));
+    let (key, stretch) = private_key();
+    for id in ["by-hand", "given-up", "secret"] {
+        fleet
+            .bus
+            .send(json!({"id": id, "agent": "billing", "prompt": key}));
+    }
+    fleet.until("/v1/overview", |overview| {
+        Some(overview).filter(|it| it["stuck_count"] == 3)
+    });
+    fleet.until_distress("billing", "stuck");
+    assert_holds(&fleet.run("override stuck").exits(0).out, "given-up");
+    let mut results = fleet.bus.results();
+
+    assert_holds(
+        &fleet.run("override fail given-up").exits(2).err,
+        "--reason",
+    );
+    fleet
+        .run("override complete by-hand --output Approved --reason checked")
+        .exits(0);
+    let result = results.of("by-hand");
+    assert_eq!(
+        (&result["status"], &result["output"]),
+        (&json!("completed"), &json!("Approved"))
+    );
+    fleet
+        .run("override fail given-up --reason withdrawn")
+        .exits(0);
+    assert_eq!(results.of("given-up")["error"]["code"], "overridden");
+    assert_holds(
+        &fleet.run("override move secret cloud --reason hurry").err,
+        "must stay local",
+    );
+    assert_eq!(cloud.calls(), 0);
+
+    let ordered = fleet.until("/v1/trace?kind=override_ordered&q=withdrawn", |found| {
+        found["events"].get(0)
+    });
+    assert_eq!(
+        (&ordered["actor"], &ordered["subject"]),
+        (&json!("on-call"), &json!("given-up"))
+    );
+    let everything = [
+        fleet.get("/v1/overrides"),
+        fleet.get("/v1/trace?all&limit=1000"),
+        fleet.get("/v1/overview"),
+    ]
+    .map(|it| it.to_string())
+    .concat();
+    assert!(!everything.contains("Approved") && !everything.contains(&stretch));
+}
+
+#[test]
+fn the_router_itself_refuses_to_move_a_secret_to_the_cloud() {
+    // No task is listed as stuck, so the console cannot know which holds a secret.
+    let fleet = Fleet::start(json!({"router": {"stuck_after": "1h"}}));
+    let mut results = fleet.bus.results();
+    fleet
+        .bus
+        .send(json!({"id": "plain", "kind": "summarize", "prompt": "[hold] Nothing to hide"}));
+    fleet.home.until_open(1);
+    fleet.cloud.release();
+    fleet
+        .run("override move plain cloud --reason slow")
+        .exits(0);
+    assert_eq!(results.of("plain")["route"]["backend"], "cloud");
+
+    fleet.home.until_open(0);
+    fleet
+        .bus
+        .send(json!({"id": "secret", "prompt": format!("[hold] {}", private_key().0)}));
+    fleet.home.until_open(1);
+    fleet.run("override move secret cloud --reason slow");
+    assert_holds(
+        &fleet.until("/v1/overrides", |all| {
+            Some(&row(&all["overrides"], "task", "secret")?["outcome"]).filter(|it| it.is_string())
+        }),
+        "not moved",
+    );
+    fleet.home.release();
+    assert_eq!(
+        (
+            &results.of("secret")["route"]["locality"],
+            fleet.cloud.calls()
+        ),
+        (&json!("local"), 1)
+    );
+}
+
+#[test]
+fn budgets_are_topped_up_and_suspended_and_rules_suspended() {
+    let rule = json!({"name": "refunds", "metric": "refund_rate", "threshold": 0.1, "max_affected": 0, "action": {"halt": {"components": ["ledger"]}}});
+    let cloud = Model::start();
+    let fleet = Fleet::start(
+        json!({"breaker": {"rules": [rule]}, "router": {"backends": [cloud.cloud()], "budgets": [{"agent": "*", "daily_usd": 0.003}]}}),
+    );
+    let Tokens {
+        billing,
+        support,
+        operator,
+        ..
+    } = &fleet.tokens;
+    let is_paid = |token: &str| {
+        fleet
+            .post(
+                token,
+                "/v1/tasks",
+                json!({"prompt": "Hi", "max_tokens": 60}),
+            )
+            .json["status"]
+            == "completed"
+    };
+    assert_eq!(
+        [is_paid(billing), is_paid(billing), is_paid(support)],
+        [true, false, true]
+    );
+    fleet.until_distress("billing", "out_of_budget");
+    fleet
+        .run("override top-up billing 0.002 --reason urgent")
+        .exits(0);
+    until("the top-up", || is_paid(billing));
+    assert_eq!([is_paid(billing), is_paid(support)], [false, false]);
+    let suspension = fleet
+        .run("override suspend-budget billing --for 1h --reason urgent --json")
+        .exits(0)
+        .rows()
+        .remove(0);
+    until("the suspension", || is_paid(billing));
+    assert_eq!([is_paid(billing), is_paid(support)], [true, false]);
+    fleet
+        .run(&format!(
+            "override end {} --reason over",
+            suspension["id"].as_str().unwrap()
+        ))
+        .exits(0);
+    until("its end", || !is_paid(billing));
+
+    fleet.post(
+        operator,
+        "/v1/metrics",
+        json!({"metric": "refund_rate", "subject": "support", "value": 0.4}),
+    );
+    fleet.until_distress("support", "over_threshold");
+    until("the halt", || fleet.call(billing, "ledger", 200) == 503);
+    assert_holds(
+        &fleet
+            .run("override suspend-rule refund --for 4s --reason sale")
+            .err,
+        "it has [refunds]",
+    );
+    fleet
+        .run("override suspend-rule refunds --for 8s --reason sale")
+        .exits(0);
+    until("the rule's suspension", || {
+        fleet.call(billing, "ledger", 200) == 200
+    });
+    until("its expiry", || fleet.call(billing, "ledger", 200) == 503);
+
+    fleet.post(
+        billing,
+        "/v1/grievances",
+        json!({"description": "I am going in circles"}),
+    );
+    fleet.until_distress("billing", "stuck");
+    fleet
+        .run("override reset-agent billing --reason restarted")
+        .exits(0);
+    assert_eq!(
+        row(&fleet.get("/v1/overview")["agents"], "name", "billing").unwrap()["distress"],
+        json!([])
+    );
+}
