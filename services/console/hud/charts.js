@@ -5,12 +5,13 @@
 /** @import { Chart, Traffic } from "./schema.js" */
 
 import { h } from "./dom.js";
-import { clock, count, plural } from "./format.js";
+import { clock, count, plural, span } from "./format.js";
 import { now } from "./state.js";
 
 /** What an overview covers, and one step of it. */
 export const WINDOW = "10 min";
 const [WINDOW_MS, STEP_MS] = [600_000, 5000];
+const SHORTEST_STEPS = 12;
 
 /** @type {(kind: string, label: string, ...shapes: Child[]) => Element} */
 const drawing = (kind, label, ...shapes) =>
@@ -30,7 +31,17 @@ export function bar(label, parts, whole, kind = "bar") {
 }
 
 /** @type {(name: string, steps: (Traffic & { at: string })[]) => Element} */
-export function traffic(name, steps) {
+export function traffic(name, all) {
+  // A fleet that has just started fills the chart too.
+  const steps = all.slice(
+    Math.min(
+      Math.max(
+        0,
+        all.findIndex(({ calls }) => calls > 0),
+      ),
+      all.length - SHORTEST_STEPS,
+    ),
+  );
   const [most, width] = [Math.max(...steps.map(({ calls }) => calls)), 100 / steps.length];
   const columns = steps.map(({ at, calls, failures }, index) => {
     /** @type {(tag: string, size: number) => Child} */
@@ -48,7 +59,7 @@ export function traffic(name, steps) {
     {},
     axis(name, most ? `peak ${count((most * 1000) / STEP_MS)} a second` : "none"),
     drawing("plot", name, columns),
-    axis(`${WINDOW} ago`, "now"),
+    axis(`${span((steps.length * STEP_MS) / 1000)} ago`, "now"),
   );
 }
 
@@ -56,7 +67,10 @@ export function traffic(name, steps) {
 export function metric({ metric: name, threshold, points }) {
   const values = [...points.flatMap(({ least, most }) => [least, most]), ...(threshold == null ? [] : [threshold])];
   const [low, high, last] = [Math.min(0, ...values), Math.max(...values), points.at(-1)];
-  const from = Math.max(now() - WINDOW_MS, Math.min(now() - 12 * STEP_MS, ...points.map(({ at }) => Date.parse(at))));
+  const from = Math.max(
+    now() - WINDOW_MS,
+    Math.min(now() - SHORTEST_STEPS * STEP_MS, ...points.map(({ at }) => Date.parse(at))),
+  );
   /** @type {(at: string, later?: number) => number} */
   const x = (at, later = 0) => Math.min(100, (100 * (Date.parse(at) + later - from)) / (now() - from));
   /** @param {number} value */
@@ -73,7 +87,7 @@ export function metric({ metric: name, threshold, points }) {
       "div.row.spread",
       {},
       h("code", {}, name),
-      h(isOver ? "strong.toned.bad" : "strong", {}, `mean ${count(last?.mean)}`),
+      h(isOver ? "strong.toned.bad" : "strong", {}, isOver ? `up to ${count(last.most)}` : `mean ${count(last?.mean)}`),
     ),
     drawing(
       "plot",

@@ -49,3 +49,9 @@ export function clock(time) {
       : `${date.toLocaleDateString(undefined, { dateStyle: "medium" })} `;
   return day + date.toLocaleTimeString(undefined, { hour12: false });
 }
+
+/** What is left until then, as a timer shows it. @param {string} time */
+export function countdown(time) {
+  const seconds = Math.max(0, secondsTo(time));
+  return seconds < 3600 ? `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}` : span(seconds);
+}

@@ -91,7 +91,6 @@ async function countReviews() {
       ({ reviews }) => reviews.length,
       () => 0,
     );
-  setTimeout(countReviews, RELOAD_REVIEWS_MS);
 }
 
 /** Runs until a token is needed. */
@@ -156,10 +155,11 @@ addEventListener("hashchange", () => {
   load();
 });
 addEventListener("changed", load);
+addEventListener("changed", countReviews);
 document.addEventListener("visibilitychange", () =>
   readRoute().query.has("whole") && shown.view ? undefined : load(),
 );
 
 applyTheme();
 connect();
-countReviews();
+setInterval(countReviews, RELOAD_REVIEWS_MS);

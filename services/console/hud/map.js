@@ -5,7 +5,7 @@
 /** @import { Component, Overview } from "./schema.js" */
 
 import { h } from "./dom.js";
-import { count, plural, secondsTo, span } from "./format.js";
+import { count, countdown, plural } from "./format.js";
 import { badge, empty } from "./parts.js";
 import { to, toTrace } from "./state.js";
 
@@ -14,8 +14,7 @@ const MOST_ROWS = 8;
 
 /** @type {(component: Component) => [string, Tone]} */
 export function standing({ state, forced, retry_at, available, simulated_failure, backup, faults }) {
-  if (state === "open")
-    return [forced || !retry_at ? "held open" : `open · ${span(Math.max(0, secondsTo(retry_at)))}`, "bad"];
+  if (state === "open") return [forced || !retry_at ? "held open" : `open · ${countdown(retry_at)}`, "bad"];
   if (simulated_failure) return ["simulated failure", "bad"];
   if (!available) return ["stopped", "bad"];
   if (state === "half_open") return ["half open", "warn"];

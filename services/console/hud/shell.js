@@ -5,7 +5,7 @@
 
 import { signIn, signOut } from "./api.js";
 import { h, submitted } from "./dom.js";
-import { count, plural, secondsTo, span } from "./format.js";
+import { count, countdown, plural, secondsTo } from "./format.js";
 import { badge, facts, quiet, row, when } from "./parts.js";
 import { state, to } from "./state.js";
 
@@ -71,7 +71,7 @@ const ticking = (text) => h("span.nowrap", { "aria-hidden": "true" }, text);
 /** @param {AmberAlert} alert */
 function amber({ id, component, cause, retry_at, experiment }) {
   const incident = /^incident:(.*)/.exec(component)?.[1];
-  const probe = retry_at && secondsTo(retry_at) > 0 && ticking(`next probe in ${span(secondsTo(retry_at))}`);
+  const probe = retry_at && secondsTo(retry_at) > 0 && ticking(`next probe in ${countdown(retry_at)}`);
   return banner(
     "amber",
     id,

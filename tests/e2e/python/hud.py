@@ -1,6 +1,7 @@
 """An operator's day in the HUD, against real services."""
 
 import json
+import re
 from pathlib import Path
 
 from confluent_kafka import Producer
@@ -98,7 +99,7 @@ def trip_shows_amber(hud):
     while not console("/v1/alerts")["alerts"] or call("ledger") != 503:
         call("ledger", status=500), call("ledger", "support", status=500)
     expect(hud.page.locator(".banner.amber").filter(has_text="ledger")).to_contain_text("next probe in")
-    expect(hud.card("Agents and components").get_by_role("link", name="ledger")).to_contain_text("open · 5 min")
+    expect(hud.card("Agents and components").get_by_role("link", name="ledger")).to_contain_text(re.compile(r"open · \d:\d\d"))
     publish("metrics", metric="refund_rate", subject="support", value=0.14)
     expect(hud.card("Agents in distress")).to_contain_text("over threshold")
     expect(hud.card("Your metrics")).to_contain_text("threshold 0.1")

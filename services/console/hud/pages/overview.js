@@ -145,19 +145,22 @@ function failures({ failures, dead_letters }, most) {
 /** @param {Overview} overview */
 function queues({ queues, stuck_count }) {
   const longest = Math.max(100, ...queues.map(({ lag }) => lag ?? 0));
-  const items = queues.map(({ group, lag }) =>
-    h(
-      "div",
-      { key: group },
+  // An empty parking lane says nothing.
+  const items = queues
+    .filter(({ group, service, lag }) => lag !== 0 || !service || !group.includes(".parked."))
+    .map(({ group, lag }) =>
       h(
-        "div.row.spread",
-        {},
-        h("code", {}, group),
-        lag == null ? quiet("unknown") : h("span", {}, `${count(lag)} waiting`),
+        "div",
+        { key: group },
+        h(
+          "div.row.spread",
+          {},
+          h("code", {}, group),
+          lag == null ? quiet("unknown") : h("span", {}, `${count(lag)} waiting`),
+        ),
+        bar(`The lag of ${group}`, [[lag ?? 0, (lag ?? 0) >= 100 ? "warn" : "good"]], longest),
       ),
-      bar(`The lag of ${group}`, [[lag ?? 0, (lag ?? 0) >= 100 ? "warn" : "good"]], longest),
-    ),
-  );
+    );
   return card(
     "Queues",
     stuck_count > 0 && h("a", { href: to("overrides") }, plural(stuck_count, "stuck task")),
