@@ -21,6 +21,7 @@ mod fallback;
 mod fleet;
 mod ghosts;
 mod grpc;
+mod gym;
 mod install;
 mod kubernetes;
 mod lockdowns;

@@ -65,6 +65,10 @@ words! {
         ChaosReverted = "CHAOS_REVERTED",
         /// It ended, with this verdict.
         ChaosEnded = "CHAOS_ENDED",
+        /// The lab began a run of the gym.
+        GymStarted = "GYM_STARTED",
+        /// It ended, in this state.
+        GymEnded = "GYM_ENDED",
         /// An incident was opened.
         IncidentOpened = "INCIDENT_OPENED",
         /// Another cause joined it, or a person worked on it.

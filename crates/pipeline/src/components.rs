@@ -24,7 +24,7 @@ pub struct Component {
     pub(crate) slots: Arc<Semaphore>,
     pub(crate) own: Endpoint,
     backups: HashMap<String, Endpoint>,
-    pub(crate) clients: PerRuntime<Clients>,
+    pub(crate) clients: Arc<PerRuntime<Clients>>,
     pub(crate) meters: Meters,
 }
 
@@ -124,11 +124,43 @@ impl Component {
         Self {
             own,
             backups,
-            clients,
+            clients: Arc::new(clients),
             slots: same.map_or_else(fresh_slots, |same| same.slots.clone()),
             meters: Meters::new(&config.name),
             breaker: breakers.configured(&config.name, settings),
             config: config.clone(),
+        }
+    }
+
+    /// A component of no gateway: no fleet hears of its breaker, and no metric of its calls.
+    pub fn apart(config: ComponentConfig) -> Result<Self> {
+        config.check()?;
+        let Reach {
+            own,
+            backups,
+            clients,
+        } = Reach::new(&config)?;
+        Ok(Self {
+            own,
+            backups,
+            clients: Arc::new(clients),
+            slots: Arc::new(Semaphore::new(config.concurrency as usize)),
+            meters: Meters::unlisted()?,
+            breaker: Breaker::alone(&config.name, Settings::default()),
+            config,
+        })
+    }
+
+    /// The same connections behind a new breaker and new slots, so that one trial cannot spoil another.
+    pub fn afresh(&self, settings: Settings) -> Self {
+        Self {
+            config: self.config.clone(),
+            breaker: Breaker::alone(&self.config.name, settings),
+            slots: Arc::new(Semaphore::new(self.config.concurrency as usize)),
+            own: self.own.clone(),
+            backups: self.backups.clone(),
+            clients: self.clients.clone(),
+            meters: self.meters.clone(),
         }
     }
 

@@ -105,7 +105,11 @@ pub fn pick(
     })
 }
 
+/// What embeds the pipeline may name a request itself, by [`Dice`] among its extensions.
 async fn key(request: &mut Request<Body>, path: &str) -> Result<Dice, Refusal> {
+    if let Some(given) = request.extensions().get::<Dice>() {
+        return Ok(*given);
+    }
     if let Some(named) = KEY_HEADERS
         .iter()
         .find_map(|name| request.headers().get(*name))

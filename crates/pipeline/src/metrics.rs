@@ -25,6 +25,7 @@ static TIME: LazyLock<HistogramVec> = LazyLock::new(|| {
     )
 });
 
+#[derive(Clone)]
 pub(crate) struct Meters {
     success: IntCounter,
     failure: IntCounter,
@@ -43,6 +44,18 @@ impl Meters {
             refused: calls("refused"),
             time: TIME.with_label_values(&[component]),
         }
+    }
+
+    /// Series that are never exported.
+    pub fn unlisted() -> anyhow::Result<Self> {
+        let calls = IntCounter::new("unlisted", "unlisted")?;
+        Ok(Self {
+            success: calls.clone(),
+            failure: calls.clone(),
+            ignored: calls.clone(),
+            refused: calls,
+            time: Histogram::with_opts(prometheus::HistogramOpts::new("unlisted", "unlisted"))?,
+        })
     }
 
     pub fn count(&self, outcome: Outcome, took: Duration) {

@@ -108,6 +108,7 @@ pub(crate) fn why_unreachable(error: &(dyn Error + 'static)) -> &'static str {
 }
 
 /// A base URL, taken apart once.
+#[derive(Clone)]
 pub(crate) struct Endpoint {
     scheme: Scheme,
     authority: Authority,

@@ -21,6 +21,20 @@ pub struct Target {
     pub(crate) by_prefix: bool,
 }
 
+impl Target {
+    /// `rest` within `component`, unless it climbs out.
+    pub fn within(component: Arc<Component>, rest: &str) -> Result<Self, Refusal> {
+        if climbs(rest) {
+            return Err(Refusal::BadPath);
+        }
+        Ok(Self {
+            component,
+            rest: rest.to_owned(),
+            by_prefix: false,
+        })
+    }
+}
+
 impl Components {
     /// The target of a request, or `None` if nothing in it names a component, so that it may be for the server itself.
     pub fn target<B>(&self, request: &Request<B>) -> Result<Option<Target>, Refusal> {
@@ -52,13 +66,9 @@ impl Components {
         let Some((component, rest, by_prefix)) = found else {
             return Ok(None);
         };
-        if climbs(rest) {
-            return Err(Refusal::BadPath);
-        }
         Ok(Some(Target {
-            component: component.clone(),
-            rest: rest.to_owned(),
             by_prefix,
+            ..Target::within(component.clone(), rest)?
         }))
     }
 

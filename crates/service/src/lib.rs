@@ -21,7 +21,7 @@ pub use lifecycle::{Lifecycle, ShutdownConfig};
 pub use listener::{App, Peer, converse};
 pub use outbound::{Webhook, WebhookConfig, client_for};
 pub use problem::{Problem, in_time, read_all, read_body, read_json, seen_through};
-pub use runtime::{Ports, Runtime, check_address};
+pub use runtime::{Ports, Runtime, check_address, open_port};
 pub use secret::Secret;
 pub use tls::{TlsConfig, install_crypto};
 pub use trace::{Trace, TraceParent};

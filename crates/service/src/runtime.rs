@@ -87,7 +87,8 @@ fn listen(key: &str, address: SocketAddr) -> Result<TcpListener> {
         .with_context(|| format!("cannot listen on {address}; free the port or change {key}"))
 }
 
-fn open_port(address: SocketAddr) -> std::io::Result<TcpListener> {
+/// Listens on `address`, with a long backlog.
+pub fn open_port(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() {
         TcpSocket::new_v4()?
     } else {

@@ -13,8 +13,8 @@ use crate::watchdog::Scratch;
 use crate::{Process, free_port, free_port_pair};
 
 const CONFIG: &str = "thymus.yaml";
-const SERVICES: [&str; 7] = [
-    "router", "gateway", "breaker", "sentinel", "verifier", "chaos", "console",
+const SERVICES: [&str; 8] = [
+    "router", "gateway", "breaker", "sentinel", "verifier", "chaos", "console", "lab",
 ];
 
 /// Those of [`SERVICES`], in their order, and then that of the ghost assets.

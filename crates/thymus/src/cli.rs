@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    breaker, chaos, dev, doctor, honey, incident, lockdown, overrule, ready, review, route, send,
-    serve, state, topics, train, verify, watch,
+    breaker, chaos, dev, doctor, gym, honey, incident, lockdown, overrule, ready, review, route,
+    send, serve, state, topics, train, verify, watch,
 };
 
 /// The immune system for fleets of AI agents that talk over Kafka.
@@ -114,6 +114,12 @@ pub enum Command {
         after_help = "Example:\n  THYMUS_URL=https://thymus.example.com THYMUS_TOKEN=… thymus mcp"
     )]
     Mcp,
+    /// Stress an agent, and find where it breaks
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  thymus gym run examples/gym/order-pipeline.yaml --seed 7\n  thymus gym compare saved.json today.json"
+    )]
+    Gym(gym::Command),
     /// Print or create the topics, or print the ACLs that the services need
     #[command(
         after_help = "Examples:\n  thymus topics create --kafka localhost:9092\n  thymus topics acls --service router --principal User:router"

@@ -8,6 +8,7 @@ use thymus_console::{Configured, ConsoleConfig};
 use thymus_coordinator::{BreakerConfig, Known};
 use thymus_gateway::GatewayConfig;
 use thymus_kafka::{Access, Kafka, KafkaConfig, RegistryConfig, TopicSpec, Topics};
+use thymus_lab::LabConfig;
 use thymus_router::RouterConfig;
 use thymus_sentinel::SentinelConfig;
 use thymus_service::auth::AuthConfig;
@@ -38,6 +39,7 @@ pub struct Config {
     pub sentinel: SentinelConfig,
     pub chaos: ChaosConfig,
     pub console: ConsoleConfig,
+    pub lab: LabConfig,
     /// Set by `thymus dev`, and by no key.
     #[serde(skip)]
     pub is_dev: bool,
@@ -150,6 +152,15 @@ impl Config {
             callers: components.chain(backends).collect(),
             privacy: self.router.privacy.clone(),
         }
+    }
+
+    /// What the lab needs to know of the other sections.
+    pub fn lab_surroundings(&self) -> Result<thymus_lab::Surroundings> {
+        Ok(thymus_lab::Surroundings {
+            router: Service::Router.local_url(self).parse()?,
+            privacy: self.router.privacy.clone(),
+            tripwire: self.sentinel.tripwire(),
+        })
     }
 
     /// thymus's consumer groups that work through users' records, each with its service and its topics.

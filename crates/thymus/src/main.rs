@@ -16,8 +16,8 @@ use clap::Parser;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    breaker, chaos, dev, doctor, honey, incident, lockdown, mcp, overrule, ready, review, route,
-    send, serve, state, topics, train, verify, watch,
+    breaker, chaos, dev, doctor, gym, honey, incident, lockdown, mcp, overrule, ready, review,
+    route, send, serve, state, topics, train, verify, watch,
 };
 use crate::exit::Outcome;
 
@@ -53,6 +53,7 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Incident(command) => incident::run(&options, command).await,
         Command::Override(args) => overrule::run(&options, args).await,
         Command::Mcp => mcp::run(&options).await,
+        Command::Gym(command) => gym::run(&options, command).await,
         Command::Topics(args) => topics::run(&options, args).await,
         Command::State(command) => state::run(&options, command).await,
         Command::Doctor(args) => doctor::run(&options, args).await,

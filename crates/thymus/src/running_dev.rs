@@ -12,11 +12,16 @@ pub struct RunningDev {
     pub in_memory: bool,
 }
 
-fn path() -> Option<PathBuf> {
+/// Where commands keep what outlasts them.
+pub fn state_folder() -> Option<PathBuf> {
     let state = std::env::var_os("XDG_STATE_HOME")
         .map(PathBuf::from)
         .or_else(|| Some(std::env::home_dir()?.join(".local/state")))?;
-    Some(state.join("thymus/dev.json"))
+    Some(state.join("thymus"))
+}
+
+fn path() -> Option<PathBuf> {
+    Some(state_folder()?.join("dev.json"))
 }
 
 /// The note counts for as long as the returned file is open, so a killed `dev` leaves no false lead.

@@ -36,6 +36,8 @@ pub enum Service {
     Chaos,
     /// Serves the HUD, the REST API and MCP, and keeps incidents
     Console,
+    /// Spreads the gym's trials over its replicas
+    Lab,
 }
 
 pub enum Running {
@@ -46,10 +48,11 @@ pub enum Running {
     Verifier(thymus_verifier::Service),
     Chaos(thymus_chaos::Service),
     Console(thymus_console::Service),
+    Lab(thymus_lab::Service),
 }
 
 impl Service {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Router,
         Self::Gateway,
         Self::Breaker,
@@ -57,6 +60,7 @@ impl Service {
         Self::Verifier,
         Self::Chaos,
         Self::Console,
+        Self::Lab,
     ];
 
     /// Also the name of its section in the config.
@@ -69,6 +73,7 @@ impl Service {
             Self::Verifier => "verifier",
             Self::Chaos => "chaos",
             Self::Console => "console",
+            Self::Lab => "lab",
         }
     }
 
@@ -90,6 +95,7 @@ impl Service {
             Self::Verifier => config.verifier.listen,
             Self::Chaos => config.chaos.listen,
             Self::Console => config.console.listen,
+            Self::Lab => config.lab.listen,
         }
     }
 
@@ -119,6 +125,7 @@ impl Service {
             Self::Verifier => thymus_verifier::topics(&config.router.reply_topics, names, chaos),
             Self::Chaos => thymus_chaos::topics(names),
             Self::Console => thymus_console::topics(names, &config.inputs(names)),
+            Self::Lab => thymus_lab::topics(&config.lab, names),
         }
     }
 
@@ -132,6 +139,7 @@ impl Service {
             Self::Verifier => thymus_verifier::group(names),
             Self::Chaos => thymus_chaos::group(names),
             Self::Console => thymus_console::group(names),
+            Self::Lab => thymus_lab::group(names),
         }
     }
 
@@ -185,6 +193,12 @@ impl Service {
                     &config.console,
                     config.console_surroundings()?,
                 )?),
+                Self::Lab => Running::Lab(thymus_lab::Service::start(
+                    runtime,
+                    kafka,
+                    &config.lab,
+                    config.lab_surroundings()?,
+                )?),
                 Self::Sentinel => Running::Sentinel(thymus_sentinel::Service::start(
                     runtime,
                     kafka,
@@ -207,6 +221,7 @@ impl Running {
             Self::Verifier(verifier) => &verifier.health,
             Self::Chaos(injector) => &injector.health,
             Self::Console(console) => &console.health,
+            Self::Lab(lab) => &lab.health,
         }
     }
 
@@ -233,6 +248,11 @@ impl Running {
                 "console",
                 console.trace(),
                 config.and_then(|config| console.reload(config.console_surroundings()?)),
+            ),
+            Self::Lab(lab) => (
+                "lab",
+                lab.trace(),
+                config.and_then(|config| lab.reload(&config.router.privacy)),
             ),
             Self::Breaker(_) => ("breaker", None, config.map(drop)),
             Self::Sentinel(_) => ("sentinel", None, config.map(drop)),

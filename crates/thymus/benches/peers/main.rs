@@ -6,6 +6,7 @@ mod breaker;
 mod chaos;
 mod console;
 mod decision;
+mod gym;
 mod http;
 mod kafka;
 mod lockdown;
@@ -37,6 +38,7 @@ const PARTS: &[(&str, fn())] = &[
     ("delay", chaos::delay),
     ("console", console::start_up),
     ("amber", console::amber),
+    ("gym", gym::run),
     ("backlog", kafka::backlog),
 ];
 

@@ -43,6 +43,7 @@ struct Ready {
     verifier: String,
     chaos: String,
     console: String,
+    lab: String,
     backends: Vec<String>,
 }
 
@@ -58,6 +59,7 @@ impl Ready {
             verifier,
             chaos,
             console,
+            lab,
             ..
         } = self;
         let models = match &self.backends[..] {
@@ -65,7 +67,7 @@ impl Ready {
             backends => backends.join(", "),
         };
         format!(
-            "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, breaker {breaker}, sentinel {sentinel}, verifier {verifier}, chaos {chaos}\n\
+            "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, breaker {breaker}, sentinel {sentinel}, verifier {verifier}, chaos {chaos}, lab {lab}\n\
              HUD: {console}\nModels: {models}\nTry: thymus send --prompt 'Say hello'"
         )
     }
@@ -127,6 +129,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
         verifier: supervisor.runtime.url(config.verifier.listen),
         chaos: supervisor.runtime.url(config.chaos.listen),
         console: supervisor.runtime.url(config.console.listen),
+        lab: supervisor.runtime.url(config.lab.listen),
         backends: config
             .router
             .backends

@@ -61,6 +61,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
                 Service::Verifier => doctor.verifier(&config).await?,
                 Service::Chaos => doctor.chaos(&config)?,
                 Service::Console => doctor.console(&config).await?,
+                Service::Lab => doctor.lab(&config)?,
             }
         }
     }
@@ -130,6 +131,23 @@ impl Doctor<'_> {
             )
         })
         .map(drop)
+    }
+
+    fn lab(&mut self, config: &Config) -> Result<()> {
+        let (allow, checked) = (
+            &config.lab.allow,
+            thymus_kafka::Topics::new(&config.kafka.topic_prefix)
+                .and_then(|names| config.lab.check(&names)),
+        );
+        let describe = |_: &()| {
+            format!(
+                "plans may use prompts, fixed answers, {} URLs, {} commands and {} topics",
+                allow.urls.len(),
+                allow.commands.len(),
+                allow.topics.len()
+            )
+        };
+        self.check("lab", checked, describe).map(drop)
     }
 
     async fn console(&mut self, config: &Config) -> Result<()> {

@@ -4,6 +4,7 @@ pub mod breaker;
 pub mod chaos;
 pub mod dev;
 pub mod doctor;
+pub mod gym;
 pub mod honey;
 pub mod incident;
 pub mod lockdown;

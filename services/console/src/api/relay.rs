@@ -22,7 +22,7 @@ use super::Door;
 use crate::Settings;
 
 /// The first segment after `/v1`, and whose it is.
-const OWNERS: [(&str, &str); 9] = [
+const OWNERS: [(&str, &str); 10] = [
     ("breakers", "breaker"),
     ("metrics", "breaker"),
     ("lockdowns", "sentinel"),
@@ -31,6 +31,7 @@ const OWNERS: [(&str, &str); 9] = [
     ("reviews", "verifier"),
     ("verify", "verifier"),
     ("experiments", "chaos"),
+    ("gym", "lab"),
     ("tasks", "router"),
 ];
 const CONNECT: Duration = Duration::from_secs(3);

@@ -1,0 +1,28 @@
+//! Finds where an agent breaks, by seeded trials under stress.
+//!
+//! A [`Plan`] and a seed make a [`Schedule`], which cuts the run into [`Job`]s. A [`Gym`] does any job
+//! alone, in any order and on any machine, and a [`Report`] follows from what they left in a [`Ledger`].
+
+mod cases;
+mod check;
+pub mod compare;
+mod gates;
+mod journal;
+mod plan;
+mod point;
+mod report;
+mod schedule;
+mod stress;
+mod study;
+mod trial;
+
+pub use cases::read_rewards;
+pub use journal::Journal;
+pub use plan::Plan;
+pub use point::Point;
+pub use report::{Cell, Report};
+pub use schedule::{Done, Job, Ledger, Schedule};
+pub use trial::{Gym, Trial};
+
+/// Of plans, journals and reports.
+pub const VERSION: u32 = 1;

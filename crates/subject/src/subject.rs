@@ -1,0 +1,102 @@
+//! Asks an agent once.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::hops::{Hop, Turn};
+use crate::listen::Listener;
+use crate::session::Session;
+use crate::template::Values;
+use crate::tools::Tools;
+use crate::{CallNote, Conditions, Door, Failure, Kind};
+
+pub(crate) struct Step {
+    pub name: String,
+    pub hop: Hop,
+}
+
+/// An agent that is ready to be asked, by many trials at once.
+pub struct Subject {
+    pub(crate) steps: Vec<Step>,
+    /// Of its steps and its tools.
+    pub(crate) names: Vec<String>,
+    pub(crate) tools: Arc<Tools>,
+    pub(crate) door: Arc<Door>,
+    pub(crate) _servers: Arc<Vec<Listener>>,
+}
+
+/// What happened when an agent was asked.
+pub struct Episode {
+    /// Its answer, which nothing has judged yet.
+    pub answer: Result<Value, Failure>,
+    /// Every try at a call, in the order in which they ended.
+    pub calls: Vec<CallNote>,
+    /// How many of those each of the [`Conditions::faults`] hit.
+    pub hits: Vec<u64>,
+}
+
+impl Subject {
+    /// Each step gets the answer of the one before. If this is dropped, its calls and processes end.
+    pub async fn ask(&self, input: &Value, conditions: Conditions) -> Episode {
+        let limit = conditions.timeout;
+        let session = Arc::new(Session::new(conditions, self.tools.clone(), &self.names));
+        let answer = tokio::time::timeout(limit, self.walk(input, &session)).await;
+        let mut answer = answer.unwrap_or_else(|_| {
+            Err(Failure::new(
+                Kind::Timeout,
+                format!("the trial passed its timeout of {limit:?}"),
+            ))
+        });
+        let (calls, hits) = session.end();
+        // An agent that gives up with no reason, right after a tool failed it, has failed by that.
+        if let Err(Failure {
+            kind: kind @ Kind::Unknown,
+            ..
+        }) = &mut answer
+        {
+            *kind = calls
+                .iter()
+                .rfind(|note| note.call.contains(' '))
+                .and_then(|note| note.failure)
+                .unwrap_or(Kind::Unknown);
+        }
+        Episode {
+            answer,
+            calls,
+            hits,
+        }
+    }
+
+    async fn walk(&self, input: &Value, session: &Arc<Session>) -> Result<Value, Failure> {
+        let ticket = self
+            .door
+            .admit(session.clone())
+            .map_err(|error| Failure::new(Kind::Unknown, error.to_string()))?;
+        // Many APIs take a seed of 31 bits at most.
+        let seed = session.conditions.dice.with("agent").roll() >> 33;
+        let mut values = Values::from([
+            ("input", input.clone()),
+            ("task", input.clone()),
+            ("seed", seed.into()),
+            ("tools_url", ticket.url().into()),
+        ]);
+        for (number, Step { name, hop }) in (0..).zip(&self.steps) {
+            values.insert("id", format!("{:032x}", fastrand::u128(..)).into());
+            let answer = hop
+                .take(Turn {
+                    session,
+                    name,
+                    number,
+                    values: &values,
+                })
+                .await;
+            let answer = answer.map_err(|failure| {
+                Failure::new(failure.kind, format!("{name}: {}", failure.detail))
+            })?;
+            values.insert(name, answer.clone());
+            values.insert("input", answer);
+        }
+        Ok(values.remove("input").unwrap_or_default())
+    }
+}

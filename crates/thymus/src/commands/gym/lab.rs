@@ -1,0 +1,126 @@
+//! Runs trials on the lab's replicas.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use thymus_gym::Schedule;
+use thymus_lab::{Run, State};
+
+use super::Progress;
+use super::reports::Files;
+use crate::api::Api;
+use crate::cli::Options;
+use crate::exit::{Outcome, is_wrong_call};
+use crate::output;
+use crate::services::Service;
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// A replica that has died may be replaced, or another may take its place behind a load balancer.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// With no `files`, it does not wait.
+pub async fn start(
+    options: &Options,
+    schedule: &Schedule,
+    files: Option<&Files>,
+) -> Result<Outcome> {
+    let api = Api::of(Service::Lab, options)?;
+    let run: Run = api.post(&["gym"], schedule.plan()).await?;
+    let Some(files) = files else {
+        return print(options, &[run]);
+    };
+    eprintln!(
+        "The lab is running {} trials, with seed {}. They go on without this command, until `thymus gym stop {}`.",
+        run.trials,
+        run.seed,
+        output::harmless(&run.id)
+    );
+    follow(&api, options, run, files).await
+}
+
+pub async fn show(options: &Options, id: &str, files: &Files) -> Result<Outcome> {
+    let api = Api::of(Service::Lab, options)?;
+    follow(
+        &api,
+        options,
+        api.read(api.get(&["gym", id]).await?)?,
+        files,
+    )
+    .await
+}
+
+pub async fn list(options: &Options, all: bool) -> Result<Outcome> {
+    let runs = Api::of(Service::Lab, options)?
+        .list("gym", all.then_some("all=true"), "runs")
+        .await?;
+    if runs.is_empty() {
+        eprintln!(
+            "{}",
+            if all {
+                "The lab has no runs."
+            } else {
+                "Nothing is running; --all adds the runs that have ended."
+            }
+        );
+    }
+    print(options, &runs)
+}
+
+pub async fn stop(options: &Options, id: &str) -> Result<Outcome> {
+    print(
+        options,
+        &[Api::of(Service::Lab, options)?
+            .post(&["gym", id, "stop"], &serde_json::json!({}))
+            .await?],
+    )
+}
+
+fn print(options: &Options, runs: &[Run]) -> Result<Outcome> {
+    for run in runs {
+        output::print(options, run, |run| {
+            format!(
+                "{}  {:<9}  {}, seed {}: {} of {} trials; started by {} at {:.0}",
+                run.id,
+                run.state.as_str(),
+                run.name,
+                run.seed,
+                run.trials_done,
+                run.trials,
+                run.by,
+                run.started_at
+            )
+        })?;
+    }
+    Ok(Outcome::Passed)
+}
+
+async fn follow(api: &Api, options: &Options, mut run: Run, files: &Files) -> Result<Outcome> {
+    let (mut progress, mut heard) = (Progress::new(run.trials, run.trials_done), Instant::now());
+    while run.state == State::Running {
+        tokio::time::sleep(LOOK_EVERY).await;
+        match api.get(&["gym", &run.id]).await {
+            Ok(fresh) => (run, heard) = (api.read(fresh)?, Instant::now()),
+            Err(error) if is_wrong_call(&error) => return Err(error),
+            Err(error) if heard.elapsed() > PATIENCE => {
+                return Err(error).context(format!(
+                    "the run is kept; follow it again with `thymus gym show {}`",
+                    run.id
+                ));
+            }
+            Err(_) => {}
+        }
+        progress.show(run.trials_done);
+    }
+    drop(progress);
+    if !matches!(run.state, State::Passed | State::Failed) {
+        bail!(
+            "the run was {}: {}",
+            run.state.as_str(),
+            run.reason.unwrap_or_default()
+        );
+    }
+    files.deliver(
+        options,
+        &api.read(api.get(&["gym", &run.id, "report"]).await?)?,
+    )
+}

@@ -1,0 +1,224 @@
+//! `thymus gym`: stresses an agent, and reports where it breaks.
+
+mod here;
+mod lab;
+mod reports;
+mod router;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
+use thymus_gym::{Plan, Point, Schedule};
+
+use self::here::Here;
+use self::reports::Files;
+use crate::cli::Options;
+use crate::exit::{Outcome, wrong_call};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run a plan, and fail if one of its gates does
+    #[command(
+        after_help = "Examples:\n  thymus gym run examples/gym/order-pipeline.yaml --seed 7 --json\n  thymus gym run plan.yaml --html report.html --out today.json"
+    )]
+    Run {
+        #[command(flatten)]
+        source: Source,
+        /// Trials at once, in place of the plan's
+        #[arg(long, value_name = "N")]
+        concurrency: Option<u32>,
+        /// Go on with the run of this plan and seed that was cut short
+        #[arg(long)]
+        resume: bool,
+        /// Where finished trials are kept until the run ends [default: under XDG_STATE_HOME]
+        #[arg(long, value_name = "FILE")]
+        journal: Option<PathBuf>,
+        /// Run it on the lab's replicas: those at THYMUS_URL, or else at lab.listen
+        #[arg(long, conflicts_with_all = ["resume", "journal", "router", "tools_listen"])]
+        lab: bool,
+        /// With --lab: print the run's id, and do not wait
+        #[arg(long, requires = "lab", conflicts_with_all = ["out", "html", "junit"])]
+        detach: bool,
+        #[command(flatten)]
+        here: Here,
+        #[command(flatten)]
+        files: Files,
+    },
+    /// Run one trial alone, and print its input, its calls and its answer
+    #[command(
+        after_help = "Example:\n  thymus gym replay plan.yaml --seed 7 --arm retry --at failure_probability=0.2 --trial 17"
+    )]
+    Replay {
+        #[command(flatten)]
+        source: Source,
+        /// Its arm [default: the first]
+        #[arg(long, value_name = "NAME")]
+        arm: Option<String>,
+        /// Its point, such as noise=0.1,failure_probability=0.05
+        #[arg(long, value_name = "POINT", default_value = "noise=0")]
+        at: Point,
+        /// Its number in the cell, from 0
+        #[arg(long, value_name = "N")]
+        trial: u32,
+        #[command(flatten)]
+        here: Here,
+    },
+    /// Fail if the stability frontier has receded from a saved one, and chart it over time
+    #[command(
+        after_help = "Example:\n  thymus gym compare saved.json last-week.json today.json --html frontier.html"
+    )]
+    Compare {
+        /// Reports from --out. The last is held against the first
+        #[arg(num_args = 2..=100, required = true)]
+        reports: Vec<PathBuf>,
+        /// Also write the charts there, as one page
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+    },
+    /// Estimate pass^k from trials that were run elsewhere
+    #[command(after_help = "Example:\n  thymus gym pass-k rewards.csv")]
+    PassK {
+        /// Rows of `task_id`, and a `reward` of 1 or 0. `-` is standard input
+        file: PathBuf,
+    },
+    /// Print the lab's runs that have not ended
+    #[command(after_help = "Example:\n  thymus gym list --all")]
+    List {
+        /// Also those that have
+        #[arg(long)]
+        all: bool,
+    },
+    /// Wait for a run in the lab to end, and report it as `run` does
+    #[command(after_help = "Example:\n  thymus gym show gym-3f2a9c0d11be --html report.html")]
+    Show {
+        /// From `run --lab` or `list`
+        id: String,
+        #[command(flatten)]
+        files: Files,
+    },
+    /// End a run in the lab, with no report
+    #[command(after_help = "Example:\n  thymus gym stop gym-3f2a9c0d11be")]
+    Stop {
+        /// From `run --lab` or `list`
+        id: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// A YAML file, or `-` for standard input
+    plan: PathBuf,
+    /// What the trials follow from [default: the plan's, or a new one, which the report gives]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Trials in each cell, in place of the plan's
+    #[arg(long, value_name = "N")]
+    trials: Option<u32>,
+}
+
+impl Source {
+    /// `repeats` is whether this is to be a run that has been before.
+    fn read(&self, concurrency: Option<u32>, repeats: bool) -> Result<Schedule> {
+        let read = || {
+            let mut plan = Plan::read(&self.plan)?;
+            (plan.seed, plan.trials, plan.concurrency) = (
+                self.seed.or(plan.seed),
+                self.trials.unwrap_or(plan.trials),
+                concurrency.unwrap_or(plan.concurrency),
+            );
+            anyhow::ensure!(
+                !repeats || plan.seed.is_some(),
+                "give the --seed that the run had"
+            );
+            Schedule::new(plan).with_context(|| self.plan.display().to_string())
+        };
+        read().map_err(wrong_call)
+    }
+}
+
+pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
+    match command {
+        Command::Run {
+            source,
+            concurrency,
+            resume,
+            journal,
+            lab,
+            detach,
+            here,
+            files,
+        } => {
+            let schedule = source.read(concurrency, resume)?;
+            files.check()?;
+            if lab {
+                return lab::start(options, &schedule, (!detach).then_some(&files)).await;
+            }
+            here.run(options, &source.plan, schedule, journal, resume, &files)
+                .await
+        }
+        Command::Replay {
+            source,
+            arm,
+            at,
+            trial,
+            here,
+        } => {
+            here.replay(
+                options,
+                &source.plan,
+                source.read(None, true)?,
+                arm.as_deref(),
+                at,
+                trial,
+            )
+            .await
+        }
+        Command::Compare { reports, html } => reports::compare(options, &reports, html.as_deref()),
+        Command::PassK { file } => reports::pass_k(options, &file),
+        Command::List { all } => lab::list(options, all).await,
+        Command::Show { id, files } => {
+            files.check()?;
+            lab::show(options, &id, &files).await
+        }
+        Command::Stop { id } => lab::stop(options, &id).await,
+    }
+}
+
+/// A bar on a terminal, and elsewhere a line now and then.
+struct Progress {
+    bar: ProgressBar,
+    told: std::time::Instant,
+}
+
+impl Progress {
+    const TELL_EVERY: std::time::Duration = std::time::Duration::from_secs(10);
+
+    fn new(total: u64, done: u64) -> Self {
+        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} trials, {eta} left{msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::new(total)
+            .with_style(style)
+            .with_position(done)
+            .with_finish(indicatif::ProgressFinish::AndClear);
+        Self {
+            bar,
+            told: std::time::Instant::now(),
+        }
+    }
+
+    fn show(&mut self, done: u64) {
+        let total = self.bar.length().unwrap_or_default();
+        let next = if done >= total {
+            "; shrinking failures and trying properties"
+        } else {
+            ""
+        };
+        self.bar.set_position(done);
+        self.bar.set_message(next);
+        if self.bar.is_hidden() && self.told.elapsed() >= Self::TELL_EVERY {
+            self.told = std::time::Instant::now();
+            eprintln!("{done} of {total} trials{next}");
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Finds the router that prompts go to. With none running, it starts one in this process.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use reqwest::Url;
+use thymus_service::{Lifecycle, Runtime, Secret};
+use thymus_subject::Router;
+use tokio::time::timeout;
+
+use crate::config::Config;
+use crate::exit::wrong_call;
+use crate::services::Service;
+
+pub async fn find(config: &Config, given: Option<Url>) -> Result<Router> {
+    let token = Secret::load("token", Some("THYMUS_TOKEN"), None)
+        .ok()
+        .flatten();
+    let mut address = config.router.listen;
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let url = match given {
+        Some(url) => url,
+        None if matches!(
+            timeout(
+                Duration::from_secs(2),
+                tokio::net::TcpStream::connect(address)
+            )
+            .await,
+            Ok(Ok(_))
+        ) =>
+        {
+            Service::Router.local_url(config).parse()?
+        }
+        None => start(config).await?,
+    };
+    Ok(Router { url, token })
+}
+
+/// It has the config's backends, or else Ollama's models, and an in-memory broker. It lasts as long as the process.
+async fn start(written: &Config) -> Result<Url> {
+    let mut config = Config {
+        router: written.router.clone(),
+        ..Config::default()
+    };
+    if config.router.backends.is_empty() {
+        config.router.backends = thymus_models::discover(&thymus_models::default_ollama_url())
+            .await
+            .unwrap_or_default();
+    }
+    if config
+        .router
+        .backends
+        .iter()
+        .all(|backend| backend.embeddings)
+    {
+        return Err(wrong_call(anyhow!(
+            "a prompt needs a model, and neither a router nor Ollama answers; run `ollama serve` and `ollama pull mistral:7b`, list router.backends in --config, or give --router"
+        )));
+    }
+    eprintln!("No router is running, so this process has one of its own.");
+    let broker = free_pair()?;
+    config.kafka.bootstrap_servers = broker.to_string();
+    thymus_kafka::start_in_memory_broker(broker, &config.kafka, &config.topics()?).await?;
+    config.router.listen = free_pair()?;
+    let runtime = Runtime::start(Lifecycle::new(&config.shutdown), &config.auth, None)?;
+    let (router, _) = Box::leak(Box::new((
+        Service::Router.start(&runtime, &config)?,
+        runtime,
+    )));
+    timeout(Duration::from_secs(60), router.health().until(true))
+        .await
+        .context("the router did not become ready; run `thymus doctor`")?;
+    Ok(format!("http://{}", config.router.listen).parse()?)
+}
+
+/// A service takes the next port too.
+fn free_pair() -> Result<SocketAddr> {
+    let attempt = |_| {
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+            .ok()?
+            .local_addr()
+            .ok()?;
+        TcpListener::bind((address.ip(), address.port().checked_add(1)?))
+            .ok()
+            .map(|_| address)
+    };
+    (0..100)
+        .find_map(attempt)
+        .context("no port is free on 127.0.0.1")
+}

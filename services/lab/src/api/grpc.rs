@@ -1,0 +1,105 @@
+//! The gRPC door.
+
+use std::sync::Arc;
+
+use thymus_proto::to_timestamp;
+use thymus_proto::v1::lab_server::{self, LabServer};
+use thymus_proto::v1::{
+    GymReport, GymRun, GymRunList, GymRunRequest, GymRunsRequest, StartGymRequest,
+};
+use thymus_service::auth::Right;
+use thymus_service::seen_through;
+use tonic::service::Routes;
+use tonic::{Request, Response, Status};
+
+use super::Door;
+use crate::Run;
+
+pub(crate) const NAME: &str = lab_server::SERVICE_NAME;
+
+pub(crate) fn routes(door: Arc<Door>) -> Routes {
+    let server = LabServer::from_arc(door.clone());
+    Routes::new(door.auth.before_grpc(server))
+}
+
+#[tonic::async_trait]
+impl lab_server::Lab for Door {
+    async fn start_gym(
+        &self,
+        request: Request<StartGymRequest>,
+    ) -> Result<Response<GymRun>, Status> {
+        let (lab, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        Ok(Response::new(
+            seen_through(lab.start(request.into_inner().plan, caller.name))
+                .await?
+                .into(),
+        ))
+    }
+
+    async fn get_gym_run(
+        &self,
+        request: Request<GymRunRequest>,
+    ) -> Result<Response<GymRun>, Status> {
+        let (lab, _) = self.enter(request.metadata().as_ref(), Right::View)?;
+        Ok(Response::new(lab.run(&request.get_ref().id).await?.into()))
+    }
+
+    async fn list_gym_runs(
+        &self,
+        request: Request<GymRunsRequest>,
+    ) -> Result<Response<GymRunList>, Status> {
+        let (lab, _) = self.enter(request.metadata().as_ref(), Right::View)?;
+        Ok(Response::new(GymRunList {
+            runs: lab
+                .runs(request.get_ref().all)
+                .await
+                .into_iter()
+                .map(Into::into)
+                .collect(),
+        }))
+    }
+
+    async fn get_gym_report(
+        &self,
+        request: Request<GymRunRequest>,
+    ) -> Result<Response<GymReport>, Status> {
+        let report = self
+            .report(request.metadata().as_ref(), &request.get_ref().id)
+            .await?;
+        let json =
+            serde_json::to_string(&report).map_err(|error| Status::internal(error.to_string()))?;
+        Ok(Response::new(GymReport {
+            passed: report.passed,
+            json,
+        }))
+    }
+
+    async fn stop_gym_run(
+        &self,
+        request: Request<GymRunRequest>,
+    ) -> Result<Response<GymRun>, Status> {
+        Ok(Response::new(
+            self.stop(request.metadata().as_ref(), request.get_ref().id.clone())
+                .await?
+                .into(),
+        ))
+    }
+}
+
+impl From<Run> for GymRun {
+    fn from(run: Run) -> Self {
+        Self {
+            id: run.id,
+            name: run.name,
+            seed: run.seed,
+            by: run.by,
+            state: run.state.as_str().to_owned(),
+            reason: run.reason,
+            started_at: Some(to_timestamp(run.started_at)),
+            ended_at: run.ended_at.map(to_timestamp),
+            trials: run.trials,
+            trials_done: run.trials_done,
+            replicas: run.replicas,
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The HTTP door.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use http::{HeaderMap, Uri};
+use serde_json::{Value, json};
+use thymus_gym::Report;
+use thymus_messages::ErrorCode;
+use thymus_service::auth::Right;
+use thymus_service::{Problem, read_all, read_body, seen_through};
+
+use super::Door;
+use crate::Run;
+
+const ROUTES: &str =
+    "the routes are GET and POST /v1/gym, GET /v1/gym/ID and /ID/report, and POST /v1/gym/ID/stop";
+
+pub(crate) fn routes(door: Arc<Door>) -> Router {
+    let unknown = || async { Problem::new(ErrorCode::NotFound, ROUTES) };
+    Router::new()
+        .route("/v1/gym", get(list).post(start))
+        .route("/v1/gym/{id}", get(show))
+        .route("/v1/gym/{id}/report", get(report))
+        .route("/v1/gym/{id}/stop", post(stop))
+        .fallback(unknown)
+        .method_not_allowed_fallback(unknown)
+        .with_state(door)
+}
+
+async fn list(
+    State(door): State<Arc<Door>>,
+    headers: HeaderMap,
+    uri: Uri,
+) -> Result<Json<Value>, Problem> {
+    let (lab, _) = door.enter(&headers, Right::View)?;
+    Ok(Json(json!({"runs": lab.runs(read_all(&uri)?).await})))
+}
+
+/// Takes YAML or JSON. A parameter is refused, since it may have been meant to set the seed.
+async fn start(
+    State(door): State<Arc<Door>>,
+    headers: HeaderMap,
+    uri: Uri,
+    body: Body,
+) -> Result<Json<Run>, Problem> {
+    let (lab, caller) = door.enter(&headers, Right::Operate)?;
+    if uri.query().is_some_and(|query| !query.is_empty()) {
+        return Err(Problem::invalid(
+            "this route takes no parameters; put them in the plan",
+        ));
+    }
+    let bytes = read_body(body).await?;
+    let text = thymus_rows::decode_text(&bytes)
+        .map_err(|error| Problem::new(ErrorCode::Malformed, error.to_string()))?;
+    seen_through(lab.start(text, caller.name)).await.map(Json)
+}
+
+async fn show(
+    State(door): State<Arc<Door>>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Result<Json<Run>, Problem> {
+    door.enter(&headers, Right::View)?
+        .0
+        .run(&id)
+        .await
+        .map(Json)
+}
+
+async fn report(
+    State(door): State<Arc<Door>>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Result<Json<Report>, Problem> {
+    door.report(&headers, &id).await.map(Json)
+}
+
+async fn stop(
+    State(door): State<Arc<Door>>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Result<Json<Run>, Problem> {
+    door.stop(&headers, id).await.map(Json)
+}

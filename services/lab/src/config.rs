@@ -1,0 +1,117 @@
+//! The `lab` section.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use thymus_kafka::{Topics, check_topic_name};
+use thymus_service::Secret;
+use thymus_subject::Allow;
+use url::Url;
+
+const MOST_LISTED: usize = 256;
+
+/// The `lab` section.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LabConfig {
+    /// Serves gRPC and HTTP. The next port up serves health and metrics.
+    pub listen: SocketAddr,
+    /// Where agents under test call their tools. Port 0 is any free one.
+    pub tools_listen: SocketAddr,
+    /// Where prompts go, if not to `router.listen` on this host.
+    pub router_url: Option<Url>,
+    /// The variable that holds an agent's token for that router.
+    pub router_token_env: Option<String>,
+    /// Or the file.
+    pub router_token_file: Option<PathBuf>,
+    /// The most trials of one run at once on one replica, whatever its plan asks for.
+    pub max_concurrency: u32,
+    /// What plans may call and run.
+    pub allow: Allow,
+}
+
+impl Default for LabConfig {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7470).into(),
+            tools_listen: (Ipv4Addr::LOCALHOST, 0).into(),
+            router_url: None,
+            router_token_env: None,
+            router_token_file: None,
+            max_concurrency: 32,
+            allow: Allow::default(),
+        }
+    }
+}
+
+impl LabConfig {
+    /// Fails, naming the key and the fix, on a value that cannot be used.
+    pub fn check(&self, names: &Topics) -> Result<()> {
+        let Allow {
+            urls,
+            commands,
+            topics,
+            variables,
+        } = &self.allow;
+        ensure!(
+            (1..=1024).contains(&self.max_concurrency),
+            "lab.max_concurrency must be from 1 to 1,024"
+        );
+        ensure!(
+            [urls.len(), commands.len(), topics.len(), variables.len()]
+                .iter()
+                .all(|count| *count <= MOST_LISTED),
+            "each list in lab.allow may have {MOST_LISTED} entries"
+        );
+        ensure!(
+            urls.iter()
+                .chain(&self.router_url)
+                .all(|url| matches!(url.scheme(), "http" | "https")),
+            "lab.router_url and lab.allow.urls begin with http:// or https://"
+        );
+        for topic in topics {
+            check_topic_name("lab.allow.topics", topic)?;
+            ensure!(
+                !topic.starts_with(&names.named("internal.")),
+                "lab.allow.topics lists {topic}, which holds thymus's own state; remove it"
+            );
+        }
+        self.router_token().map(drop)
+    }
+
+    /// It is read for each run, so that it can be rotated.
+    pub(crate) fn router_token(&self) -> Result<Option<Secret>> {
+        Secret::load(
+            "lab.router_token",
+            self.router_token_env.as_deref(),
+            self.router_token_file.as_deref(),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_section_is_refused_with_the_fix() {
+        for (section, fix) in [
+            ("max_concurrency: 0", "from 1 to"),
+            ("router_url: 'router:7410'", "http://"),
+            (
+                "allow: {topics: [thymus.internal.honey.state]}",
+                "own state",
+            ),
+            ("router_token_env: THYMUS_NO_SUCH_VARIABLE", "export it"),
+        ] {
+            let config: LabConfig = thymus_service::config::parse(section, "", &[]).unwrap();
+            let error = config
+                .check(&Topics::new("thymus.").unwrap())
+                .unwrap_err()
+                .to_string();
+            assert!(error.contains(fix), "{error}");
+        }
+    }
+}

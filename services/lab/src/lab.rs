@@ -1,0 +1,342 @@
+//! Starts, shows and ends runs. Any replica does so for any run.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use arc_swap::ArcSwap;
+use jiff::Timestamp;
+use thymus_gym::{Gym, Plan, Report, Schedule, VERSION};
+use thymus_kafka::{Cluster, Entry, Kafka, Outgoing, Position, PublishError, StateLog, TraceLog};
+use thymus_messages::{ErrorCode, TraceKind};
+use thymus_privacy::Scanner;
+use thymus_service::metrics::{IntCounterVec, counter};
+use thymus_service::{Problem, in_time};
+use thymus_subject::{Door, Router, Surroundings};
+use thymus_tripwire::{Lock, Tripwire};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use url::Url;
+
+use crate::board::{Ending, Record, Shared, Start};
+use crate::{LabConfig, Run, State, content_topic, group};
+
+pub(crate) const MOST_RUNS: usize = 8;
+/// Plans being checked, and whole reports being fetched.
+pub(crate) const READS_AT_ONCE: usize = 8;
+const KEPT_RUNS: usize = 100;
+const CLEAN_EVERY: Duration = Duration::from_secs(5);
+
+static ENDED: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    counter(
+        "thymus_lab_runs_total",
+        "Runs of the gym that this replica ended.",
+        &["state"],
+    )
+});
+
+pub(crate) struct Lab {
+    pub config: LabConfig,
+    pub router: Url,
+    pub kafka: Kafka,
+    pub cluster: Cluster,
+    pub log: StateLog,
+    pub board: Arc<Shared>,
+    pub tools: Arc<Door>,
+    pub scanner: Arc<ArcSwap<Scanner>>,
+    pub tripwire: Arc<Tripwire>,
+    pub trace: TraceLog,
+    pub reading: Semaphore,
+}
+
+fn invalid(error: anyhow::Error) -> Problem {
+    Problem::invalid(format!("{error:#}"))
+}
+
+fn too_large(_: PublishError) -> Problem {
+    Problem::new(
+        ErrorCode::TooLarge,
+        "it does not fit its topic; send fewer cases, or mend the topic as `thymus doctor` says",
+    )
+}
+
+impl Lab {
+    pub fn is_locked_down(&self) -> bool {
+        self.tripwire.lock_on(None) == Some(Lock::Fleet)
+    }
+
+    fn turn(&self) -> Result<SemaphorePermit<'_>, Problem> {
+        self.reading.try_acquire().map_err(|_| {
+            Problem::new(
+                ErrorCode::Overloaded,
+                format!("this replica is reading {READS_AT_ONCE} plans or reports; try again"),
+            )
+        })
+    }
+
+    /// Makes a plan's agents ready, and calls none. It fails on what this replica may not or cannot run.
+    pub async fn open(&self, text: String) -> Result<(Arc<Schedule>, Arc<Gym>)> {
+        let (most, tripwire, allow) = (
+            self.config.max_concurrency,
+            self.tripwire.clone(),
+            self.config.allow.clone(),
+        );
+        let read = move || {
+            anyhow::ensure!(
+                !tripwire.holds_decoy(&text),
+                "the plan holds a secret; replace it with a made-up value"
+            );
+            let mut plan = Plan::parse(&text, "the plan")?;
+            plan.concurrency = plan.concurrency.min(most);
+            Schedule::new(plan)
+                .and_then(|schedule| schedule.plan().within(&allow).map(|()| Arc::new(schedule)))
+        };
+        let schedule = tokio::task::spawn_blocking(read).await??;
+        let around = Surroundings {
+            door: self.tools.clone(),
+            router: Some(Router {
+                url: self.router.clone(),
+                token: self.config.router_token()?,
+            }),
+            kafka: Some((self.kafka.clone(), group(self.kafka.topics()))),
+            folder: None,
+            allow: Some(self.config.allow.clone()),
+        };
+        Ok((
+            schedule.clone(),
+            Gym::open(schedule, &around, self.scanner.load_full()).await?,
+        ))
+    }
+
+    /// Returns once the run is stored. A plan that this replica could not run is refused.
+    pub async fn start(self: Arc<Self>, text: String, by: Arc<str>) -> Result<Run, Problem> {
+        let _turn = self.turn()?;
+        if self.is_locked_down() {
+            return Err(Lock::Fleet.into());
+        }
+        let (schedule, _) = self.open(text).await.map_err(invalid)?;
+        if self.runs(false).await.len() >= MOST_RUNS {
+            return Err(Problem::new(
+                ErrorCode::Overloaded,
+                format!("{MOST_RUNS} runs have not ended; wait for one, or stop one"),
+            ));
+        }
+        let (id, plan) = (
+            format!("gym-{:012x}", fastrand::u64(..1 << 48)),
+            serde_json::to_vec(schedule.plan()).map_err(|error| invalid(error.into()))?,
+        );
+        in_time(async {
+            let plan = self.keep(&id, &plan).await.map_err(too_large)?;
+            let start = Start {
+                version: VERSION,
+                name: schedule.plan().name.clone(),
+                seed: schedule.seed(),
+                by: by.to_string(),
+                at: Timestamp::now(),
+                trials: schedule.trials(),
+                plan,
+            };
+            self.write(&id, &Record::Started(start))
+                .await
+                .map_err(too_large)
+        })
+        .await?;
+        self.trace.change(
+            Entry::new(
+                TraceKind::GymStarted,
+                &id,
+                format!(
+                    "{}: {} trials, with seed {}",
+                    schedule.plan().name,
+                    schedule.trials(),
+                    schedule.seed()
+                ),
+            )
+            .by(&*by),
+        );
+        let unseen = |_| {
+            Problem::new(
+                ErrorCode::Unavailable,
+                format!(
+                    "the run {id} has begun, and this replica has not read that yet; ask for it by its id"
+                ),
+            )
+        };
+        self.run(&id).await.map_err(unseen)
+    }
+
+    /// While Kafka is away, it answers with what it knew.
+    pub async fn runs(&self, all: bool) -> Vec<Run> {
+        let _ = self.log.sync().await;
+        self.board.0.lock().runs(all)
+    }
+
+    /// Likewise.
+    pub async fn run(&self, id: &str) -> Result<Run, Problem> {
+        let _ = self.log.sync().await;
+        self.board.0.lock().run(id).ok_or_else(|| {
+            Problem::new(
+                ErrorCode::NotFound,
+                "no run has that id; `thymus gym list --all` shows those that are kept",
+            )
+        })
+    }
+
+    /// What it quotes of inputs and answers is there only if it is `whole`, and only until that expires.
+    pub async fn report(&self, id: &str, whole: bool) -> Result<Report, Problem> {
+        let run = self.run(id).await?;
+        let ending = self
+            .board
+            .0
+            .lock()
+            .entry(id)
+            .and_then(|entry| entry.ending.clone());
+        if let Some(at) = ending
+            .as_ref()
+            .and_then(|ending| ending.whole)
+            .filter(|_| whole)
+        {
+            let _turn = self.turn()?;
+            let kept = self
+                .fetch(id, at)
+                .await
+                .map_err(|error| Problem::new(ErrorCode::Unavailable, format!("{error:#}")))?;
+            if let Some(report) = kept.and_then(|text| serde_json::from_str(&text).ok()) {
+                return Ok(report);
+            }
+        }
+        ending
+            .and_then(|ending| ending.report.clone())
+            .ok_or_else(|| {
+                Problem::new(
+                    ErrorCode::Conflict,
+                    format!("the run is {}, and has no report", run.state.as_str()),
+                )
+            })
+    }
+
+    /// A run that has ended stays as it is.
+    pub async fn stop(self: Arc<Self>, id: String, by: Arc<str>) -> Result<Run, Problem> {
+        if self.run(&id).await?.state == State::Running {
+            in_time(async {
+                self.end(
+                    &id,
+                    State::Stopped,
+                    format!("{by} stopped it"),
+                    None,
+                    Some(&by),
+                )
+                .await
+                .map_err(too_large)
+            })
+            .await?;
+        }
+        self.run(&id).await
+    }
+
+    /// Proposes an ending. It waits out an outage, and logs the ending unless another is seen to have come first.
+    pub async fn end(
+        &self,
+        id: &str,
+        state: State,
+        reason: String,
+        report: Option<Report>,
+        by: Option<&str>,
+    ) -> Result<(), PublishError> {
+        let mut whole = None;
+        if let Some(text) = report
+            .as_ref()
+            .and_then(|report| serde_json::to_string(report).ok())
+            .filter(|text| !self.tripwire.holds_decoy(text))
+        {
+            whole = self.keep(id, text.as_bytes()).await.ok();
+        }
+        let trials_done = self.board.0.lock().run(id).map_or(0, |run| run.trials_done);
+        let ending = Ending {
+            state,
+            reason,
+            at: Timestamp::now(),
+            trials_done,
+            report: report.map(Report::without_content),
+            whole,
+        };
+        let key = format!("{id}/end/{:016x}", fastrand::u64(..));
+        if self
+            .write(&key, &Record::Ended(Box::new(ending.clone())))
+            .await
+            .is_err()
+        {
+            // The topic takes smaller records than Kafka's default. The whole report is still there until it expires.
+            self.write(
+                &key,
+                &Record::Ended(Box::new(Ending {
+                    report: None,
+                    ..ending.clone()
+                })),
+            )
+            .await?;
+        }
+        let _ = self.log.sync().await;
+        if self
+            .board
+            .0
+            .lock()
+            .run(id)
+            .and_then(|run| run.ended_at)
+            .is_none_or(|at| at == ending.at)
+        {
+            ENDED.with_label_values(&[state.as_str()]).inc();
+            self.trace.change(
+                Entry::new(TraceKind::GymEnded, id, ending.reason)
+                    .by(by.unwrap_or(self.trace.replica()))
+                    .with("state", Some(state.as_str())),
+            );
+        }
+        Ok(())
+    }
+
+    pub async fn write(&self, key: &str, record: &Record) -> Result<(), PublishError> {
+        self.log
+            .write(
+                key.as_bytes(),
+                Some(&serde_json::to_vec(record).unwrap_or_default()),
+            )
+            .await
+    }
+
+    async fn keep(&self, id: &str, content: &[u8]) -> Result<Position, PublishError> {
+        self.kafka
+            .producer()
+            .publish_at(Outgoing::new(
+                &content_topic(self.kafka.topics()),
+                Some(id.as_bytes()),
+                Some(content),
+            ))
+            .await
+    }
+
+    /// There is none once it has expired, or if the run was imported from another cluster.
+    pub async fn fetch(&self, id: &str, at: Position) -> Result<Option<String>> {
+        let (names, topic) = (self.kafka.topics(), content_topic(self.kafka.topics()));
+        if usize::try_from(at.partition)? >= self.cluster.partitions(&topic)? {
+            return Ok(None);
+        }
+        let record = self
+            .kafka
+            .record_at(&self.cluster, &group(names), &topic, at)
+            .await?;
+        record
+            .filter(|record| record.key.as_deref() == Some(id.as_bytes()))
+            .and_then(|record| record.value)
+            .map(|bytes| String::from_utf8(bytes).context("it is not text"))
+            .transpose()
+    }
+
+    /// Deletes what ended runs no longer need, and the oldest runs.
+    pub async fn clean_up(self: Arc<Self>) -> Result<()> {
+        loop {
+            tokio::time::sleep(CLEAN_EVERY).await;
+            let litter = self.board.0.lock().litter(KEPT_RUNS);
+            self.log.delete(&litter).await?;
+        }
+    }
+}

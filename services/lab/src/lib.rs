@@ -1,0 +1,173 @@
+//! The lab: spreads the gym's trials over its replicas.
+//!
+//! A `run` is kept on the `board`, which every replica folds from one topic. Each replica's `worker`
+//! joins the run's `crew`, does its share of the jobs, and takes over those of a member that falls silent.
+
+mod api;
+mod board;
+mod config;
+mod crew;
+mod lab;
+mod run;
+mod worker;
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+use arc_swap::ArcSwap;
+use thymus_kafka::{Access, Holds, Kafka, StateLog, TopicSpec, Topics, TraceLog, until_ready};
+use thymus_privacy::{PrivacyConfig, Scanner};
+use thymus_service::{Health, Runtime};
+use thymus_tripwire::{Tripwire, TripwireConfig};
+use url::Url;
+
+use self::board::Shared;
+pub use self::config::LabConfig;
+use self::lab::Lab;
+pub use self::run::{Run, State};
+
+/// What the lab needs to know of the other sections.
+pub struct Surroundings {
+    /// Where the router is, unless `lab.router_url` says.
+    pub router: Url,
+    /// What counts as a secret, and is kept out of reports.
+    pub privacy: PrivacyConfig,
+    /// How it hears of lockdowns.
+    pub tripwire: TripwireConfig,
+}
+
+/// A running replica.
+pub struct Service {
+    /// Whether it is ready.
+    pub health: Health,
+    scanner: Arc<ArcSwap<Scanner>>,
+    door: Arc<api::Door>,
+}
+
+/// The consumer group that ACLs must allow it. It never joins it.
+pub fn group(topics: &Topics) -> String {
+    topics.named("lab")
+}
+
+fn runs_topic(topics: &Topics) -> String {
+    topics.named("internal.lab.runs")
+}
+
+/// Plans and whole reports hold users' text, so they expire.
+fn content_topic(topics: &Topics) -> String {
+    topics.named("internal.lab.content")
+}
+
+/// Every topic that the lab uses.
+pub fn topics(config: &LabConfig, topics: &Topics) -> Vec<TopicSpec> {
+    let own = [
+        TopicSpec::new(runs_topic(topics), Holds::State, Access::ReadWrite),
+        TopicSpec::new(content_topic(topics), Holds::Content, Access::ReadWrite),
+        TopicSpec::new(topics.trace(), Holds::Trace, Access::Write),
+        thymus_fleet::pulse::topic(topics, Access::Write),
+    ];
+    let agents = config
+        .allow
+        .topics
+        .iter()
+        .map(|name| TopicSpec::new(name.clone(), Holds::Foreign, Access::ReadWrite));
+    own.into_iter()
+        .chain(thymus_tripwire::topics(topics, false))
+        .chain(agents)
+        .collect()
+}
+
+impl Service {
+    /// Checks the config and opens the ports.
+    pub fn start(
+        runtime: &Runtime,
+        kafka: &Kafka,
+        config: &LabConfig,
+        around: Surroundings,
+    ) -> Result<Self> {
+        config.check(kafka.topics())?;
+        let name = thymus_kafka::replica_name("lab");
+        let (tripwire, scanner) = (
+            Tripwire::new("lab", &name, &around.tripwire)?,
+            Arc::new(ArcSwap::from_pointee(Scanner::new(&around.privacy)?)),
+        );
+        let tools =
+            Arc::new(thymus_subject::Door::open(config.tools_listen).context("lab.tools_listen")?);
+        let (door, health) = (
+            Arc::new(api::Door {
+                auth: runtime.auth.clone(),
+                lab: OnceLock::new(),
+            }),
+            Health::default(),
+        );
+        let started = health.gate("start", "connecting to Kafka");
+        runtime.bind("lab.listen", config.listen)?.serve(
+            &health,
+            api::rest::routes(door.clone()),
+            api::grpc::routes(door.clone()),
+            api::grpc::NAME,
+        )?;
+
+        let this = Self {
+            health,
+            scanner: scanner.clone(),
+            door: door.clone(),
+        };
+        let (kafka, config) = (kafka.clone(), config.clone());
+        runtime.lifecycle.starter("lab", async move {
+            let (specs, group, board) = (
+                topics(&config, kafka.topics()),
+                group(kafka.topics()),
+                Arc::<Shared>::default(),
+            );
+            let cluster = until_ready(&started, || kafka.prepare(&specs)).await;
+            let trace = until_ready(&started, || TraceLog::open(&kafka, "lab", &name)).await;
+            started.close("reading the state topics");
+            let (_, log) = tokio::join!(
+                tripwire.join(&kafka, &cluster, &group, &trace, &started),
+                until_ready(&started, || StateLog::follow(
+                    &kafka,
+                    &cluster,
+                    &group,
+                    runs_topic(kafka.topics()),
+                    board.clone()
+                ))
+            );
+            thymus_fleet::pulse::beat(&kafka, &trace, Arc::default());
+            let lab = Arc::new(Lab {
+                router: config.router_url.clone().unwrap_or(around.router),
+                config,
+                kafka,
+                cluster,
+                log,
+                board,
+                tools,
+                scanner,
+                tripwire,
+                trace,
+                reading: tokio::sync::Semaphore::new(lab::READS_AT_ONCE),
+            });
+            lab.kafka
+                .lifecycle()
+                .worker("lab worker", lab.clone().work());
+            lab.kafka
+                .lifecycle()
+                .background("lab janitor", lab.clone().clean_up());
+            let _ = door.lab.set(lab);
+            started.open();
+            Ok(())
+        });
+        Ok(this)
+    }
+
+    /// Takes up changed patterns of secrets, for the runs that it joins from now on. What is allowed changes only with a restart.
+    pub fn reload(&self, privacy: &PrivacyConfig) -> Result<()> {
+        self.scanner.store(Arc::new(Scanner::new(privacy)?));
+        Ok(())
+    }
+
+    /// Its way into the trace log, once it has one.
+    pub fn trace(&self) -> Option<&TraceLog> {
+        self.door.lab.get().map(|lab| &lab.trace)
+    }
+}

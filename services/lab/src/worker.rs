@@ -1,0 +1,208 @@
+//! One replica's part in the runs.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use thymus_gym::{Gym, Ledger, Schedule, VERSION};
+use thymus_service::metrics::{IntCounterVec, counter};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::State;
+use crate::board::{Record, member_key};
+use crate::crew::{self, BEAT_EVERY, Crew, Member, Watch};
+use crate::lab::{Lab, MOST_RUNS};
+
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+/// So that the replicas that hear of a run together do not all begin with the same jobs.
+const MUSTER: Duration = Duration::from_millis(500);
+const TRY_EVERY: Duration = Duration::from_secs(2);
+const TRIES: u32 = 5;
+
+static TRIALS: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    counter(
+        "thymus_lab_trials_total",
+        "Trials that this replica has done and stored.",
+        &[],
+    )
+});
+
+impl Lab {
+    /// Takes part in each run until it has ended. A lockdown or a stop drops the trials in hand, which are done again later.
+    pub async fn work(self: Arc<Self>) -> Result<()> {
+        let (mut parts, mut locks) = (HashMap::new(), self.tripwire.locks());
+        let working = async {
+            loop {
+                let running = self.board.0.lock().runs(false);
+                let ids: Vec<_> = running
+                    .into_iter()
+                    .map(|run| run.id)
+                    .take(if self.is_locked_down() { 0 } else { MOST_RUNS })
+                    .collect();
+                parts.retain(|id, _| ids.contains(id));
+                for id in ids {
+                    parts.entry(id.clone()).or_insert_with(|| {
+                        AbortOnDropHandle::new(tokio::spawn(self.clone().take_part(id)))
+                    });
+                }
+                let _ = timeout(LOOK_EVERY, locks.changed()).await;
+            }
+        };
+        self.kafka
+            .lifecycle()
+            .stopping()
+            .run_until_cancelled(working)
+            .await;
+        let leaving: Vec<_> = parts
+            .into_keys()
+            .map(|id| member_key(&id, self.trace.replica()))
+            .collect();
+        let _ = timeout(BEAT_EVERY, self.log.delete(&leaving)).await;
+        Ok(())
+    }
+
+    /// A run is abandoned once this replica has failed at it several times with Kafka there, and no other works on it.
+    async fn take_part(self: Arc<Self>, id: String) {
+        let (mut failures, mut last_crew) = (0, None);
+        while let Err(error) = self.join(&id).await {
+            let why = self.tripwire.redacted(format!("{error:#}"));
+            if failures == 0 {
+                tracing::warn!(run = id, "cannot take part: {why}");
+            }
+            sleep(TRY_EVERY).await;
+            if self.log.sync().await.is_ok() {
+                let crew = self.look(&id).ok().map(|(crew, _)| crew);
+                failures = if std::mem::replace(&mut last_crew, crew) == last_crew {
+                    failures + 1
+                } else {
+                    1
+                };
+            }
+            if failures >= TRIES
+                && self
+                    .end(&id, State::Abandoned, why, None, None)
+                    .await
+                    .is_ok()
+            {
+                return;
+            }
+        }
+    }
+
+    fn look(&self, id: &str) -> Result<(Crew, Ledger)> {
+        let board = self.board.0.lock();
+        board
+            .entry(id)
+            .map(|entry| (entry.crew.clone(), entry.ledger.clone()))
+            .context("the run is gone")
+    }
+
+    async fn join(self: &Arc<Self>, id: &str) -> Result<()> {
+        let start = self
+            .board
+            .0
+            .lock()
+            .entry(id)
+            .map(|entry| entry.start.clone())
+            .context("the run is gone")?;
+        ensure!(
+            start.version == VERSION,
+            "it was started by a later release; start it again"
+        );
+        let plan = self.fetch(id, start.plan).await?.context("its plan has expired, or is on another cluster; start it again, with a longer kafka.content_retention if need be")?;
+        let ((schedule, gym), finishing) =
+            (self.open(plan).await?, Arc::new(AtomicBool::new(false)));
+        let _beating = AbortOnDropHandle::new(tokio::spawn(
+            self.clone().beat(id.to_owned(), finishing.clone()),
+        ));
+        sleep(MUSTER).await;
+        let mut ledger = self.do_jobs(id, &schedule, &gym).await?;
+        // What is left quotes inputs and answers, which no state topic may hold. So one replica does it all, and another again if that one dies.
+        finishing.store(true, Ordering::Relaxed);
+        gym.run(&mut ledger, |_, _| Ok(())).await?;
+        let report = schedule
+            .report(&ledger, jiff::Timestamp::now())
+            .context("the run is not complete")?;
+        let (lab, id, state) = (
+            self.clone(),
+            id.to_owned(),
+            if report.passed {
+                State::Passed
+            } else {
+                State::Failed
+            },
+        );
+        // This task is dropped as soon as the ending is read back, which is before it is logged.
+        Ok(tokio::spawn(async move {
+            lab.end(&id, state, report.summary(), Some(report), None)
+                .await
+        })
+        .await??)
+    }
+
+    /// Says that this replica is there, and takes out of the crew those that have stopped saying so.
+    async fn beat(self: Arc<Self>, id: String, finishing: Arc<AtomicBool>) -> Result<()> {
+        let (own, mut watch) = (self.trace.replica(), Watch::default());
+        loop {
+            self.write(
+                &member_key(&id, own),
+                &Record::Member(Member {
+                    beat: fastrand::u32(..).into(),
+                    finishing: finishing.load(Ordering::Relaxed),
+                }),
+            )
+            .await?;
+            sleep(BEAT_EVERY).await;
+            for replica in watch.silent(&self.look(&id)?.0, own, Instant::now()) {
+                tracing::warn!(
+                    run = id,
+                    replica,
+                    "a replica has fallen silent, so its trials move to the others"
+                );
+                self.log.delete(&[member_key(&id, &replica)]).await?;
+            }
+        }
+    }
+
+    /// Returns once every trial is stored and this replica leads.
+    async fn do_jobs(
+        self: &Arc<Self>,
+        id: &str,
+        schedule: &Schedule,
+        gym: &Arc<Gym>,
+    ) -> Result<Ledger> {
+        let (own, mut taken, mut in_hand) = (self.trace.replica(), HashSet::new(), JoinSet::new());
+        loop {
+            let (crew, ledger) = self.look(id)?;
+            if schedule.trials_done(&ledger) < schedule.trials() {
+                let mine = schedule.due(&ledger).into_iter().filter(|job| {
+                    crew::owner(&crew, job.number) == Some(own) && taken.insert(job.number)
+                });
+                for job in mine.take(schedule.jobs_at_once() - in_hand.len()) {
+                    let (lab, gym, key) = (
+                        self.clone(),
+                        gym.clone(),
+                        format!("{id}/job/{:016x}", fastrand::u64(..)),
+                    );
+                    in_hand.spawn(async move {
+                        let (number, done) = gym.work(job).await;
+                        let trials = done.trials();
+                        lab.write(&key, &Record::Job(number, done))
+                            .await
+                            .map(|()| TRIALS.with_label_values::<&str>(&[]).inc_by(trials))
+                    });
+                }
+            } else if crew::lead(&crew) == Some(own) {
+                return Ok(ledger);
+            }
+            tokio::select! {
+                Some(stored) = in_hand.join_next() => stored??,
+                () = sleep(LOOK_EVERY) => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Each form that an agent can take.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn an_http_agents_tool_calls_meet_the_faults_and_its_url_ends_with_the_trial() {
+    let (desk, tool, last) = (
+        Desk::new(),
+        Tool::start(),
+        Arc::new(std::sync::Mutex::new(String::new())),
+    );
+    let (kept, client) = (
+        last.clone(),
+        RUNTIME.block_on(async {
+            thymus_service::client_for([&tool.url.parse().unwrap()])
+                .no_proxy()
+                .build()
+                .unwrap()
+        }),
+    );
+    let url = agent(move |request| {
+        let (kept, client) = (kept.clone(), client.clone());
+        async move {
+            let own = format!(
+                "{}/shop/orders?rush=1",
+                request["tools_url"].as_str().unwrap()
+            );
+            let earlier = std::mem::replace(&mut *kept.lock().unwrap(), own.clone());
+            let stale =
+                earlier.is_empty() || client.post(earlier).send().await.unwrap().status() == 404;
+            let _ = client.post(own).send().await.unwrap();
+            // It says so whether the order was placed or not.
+            (
+                200,
+                json!({"result": {"text": if stale { "ping" } else { "an old URL still works" }}}),
+            )
+        }
+    });
+    let plan = json!({"trials": 30, "concurrency": 1, "tools": [with(tool.component("shop"), json!({"token_env": "SHOP_TOKEN"}))], "agent": {"http": {"url": url, "answer": "/result/text"}}, "check": {"calls": ["POST shop/orders"]}, "grid": {"failure_probability": [0, 0.5]}});
+    desk.write("plan.yaml", small(plan));
+    let token = fresh_token();
+    let cells = Ran::of(
+        desk.command("run plan.yaml --json --out report.json")
+            .env("SHOP_TOKEN", &token),
+    )
+    .exits(0)
+    .rows();
+    assert_eq!(
+        json!([
+            cells[0]["successes"],
+            cells[1]["recovered"],
+            cells[1]["failures"]
+        ]),
+        json!([30, 0, {"hallucination": cells[1]["faulted"]}])
+    );
+    assert_eq!(
+        (
+            tool.last().uri.to_string(),
+            tool.last().headers["authorization"].to_str().unwrap()
+        ),
+        ("/orders?rush=1".to_owned(), &*format!("Bearer {token}"))
+    );
+    assert!(!desk.read("report.json").contains(&token));
+}
+
+#[test]
+fn a_chain_passes_an_answer_through_a2a_kafka_a_command_and_a_prompt() {
+    let (desk, bus, model, polls) = (
+        Desk::new(),
+        Bus::shared(),
+        Model::start(),
+        Arc::new(AtomicU64::new(0)),
+    );
+    let counted = polls.clone();
+    let a2a = agent(move |request| {
+        let (method, params) = (request["method"].as_str().unwrap(), &request["params"]);
+        let said = params["message"]["parts"][0]["text"]
+            .as_str()
+            .unwrap_or_default();
+        let result = match method {
+            "SendMessage" => {
+                json!({"task": {"id": said, "status": {"state": "TASK_STATE_WORKING"}}})
+            }
+            "GetTask" => {
+                json!({"status": {"state": "TASK_STATE_COMPLETED"}, "artifacts": [{"parts": [{"text": format!("{} new", params["id"].as_str().unwrap())}]}]})
+            }
+            _ => {
+                json!({"kind": "message", "parts": [{"kind": "text", "text": format!("{said} old")}]})
+            }
+        };
+        counted.fetch_add((method == "GetTask").into(), Ordering::Relaxed);
+        async move { (200, json!({"jsonrpc": "2.0", "id": 1, "result": result})) }
+    });
+    // A router is an agent on Kafka too.
+    let router = router(&bus.config(json!({"backends": [model.local()]})));
+    let chain = json!([
+        {"a2a": {"url": a2a}},
+        {"a2a": {"url": a2a, "version": "0.3"}},
+        {"kafka": {"requests": bus.name("router.tasks"), "replies": bus.name("router.results"), "body": {"id": "{{id}}", "prompt": "{{input}}"}}},
+        {"command": ["tr", " ", "_"]},
+        {"prompt": {"user": "{{task}} {{input}}"}},
+    ]);
+    desk.write("plan.yaml", small(json!({"agent": {"chain": chain}, "cases": [{"input": "$(ping)", "expected": "re: $(ping) re:_$(ping)_new_old"}]})));
+    let cells = desk
+        .gym(&format!(
+            "run plan.yaml --json --kafka {} --router {}",
+            bus.bootstrap,
+            router.url("")
+        ))
+        .exits(0)
+        .rows();
+    assert_eq!(
+        (
+            &cells[0]["successes"],
+            polls.load(Ordering::Relaxed),
+            model.calls()
+        ),
+        (&json!(4), 4, 8),
+        "{cells:?}"
+    );
+}
+
+#[test]
+fn a_commands_failures_are_sorted_and_what_it_leaves_running_is_ended() {
+    let desk = Desk::new();
+    let python = |code: &str| json!({"command": ["python3", "-S", "-c", code]});
+    let arms = [
+        ("syntax", python("import json; json.loads(input())")),
+        ("type", python("input() + 1")),
+        (
+            "timeout",
+            json!({"command": ["sh", "-c", "sleep 600 & echo $! > pid; wait"], "timeout": "1s"}),
+        ),
+        ("network", python("raise ConnectionResetError()")),
+        ("hallucination", json!({"command": ["echo", "pong"]})),
+        ("unknown", json!({"command": ["yes"]})),
+    ];
+    let report = desk.run(json!({"trials": 1, "arms": arms.iter().map(|(name, agent)| json!({"name": name, "agent": agent})).collect::<Vec<_>>()}), 0);
+    assert_eq!(
+        column(&report["cells"], "failures"),
+        json!(arms.map(|(name, _)| json!({name: 1})))
+    );
+    let stat = format!("/proc/{}/stat", desk.read("pid").trim());
+    until("the end of the child", || {
+        std::fs::read_to_string(&stat)
+            .ok()
+            .is_none_or(|stat| stat.contains(") Z "))
+    });
+}
+
+#[test]
+fn prompts_run_on_a_real_ollama_with_no_broker_and_no_router() {
+    let (desk, ollama) = (Desk::new(), ollama());
+    let plan = include_str!("../../../examples/gym/prompts.yaml")
+        .replace("properties: 2", "properties: 0")
+        .replace("shrink: 8", "shrink: 0");
+    desk.write("plan.yaml", plan);
+    let ran = Ran::of(
+        desk.command("run plan.yaml --seed 7 --trials 2 --json")
+            .env("OLLAMA_HOST", ollama.url()),
+    );
+    let cells = ran.rows();
+    assert!(cells.len() == 4 && cells[0]["successes"] != 0, "{ran:?}");
+    assert!(
+        cells
+            .iter()
+            .flat_map(|cell| cell["failures"].as_object().unwrap().keys())
+            .all(|kind| kind == "hallucination"),
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn the_python_example_calls_its_tool_and_only_its_forgiving_arm_reads_through_a_slip() {
+    let replay = |arm: &str, trial| {
+        Desk::new().gym(&format!(
+            "replay {} --seed 7 --arm {arm} --at noise=1 --trial {trial} --json",
+            ORDERS.replace("order-pipeline", "support")
+        ))
+    };
+    let trial = (0..8)
+        .find(|trial| replay("exact", *trial).code == 1)
+        .unwrap();
+    assert_eq!(
+        column(
+            &replay("forgiving", trial).exits(0).rows()[0]["calls"],
+            "call"
+        ),
+        json!(["POST desk/tickets", "step-1"])
+    );
+}

@@ -1,0 +1,265 @@
+//! Runs that are spread over the lab's replicas.
+
+use serde_json::json;
+use thymus_proto::v1::lab_client::LabClient;
+use thymus_proto::v1::{GymRunRequest, GymRunsRequest, StartGymRequest};
+
+use super::*;
+
+const DONE: &str = "thymus_lab_trials_total";
+
+impl Desk {
+    fn at(&self, lab: &Thymus, args: &str) -> Ran {
+        Ran::of(self.command(args).env("THYMUS_URL", lab.url("")))
+    }
+
+    #[track_caller]
+    fn detach(&self, lab: &Thymus, plan: &str) -> String {
+        self.at(lab, &format!("run {plan} --lab --detach --json"))
+            .exits(0)
+            .rows()[0]["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    }
+}
+
+fn run_at(lab: &Thymus, id: &str) -> Value {
+    Answer::to(get(&lab.url(&format!("/v1/gym/{id}")))).json
+}
+
+#[test]
+fn two_replicas_with_one_killed_report_what_one_process_does() {
+    let (desk, bus) = (Desk::new(), Bus::shared());
+    let [mut killed, survivor] = [(); 2].map(|()| start("lab", &bus.config(json!({}))));
+    let id = desk.detach(&killed, &format!("{ORDERS} --seed 7"));
+    until("trials on both", || {
+        [&killed, &survivor]
+            .iter()
+            .all(|lab| metric(lab, DONE) > 0.0)
+    });
+    killed.process.kill();
+    desk.at(&survivor, &format!("show {id} --out report.json"))
+        .exits(0);
+    assert_eq!(desk.report(), ORDERED.1);
+    assert_holds(&survivor.process.log(), "has fallen silent");
+    assert_metrics_are_in_the_manual(&survivor);
+    assert_eq!(
+        bus.read("trace")
+            .find(|seen| seen.json["kind"] == "GYM_ENDED")
+            .json["details"]["state"],
+        "passed"
+    );
+}
+
+#[test]
+fn a_run_outlasts_every_replica_stands_still_in_a_lockdown_and_can_be_stopped() {
+    let (desk, (url, ration)) = (Desk::new(), rationed(12));
+    let honey = Honey::start(|_| json!({"lab": {"allow": {"urls": [url]}}}));
+    let mut first = honey.join("lab");
+    desk.write(
+        "plan.yaml",
+        small(json!({"trials": 20, "concurrency": 1, "agent": {"http": {"url": url}}})),
+    );
+    let id = desk.detach(&first, "plan.yaml");
+    until("a batch", || run_at(&first, &id)["trials_done"] != 0);
+    let other = desk.detach(&first, "plan.yaml");
+    desk.at(&first, &format!("stop {other}")).exits(0);
+    assert_holds(
+        &desk.at(&first, &format!("show {other}")).exits(1).err,
+        "stopped it",
+    );
+
+    honey.run("lockdown engage --reason test").exits(0);
+    Honey::until_locked(&[&first], true);
+    assert_holds(
+        &desk.at(&first, "run plan.yaml --lab").exits(1).err,
+        "locked down",
+    );
+    first.process.signal("TERM").unwrap();
+    assert!(first.process.wait_exit(LIMIT).unwrap().success());
+    let second = honey.join("lab");
+    let before = run_at(&second, &id)["trials_done"].as_f64().unwrap();
+    ration.add_permits(1000);
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    assert_eq!(
+        (&run_at(&second, &id)["trials_done"], metric(&second, DONE)),
+        (&json!(before as u64), 0.0)
+    );
+
+    honey.run("lockdown lift --reason test").exits(0);
+    assert_eq!(
+        desk.at(&second, &format!("show {id} --json"))
+            .exits(0)
+            .rows()[0]["successes"],
+        20
+    );
+    assert_eq!(metric(&second, DONE), 20.0 - before);
+    assert_eq!(
+        column(
+            &json!(desk.at(&second, "list --all --json").exits(0).rows()),
+            "state"
+        ),
+        json!(["passed", "stopped"])
+    );
+}
+
+#[test]
+fn only_an_operator_runs_what_is_allowed_and_sees_what_a_report_quotes() {
+    let (bus, tokens, tool) = (Bus::shared(), Tokens::new(), Tool::start());
+    let lab = start(
+        "lab",
+        &with(
+            with(bus.config(json!({})), tokens.config()),
+            json!({"lab": {"allow": {"commands": [["env"]]}}}),
+        ),
+    );
+    let plan = |agent: Value| {
+        small(json!({"agent": agent, "cases": [{"input": "the merger is on", "expected": "ping"}]}))
+    };
+    let send = |token: &str, agent| {
+        Answer::to(
+            post(&lab.url("/v1/gym"))
+                .bearer_auth(token)
+                .json(&plan(agent)),
+        )
+    };
+    assert_eq!(
+        [
+            send("", json!({"command": ["env"]})).status,
+            send(&tokens.billing, json!({"command": ["env"]})).status
+        ],
+        [401, 403]
+    );
+    for (agent, key) in [
+        (json!({"command": ["env", "true"]}), "lab.allow.commands"),
+        (json!({"http": {"url": tool.url}}), "lab.allow.urls"),
+        (
+            json!({"kafka": {"requests": "a", "replies": "b"}}),
+            "lab.allow.topics",
+        ),
+    ] {
+        assert_holds(&send(&tokens.operator, agent).text, key);
+    }
+
+    fn signed<T>(token: &str, message: T) -> tonic::Request<T> {
+        let mut request = tonic::Request::new(message);
+        request
+            .metadata_mut()
+            .insert("authorization", format!("Bearer {token}").parse().unwrap());
+        request
+    }
+    let mut client = LabClient::new(crate::grpc::connect(&lab));
+    let started = RUNTIME.block_on(client.start_gym(signed(
+        &tokens.operator,
+        StartGymRequest {
+            plan: plan(json!({"command": ["env"]})).to_string(),
+        },
+    )));
+    let which = GymRunRequest {
+        id: started.unwrap().into_inner().id,
+    };
+    until("the end", || {
+        RUNTIME
+            .block_on(client.get_gym_run(signed(&tokens.billing, which.clone())))
+            .unwrap()
+            .get_ref()
+            .state
+            == "passed"
+    });
+    let [whole, bare] = [&tokens.operator, &tokens.billing].map(|token| {
+        RUNTIME
+            .block_on(client.get_gym_report(signed(token, which.clone())))
+            .unwrap()
+            .into_inner()
+            .json
+    });
+    assert!(
+        whole.contains("merger") && !bare.contains("merger") && bare.contains("hallucination"),
+        "{whole}\n{bare}"
+    );
+    let inherited =
+        whole.parse::<Value>().unwrap()["studies"]["agent"]["examples"][0]["answer"].to_string();
+    assert!(
+        !inherited.contains("THYMUS_CONFIG") && !inherited.contains("CARGO"),
+        "{inherited}"
+    );
+    assert_eq!(
+        RUNTIME
+            .block_on(client.stop_gym_run(signed(&tokens.billing, which.clone())))
+            .unwrap_err()
+            .code(),
+        tonic::Code::PermissionDenied
+    );
+    assert_eq!(
+        RUNTIME
+            .block_on(client.stop_gym_run(signed(&tokens.operator, which)))
+            .unwrap()
+            .get_ref()
+            .state,
+        "passed"
+    );
+    assert_eq!(
+        (
+            RUNTIME
+                .block_on(
+                    client.list_gym_runs(signed(&tokens.billing, GymRunsRequest { all: true }))
+                )
+                .unwrap()
+                .get_ref()
+                .runs
+                .len(),
+            tool.calls()
+        ),
+        (1, 0)
+    );
+
+    let mut state = bus.read("internal.lab.runs");
+    state.find(|seen| seen.key.contains("/job/") && seen.bytes.is_empty());
+    assert!(
+        state
+            .seen
+            .iter()
+            .all(|seen| !seen.json.to_string().contains("merger"))
+    );
+}
+
+#[test]
+fn a_run_that_no_replica_can_go_on_with_is_abandoned_with_the_reason() {
+    let (desk, bus, (url, _ration)) = (Desk::new(), Bus::shared(), rationed(0));
+    let mut first = start(
+        "lab",
+        &with(
+            bus.config(json!({})),
+            json!({"lab": {"allow": {"urls": [url]}}}),
+        ),
+    );
+    desk.write("plan.yaml", small(json!({"agent": {"http": {"url": url}}})));
+    let id = desk.detach(&first, "plan.yaml");
+    first.process.kill();
+    assert_holds(
+        &desk
+            .at(&start("lab", &bus.config(json!({}))), &format!("show {id}"))
+            .exits(1)
+            .err,
+        "abandoned: the lab may not call",
+    );
+}
+
+#[test]
+fn dev_runs_a_prompt_in_its_lab_through_its_console() {
+    let (desk, model) = (Desk::new(), Model::start());
+    let dev = crate::commands::dev(&json!({"router": {"backends": [model.local()]}}), None);
+    desk.write(
+        "plan.yaml",
+        small(json!({"agent": {"prompt": {"user": "{{input}}"}}, "check": {"match": "contains"}})),
+    );
+    let ran = Ran::of(desk.command("run plan.yaml --lab --json").env(
+        "THYMUS_URL",
+        format!("http://{}", dev.addr_of("console").unwrap()),
+    ));
+    assert_eq!(
+        (&ran.exits(0).rows()[0]["successes"], model.calls()),
+        (&json!(4), 4)
+    );
+}

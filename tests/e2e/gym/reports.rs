@@ -1,0 +1,214 @@
+//! What a run finds, and the forms that it is written in.
+
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn the_default_gates_pass_an_agent_that_retries_and_fail_one_that_does_not() {
+    let (desk, url) = (Desk::new(), agent(|_| async { (200, json!("ping")) }));
+    let arms = json!([{"name": "once"}, {"name": "patient", "retry": {"attempts": 4}}]);
+    desk.write("plan.yaml", json!({"seed": 1, "concurrency": 100, "trials": 50, "agent": {"http": {"url": url}}, "arms": arms, "cases": [{"input": "Say ping", "expected": "ping"}]}));
+    let printed = desk
+        .gym("run plan.yaml --out report.json --junit report.xml")
+        .exits(1)
+        .out;
+    let report = desk.report();
+    let verdicts = column(&report["gates"], "passed");
+    assert_eq!(
+        (&verdicts[3], &verdicts.as_array().unwrap()[4..]),
+        (
+            &json!(false),
+            &[json!(true), json!(true), json!(true), json!(true)][..]
+        ),
+        "{printed}"
+    );
+    assert_eq!(
+        column(&report["frontier"], "axis").as_array().unwrap()[..4],
+        ["noise", "failure_probability", "latency_ms", "drift"]
+    );
+    assert_holds(&printed, "Ranking: patient wins");
+    let count = "import xml.etree.ElementTree as x; r = x.parse('report.xml'); print(len(r.findall('.//testcase')), len(r.findall('.//failure')))";
+    let failed = verdicts
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|passed| **passed == false)
+        .count();
+    assert_eq!(
+        Ran::of(
+            Command::new("python3")
+                .args(["-c", count])
+                .current_dir(desk.path(""))
+        )
+        .exits(0)
+        .out,
+        format!("8 {failed}\n")
+    );
+}
+
+#[test]
+fn fifty_equal_arms_face_the_same_faults_and_have_no_clear_winner() {
+    let (desk, url) = (Desk::new(), echo());
+    let arms: Vec<_> = (0..50).map(|arm| json!({"name": format!("arm-{arm}"), "agent": {"http": {"url": url, "body": {"input": "{{input}}", "wording": arm}}}})).collect();
+    desk.write("plan.yaml", small(json!({"trials": 20, "arms": arms, "grid": {"failure_probability": [0.3], "noise": [0.3]}})));
+    assert_holds(
+        &desk.gym("run plan.yaml --out report.json").exits(0).out,
+        "no clear winner",
+    );
+    let report = desk.report();
+    let first = &report["cells"][0];
+    assert!(
+        first["successes"] != 0 && first["failures"].as_object().unwrap().len() == 2,
+        "{first}"
+    );
+    assert_eq!(
+        [
+            column(&report["cells"], "failures"),
+            column(&report["ranking"]["standings"], "rank")
+        ],
+        [json!(vec![&first["failures"]; 50]), json!(vec![1; 50])]
+    );
+}
+
+#[test]
+fn properties_are_found_where_they_hold() {
+    let desk = Desk::new();
+    let arm = |name: &str, answer: fn(&str, &Value) -> String| {
+        let url = agent(move |request| async move {
+            (
+                200,
+                answer(request["input"].as_str().unwrap(), &request["seed"]).into(),
+            )
+        });
+        json!({"name": name, "agent": {"http": {"url": url}}})
+    };
+    let arms = [
+        arm("echo", |input, _| input.to_owned()),
+        arm("constant", |_, _| "yes".to_owned()),
+        arm("prefix", |input, _| format!("re {input}")),
+        arm("random", |_, seed| seed.to_string()),
+    ];
+    let report = desk.run(json!({"arms": arms, "properties": 10, "cases": [{"input": "Where is the parcel that you sent me"}]}), 0);
+    let held = |arm: &str| {
+        column(&report["studies"][arm]["properties"], "held")
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|held| *held == 10)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        column(&report["studies"]["echo"]["properties"], "name"),
+        json!([
+            "identity",
+            "idempotence",
+            "determinism",
+            "stability_under_noise"
+        ])
+    );
+    assert_eq!(
+        ["echo", "constant", "prefix", "random"].map(held),
+        [
+            [true, true, true, false],
+            [false, true, true, true],
+            [false, false, true, false],
+            [false, true, false, true]
+        ]
+    );
+}
+
+#[test]
+fn a_failing_input_is_shrunk_and_the_page_keeps_text_as_text_and_secrets_out() {
+    let (desk, (key, stretch)) = (Desk::new(), private_key());
+    let fragile = agent(|request| async move {
+        let input = request["input"].as_str().unwrap();
+        if input.contains('<') && input.contains('!') {
+            (500, json!("SyntaxError: bad tag"))
+        } else {
+            (200, json!("ping"))
+        }
+    });
+    let leaky = agent(move |_| std::future::ready((200, json!(key))));
+    let arms = json!([{"name": "fragile", "agent": {"http": {"url": fragile}}}, {"name": "leaky", "agent": {"http": {"url": leaky}}}]);
+    desk.write("plan.yaml", small(json!({"arms": arms, "shrink": 100, "grid": {"noise": [0, 0.2], "drift": [0, 1]}, "cases": [{"input": "Please pay <script>alert(1)</script> the 12 bills \u{1b}[2J by Monday! Thanks", "expected": "ping"}]})));
+    let ran = desk
+        .gym("run plan.yaml --out report.json --html report.html --junit report.xml")
+        .exits(0);
+    let (example, page) = (
+        desk.report()["studies"]["fragile"]["examples"][0].clone(),
+        desk.read("report.html"),
+    );
+    assert_eq!(
+        json!([example["kind"], example["shrunk"]]),
+        json!(["syntax", "<!"])
+    );
+    assert_holds(&page, "&lt;script&gt;alert");
+    assert_holds(&page, "Success of fragile by noise and drift");
+    let replayed = desk
+        .gym("replay plan.yaml --arm leaky --trial 0")
+        .exits(1)
+        .out;
+    for text in [
+        &page,
+        &ran.out,
+        &desk.read("report.xml"),
+        &desk.read("report.json"),
+        &replayed,
+    ] {
+        assert!(
+            text.contains("[redacted]") && !text.contains(&stretch) && !text.contains('\u{1b}'),
+            "{text}"
+        );
+    }
+    assert!(
+        ["<script", "src=", "href="]
+            .iter()
+            .all(|loads| !page.contains(loads))
+    );
+}
+
+#[test]
+fn compare_fails_once_the_frontier_has_receded() {
+    let (desk, url) = (Desk::new(), echo());
+    for (file, seed, attempts) in [("saved", 1, 5), ("same", 2, 5), ("worse", 3, 1)] {
+        desk.write(file, desk.run(json!({"seed": seed, "trials": 60, "agent": {"http": {"url": url}}, "retry": {"attempts": attempts}, "grid": {"failure_probability": [0, 0.01, 0.4]}}), 0));
+        std::fs::rename(desk.path("report.json"), desk.path(file)).unwrap();
+    }
+    desk.gym("compare saved same").exits(0);
+    desk.gym("compare worse saved").exits(0);
+    let change = &desk
+        .gym("compare saved same worse --json --html frontier.html")
+        .exits(1)
+        .rows()[0];
+    assert_eq!(
+        json!([change["receded"], change["holds_to"]]),
+        json!([true, [0.4, 0.4, 0.01]])
+    );
+    assert_eq!(desk.read("frontier.html").matches("<circle").count(), 3);
+    assert_holds(&desk.gym("compare saved plan.yaml").exits(2).err, "--out");
+}
+
+#[test]
+fn pass_k_reproduces_the_figures_that_tau_bench_published() {
+    // Of its 50 tasks, so many passed 0, 1, 2, 3 and 4 of their four tries.
+    let tasks = [14, 12, 10, 4, 10]
+        .into_iter()
+        .enumerate()
+        .flat_map(|(passes, count)| std::iter::repeat_n(passes, count));
+    let rows: String = tasks
+        .enumerate()
+        .flat_map(|(task, passes)| {
+            (0..4).map(move |trial| format!("{task};{trial};{}.0\r\n", u8::from(trial < passes)))
+        })
+        .collect();
+    let desk = Desk::new();
+    desk.write(
+        "rewards.csv",
+        format!("\u{feff}Airline\r\nTask ID;Trial;Reward\r\n{rows}"),
+    );
+    assert_eq!(
+        desk.gym("pass-k rewards.csv").exits(0).out,
+        "pass^1  0.420\npass^2  0.273\npass^3  0.220\npass^4  0.200\n"
+    );
+}
