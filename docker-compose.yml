@@ -87,6 +87,12 @@ services:
     ports: ["127.0.0.1:7450:7450"]
     healthcheck: { <<: *health, test: [CMD, thymus, ready, breaker] }
 
+  lab:
+    <<: *service
+    command: [serve, lab]
+    ports: ["127.0.0.1:7470:7470"]
+    healthcheck: { <<: *health, test: [CMD, thymus, ready, lab] }
+
   # It has no Docker socket, which is as good as root, and so kills no container.
   chaos:
     <<: *service

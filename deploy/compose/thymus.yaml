@@ -14,6 +14,7 @@ console:
     sentinel: http://sentinel:7440
     breaker: http://breaker:7450
     chaos: http://chaos:7460
+    lab: http://lab:7470
 
 router:
   listen: 0.0.0.0:7410
@@ -34,6 +35,12 @@ sentinel:
   listen: 0.0.0.0:7440
   key_file: /run/thymus/key
   ghost: { advertise: ["reports-db:7442"] }
+
+lab:
+  listen: 0.0.0.0:7470
+  tools_listen: 0.0.0.0:7472
+  router_url: http://router:7410
+  router_token_file: /run/thymus/agent
 
 chaos: # off unless CHAOS=true
   listen: 0.0.0.0:7460

@@ -11,3 +11,4 @@ scrape_configs:
       - { type: A, names: [sentinel], port: 7441 }
       - { type: A, names: [breaker], port: 7451 }
       - { type: A, names: [chaos], port: 7461 }
+      - { type: A, names: [lab], port: 7471 }

@@ -106,13 +106,19 @@ chaos:
   resources: { requests: { cpu: 100m, memory: 96Mi }, limits: { memory: 384Mi } }
   targets: [] # the services whose pods get the label thymus.chaos=true, and so may be evicted
 
+lab:
+  enabled: false
+  replicas: 2
+  resources: { requests: { cpu: 250m, memory: 128Mi }, limits: { memory: 1Gi } }
+  routerToken: agent # the entry of the tokens' Secret with which its prompts are sent
+
 # A Job that creates the topics, and runs again when the config or the image changes.
 topics:
   enabled: true
   kafkaSasl: "" # a user who may create topics, which the services' own need not
   kafkaCertificate: ""
 
-# The pods that may reach nothing but DNS, the router, the gateway, the console and the ghost assets.
+# The pods that may reach nothing but DNS, the router, the gateway, the console, the ghost assets and the lab's tools.
 agents:
   namespaces: [] # by default the release's own. Each must exist
   podSelector: { matchLabels: {}, matchExpressions: [] } # by default those with the label thymus.agent=true

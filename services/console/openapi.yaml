@@ -391,6 +391,54 @@ paths:
       responses:
         "200": { description: OK, content: { application/json: { schema: { type: object, required: [stopped], properties: { stopped: { type: array, items: { type: string } } } } } } }
         default: { $ref: "#/components/responses/Problem" }
+  /v1/gym:
+    get:
+      tags: [lab]
+      summary: The gym's runs that have not ended
+      description: Needs any token.
+      parameters:
+        - { name: all, in: query, schema: { type: boolean }, description: Those that have ended too }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [runs], properties: { runs: { type: array, items: { $ref: "#/components/schemas/GymRun" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+    post:
+      tags: [lab]
+      summary: "Start a plan, as docs/gym.md describes it"
+      description: Needs an operator.
+      requestBody: { content: { application/json: { schema: { type: object } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/GymRun" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/gym/{id}:
+    get:
+      tags: [lab]
+      summary: One run
+      description: Needs any token.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/GymRun" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/gym/{id}/report:
+    get:
+      tags: [lab]
+      summary: "Its report, as docs/gym.md describes it"
+      description: Needs any token. Only an operator's quotes inputs and answers.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/gym/{id}/stop:
+    post:
+      tags: [lab]
+      summary: Stop one
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/GymRun" } } } }
+        default: { $ref: "#/components/responses/Problem" }
   /v1/trace:
     get:
       tags: [logs]
@@ -950,6 +998,21 @@ components:
       properties:
         namespace: { type: string }
         name: { type: string }
+    GymRun:
+      type: object
+      required: [id, name, seed, by, state, reason, started_at, ended_at, trials, trials_done, replicas]
+      properties:
+        id: { type: string }
+        name: { type: string }
+        seed: { type: integer }
+        by: { type: string }
+        state: { type: string, enum: [running, passed, failed, stopped, abandoned] }
+        reason: { type: [string, "null"] }
+        started_at: { type: string, format: date-time }
+        ended_at: { type: [string, "null"], format: date-time }
+        trials: { type: integer }
+        trials_done: { type: integer }
+        replicas: { type: array, items: { type: string } }
     Report:
       description: docs/experiments.md describes each field
       type: object

@@ -108,6 +108,7 @@ impl Fleet {
             "agents": {"namespaces": ["shop"]},
             "sidecar": {"enabled": true},
             "chaos": {"enabled": true, "targets": ["router"]},
+            "lab": {"enabled": true, "replicas": 1},
             "ingress": {"enabled": true, "host": "thymus.example", "controllerNamespace": "edge"},
             "router": {"replicas": 1}, "gateway": {"replicas": 1}, "breaker": {"replicas": 1}, "sentinel": {"replicas": 1}, "console": {"replicas": 1},
             "verifier": {
@@ -277,6 +278,7 @@ impl Fleet {
             ("sentinel", "lockdowns"),
             ("breaker", "breakers"),
             ("chaos", "experiments"),
+            ("lab", "gym"),
         ] {
             let (name, port) = config["console"]["services"][service]
                 .as_str()

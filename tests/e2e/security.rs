@@ -17,6 +17,7 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
             "thymus-verifier",
             "thymus-chaos",
             "thymus-console",
+            "thymus-lab",
             "thymus-backup",
         ]
         .map(|user| (user, password.as_str())),
@@ -96,6 +97,14 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
             json!({"kafka": {"create_topics": false, "properties": {"sasl.username": name}}}),
         )
     };
+    let lab = start("lab", &as_user("thymus-lab"));
+    let orders = in_repository("examples/gym/order-pipeline.yaml");
+    let ran =
+        Ran::of(aimed_at(&lab, "any", "gym run --lab --trials 20 --seed 7 --json").arg(orders));
+    assert!(
+        ran.rows().len() == 14 && !lab.process.log().contains("uthoriz"),
+        "{ran:?}"
+    );
     run(
         &as_user("thymus-gateway"),
         &["doctor", "--service", "gateway"],

@@ -14,7 +14,11 @@ pub fn mcnemar(only_one: u64, only_other: u64) -> f64 {
         *term *= (fewer - step) as f64 / (more + step + 1) as f64;
         Some(*term)
     });
-    (2.0 * (largest + smaller.take_while(|term| *term > largest * f64::EPSILON).sum::<f64>())).min(1.0)
+    (2.0 * (largest
+        + smaller
+            .take_while(|term| *term > largest * f64::EPSILON)
+            .sum::<f64>()))
+    .min(1.0)
 }
 
 /// Holm's correction. The chance that any true null gets a corrected p-value under a level is at most that level.

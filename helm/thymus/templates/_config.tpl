@@ -10,6 +10,7 @@
 {{- end }}
 {{- $_ := unset (dig "sentinel" "ghost" dict $config | default dict) "listen" }}
 {{- if .Values.chaos.enabled }}{{ $_ := set $config.chaos "enabled" true }}{{ end }}
+{{- if .Values.lab.enabled }}{{ $_ := set $config.lab "tools_listen" (printf "%s:7472" .Values.listenAddress) }}{{ end }}
 {{- include "thymus.checkConfig" (list . $config) }}
 {{- toYaml $config }}
 {{- end }}
@@ -55,6 +56,13 @@ console:
   {{- if $secrets.tls }}
   ca_file: /etc/thymus/services-ca/ca.crt
   {{- end }}
+{{- if and $.Values.lab.enabled $urls.router }}
+lab:
+  router_url: {{ quote $urls.router }}
+  {{- if and $.Values.lab.routerToken (not (dig "lab" "router_token_file" "" $own)) }}
+  router_token_env: LAB_ROUTER_TOKEN
+  {{- end }}
+{{- end }}
 kubernetes:
   namespaces: {{ prepend $.Values.agents.namespaces $.Release.Namespace | uniq | toJson }}
 {{- if $.Values.trial.enabled }}

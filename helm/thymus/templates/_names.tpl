@@ -9,6 +9,7 @@ verifier: { port: 7430 }
 sentinel: { port: 7440 }
 breaker: { port: 7450 }
 chaos: { port: 7460 }
+lab: { port: 7470 }
 {{- end }}
 
 {{/* The rows of the services that are enabled. */}}

@@ -41,6 +41,10 @@ egress:
     ports: [{ port: {{ $row.port }} }]
   {{- end }}
   {{- end }}
+  {{- if and (eq $name "lab") $.Values.router.enabled }}
+  - to: [{{ include "thymus.peer" (list $ "router") }}]
+    ports: [{ port: 7410 }]
+  {{- end }}
   {{- if $.Values.trial.enabled }}
   - to: [{{ include "thymus.peer" (list $ "kafka") }}]
     ports: [{ port: 9092 }]

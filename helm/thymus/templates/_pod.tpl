@@ -70,7 +70,7 @@ imagePullSecrets:
   (list "schema-registry" $secrets.schemaRegistry "password")
   (list "tokens" (ternary (include "thymus.tokensSecret" $) "" $serves) "tokens.yaml")
   (list "tls" (ternary $secrets.tls "" $serves) "tls.crt" "tls.key")
-  (list "services-ca" (ternary $secrets.tls "" (eq $name "console")) "ca.crt")
+  (list "services-ca" (ternary $secrets.tls "" (has $name (list "console" "lab"))) "ca.crt")
   (list "key" (ternary (include "thymus.keySecret" $) "" (eq $name "sentinel")) "key") -}}
 env:
   - { name: THYMUS_CONFIG, value: /etc/thymus/config/thymus.yaml }
@@ -84,6 +84,17 @@ env:
   {{- end }}
   {{- if eq $name "verifier" }}
   - {{ ternary "{ name: HF_HOME, value: /models }" `{ name: HF_HUB_OFFLINE, value: "1" }` (eq $.Values.verifier.model.source "hub") }}
+  {{- end }}
+  {{- if eq $name "lab" }}
+  - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
+  {{- with $.Values.lab.routerToken }}
+  - { name: LAB_ROUTER_TOKEN, valueFrom: { secretKeyRef: { name: {{ include "thymus.tokensSecret" $ | quote }}, key: {{ quote . }} } } }
+  {{- end }}
+  {{- if $secrets.tls }}
+  # The router's authority, beside the system's.
+  - { name: SSL_CERT_FILE, value: /etc/thymus/services-ca/ca.crt }
+  - { name: SSL_CERT_DIR, value: /etc/ssl/certs }
+  {{- end }}
   {{- end }}
 envFrom:
   {{- with get (dict "router" $secrets.apiKeys "breaker" $secrets.webhooks "sentinel" $secrets.webhooks "console" $secrets.webhooks) $name }}

@@ -15,9 +15,9 @@ spec:
   egress:
     - {{ include "thymus.dnsRule" $ }}
     {{- range $name, $row := include "thymus.services" $ | fromYaml }}
-    {{- if or $row.forAgents (eq $name "sentinel") }}
+    {{- with ternary $row.port (get (dict "sentinel" 7442 "lab" 7472) $name) (not (empty $row.forAgents)) }}
     - to: [{{ include "thymus.peer" (list $ $name) }}]
-      ports: [{ port: {{ ternary 7442 $row.port (eq $name "sentinel") }} }]
+      ports: [{ port: {{ . }} }]
     {{- end }}
     {{- end }}
     {{- range $.Values.agents.egress }}

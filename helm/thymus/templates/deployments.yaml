@@ -54,6 +54,8 @@ spec:
             - { name: health, containerPort: {{ add1 $row.port }} }
             {{- if eq $name "sentinel" }}
             - { name: ghost, containerPort: 7442 }
+            {{- else if eq $name "lab" }}
+            - { name: tools, containerPort: 7472 }
             {{- end }}
           # Neither depends on Kafka once the pod is ready, so an outage there restarts nothing.
           livenessProbe:

@@ -21,6 +21,9 @@ spec:
         {{- if and $.Values.console.enabled (not (has $name (list "console" "gateway"))) }}
         - {{ include "thymus.peer" (list $ "console") }}
         {{- end }}
+        {{- if and $.Values.lab.enabled (eq $name "router") }}
+        - {{ include "thymus.peer" (list $ "lab") }}
+        {{- end }}
         {{- if $row.forAgents }}
         {{- range include "thymus.agentNamespaces" $ | fromJsonArray }}
         - namespaceSelector: {{ include "thymus.namespace" . }}
@@ -43,6 +46,17 @@ spec:
     {{- if eq $name "sentinel" }}
     # The ghost assets are there to be found.
     - ports: [{ port: 7442 }]
+    {{- else if eq $name "lab" }}
+    # Agents under test call their tools here.
+    - ports: [{ port: 7472 }]
+      from:
+        {{- range $.Values.networkPolicy.clients }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- range include "thymus.agentNamespaces" $ | fromJsonArray }}
+        - namespaceSelector: {{ include "thymus.namespace" . }}
+          podSelector: {{ include "thymus.agentSelector" $ }}
+        {{- end }}
     {{- end }}
   {{- include "thymus.egress" (list $ $name) | nindent 2 }}
 {{- end }}

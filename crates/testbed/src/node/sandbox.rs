@@ -277,6 +277,7 @@ impl Site<'_> {
             {
                 Some("metadata.name") => self.name().to_owned(),
                 Some("metadata.namespace") => self.namespace().to_owned(),
+                Some("status.podIP") => self.ip.to_string(),
                 _ => bail!("the pod runner has no such valueFrom"),
             },
         ))

@@ -6,7 +6,7 @@
 {{- if $row.enforces }}{{ $enforcers = add $enforcers (ternary .replicas .autoscaling.minReplicas (eq .autoscaling.kind "none")) }}{{ end }}
 {{- end }}
 {{- end }}
-{{- $calls := dict "console" (list "incident" "list") "breaker" (list "breaker" "list") "verifier" (list "review" "list") "chaos" (list "chaos" "list") "sentinel" (list "lockdown" "drill" "--expect" (toString $enforcers)) }}
+{{- $calls := dict "console" (list "incident" "list") "breaker" (list "breaker" "list") "verifier" (list "review" "list") "chaos" (list "chaos" "list") "lab" (list "gym" "list") "sentinel" (list "lockdown" "drill" "--expect" (toString $enforcers)) }}
 {{- $hasToken := or .Values.secrets.tokens (eq (dig "operator" "role" "" .Values.tokens) "operator") }}
 {{- range $name, $row := $services }}
 {{- $host := include "thymus.host" (list $ $name) }}
