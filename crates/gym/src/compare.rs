@@ -8,7 +8,7 @@ use thymus_stats::holm;
 
 use crate::point::Axis;
 use crate::report::html::{escaped, page, section};
-use crate::report::text::Table;
+use crate::report::text::{Table, p_value};
 use crate::report::{Edge, percent};
 use crate::{Cell, Report};
 
@@ -148,10 +148,7 @@ impl Comparison {
                 change.arm.clone(),
                 change.axis.title().to_owned(),
                 change.reason.clone(),
-                change
-                    .p_value
-                    .map(|p| format!("{p:.3}"))
-                    .unwrap_or_default(),
+                change.p_value.map(p_value).unwrap_or_default(),
             ]
         };
         Table::of(

@@ -136,7 +136,7 @@ impl Gate {
                         && cell.at.with(axis, 0.0) == Point::default()
                 })
             });
-            let worst = within.min_by_key(|cell| cell.successes);
+            let worst = within.rev().min_by_key(|cell| cell.successes);
             (
                 format!("breaking point beyond {reach}"),
                 worst

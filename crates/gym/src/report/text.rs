@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use thymus_stats::Ranking;
+
 use super::{Cell, Report, percent};
 use crate::point::Axis;
 use crate::study::Example;
@@ -61,6 +63,23 @@ pub(crate) fn range([low, high]: [f64; 2]) -> String {
     format!("{} to {}", percent(low), percent(high))
 }
 
+pub(crate) fn p_value(p: f64) -> String {
+    if p < 0.001 {
+        "under 0.001".to_owned()
+    } else {
+        format!("{p:.3}")
+    }
+}
+
+fn winner(ranking: &Ranking) -> String {
+    ranking
+        .winner
+        .as_ref()
+        .map_or("no clear winner".to_owned(), |winner| {
+            format!("{winner} wins")
+        })
+}
+
 impl Report {
     /// How it went, in one line.
     pub fn summary(&self) -> String {
@@ -73,8 +92,13 @@ impl Report {
             (0, all) => format!("passed {all} of {all} gates"),
             (failed, all) => format!("FAILED {failed} of {all} gates"),
         };
+        let ranking: String = self
+            .ranking
+            .iter()
+            .map(|ranking| format!("; {}", winner(ranking)))
+            .collect();
         format!(
-            "{}, seed {}: {trials} trials, {gates}",
+            "{}, seed {}: {trials} trials, {gates}{ranking}",
             self.name, self.seed
         )
     }
@@ -103,13 +127,6 @@ impl Report {
             ]
         };
         let ranking = self.ranking.as_ref().and_then(|ranking| {
-            let p_value = |p: f64| {
-                if p < 0.001 {
-                    "under 0.001".to_owned()
-                } else {
-                    format!("{p:.3}")
-                }
-            };
             let rows = ranking.standings.iter().map(|standing| {
                 [
                     standing.rank.to_string(),
@@ -119,12 +136,7 @@ impl Report {
                 ]
             });
             Table::of(
-                ranking
-                    .winner
-                    .as_ref()
-                    .map_or("Ranking: no clear winner".to_owned(), |winner| {
-                        format!("Ranking: {winner} wins")
-                    }),
+                format!("Ranking: {}", winner(ranking)),
                 ["rank", "arm", "successes", "corrected p against the first"],
                 rows,
             )
