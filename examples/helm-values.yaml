@@ -46,6 +46,10 @@ verifier:
     - to: [{ namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: models } } }]
 breaker:
   kafkaSasl: thymus-breaker
+console:
+  kafkaSasl: thymus-console
+lab:
+  kafkaSasl: thymus-lab
 sentinel:
   kafkaSasl: thymus-sentinel
   egress:

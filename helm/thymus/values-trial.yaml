@@ -8,4 +8,4 @@ gateway: { replicas: 1 }
 verifier: { replicas: 1 }
 breaker: { replicas: 1 }
 sentinel: { replicas: 1 }
-lab: { enabled: true, replicas: 1 }
+lab: { replicas: 1 }

@@ -22,7 +22,7 @@ secrets:
   kafkaCertificate: "" # `tls.crt` and `tls.key`, for mutual TLS
   schemaRegistry: "" # `username` and `password`
   apiKeys: "" # each key becomes a variable of the router's, for `api_key_env`
-  webhooks: "" # the same for the coordinator, the sentinel and the console, for `url_env`
+  webhooks: "" # the same for the coordinator, the sentinel, the console and the lab, for `url_env`
   tls: "" # `tls.crt`, `tls.key` and `ca.crt`, with which the services answer
   tokens: "" # `tokens.yaml`, and `operator` for `helm test`; in place of `tokens` below
   sentinelKey: "" # `key`, which seals the decoys; by default one is generated
@@ -107,7 +107,7 @@ chaos:
   targets: [] # the services whose pods get the label thymus.chaos=true, and so may be evicted
 
 lab:
-  enabled: false
+  enabled: true
   replicas: 2
   resources: { requests: { cpu: 250m, memory: 128Mi }, limits: { memory: 1Gi } }
   routerToken: agent # the entry of the tokens' Secret with which its prompts are sent

@@ -427,7 +427,7 @@ paths:
       parameters:
         - { name: id, in: path, required: true, schema: { type: string } }
       responses:
-        "200": { description: OK, content: { application/json: { schema: { type: object } } } }
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/GymReport" } } } }
         default: { $ref: "#/components/responses/Problem" }
   /v1/gym/{id}/stop:
     post:
@@ -495,6 +495,136 @@ paths:
         - { name: envelope, in: query, schema: { type: boolean }, description: "With partition, offset, key and headers" }
       responses:
         "200": { description: OK, content: { application/x-ndjson: { schema: { type: string } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/backtests:
+    get:
+      tags: [lab]
+      summary: "The backtests, newest first"
+      description: Needs a viewer or an operator.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [backtests], properties: { backtests: { type: array, items: { $ref: "#/components/schemas/Backtest" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+    post:
+      tags: [lab]
+      summary: "Start a plan, as docs/backtests.md describes it"
+      description: Needs an operator.
+      requestBody: { content: { application/json: { schema: { type: object } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Backtest" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/backtests/{id}:
+    get:
+      tags: [lab]
+      summary: One backtest
+      description: Needs a viewer or an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Backtest" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/backtests/{id}/cases:
+    get:
+      tags: [lab]
+      summary: "A page of its cases, with their answers and calls; an empty one is the last"
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+        - { name: skip, in: query, schema: { type: integer }, description: How many have been fetched }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [cases], properties: { cases: { type: array, items: { $ref: "#/components/schemas/Outcome" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/backtests/{id}/labels:
+    post:
+      tags: [lab]
+      summary: Add ground truth
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      requestBody: { content: { application/json: { schema: { type: object, required: [labels], properties: { labels: { type: array, items: { type: object } } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [labels], properties: { labels: { type: integer } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/backtests/{id}/score:
+    post:
+      tags: [lab]
+      summary: Score it as it stands
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Score" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/backtests/{id}/stop:
+    post:
+      tags: [lab]
+      summary: End it
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Backtest" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/agents:
+    get:
+      tags: [lab]
+      summary: The agents that are registered or enrolled
+      description: Needs a viewer or an operator.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [agents], properties: { agents: { type: array, items: { $ref: "#/components/schemas/AgentRecord" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/agents/{name}/calls:
+    get:
+      tags: [lab]
+      summary: Its latest 200 calls that gateways have captured
+      description: Needs an operator.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [calls], properties: { calls: { type: array, items: { $ref: "#/components/schemas/Capture" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/agents/{name}/{order}:
+    post:
+      tags: [lab]
+      summary: "Register a `version`, promote on a `backtest`, or set a `level`, where 0 is none"
+      description: Needs an operator.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+        - { name: order, in: path, required: true, schema: { type: string, enum: [register, promote, sandbox, level, forget] } }
+      requestBody: { content: { application/json: { schema: { type: object, properties: { version: { type: string }, backtest: { type: string }, level: { type: integer }, reason: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/AgentRecord" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/actions:
+    get:
+      tags: [lab]
+      summary: "The actions that need a person, oldest first"
+      description: Needs a viewer or an operator.
+      parameters:
+        - { name: all, in: query, schema: { type: boolean }, description: The others too }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { type: object, required: [actions], properties: { actions: { type: array, items: { $ref: "#/components/schemas/Action" } } } } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/actions/{id}:
+    get:
+      tags: [lab]
+      summary: "One, with its `capture`"
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Action" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/actions/{id}/{decision}:
+    post:
+      tags: [lab]
+      summary: Decide it
+      description: Needs an operator.
+      parameters:
+        - { name: id, in: path, required: true, schema: { type: string } }
+        - { name: decision, in: path, required: true, schema: { type: string, enum: [approve, reject] } }
+      requestBody: { content: { application/json: { schema: { type: object, properties: { reason: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Action" } } } }
         default: { $ref: "#/components/responses/Problem" }
 components:
   securitySchemes:
@@ -1079,3 +1209,157 @@ components:
         experiment: { type: [string, "null"] }
         replayed_by: { type: [string, "null"] }
         value: {}
+    GymReport:
+      description: docs/gym.md describes each field
+      type: object
+      required: [name, seed, passed, breaks_under, cells, frontier, gates]
+      properties:
+        name: { type: string }
+        seed: { type: integer }
+        passed: { type: boolean }
+        breaks_under: { type: number }
+        cells: { type: array, items: { $ref: "#/components/schemas/Cell" } }
+        frontier: { type: array, items: { $ref: "#/components/schemas/Edge" } }
+        gates: { type: array, items: { $ref: "#/components/schemas/Gate" } }
+    Cell:
+      type: object
+      required: [arm, noise, failure_probability, latency_ms, drift, trials, successes, success_rate, interval, recovery_rate, failures]
+      properties:
+        arm: { type: string }
+        noise: { type: number }
+        failure_probability: { type: number }
+        latency_ms: { type: number }
+        drift: { type: number }
+        trials: { type: integer }
+        successes: { type: integer }
+        success_rate: { type: number }
+        interval: { type: array, items: { type: number } }
+        recovery_rate: { type: [number, "null"] }
+        failures: { type: object, additionalProperties: { type: integer } }
+    Edge:
+      type: object
+      required: [arm, axis, holds_to, breaks_at]
+      properties:
+        arm: { type: string }
+        axis: { type: string }
+        holds_to: { type: [number, "null"] }
+        breaks_at: { type: [number, "null"] }
+    Gate:
+      type: object
+      required: [arm, gate, passed, seen]
+      properties:
+        arm: { type: string }
+        gate: { type: string }
+        passed: { type: boolean }
+        seen: { type: string }
+    Backtest:
+      type: object
+      required: [id, agent, agent_version, by, topic, started_at, until, ended_at, reason, total, asked, left_out, score]
+      properties:
+        id: { type: string }
+        agent: { type: string }
+        agent_version: { type: string }
+        by: { type: string }
+        topic: { type: [string, "null"], description: The one that it mirrors }
+        started_at: { type: string, format: date-time }
+        until: { type: string, format: date-time }
+        ended_at: { type: [string, "null"], format: date-time }
+        reason: { type: [string, "null"] }
+        total: { type: [integer, "null"] }
+        asked: { type: integer }
+        left_out: { type: integer }
+        score: { oneOf: [{ $ref: "#/components/schemas/Score" }, { type: "null" }], description: As it was last scored }
+    Score:
+      description: docs/backtests.md describes each field
+      type: object
+      required: [cases, right, unlabelled, iq, iq_at_least, effective_cases, stake, stake_lost, mistakes, calls, unmatched_calls, flagged_calls, is_live, span_seconds, longest_gap_seconds, missing]
+      properties:
+        cases: { type: integer }
+        right: { type: integer }
+        unlabelled: { type: integer }
+        iq: { type: [number, "null"] }
+        iq_at_least: { type: number }
+        effective_cases: { type: integer }
+        stake: { type: [number, "null"] }
+        stake_lost: { type: [number, "null"] }
+        mistakes: { type: object, additionalProperties: { type: integer } }
+        calls: { type: integer }
+        unmatched_calls: { type: integer }
+        flagged_calls: { type: integer }
+        is_live: { type: boolean }
+        span_seconds: { type: number }
+        longest_gap_seconds: { type: number }
+        missing: { type: array, items: { type: string }, description: What it lacks for a promotion }
+    Outcome:
+      type: object
+      required: [id, began, ended, input, answer, failure, calls]
+      properties:
+        id: { type: string }
+        began: { type: string, format: date-time }
+        ended: { type: string, format: date-time }
+        input: {}
+        answer: {}
+        failure: { type: [string, "null"] }
+        calls: { type: array, items: { $ref: "#/components/schemas/Capture" } }
+    Capture:
+      type: object
+      required: [at, call, query, headers, result, body]
+      properties:
+        at: { type: string, format: date-time }
+        call: { type: string }
+        query: { type: array, items: { $ref: "#/components/schemas/Header" } }
+        headers: { type: array, items: { $ref: "#/components/schemas/Header" } }
+        result: { type: [string, "null"] }
+        body: { type: [string, "null"] }
+    Header:
+      type: object
+      required: [name, value]
+      properties:
+        name: { type: string }
+        value: { type: string }
+        fingerprint: { type: string }
+        flag: { type: string }
+    AgentRecord:
+      type: object
+      required: [name, version, mode, promotions, level, level_since, level_reason, next_level]
+      properties:
+        name: { type: string }
+        version: { type: [string, "null"] }
+        mode: { type: string, enum: [unregistered, sandboxed, live] }
+        promotions: { type: array, items: { $ref: "#/components/schemas/Promotion" } }
+        level: { type: [integer, "null"] }
+        level_since: { type: [string, "null"], format: date-time }
+        level_reason: { type: [string, "null"] }
+        next_level: { oneOf: [{ $ref: "#/components/schemas/NextLevel" }, { type: "null" }] }
+    Promotion:
+      type: object
+      required: [agent_version, backtest, iq, cases, by, at]
+      properties:
+        agent_version: { type: string }
+        backtest: { type: string }
+        iq: { type: number }
+        cases: { type: integer }
+        by: { type: string }
+        at: { type: string, format: date-time }
+    NextLevel:
+      type: object
+      required: [actions, of, not_before]
+      properties:
+        actions: { type: integer }
+        of: { type: integer }
+        not_before: { type: string, format: date-time }
+    Action:
+      type: object
+      required: [id, agent, level, what, at, due, state, decided_by, decided_at, reason]
+      properties:
+        id: { type: string }
+        agent: { type: string }
+        level: { type: integer }
+        what: { type: string }
+        at: { type: string, format: date-time }
+        due: { type: string, format: date-time }
+        state: { type: string, enum: [waiting, approved, unreviewed, overdue, done, rejected, expired] }
+        decided_by: { type: [string, "null"] }
+        decided_at: { type: [string, "null"], format: date-time }
+        reason: { type: [string, "null"] }
+        capture: { oneOf: [{ $ref: "#/components/schemas/Capture" }, { type: "null" }] }

@@ -15,7 +15,6 @@ fn least() -> Value {
 fn most() -> Value {
     let more = json!({
         "chaos": {"enabled": true, "targets": ["router"], "kafkaSasl": "thymus-chaos"},
-        "lab": {"enabled": true, "kafkaSasl": "thymus-lab"},
         "sidecar": {"enabled": true},
         "verifier": {"autoscaling": {"kind": "keda"}},
         "router": {"autoscaling": {"parkedLag": 1000}},
@@ -26,7 +25,7 @@ fn most() -> Value {
 }
 
 #[test]
-fn with_only_a_broker_every_service_of_the_binary_but_chaos_and_the_lab_renders_whole() {
+fn with_only_a_broker_every_service_of_the_binary_but_chaos_renders_whole() {
     let (chart, mut services) = (Chart::offline(), services());
     let names = |all: &Manifests, kind| -> BTreeSet<_> {
         all.all(kind)
@@ -40,7 +39,7 @@ fn with_only_a_broker_every_service_of_the_binary_but_chaos_and_the_lab_renders_
             .collect()
     };
     assert_eq!(names(&chart.render(&most()), "Deployment"), services);
-    services.retain(|service| service != "chaos" && service != "lab");
+    services.remove("chaos");
     let all = chart.render(&least());
     for kind in [
         "Deployment",

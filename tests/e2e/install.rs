@@ -108,7 +108,7 @@ impl Fleet {
             "agents": {"namespaces": ["shop"]},
             "sidecar": {"enabled": true},
             "chaos": {"enabled": true, "targets": ["router"]},
-            "lab": {"enabled": true, "replicas": 1},
+            "lab": {"replicas": 1},
             "ingress": {"enabled": true, "host": "thymus.example", "controllerNamespace": "edge"},
             "router": {"replicas": 1}, "gateway": {"replicas": 1}, "breaker": {"replicas": 1}, "sentinel": {"replicas": 1}, "console": {"replicas": 1},
             "verifier": {

@@ -42,6 +42,7 @@ mod security;
 mod sessions;
 mod telemetry;
 mod topics;
+mod trust;
 mod verify;
 
 // The scanner's own tests make a fresh secret of every form.

@@ -24,15 +24,16 @@ enum Match {
     Json,
 }
 
+/// How an answer is judged.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Check {
+pub struct Check {
     #[serde(rename = "match")]
     how: Match,
     /// How far a number may be off.
     tolerance: f64,
     /// Tool calls that must have succeeded, as `METHOD TOOL/PATH`. One that ends in `*` stands for all that begin like it.
-    calls: Vec<String>,
+    pub calls: Vec<String>,
 }
 
 /// Text in lower case, with single spaces and no closing stop.
@@ -58,7 +59,7 @@ fn number(value: &Value) -> Option<f64> {
 }
 
 /// Models like to fence their JSON.
-fn json(value: &Value) -> Option<Value> {
+pub fn json(value: &Value) -> Option<Value> {
     let Value::String(text) = value else {
         return Some(value.clone());
     };
@@ -71,7 +72,12 @@ fn json(value: &Value) -> Option<Value> {
 }
 
 impl Check {
-    pub fn check(&self, cases: &[Case]) -> Result<()> {
+    /// Fails with the cause and the fix.
+    pub fn check_settings(&self) -> Result<()> {
+        self.check(&[])
+    }
+
+    pub(crate) fn check(&self, cases: &[Case]) -> Result<()> {
         ensure!(
             self.tolerance >= 0.0 && self.tolerance.is_finite(),
             "`check.tolerance` must be 0 or more"
@@ -93,16 +99,8 @@ impl Check {
                 );
                 continue;
             };
-            let fits = match self.how {
-                Match::Exact | Match::Contains => !plain(expected).is_empty(),
-                Match::Number => {
-                    number(expected).is_some()
-                        && (expected.is_number() || figures(&to_text(expected)).len() == 1)
-                }
-                Match::Json => json(expected).is_some(),
-            };
             ensure!(
-                fits,
+                self.suits(expected),
                 "the `expected` of {} does not suit `check.match`: text may not be empty, a number is written like 1234.5, and JSON must parse",
                 case.name(index)
             );
@@ -110,6 +108,19 @@ impl Check {
         Ok(())
     }
 
+    /// Whether an answer could ever be held against `expected`.
+    pub fn suits(&self, expected: &Value) -> bool {
+        match self.how {
+            Match::Exact | Match::Contains => !plain(expected).is_empty(),
+            Match::Number => {
+                number(expected).is_some()
+                    && (expected.is_number() || figures(&to_text(expected)).len() == 1)
+            }
+            Match::Json => json(expected).is_some(),
+        }
+    }
+
+    /// Fails with what is wrong with the answer, and quotes none of it.
     pub fn judge(
         &self,
         answer: &Value,

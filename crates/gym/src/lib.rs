@@ -17,6 +17,7 @@ mod study;
 mod trial;
 
 pub use cases::read_rewards;
+pub use check::{Check, json as read_json};
 pub use journal::Journal;
 pub use plan::Plan;
 pub use point::Point;

@@ -139,7 +139,13 @@ impl Cause {
                 lockdown.at,
             )
         }
-        .affecting(lockdown.scope.strip_prefix("agent:").map(str::to_owned))
+        .affecting(
+            lockdown
+                .scope
+                .strip_prefix("agent:")
+                .map(str::to_owned)
+                .or_else(|| lockdown.spatial_map.agent.clone()),
+        )
     }
 
     /// What went wrong, in a few words.

@@ -22,3 +22,6 @@ pub use incident::{ALERT_PREFIX, Closing, Incident, Note, Number, Reworded};
 pub use museum::markdown;
 pub use narrative::{Situation, keeps_the_facts};
 pub use place::{Placement, place};
+
+/// The topic that holds them, after the prefix.
+pub const TOPIC: &str = "internal.console.incidents";

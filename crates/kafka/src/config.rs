@@ -32,6 +32,9 @@ pub struct KafkaConfig {
     /// How long new topics keep trace events, alerts, commands and metrics.
     #[serde(with = "humantime_serde")]
     pub trace_retention: Duration,
+    /// How long new topics keep backtests' cases, and the calls that wait for an audit or a review.
+    #[serde(with = "humantime_serde")]
+    pub evidence_retention: Duration,
 }
 
 impl Default for KafkaConfig {
@@ -49,6 +52,8 @@ impl Default for KafkaConfig {
             // Long enough for an outage that lasts a weekend.
             content_retention: 3 * DAY,
             trace_retention: 7 * DAY,
+            // A run of two days, and the time to label it.
+            evidence_retention: 14 * DAY,
         }
     }
 }

@@ -113,6 +113,8 @@ pub enum Holds {
     Work,
     /// Users' content that has been worked on.
     Content,
+    /// Users' content that people are yet to label or review.
+    Evidence,
     /// Events with no content: the trace log, alerts, commands and metrics.
     Trace,
     /// Counts that matter only while they are fresh.
@@ -146,6 +148,14 @@ pub struct TopicSpec {
 }
 
 impl TopicSpec {
+    /// The key that says how long its content is kept, and its value.
+    fn content_retention(&self, config: &KafkaConfig) -> (&'static str, Duration) {
+        match self.holds {
+            Holds::Evidence => ("evidence_retention", config.evidence_retention),
+            _ => ("content_retention", config.content_retention),
+        }
+    }
+
     /// Describes a topic.
     pub fn new(name: String, holds: Holds, access: Access) -> Self {
         Self {
@@ -177,10 +187,12 @@ impl TopicSpec {
             ]
         };
         match self.holds {
-            Holds::Work | Holds::Content => expiring(config.content_retention)
-                .into_iter()
-                .chain([("max.message.bytes", RECORD_BYTES.to_string())])
-                .collect(),
+            Holds::Work | Holds::Content | Holds::Evidence => {
+                expiring(self.content_retention(config).1)
+                    .into_iter()
+                    .chain([("max.message.bytes", RECORD_BYTES.to_string())])
+                    .collect()
+            }
             Holds::Trace => expiring(config.trace_retention).into(),
             Holds::Brief => expiring(Duration::from_secs(3600)).into(),
             Holds::Foreign => BTreeMap::new(),
@@ -237,10 +249,11 @@ impl TopicSpec {
             Holds::Work if policy.contains("compact") => {
                 faults.push("compaction would drop waiting records that share a key; set cleanup.policy=delete".to_owned());
             }
-            Holds::Work | Holds::Content => {
-                let wanted = config.content_retention.as_millis() as i64;
+            Holds::Work | Holds::Content | Holds::Evidence => {
+                let (key, wanted) = self.content_retention(config);
+                let wanted = wanted.as_millis() as i64;
                 if !policy.contains("delete") || !(0..=wanted).contains(&number("retention.ms")) {
-                    warnings.push(format!("it keeps users' content longer than kafka.content_retention; set cleanup.policy=delete and retention.ms={wanted}"));
+                    warnings.push(format!("it keeps users' content longer than kafka.{key}; set cleanup.policy=delete and retention.ms={wanted}"));
                 }
                 if self.access != Access::Read
                     && (0..RECORD_BYTES as i64).contains(&number("max.message.bytes"))

@@ -69,6 +69,14 @@ words! {
         GymStarted = "GYM_STARTED",
         /// It ended, in this state.
         GymEnded = "GYM_ENDED",
+        /// A backtest began, was labelled, or ended.
+        BacktestChanged = "BACKTEST_CHANGED",
+        /// An agent was registered, promoted or sandboxed, or its level changed.
+        AgentChanged = "AGENT_CHANGED",
+        /// An enrolled agent made a side-effecting call, or asked to, or gave a critical answer.
+        AgentActed = "AGENT_ACTED",
+        /// A person approved or rejected that.
+        ActionDecided = "ACTION_DECIDED",
         /// An incident was opened.
         IncidentOpened = "INCIDENT_OPENED",
         /// Another cause joined it, or a person worked on it.

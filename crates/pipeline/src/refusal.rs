@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
-use http_body_util::{BodyExt, Full};
 use serde_json::json;
 use thymus_breaker::{Outcome, Refused};
 use thymus_messages::ErrorCode;
@@ -51,6 +50,8 @@ pub enum Refusal {
     Broken,
     /// No response came in this time.
     Timeout(Duration),
+    /// The sandbox or the agent's level of autonomy keeps the call back, with this code, status and message.
+    Withheld(&'static str, u16, String),
     /// An experiment keeps the agent from the component.
     Blocked,
     /// The experiment with this id made the call fail in this way.
@@ -103,6 +104,7 @@ impl Refusal {
             Self::Unreachable(_) => ("unreachable", 502, 14),
             Self::Broken => ("broken", 502, 14),
             Self::Timeout(_) => ("timeout", 504, 4),
+            Self::Withheld(code, status, _) => (code, *status, 9),
             Self::Blocked => ("blocked", 403, 7),
             Self::Injected(_, like) => like.kind(),
         }
@@ -128,6 +130,7 @@ impl Refusal {
             Self::Unreachable(why) => format!("cannot connect to the component: {why}"),
             Self::Broken => "the component closed the connection, or did not speak HTTP".to_owned(),
             Self::Timeout(limit) => format!("the component gave no answer within its timeout of {limit:?}"),
+            Self::Withheld(.., why) => why.clone(),
             Self::Blocked => "the agent may not call the component for now".to_owned(),
             Self::Injected(run, like) => format!("{}, by the chaos experiment {run}", like.message()),
         }
@@ -153,7 +156,7 @@ impl Refusal {
             headers.push((thymus_faults::EXPERIMENT_HEADER, escaped(run)));
         }
         // Clients show no body of a refused CONNECT.
-        let is_connect = matches!(self, Self::NoTunnel(_));
+        let is_connect = code == "no_tunnel";
         headers.extend(
             cause
                 .or(is_connect.then_some(&message))
@@ -174,11 +177,7 @@ impl Refusal {
             let error = json!({"code": code, "message": message, "cause": cause, "retry_after_seconds": wait});
             (status, json!({"error": error}).to_string().into())
         };
-        let mut response = Response::new(
-            Full::new(body)
-                .map_err(|never| match never {})
-                .boxed_unsync(),
-        );
+        let mut response = Response::new(crate::whole(body));
         *response.status_mut() = StatusCode::from_u16(status).unwrap_or_default();
         for (name, value) in headers {
             response.headers_mut().extend(

@@ -66,6 +66,8 @@ pub struct Caller {
     pub role: Role,
     /// Whether a token proved the name.
     pub proven: bool,
+    /// The version of the agent that holds the token, if that says.
+    pub version: Option<Arc<str>>,
     components: Option<Arc<[String]>>,
     publishes_metrics: bool,
 }
@@ -147,6 +149,7 @@ struct Entry {
     name: String,
     role: Role,
     token: Secret,
+    version: Option<String>,
     components: Option<Vec<String>>,
     #[serde(default)]
     publish_metrics: bool,
@@ -191,6 +194,7 @@ impl Auth {
                 name,
                 role: Role::Operator,
                 proven: false,
+                version: None,
                 components: None,
                 publishes_metrics: true,
             })));
@@ -300,6 +304,7 @@ fn read(path: &std::path::Path) -> Result<Tokens> {
 fn index(entries: Vec<Entry>) -> Result<Tokens> {
     let mut tokens = Tokens::new();
     for Entry {
+        version,
         name,
         role,
         token,
@@ -323,6 +328,7 @@ fn index(entries: Vec<Entry>) -> Result<Tokens> {
                 name: name.as_str().into(),
                 role,
                 proven: true,
+                version: version.map(Into::into),
                 components: components.map(Into::into),
                 publishes_metrics: publish_metrics,
             },

@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Result;
-use http::{Request, Response};
+use base64::prelude::*;
+use http::{HeaderMap, Request, Response, header};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
@@ -99,12 +100,25 @@ async fn pass(sessions: &Sessions, request: Request<Incoming>) -> Result<Respons
         let uri = request.uri().clone();
         (request.into_parts(), uri)
     };
-    let (ticket, place) = uri
+    let session_of = |ticket: &str| sessions.lock().get(ticket).cloned();
+    let own = uri
         .path_and_query()
-        .and_then(|whole| whole.as_str().strip_prefix('/')?.split_once('/'))
-        .ok_or_else(over)?;
-    let (session, ended) = sessions.lock().get(ticket).cloned().ok_or_else(over)?;
-    let (tool, rest) = place.split_at(place.find(['/', '?']).unwrap_or(place.len()));
+        .and_then(|whole| whole.as_str().strip_prefix('/')?.split_once('/'));
+    let ((session, ended), (tool, rest)) =
+        match own.and_then(|(ticket, place)| Some((session_of(ticket)?, place))) {
+            Some((found, place)) => {
+                let (tool, rest) = place.split_at(place.find(['/', '?']).unwrap_or(place.len()));
+                (found, (tool.to_owned(), rest.to_owned()))
+            }
+            // A sandboxed command has the door as its proxy.
+            None => {
+                let found = proxy_ticket(&head.headers)
+                    .and_then(|ticket| session_of(&ticket))
+                    .ok_or_else(over)?;
+                let place = found.0.sandbox.as_ref().ok_or_else(over)?.mocks.at(&uri);
+                (found, place)
+            }
+        };
     let call = async {
         let body = Limited::new(body, MOST_BYTES)
             .collect()
@@ -116,7 +130,7 @@ async fn pass(sessions: &Sessions, request: Request<Incoming>) -> Result<Respons
                 )
             })?;
         match session
-            .call_tool(tool, rest, Request::from_parts(head, body.to_bytes()))
+            .call_tool(&tool, &rest, Request::from_parts(head, body.to_bytes()))
             .await
         {
             Err(Refusal::NoSuchComponent) => {
@@ -126,4 +140,19 @@ async fn pass(sessions: &Sessions, request: Request<Incoming>) -> Result<Respons
         }
     };
     ended.run_until_cancelled(call).await.ok_or_else(over)?
+}
+
+fn proxy_ticket(headers: &HeaderMap) -> Option<String> {
+    let (_, encoded) = headers
+        .get(header::PROXY_AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    Some(
+        String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?)
+            .ok()?
+            .split_once(':')?
+            .1
+            .to_owned(),
+    )
 }

@@ -7,10 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use thymus_pipeline::Body;
+use thymus_pipeline::{Body, whole};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -43,14 +42,16 @@ where
                 continue;
             };
             let (_, answer) = (socket.set_nodelay(true), answer.clone());
-            let service = hyper::service::service_fn(move |request| {
+            let (socket, tap) = crate::tap::on(socket);
+            let service = hyper::service::service_fn(move |mut request: Request<Incoming>| {
+                request.extensions_mut().insert(tap.take());
                 let response = answer(request);
                 async move { Ok::<_, Infallible>(response.await) }
             });
             connections.spawn(
                 hyper::server::conn::http1::Builder::new()
                     .timer(TokioTimer::new())
-                    .max_buf_size(128 << 10)
+                    .max_buf_size(crate::tap::HEAD_BYTES)
                     .serve_connection(TokioIo::new(socket), service),
             );
         }
@@ -59,12 +60,6 @@ where
         address,
         _task: AbortOnDropHandle::new(task),
     })
-}
-
-pub(crate) fn whole(bytes: impl Into<Bytes>) -> Body {
-    Full::new(bytes.into())
-        .map_err(|never| match never {})
-        .boxed_unsync()
 }
 
 pub(crate) fn respond(

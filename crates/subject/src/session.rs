@@ -11,12 +11,14 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use thymus_breaker::{Millis, Outcome, Settings};
 use thymus_faults::{CallFault, Dice, EXPERIMENT_HEADER, Effect, Faults, Lease, OptIn};
-use thymus_pipeline::{Answer, Body, Call, Component, Guard, Inject, Network, Refusal, Target};
+use thymus_pipeline::{
+    Answer, Body, Call, Component, Guard, Inject, Network, Refusal, Target, whole,
+};
 use tower::ServiceExt;
 
-use crate::listen::whole;
+use crate::sandbox::Audit;
 use crate::tools::{Remote, Tools};
-use crate::{Failure, Kind};
+use crate::{Failure, Kind, Sandbox};
 
 /// An agent that loops is cut off here.
 const MOST_CALLS: usize = 1000;
@@ -133,7 +135,9 @@ impl Last {
 
 pub(crate) struct Session {
     pub conditions: Conditions,
-    tools: Arc<Tools>,
+    pub tools: Arc<Tools>,
+    pub sandbox: Option<Arc<Sandbox>>,
+    pub audit: Mutex<Audit>,
     faults: Option<Arc<Faults>>,
     state: Mutex<State>,
 }
@@ -148,7 +152,12 @@ struct State {
 
 impl Session {
     /// `names` are those of all that it may call.
-    pub fn new(conditions: Conditions, tools: Arc<Tools>, names: &[String]) -> Self {
+    pub fn new(
+        conditions: Conditions,
+        tools: Arc<Tools>,
+        sandbox: Option<Arc<Sandbox>>,
+        names: &[String],
+    ) -> Self {
         let faults = (!conditions.faults.is_empty()).then(|| {
             let lease = |(index, fault): (usize, &CallFault)| {
                 let effect = Effect::Calls {
@@ -179,6 +188,8 @@ impl Session {
         Self {
             conditions,
             tools,
+            sandbox,
+            audit: Mutex::default(),
             faults,
             state: Mutex::default(),
         }
@@ -203,6 +214,9 @@ impl Session {
         rest: &str,
         request: Request<Bytes>,
     ) -> Result<Response<Body>, Refusal> {
+        if let Some(sandbox) = &self.sandbox {
+            return self.call_mock(sandbox, name, rest, request).await;
+        }
         let remote = self.tools.get(name).ok_or(Refusal::NoSuchComponent)?;
         let path = rest.split('?').next().unwrap_or_default();
         let label = format!(

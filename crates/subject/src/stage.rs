@@ -15,10 +15,13 @@ use crate::listen::Listener;
 use crate::spec::Form;
 use crate::subject::Step;
 use crate::tools::{Remote, Tools};
-use crate::{AgentSpec, Allow, Door, Subject, ToolSpec};
+use crate::{AgentSpec, Allow, Door, Sandbox, Subject, ToolSpec};
 
 /// A trial's own time-out ends a step first, unless the step sets a shorter one.
 const STEP_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// The URL of what is answered within this process.
+const NOWHERE: &str = "http://local.invalid";
 
 /// Where prompts go.
 #[derive(Clone)]
@@ -49,6 +52,7 @@ pub struct Stage {
     around: Surroundings,
     specs: Vec<ToolSpec>,
     tools: Arc<Tools>,
+    sandbox: Option<Arc<Sandbox>>,
     servers: Arc<Vec<Listener>>,
     mailboxes: HashMap<String, Arc<Mailbox>>,
 }
@@ -73,8 +77,34 @@ impl Stage {
             around: around.clone(),
             specs: specs.to_vec(),
             tools: Arc::new(tools),
+            sandbox: None,
             servers: Arc::new(servers),
             mailboxes: HashMap::new(),
+        })
+    }
+
+    /// A stage whose only tools are mocks.
+    pub fn sandboxed(sandbox: Sandbox, around: &Surroundings) -> Result<Self> {
+        let specs: Vec<_> = sandbox
+            .mocks
+            .names()
+            .map(|name| serde_json::from_value(serde_json::json!({"name": name})))
+            .collect::<Result<_, _>>()?;
+        let tools = sandbox
+            .mocks
+            .names()
+            .map(|name| {
+                Ok((
+                    name.clone(),
+                    Remote::new(name, &NOWHERE.parse()?, None, STEP_TIMEOUT)?,
+                ))
+            })
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            specs,
+            tools: Arc::new(tools),
+            sandbox: Some(Arc::new(sandbox)),
+            ..Self::open(&[], around)?
         })
     }
 
@@ -107,6 +137,7 @@ impl Stage {
             steps,
             names,
             tools: self.tools.clone(),
+            sandbox: self.sandbox.clone(),
             door: self.around.door.clone(),
             _servers: self.servers.clone(),
         })
@@ -122,7 +153,7 @@ impl Stage {
             )
         };
         // It has a breaker and a time-out like any other, and its URL is never called.
-        let unaddressed = || Remote::new(name, &"http://local.invalid".parse()?, None, timeout);
+        let unaddressed = || Remote::new(name, &NOWHERE.parse()?, None, timeout);
         Ok(match form {
             Form::Http(http) => Hop::Http(at(&http.url, &http.token_env)?, http.clone()),
             Form::A2a(a2a) => Hop::A2a(at(&a2a.url, &a2a.token_env)?, a2a.clone()),

@@ -6,10 +6,12 @@ use serde_json::Value;
 
 use crate::hops::{Hop, Turn};
 use crate::listen::Listener;
+use crate::sandbox::Audit;
 use crate::session::Session;
 use crate::template::Values;
 use crate::tools::Tools;
-use crate::{CallNote, Conditions, Door, Failure, Kind};
+use crate::{CallNote, Conditions, Door, Failure, Kind, Sandbox};
+use thymus_sandbox::Capture;
 
 pub(crate) struct Step {
     pub name: String,
@@ -22,6 +24,7 @@ pub struct Subject {
     /// Of its steps and its tools.
     pub(crate) names: Vec<String>,
     pub(crate) tools: Arc<Tools>,
+    pub(crate) sandbox: Option<Arc<Sandbox>>,
     pub(crate) door: Arc<Door>,
     pub(crate) _servers: Arc<Vec<Listener>>,
 }
@@ -34,13 +37,20 @@ pub struct Episode {
     pub calls: Vec<CallNote>,
     /// How many of those each of the [`Conditions::faults`] hit.
     pub hits: Vec<u64>,
+    /// In a sandbox, every call to a tool, in the order in which they were made.
+    pub captures: Vec<Capture>,
 }
 
 impl Subject {
     /// Each step gets the answer of the one before. If this is dropped, its calls and processes end.
     pub async fn ask(&self, input: &Value, conditions: Conditions) -> Episode {
         let limit = conditions.timeout;
-        let session = Arc::new(Session::new(conditions, self.tools.clone(), &self.names));
+        let session = Arc::new(Session::new(
+            conditions,
+            self.tools.clone(),
+            self.sandbox.clone(),
+            &self.names,
+        ));
         let answer = tokio::time::timeout(limit, self.walk(input, &session)).await;
         let mut answer = answer.unwrap_or_else(|_| {
             Err(Failure::new(
@@ -61,7 +71,15 @@ impl Subject {
                 .and_then(|note| note.failure)
                 .unwrap_or(Kind::Unknown);
         }
+        let audit = std::mem::take(&mut *session.audit.lock());
+        if audit.has_overflowed {
+            answer = Err(Failure::new(
+                Kind::Unknown,
+                format!("it went {}", Audit::complaint()),
+            ));
+        }
         Episode {
+            captures: audit.captures,
             answer,
             calls,
             hits,

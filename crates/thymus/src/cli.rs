@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    breaker, chaos, dev, doctor, gym, honey, incident, lockdown, overrule, ready, review, route,
-    send, serve, state, topics, train, verify, watch,
+    agent, backtest, breaker, chaos, dev, doctor, gym, honey, incident, lockdown, overrule, ready,
+    review, route, send, serve, state, topics, train, verify, watch,
 };
 
 /// The immune system for fleets of AI agents that talk over Kafka.
@@ -120,6 +120,15 @@ pub enum Command {
         after_help = "Examples:\n  thymus gym run examples/gym/order-pipeline.yaml --seed 7\n  thymus gym compare saved.json today.json"
     )]
     Gym(gym::Command),
+    /// Score an agent against ground truth, with its tools mocked
+    #[command(
+        subcommand,
+        after_help = "Example:\n  thymus backtest run examples/backtest/banking.yaml"
+    )]
+    Backtest(backtest::Command),
+    /// Sandbox and promote agents, set their autonomy, and decide their actions
+    #[command(after_help = "Examples:\n  thymus agent register billing 2\n  thymus agent actions")]
+    Agent(agent::Args),
     /// Print or create the topics, or print the ACLs that the services need
     #[command(
         after_help = "Examples:\n  thymus topics create --kafka localhost:9092\n  thymus topics acls --service router --principal User:router"

@@ -158,6 +158,7 @@ impl Config {
     pub fn lab_surroundings(&self) -> Result<thymus_lab::Surroundings> {
         Ok(thymus_lab::Surroundings {
             router: Service::Router.local_url(self).parse()?,
+            evidence_retention: self.kafka.evidence_retention,
             privacy: self.router.privacy.clone(),
             tripwire: self.sentinel.tripwire(),
         })

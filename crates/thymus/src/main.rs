@@ -6,6 +6,7 @@ mod commands;
 mod config;
 mod exit;
 mod output;
+mod progress;
 mod request_file;
 mod running_dev;
 mod services;
@@ -16,8 +17,8 @@ use clap::Parser;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    breaker, chaos, dev, doctor, gym, honey, incident, lockdown, mcp, overrule, ready, review,
-    route, send, serve, state, topics, train, verify, watch,
+    agent, backtest, breaker, chaos, dev, doctor, gym, honey, incident, lockdown, mcp, overrule,
+    ready, review, route, send, serve, state, topics, train, verify, watch,
 };
 use crate::exit::Outcome;
 
@@ -54,6 +55,8 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Override(args) => overrule::run(&options, args).await,
         Command::Mcp => mcp::run(&options).await,
         Command::Gym(command) => gym::run(&options, command).await,
+        Command::Backtest(command) => backtest::run(&options, command).await,
+        Command::Agent(args) => agent::run(&options, args).await,
         Command::Topics(args) => topics::run(&options, args).await,
         Command::State(command) => state::run(&options, command).await,
         Command::Doctor(args) => doctor::run(&options, args).await,

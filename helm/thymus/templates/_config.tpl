@@ -117,7 +117,7 @@ sentinel:
 {{- range list (dig "schema_registry" "url" "" $config) (dig "telemetry" "otlp_endpoint" "" $config) }}
 {{- if regexMatch "://[^/]*@" (toString .) }}{{ fail "a URL's password would be readable in a ConfigMap; use secrets.schemaRegistry, or OTEL_EXPORTER_OTLP_HEADERS from a Secret" }}{{ end }}
 {{- end }}
-{{- $webhooks := concat (dig "breaker" "webhooks" list $config | default list) (dig "sentinel" "webhooks" list $config | default list) }}
+{{- $webhooks := concat (dig "breaker" "webhooks" list $config | default list) (dig "sentinel" "webhooks" list $config | default list) (dig "lab" "webhooks" list $config | default list) }}
 {{- range dig "breaker" "rules" list $config }}
 {{- if kindIs "map" .action }}{{ $webhooks = append $webhooks (.action.webhook | default dict) }}{{ end }}
 {{- end }}

@@ -97,7 +97,7 @@ env:
   {{- end }}
   {{- end }}
 envFrom:
-  {{- with get (dict "router" $secrets.apiKeys "breaker" $secrets.webhooks "sentinel" $secrets.webhooks "console" $secrets.webhooks) $name }}
+  {{- with get (dict "router" $secrets.apiKeys "breaker" $secrets.webhooks "sentinel" $secrets.webhooks "console" $secrets.webhooks "lab" $secrets.webhooks) $name }}
   - secretRef: { name: {{ quote . }} }
   {{- else }} []
   {{- end }}

@@ -5,11 +5,13 @@
 
 import { follow, get, Refusal, why } from "./api.js";
 import { h, morph } from "./dom.js";
+import { agents } from "./pages/agents.js";
 import { chaos } from "./pages/chaos.js";
 import { component } from "./pages/component.js";
 import { decoys } from "./pages/decoys.js";
 import { incident } from "./pages/incident.js";
 import { incidents, museum } from "./pages/incidents.js";
+import { lab } from "./pages/lab.js";
 import { letters } from "./pages/letters.js";
 import { overrides } from "./pages/overrides.js";
 import { overview } from "./pages/overview.js";
@@ -36,14 +38,16 @@ const PAGES = new Map(
     trace,
     "dead-letters": letters,
     museum,
+    lab,
+    agents,
   }),
 );
 const RELOAD_MS = 1000;
-const RELOAD_REVIEWS_MS = 3000;
+const RELOAD_QUEUED_MS = 3000;
 
 /** @type {{ route: Route, view?: View, problem: string }} */
 let shown = { route: readRoute(), problem: "" };
-let [waitingReviews, loads, timer, stream] = [0, 0, 0, new AbortController()];
+let [queued, loads, timer, stream] = [{}, 0, 0, new AbortController()];
 
 function readRoute() {
   const [, section, id = "", query] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(location.hash) ?? [];
@@ -61,7 +65,7 @@ function draw() {
   if (!state.session) return;
   const [{ route, view, problem }, latest] = [shown, state.overview];
   const body = view && latest ? view(latest) : !problem && h("p.quiet", {}, "Loading…");
-  show(shell(route.section, waitingReviews, h("div.stack", { key: route.section }, h("p.problem", {}, problem), body)));
+  show(shell(route.section, queued, h("div.stack", { key: route.section }, h("p.problem", {}, problem), body)));
   const alarm = latest?.lockdowns.length ? "LOCKDOWN · " : latest?.alerts.length ? "AMBER · " : "";
   document.title = `${alarm}${SECTIONS.find(([name]) => name === route.section)?.[1] ?? route.id} · thymus`;
 }
@@ -85,12 +89,20 @@ async function load() {
   if (!route.query.has("whole")) timer = setTimeout(load, RELOAD_MS);
 }
 
-async function countReviews() {
-  if (state.session && !document.hidden)
-    waitingReviews = await get("/v1/reviews").then(
-      ({ reviews }) => reviews.length,
+/** What waits for a person. A service that is away counts as having nothing. */
+async function countQueued() {
+  if (!state.session || document.hidden) return;
+  const [reviews, agents] = await Promise.all([
+    get("/v1/reviews").then(
+      (all) => all.reviews.length,
       () => 0,
-    );
+    ),
+    get("/v1/actions").then(
+      (all) => all.actions.length,
+      () => 0,
+    ),
+  ]);
+  queued = { reviews, agents };
 }
 
 /** Runs until a token is needed. */
@@ -138,7 +150,7 @@ function search() {
 const KEYS = new Map(
   Object.entries({ "/": search, t: switchTheme, "?": showKeys, j: () => moveFocus(1), k: () => moveFocus(-1) }),
 );
-for (const [index, [name]] of SECTIONS.entries()) KEYS.set(String(index + 1), () => location.assign(to(name)));
+for (const [name, , key] of SECTIONS) KEYS.set(key, () => location.assign(to(name)));
 
 addEventListener("keydown", (event) => {
   const isTyping = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
@@ -155,11 +167,11 @@ addEventListener("hashchange", () => {
   load();
 });
 addEventListener("changed", load);
-addEventListener("changed", countReviews);
+addEventListener("changed", countQueued);
 document.addEventListener("visibilitychange", () =>
   readRoute().query.has("whole") && shown.view ? undefined : load(),
 );
 
 applyTheme();
 connect();
-setInterval(countReviews, RELOAD_REVIEWS_MS);
+setInterval(countQueued, RELOAD_QUEUED_MS);

@@ -19,8 +19,16 @@ const TONES = {
     lifted: "good",
     recovered: "info",
   },
-  ...{ degraded: "warn", paused: "warn", running: "warn", waiting: "warn", in_force: "warn", refused: "warn" },
-  ...{ down: "bad", failed: "bad", aborted: "bad", rejected: "bad", open: "bad", engaged: "bad" },
+  ...{
+    degraded: "warn",
+    paused: "warn",
+    running: "warn",
+    waiting: "warn",
+    unreviewed: "warn",
+    in_force: "warn",
+    refused: "warn",
+  },
+  ...{ down: "bad", failed: "bad", aborted: "bad", overdue: "bad", rejected: "bad", open: "bad", engaged: "bad" },
 };
 
 /** @param {string} word */

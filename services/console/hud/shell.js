@@ -9,17 +9,19 @@ import { count, countdown, plural, secondsTo } from "./format.js";
 import { badge, facts, quiet, row, when } from "./parts.js";
 import { state, to } from "./state.js";
 
-/** Each is reached by the key of its number. @type {[string, string][]} */
+/** Each with the key that leads to it. @type {[string, string, string][]} */
 export const SECTIONS = [
-  ["overview", "Overview"],
-  ["incidents", "Incidents"],
-  ["reviews", "Reviews"],
-  ["decoys", "Decoys"],
-  ["chaos", "Chaos"],
-  ["overrides", "Overrides"],
-  ["trace", "Trace log"],
-  ["dead-letters", "Dead letters"],
-  ["museum", "Museum"],
+  ["overview", "Overview", "1"],
+  ["incidents", "Incidents", "2"],
+  ["reviews", "Reviews", "3"],
+  ["decoys", "Decoys", "4"],
+  ["chaos", "Chaos", "5"],
+  ["overrides", "Overrides", "6"],
+  ["trace", "Trace log", "7"],
+  ["dead-letters", "Dead letters", "8"],
+  ["museum", "Museum", "9"],
+  ["lab", "Lab", "l"],
+  ["agents", "Agents", "a"],
 ];
 const MOST_BANNERS = 3;
 
@@ -39,7 +41,7 @@ export function switchTheme() {
 export function showKeys() {
   /** @type {[string, string][]} */
   const keys = [
-    ["1 to 9", "Go to a page"],
+    ["1 to 9, l, a", "Go to a page"],
     ["j, k", "Next and previous link or button"],
     ["/", "Search the trace log"],
     ["t", "Light or dark"],
@@ -127,21 +129,21 @@ function banners(overview) {
   ];
 }
 
-/** @type {(section: string, waitingReviews: number, page: Child) => Element} */
-export function shell(section, waitingReviews, page) {
+/** @type {(section: string, queued: Record<string, number>, page: Child) => Element} */
+export function shell(section, queued, page) {
   const { overview, session, isLive } = state;
   /** @type {Record<string, number | undefined>} */
   const waiting = {
     incidents: overview?.open_incidents,
-    reviews: waitingReviews,
+    ...queued,
     decoys: overview?.lockdowns.length,
     overrides: overview?.stuck_count,
   };
-  const links = SECTIONS.map(([name, label], index) =>
+  const links = SECTIONS.map(([name, label, key]) =>
     h(
       "a",
       { href: to(name), "aria-current": name === section && "page" },
-      h("kbd", { "aria-hidden": "true" }, index + 1),
+      h("kbd", { "aria-hidden": "true" }, key),
       label,
       !!waiting[name] && badge(count(waiting[name]), name === "decoys" ? "bad" : "warn"),
     ),

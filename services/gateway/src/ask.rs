@@ -61,6 +61,25 @@ impl Gateway {
                 60,
             ));
         }
+        // What follows a yes is a real call.
+        if agent.standing.is_sandboxed {
+            return Ok(refused(
+                Ending::Refused,
+                "sandboxed",
+                "the agent is sandboxed until it is promoted".to_owned(),
+                60,
+            ));
+        }
+        if let Some(level) = agent.standing.level
+            && let Err(refusal) = self.supervise_unseen(&agent, level, component).await
+        {
+            return Ok(refused(
+                Ending::Refused,
+                refusal.code(),
+                refusal.message(),
+                5,
+            ));
+        }
         Ok(match breaker.admit(agent.name.as_ref()).await {
             Ok(permit) => {
                 if let Some((hit, denial)) = self.fault_of(component, &breaker, &agent) {
@@ -146,6 +165,9 @@ impl Gateway {
             self.breaker(component)?,
             time(report.duration_ms.unwrap_or(0.0) / 1e3)?,
         );
+        if agent.standing.is_sandboxed {
+            return Ok(breaker.status().state);
+        }
         let count = |ending, reason| {
             self.tally
                 .tool_call(agent.name.as_deref(), component, ending, reason)

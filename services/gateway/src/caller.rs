@@ -5,10 +5,12 @@ use std::sync::Arc;
 use base64::prelude::*;
 use http::request::Parts;
 use http::{HeaderMap, header};
+use thymus_fleet::trust::Trust;
 use thymus_messages::{ANONYMOUS, limits};
 use thymus_service::Problem;
 use thymus_service::auth::{Caller, Denied, Right};
 use thymus_tripwire::Suspect;
+use thymus_trust::Standing;
 
 use crate::Gateway;
 
@@ -18,6 +20,15 @@ pub(crate) struct Agent {
     pub name: Option<Arc<str>>,
     /// Why a metric rule keeps it from making calls.
     pub halted: Option<String>,
+    /// The one that its token names.
+    pub version: Option<Arc<str>>,
+    pub standing: Standing,
+}
+
+impl Agent {
+    pub fn known_as(&self) -> &str {
+        self.name.as_deref().unwrap_or(ANONYMOUS)
+    }
 }
 
 impl Gateway {
@@ -30,6 +41,16 @@ impl Gateway {
             .and_then(|token| token.to_str().ok());
         self.auth
             .check_token(token.or(from_proxy.as_deref()), headers, right)
+    }
+
+    pub(crate) fn trust(&self) -> Result<&Trust, Problem> {
+        self.trust.get().ok_or_else(Problem::not_ready)
+    }
+
+    pub(crate) fn standing(&self, name: &str, version: Option<&str>) -> Result<Standing, Problem> {
+        Ok(self
+            .trust()?
+            .standing(name, version, self.restraints.load().require_promotion))
     }
 
     pub(crate) fn suspect(&self, head: &Parts) -> Suspect {
@@ -70,6 +91,11 @@ impl Gateway {
             claimed => claimed.map(|name| self.tripwire.redacted(name.to_owned()).into()),
         };
         Ok(Agent {
+            standing: self.standing(
+                name.as_deref().unwrap_or(ANONYMOUS),
+                caller.version.as_deref(),
+            )?,
+            version: caller.version,
             halted: self.breakers.halted(name.as_deref().unwrap_or(ANONYMOUS)),
             name,
         })

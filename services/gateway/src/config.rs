@@ -2,10 +2,13 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use anyhow::Result;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use thymus_breaker::{Breakers, Tuning};
 use thymus_pipeline::{ComponentConfig, Components};
+use thymus_sandbox::{MockSpec, Mocks, check_patterns};
 
 /// The `gateway` section.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +18,15 @@ pub struct GatewayConfig {
     pub listen: SocketAddr,
     /// All that can be called.
     pub components: Vec<ComponentConfig>,
+    /// Whether every agent that has not been promoted is sandboxed, and not only the registered ones.
+    pub require_promotion: bool,
+    /// What answers a sandboxed agent in the components' place.
+    pub mocks: Vec<MockSpec>,
+    /// Calls that change nothing, though their methods say that they may.
+    pub read_only: Vec<String>,
+    /// How long a call that needs approval is held open.
+    #[serde(with = "humantime_serde")]
+    pub approval_wait: Duration,
 }
 
 impl Default for GatewayConfig {
@@ -22,6 +34,10 @@ impl Default for GatewayConfig {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 7420).into(),
             components: Vec::new(),
+            require_promotion: false,
+            mocks: Vec::new(),
+            read_only: Vec::new(),
+            approval_wait: Duration::from_secs(20),
         }
     }
 }
@@ -29,6 +45,7 @@ impl Default for GatewayConfig {
 impl GatewayConfig {
     /// Fails if a gateway could not start with it. It calls nothing.
     pub fn check(&self) -> Result<()> {
+        Restraints::new(self)?;
         Components::new(
             &self.components,
             &Breakers::new("check"),
@@ -36,5 +53,53 @@ impl GatewayConfig {
             &Components::default(),
         )
         .map(drop)
+    }
+}
+
+/// What binds sandboxed and enrolled agents, ready for use.
+#[derive(Default)]
+pub(crate) struct Restraints {
+    pub require_promotion: bool,
+    /// One for each component, if only to know where its credentials belong.
+    pub mocks: Mocks,
+    pub read_only: Vec<String>,
+    pub approval_wait: Duration,
+}
+
+impl Restraints {
+    pub fn new(config: &GatewayConfig) -> Result<Self> {
+        check_patterns("gateway.read_only", &config.read_only)?;
+        ensure!(
+            config.approval_wait.as_secs() <= 3600,
+            "gateway.approval_wait may be 1h at most"
+        );
+        let mut specs = config.mocks.clone();
+        for component in &config.components {
+            component.check()?;
+            if specs.iter().all(|mock| mock.name != component.name) {
+                specs.push(MockSpec::of(&component.name));
+            }
+        }
+        for mock in &mut specs {
+            let component = config
+                .components
+                .iter()
+                .find(|component| component.name == mock.name);
+            ensure!(
+                component.is_some(),
+                "each of gateway.mocks needs the `name` of one of gateway.components"
+            );
+            mock.url = mock
+                .url
+                .take()
+                .or(component.map(|component| component.url.clone()));
+            mock.read_files(std::path::Path::new(""))?;
+        }
+        Ok(Self {
+            require_promotion: config.require_promotion,
+            mocks: Mocks::new(&specs)?,
+            read_only: config.read_only.clone(),
+            approval_wait: config.approval_wait,
+        })
     }
 }

@@ -16,6 +16,7 @@ use thymus_pulse::Ending;
 use thymus_service::auth::Right;
 use thymus_service::{Problem, Trace, TraceParent};
 use thymus_tripwire::{Catch, Screened};
+use thymus_trust::Level;
 use tower::{Service, ServiceExt};
 
 use crate::Gateway;
@@ -132,20 +133,34 @@ async fn pass_on(
     gateway: &Gateway,
     mut request: Request<Screened<Incoming>>,
     catch: Catch,
-    Agent {
-        name: agent,
-        halted,
-    }: Agent,
+    caller: Agent,
     target: Result<Option<Target>, Refusal>,
 ) -> Result<Response, Refusal> {
-    let tripwire = &gateway.tripwire;
+    let (tripwire, agent) = (&gateway.tripwire, caller.name.clone());
     if let Some(lock) = tripwire.lock_on(agent.as_deref()) {
         return Err(Problem::from(lock).into());
     }
-    if let Some(reason) = halted {
-        return Err(Refusal::Halted(reason));
+    if let Some(reason) = &caller.halted {
+        return Err(Refusal::Halted(reason.clone()));
+    }
+    if caller.standing.is_sandboxed {
+        let answer = Box::pin(gateway.answer_from_mocks(
+            &caller,
+            request.map(BodyExt::boxed_unsync),
+            target.ok().flatten(),
+        ))
+        .await;
+        catch.verdict().await?;
+        return Ok(answer?.map(axum::body::Body::new));
     }
     if request.method() == Method::CONNECT {
+        if caller
+            .standing
+            .level
+            .is_some_and(|level| level < Level::Monitored)
+        {
+            return Err(Refusal::Withheld("no_tunnel", 403, "a tunnel would hide the agent's calls, which takes level 4 of autonomy; call the component through the gateway".to_owned()));
+        }
         let (components, cut) = (
             gateway.components.load_full(),
             cut(tripwire.clone(), agent.clone()),
@@ -165,19 +180,28 @@ async fn pass_on(
     trace.set("gen_ai.agent.name", || {
         agent.as_deref().unwrap_or_default().to_owned()
     });
-    let call = Call {
-        faults: gateway
+    let made = async {
+        let request = match caller.standing.level {
+            Some(level) => Box::pin(gateway.supervise(&caller, level, request, &target)).await?,
+            None => request.map(BodyExt::boxed_unsync),
+        };
+        let faults = gateway
             .faults
             .covers(&target.component.config.name)
-            .then(|| gateway.faults.clone()),
-        tally: Some(gateway.tally.clone()),
-        request: request.map(BodyExt::boxed_unsync),
-        target,
-        agent: agent.clone(),
+            .then(|| gateway.faults.clone());
+        thymus_pipeline::stack()
+            .call(Call {
+                faults,
+                tally: Some(gateway.tally.clone()),
+                request,
+                target,
+                agent: agent.clone(),
+            })
+            .await
     };
     let answer = tokio::select! {
         biased;
-        answer = thymus_pipeline::stack().call(call) => answer,
+        answer = made => answer,
         lock = tripwire.until_locked(agent.as_deref()) => Err(Problem::from(lock).into()),
     };
     let answer = catch.verdict().await.map_err(Refusal::from).and(answer);

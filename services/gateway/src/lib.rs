@@ -2,14 +2,17 @@
 //!
 //! `front` tells a tool call from a call to the gateway itself, and hands it to the pipeline.
 //! `ask` serves breakers to callers whose calls cannot pass through here.
+//! `sandbox` answers an agent that has not been promoted, and `autonomy` holds back or reports what an enrolled one does.
 
 mod ask;
+mod autonomy;
 mod caller;
 mod config;
 mod cut;
 mod front;
 mod grpc;
 mod rest;
+mod sandbox;
 
 use std::sync::{Arc, OnceLock};
 
@@ -25,6 +28,8 @@ use thymus_service::{Gate, Health, Runtime};
 use thymus_tripwire::{Tripwire, TripwireConfig};
 
 pub use self::config::GatewayConfig;
+use self::config::Restraints;
+use thymus_fleet::trust::Trust;
 
 /// What the doors share.
 struct Gateway {
@@ -35,6 +40,9 @@ struct Gateway {
     tripwire: Arc<Tripwire>,
     faults: Arc<Faults>,
     tally: Arc<Tally>,
+    restraints: ArcSwap<Restraints>,
+    /// Set before `trace`.
+    trust: OnceLock<Trust>,
     /// Set once the fleet's state is read. Until then an open breaker, a halt or a lockdown could be missed, so nothing passes.
     trace: OnceLock<TraceLog>,
 }
@@ -58,6 +66,7 @@ pub fn topics(topics: &Topics, chaos: &OptIn) -> Vec<TopicSpec> {
     [trace, thymus_fleet::pulse::topic(topics, Access::Write)]
         .into_iter()
         .chain(thymus_fleet::topics(topics))
+        .chain(thymus_fleet::trust::topics(topics, false))
         .chain(thymus_tripwire::topics(topics, false))
         .chain(thymus_fleet::chaos::topics(topics, "gateway", chaos))
         .collect()
@@ -82,6 +91,8 @@ impl Service {
             tripwire: Tripwire::new("gateway", &replica, tripwire)?,
             faults: Faults::new("gateway", chaos),
             tally: Arc::default(),
+            restraints: ArcSwap::default(),
+            trust: OnceLock::new(),
             trace: OnceLock::new(),
         });
         let this = Self {
@@ -115,7 +126,9 @@ impl Service {
             tuning,
             ..
         } = &*self.gateway;
+        let restraints = Restraints::new(config)?;
         let fresh = Components::new(&config.components, breakers, tuning, &components.load())?;
+        self.gateway.restraints.store(Arc::new(restraints));
         components.store(Arc::new(fresh));
         Ok(())
     }
@@ -138,7 +151,8 @@ impl Gateway {
         })
         .await;
         started.close("reading the state topics");
-        tokio::join!(
+        let (trust, ..) = tokio::join!(
+            until_ready(started, || Trust::follow(kafka, &cluster, &group, &trace)),
             until_ready(started, || thymus_fleet::join(
                 kafka,
                 &cluster,
@@ -157,6 +171,7 @@ impl Gateway {
             self.tripwire.join(kafka, &cluster, &group, &trace, started),
         );
         thymus_fleet::pulse::beat(kafka, &trace, self.tally.clone());
+        let _ = self.trust.set(trust);
         let _ = self.trace.set(trace);
         started.open();
     }

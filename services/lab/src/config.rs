@@ -5,15 +5,17 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use thymus_backtest::Terms;
 use thymus_kafka::{Topics, check_topic_name};
-use thymus_service::Secret;
+use thymus_service::{Secret, WebhookConfig};
 use thymus_subject::Allow;
+use thymus_trust::Ladder;
 use url::Url;
 
 const MOST_LISTED: usize = 256;
 
 /// The `lab` section.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LabConfig {
     /// Serves gRPC and HTTP. The next port up serves health and metrics.
@@ -30,6 +32,14 @@ pub struct LabConfig {
     pub max_concurrency: u32,
     /// What plans may call and run.
     pub allow: Allow,
+    /// The live topics that backtests may take their inputs from.
+    pub mirror_topics: Vec<String>,
+    /// What a promotion takes.
+    pub promotion: Terms,
+    /// What a higher level of autonomy takes.
+    pub autonomy: Ladder,
+    /// Who is told of enrolled agents' actions.
+    pub webhooks: Vec<WebhookConfig>,
 }
 
 impl Default for LabConfig {
@@ -42,6 +52,10 @@ impl Default for LabConfig {
             router_token_file: None,
             max_concurrency: 32,
             allow: Allow::default(),
+            mirror_topics: Vec::new(),
+            promotion: Terms::default(),
+            autonomy: Ladder::default(),
+            webhooks: Vec::new(),
         }
     }
 }
@@ -60,10 +74,16 @@ impl LabConfig {
             "lab.max_concurrency must be from 1 to 1,024"
         );
         ensure!(
-            [urls.len(), commands.len(), topics.len(), variables.len()]
-                .iter()
-                .all(|count| *count <= MOST_LISTED),
-            "each list in lab.allow may have {MOST_LISTED} entries"
+            [
+                urls.len(),
+                commands.len(),
+                topics.len(),
+                variables.len(),
+                self.mirror_topics.len()
+            ]
+            .iter()
+            .all(|count| *count <= MOST_LISTED),
+            "lab.mirror_topics and each list in lab.allow may have {MOST_LISTED} entries"
         );
         ensure!(
             urls.iter()
@@ -71,11 +91,22 @@ impl LabConfig {
                 .all(|url| matches!(url.scheme(), "http" | "https")),
             "lab.router_url and lab.allow.urls begin with http:// or https://"
         );
-        for topic in topics {
-            check_topic_name("lab.allow.topics", topic)?;
+        self.promotion.check()?;
+        self.autonomy.check()?;
+        WebhookConfig::load_all(&self.webhooks, "lab.webhooks")?;
+        for (key, topic) in topics
+            .iter()
+            .map(|topic| ("lab.allow.topics", topic))
+            .chain(
+                self.mirror_topics
+                    .iter()
+                    .map(|topic| ("lab.mirror_topics", topic)),
+            )
+        {
+            check_topic_name(key, topic)?;
             ensure!(
                 !topic.starts_with(&names.named("internal.")),
-                "lab.allow.topics lists {topic}, which holds thymus's own state; remove it"
+                "{key} lists {topic}, which holds thymus's own state; remove it"
             );
         }
         self.router_token().map(drop)

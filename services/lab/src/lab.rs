@@ -46,13 +46,17 @@ pub(crate) struct Lab {
     pub tripwire: Arc<Tripwire>,
     pub trace: TraceLog,
     pub reading: Semaphore,
+    pub trust: thymus_fleet::trust::Trust,
+    /// The console's, which cost agents their levels.
+    pub incidents: thymus_fleet::Store<thymus_incidents::Incident>,
+    pub backtests: crate::backtests::Backtests,
 }
 
-fn invalid(error: anyhow::Error) -> Problem {
+pub(crate) fn invalid(error: anyhow::Error) -> Problem {
     Problem::invalid(format!("{error:#}"))
 }
 
-fn too_large(_: PublishError) -> Problem {
+pub(crate) fn too_large(_: PublishError) -> Problem {
     Problem::new(
         ErrorCode::TooLarge,
         "it does not fit its topic; send fewer cases, or mend the topic as `thymus doctor` says",
@@ -64,13 +68,31 @@ impl Lab {
         self.tripwire.lock_on(None) == Some(Lock::Fleet)
     }
 
-    fn turn(&self) -> Result<SemaphorePermit<'_>, Problem> {
+    pub fn turn(&self) -> Result<SemaphorePermit<'_>, Problem> {
         self.reading.try_acquire().map_err(|_| {
             Problem::new(
                 ErrorCode::Overloaded,
                 format!("this replica is reading {READS_AT_ONCE} plans or reports; try again"),
             )
         })
+    }
+
+    /// What an agent under test may reach.
+    pub fn surroundings(&self) -> Result<Surroundings> {
+        Ok(Surroundings {
+            door: self.tools.clone(),
+            router: Some(Router {
+                url: self.router.clone(),
+                token: self.config.router_token()?,
+            }),
+            kafka: Some((self.kafka.clone(), group(self.kafka.topics()))),
+            folder: None,
+            allow: Some(self.config.allow.clone()),
+        })
+    }
+
+    pub fn holds_secret(&self, text: &str) -> bool {
+        self.tripwire.holds_decoy(text) || self.scanner.load().holds_secret(text)
     }
 
     /// Makes a plan's agents ready, and calls none. It fails on what this replica may not or cannot run.
@@ -91,16 +113,7 @@ impl Lab {
                 .and_then(|schedule| schedule.plan().within(&allow).map(|()| Arc::new(schedule)))
         };
         let schedule = tokio::task::spawn_blocking(read).await??;
-        let around = Surroundings {
-            door: self.tools.clone(),
-            router: Some(Router {
-                url: self.router.clone(),
-                token: self.config.router_token()?,
-            }),
-            kafka: Some((self.kafka.clone(), group(self.kafka.topics()))),
-            folder: None,
-            allow: Some(self.config.allow.clone()),
-        };
+        let around = self.surroundings()?;
         Ok((
             schedule.clone(),
             Gym::open(schedule, &around, self.scanner.load_full()).await?,

@@ -1,9 +1,11 @@
-//! The lab: spreads the gym's trials over its replicas.
+//! The lab: spreads the gym's trials and `backtests` over its replicas, and decides what `agents` may do.
 //!
 //! A `run` is kept on the `board`, which every replica folds from one topic. Each replica's `worker`
 //! joins the run's `crew`, does its share of the jobs, and takes over those of a member that falls silent.
 
+mod agents;
 mod api;
+mod backtests;
 mod board;
 mod config;
 mod crew;
@@ -21,10 +23,13 @@ use thymus_service::{Health, Runtime};
 use thymus_tripwire::{Tripwire, TripwireConfig};
 use url::Url;
 
+use self::backtests::Backtests;
 use self::board::Shared;
 pub use self::config::LabConfig;
 use self::lab::Lab;
 pub use self::run::{Run, State};
+use thymus_fleet::Store;
+use thymus_fleet::trust::Trust;
 
 /// What the lab needs to know of the other sections.
 pub struct Surroundings {
@@ -34,6 +39,8 @@ pub struct Surroundings {
     pub privacy: PrivacyConfig,
     /// How it hears of lockdowns.
     pub tripwire: TripwireConfig,
+    /// How long a backtest's cases are kept.
+    pub evidence_retention: std::time::Duration,
 }
 
 /// A running replica.
@@ -74,6 +81,13 @@ pub fn topics(config: &LabConfig, topics: &Topics) -> Vec<TopicSpec> {
     own.into_iter()
         .chain(thymus_tripwire::topics(topics, false))
         .chain(agents)
+        .chain(backtests::topics(config, topics))
+        .chain(thymus_fleet::trust::topics(topics, true))
+        .chain([TopicSpec::new(
+            topics.named(thymus_incidents::TOPIC),
+            Holds::State,
+            Access::Read,
+        )])
         .collect()
 }
 
@@ -109,7 +123,7 @@ impl Service {
         )?;
 
         let this = Self {
-            health,
+            health: health.clone(),
             scanner: scanner.clone(),
             door: door.clone(),
         };
@@ -123,7 +137,20 @@ impl Service {
             let cluster = until_ready(&started, || kafka.prepare(&specs)).await;
             let trace = until_ready(&started, || TraceLog::open(&kafka, "lab", &name)).await;
             started.close("reading the state topics");
-            let (_, log) = tokio::join!(
+            let (trust, incidents, backtests, _, log) = tokio::join!(
+                until_ready(&started, || Trust::follow(&kafka, &cluster, &group, &trace)),
+                until_ready(&started, || Store::follow(
+                    &kafka,
+                    &cluster,
+                    &group,
+                    kafka.topics().named(thymus_incidents::TOPIC),
+                    |_, _| ()
+                )),
+                until_ready(&started, || Backtests::follow(
+                    &kafka,
+                    &cluster,
+                    around.evidence_retention
+                )),
                 tripwire.join(&kafka, &cluster, &group, &trace, &started),
                 until_ready(&started, || StateLog::follow(
                     &kafka,
@@ -145,6 +172,9 @@ impl Service {
                 scanner,
                 tripwire,
                 trace,
+                trust,
+                incidents,
+                backtests,
                 reading: tokio::sync::Semaphore::new(lab::READS_AT_ONCE),
             });
             lab.kafka
@@ -153,6 +183,10 @@ impl Service {
             lab.kafka
                 .lifecycle()
                 .background("lab janitor", lab.clone().clean_up());
+            lab.kafka
+                .lifecycle()
+                .background("agents", lab.clone().tend_agents());
+            lab.take_cases(&health)?;
             let _ = door.lab.set(lab);
             started.open();
             Ok(())

@@ -9,9 +9,11 @@ use thymus_kafka::Entry;
 use thymus_messages::{ANONYMOUS, ErrorCode, Ruling, TraceKind, VerificationRequest};
 use thymus_service::{Problem, Trace, TraceParent};
 
+use crate::autonomy::NEEDS_APPROVAL;
 use crate::check::Check;
 use crate::dossier::Dossier;
 use crate::{Desk, metrics};
+use thymus_trust::Level;
 
 const MOST_OPEN: usize = 10_000;
 const MOST_REASONS: usize = 8;
@@ -48,7 +50,15 @@ impl Desk {
                     format!("{MOST_OPEN} reviews are open; decide some, or let them expire"),
                 ));
             }
+            if matches!(
+                self.level_of(submission),
+                Some(Level::Notice | Level::Review)
+            ) {
+                self.trust
+                    .check_room(submission.request.agent.as_deref().unwrap_or(ANONYMOUS))?;
+            }
             let (check, dossier) = self.score(submission, parent).await?;
+            self.note_pass(&check, submission).await?;
             if self.checks.propose(check.clone()).await? {
                 return Ok((check, Some(dossier)));
             }
@@ -77,8 +87,12 @@ impl Desk {
             Instant::now(),
         );
         let scoring = self.scoring.load_full();
-        let verdict = scoring.lenses.verify(request).await;
+        let mut verdict = scoring.lenses.verify(request).await;
         drop(turn);
+        let needs_approval = self.level_of(submission) == Some(Level::Approval);
+        if needs_approval {
+            verdict.verdict = Ruling::Paused;
+        }
         let mut dossier = Dossier {
             submission: submission.clone(),
             verdict,
@@ -96,6 +110,7 @@ impl Desk {
                 .iter()
                 .take(MOST_REASONS)
                 .map(|finding| format!("{}: {}", finding.lens, finding.reason()))
+                .chain(needs_approval.then(|| NEEDS_APPROVAL.to_owned()))
                 .collect();
         }
         trace.set("thymus.verdict", || check.ruling.as_str());
@@ -125,7 +140,11 @@ impl Desk {
         metrics::TIME
             .with_label_values(&[] as &[&str])
             .observe(took.as_secs_f64());
-        let side = if check.is_open() { "above" } else { "at most" };
+        let side = if check.score.get() > threshold.get() {
+            "above"
+        } else {
+            "at most"
+        };
         let mut entry = Entry::new(
             TraceKind::ShadowVerification,
             &check.subject,

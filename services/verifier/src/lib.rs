@@ -5,6 +5,7 @@
 //! `reviews` takes people's decisions, and `release` tells whoever waits.
 
 mod api;
+mod autonomy;
 pub mod backup;
 mod check;
 mod config;
@@ -21,6 +22,7 @@ use anyhow::Result;
 use arc_swap::ArcSwap;
 use thymus_faults::{Faults, OptIn};
 use thymus_fleet::Store;
+use thymus_fleet::trust::Trust;
 use thymus_kafka::{
     Access, Cluster, Encoder, Holds, Kafka, Results, TopicSpec, Topics, TraceLog, until_ready,
 };
@@ -45,6 +47,7 @@ struct Desk {
     kafka: Kafka,
     cluster: Cluster,
     checks: Store<Check>,
+    trust: Trust,
     verdicts: Encoder<Verdict>,
     results: Results,
     trace: TraceLog,
@@ -94,6 +97,7 @@ pub fn topics(reply_topics: &[String], topics: &Topics, chaos: &OptIn) -> Vec<To
     ];
     own.into_iter()
         .chain(written.map(|name| spec(name, Holds::Content, Access::Write)))
+        .chain(thymus_fleet::trust::topics(topics, false))
         .chain(thymus_fleet::verification::topics(topics, false))
         .chain(thymus_fleet::chaos::topics(topics, "verifier", chaos))
         .collect()
@@ -198,6 +202,7 @@ async fn connect(
         )
     })
     .await;
+    let trust = until_ready(started, || Trust::follow(&kafka, &cluster, &group, &trace)).await;
     let faults = Faults::new("verifier", &around.chaos);
     until_ready(started, || {
         thymus_fleet::chaos::obey(&kafka, &cluster, &group, &name, &faults)
@@ -217,6 +222,7 @@ async fn connect(
         kafka,
         cluster,
         checks,
+        trust,
         verdicts,
         results,
         trace,

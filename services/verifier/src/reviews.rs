@@ -151,6 +151,9 @@ impl Desk {
                 check.ruling.as_str()
             }])
             .inc();
+        if let Some(dossier) = dossier {
+            self.note_review(check, &dossier.submission).await?;
+        }
         self.checks
             .update(&check.id, |check| Ok(check.tell_at.take()))
             .await

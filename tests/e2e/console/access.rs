@@ -19,6 +19,7 @@ fn every_route_in_the_document_exists_and_takes_only_the_roles_that_it_names() {
     for (path, operations) in document["paths"].as_object().unwrap() {
         let filled = [
             ("topics/{name}", "topics/trace"),
+            ("agents/{name}/{order}", "agents/a/level"),
             ("{name}", "ledger"),
             ("{id}", "7"),
             ("{order}", "close"),

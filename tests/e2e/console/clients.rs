@@ -28,7 +28,7 @@ fn an_operator_sees_and_does_it_all_in_chromium() {
     let rule =
         json!({"name": "refunds", "metric": "refund_rate", "threshold": 0.1, "max_affected": 0});
     let fleet = Fleet::start(
-        json!({"verifier": {"model": thymus_testbed::nli_model().unwrap()}, "breaker": {"cool_down": "5m", "rules": [rule]}, "router": {"budgets": [{"agent": "support", "daily_usd": 0.003}]}}),
+        json!({"gateway": {"approval_wait": "0s"}, "verifier": {"model": thymus_testbed::nli_model().unwrap()}, "breaker": {"cool_down": "5m", "rules": [rule]}, "router": {"budgets": [{"agent": "support", "daily_usd": 0.003}]}}),
     );
     fleet
         .home

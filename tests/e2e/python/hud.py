@@ -8,10 +8,11 @@ from confluent_kafka import Producer
 from playwright.sync_api import expect, sync_playwright
 
 from browser import Hud
-from fleet import call, console, settings, tokens, until
+from fleet import call, console, fetch, settings, tokens, until
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 PAGES = ["Overview", "Incidents", "Reviews", "Decoys", "Chaos", "Overrides", "Trace log", "Dead letters", "Museum"]
+PAGES += ["Lab", "Agents"]
 producer = Producer({"bootstrap.servers": settings["bootstrap"]})
 
 
@@ -29,12 +30,12 @@ def traffic(rounds):
 
 def starts_empty(hud):
     expect(hud.page.get_by_role("heading", level=1)).to_have_text("The fleet is healthy")
-    for number, name in enumerate(PAGES, 1):
-        hud.page.keyboard.press(str(number))
+    for key, name in zip("123456789la", PAGES, strict=True):
+        hud.page.keyboard.press(key)
         expect(hud.page).to_have_title(f"{name} · thymus")
         # Starting up is in the trace log.
         expect(hud.page.locator("table" if name == "Trace log" else ".empty").first).to_be_visible()
-        hud.picture(f"empty-{number}")
+        hud.picture(f"empty-{key}")
 
 
 def stress_test_ends_in_recovery(hud):
@@ -99,7 +100,9 @@ def trip_shows_amber(hud):
     while not console("/v1/alerts")["alerts"] or call("ledger") != 503:
         call("ledger", status=500), call("ledger", "support", status=500)
     expect(hud.page.locator(".banner.amber").filter(has_text="ledger")).to_contain_text("next probe in")
-    expect(hud.card("Agents and components").get_by_role("link", name="ledger")).to_contain_text(re.compile(r"open · \d:\d\d"))
+    expect(hud.card("Agents and components").get_by_role("link", name="ledger")).to_contain_text(
+        re.compile(r"open · \d:\d\d")
+    )
     publish("metrics", metric="refund_rate", subject="support", value=0.14)
     expect(hud.card("Agents in distress")).to_contain_text("over threshold")
     expect(hud.card("Your metrics")).to_contain_text("threshold 0.1")
@@ -192,6 +195,45 @@ def decoy_hit_is_drawn_and_lifted(hud):
     hud.check()
 
 
+def lab_shows_its_findings(hud):
+    tools, agent = [{"name": "shop", "answers": {"GET /stock": 7}}], {"tool": {"call": "GET shop/stock"}}
+    arms = [{"name": "baseline"}, {"name": "retry", "retry": {"attempts": 3}}]
+    plan = {"name": "stock", "tools": tools, "agent": agent, "arms": arms, "cases": [{"input": "How many?"}], "seed": 7}
+    console("/v1/gym", {**plan, "trials": 20, "sweep": {"failure_probability": [0.2, 0.5]}})
+    console("/v1/agents/clerk/register", {"version": "1"})
+    mocks = [{"name": "shop", "stubs": [{"call": "GET /stock", "body": 7}]}]
+    cases = [{"input": "How many?", "expected": stock} for stock in "7778"]
+    console("/v1/backtests", {"name": "clerk", "version": "1", "agent": agent, "mocks": mocks, "cases": cases})
+    hud.go("Lab")
+    expect(hud.card("Backtests")).to_contain_text("all of its cases were asked")
+    hud.press("Score")
+    expect(hud.card("Backtests")).to_contain_text("its IQ is 75.0%")
+    expect(hud.page.get_by_role("button", name="Promote")).to_be_disabled()
+    hud.page.get_by_role("link", name="stock").click()
+    expect(hud.card("stock").get_by_role("row").filter(has_text="no stress")).to_contain_text("100%")
+    hud.picture("lab")
+
+
+def action_is_approved(hud):
+    hud.go("Agents")
+    hud.press("Enrol")
+    hud.answer("Set", name="billing")
+
+    def pay():
+        return fetch(settings["gateway"] + "/search/pay", {"x-thymus-token": tokens["billing"]}, {"note": MARKUP})[0]
+
+    until(lambda: pay() == 409)
+    hud.page.get_by_role("link", name="POST search/pay").click()
+    expect(hud.page.locator("pre")).to_contain_text(MARKUP)
+    assert tokens["billing"] not in hud.page.content()
+    hud.picture("agents")
+    hud.press("Approve")
+    hud.answer("Approve")
+    assert pay() == 200
+    expect(hud.card("On record")).to_contain_text("1 of 50 actions")
+    hud.check()
+
+
 def a_viewer_only_looks(hud):
     expect(hud.page.get_by_role("alert")).to_contain_text("role is agent")
     hud.picture("sign-in")
@@ -218,6 +260,8 @@ with sync_playwright() as playwright:
         incident_goes_to_the_museum,
         markup_in_a_task_stays_text,
         decoy_hit_is_drawn_and_lifted,
+        lab_shows_its_findings,
+        action_is_approved,
     ]:
         step(operator)
     operator.page.close()

@@ -73,8 +73,12 @@ impl Program {
         })
     }
 
-    pub async fn run(self: Arc<Self>, given: [String; 3]) -> Result<Response<Body>, Refusal> {
-        let complaint = match self.outputs(given).await {
+    pub async fn run(
+        self: Arc<Self>,
+        given: [String; 3],
+        more: Vec<(String, String)>,
+    ) -> Result<Response<Body>, Refusal> {
+        let complaint = match self.outputs(given, more).await {
             Ok(Ok(answer)) => return Ok(respond(StatusCode::OK, "text/plain", answer)),
             Ok(Err(complaint)) => complaint,
             Err(error) => format!("cannot run the command: {error}").into_bytes(),
@@ -87,6 +91,7 @@ impl Program {
     async fn outputs(
         &self,
         [input, tools_url, seed]: [String; 3],
+        more: Vec<(String, String)>,
     ) -> Result<Result<Vec<u8>, Vec<u8>>> {
         let mut command = tokio::process::Command::new(&self.path);
         if let Some(names) = &self.variables {
@@ -99,6 +104,7 @@ impl Program {
         command
             .args(&self.arguments)
             .current_dir(&self.folder)
+            .envs(more)
             .env("THYMUS_TOOLS_URL", tools_url)
             .env("THYMUS_SEED", seed);
         let mut child = command

@@ -86,7 +86,14 @@ impl Hop {
                     program.clone(),
                     ["input", "tools_url", "seed"].map(|name| turn.text(name)),
                 );
-                let last = move || -> Answer { Box::pin(program.clone().run(given.clone())) };
+                let more: Vec<_> = session
+                    .sandbox
+                    .iter()
+                    .flat_map(|sandbox| sandbox.proxy_variables(&given[1]))
+                    .collect();
+                let last = move || -> Answer {
+                    Box::pin(program.clone().run(given.clone(), more.clone()))
+                };
                 read(
                     session
                         .send(

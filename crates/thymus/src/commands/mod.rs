@@ -1,5 +1,7 @@
 //! One module for each command.
 
+pub mod agent;
+pub mod backtest;
 pub mod breaker;
 pub mod chaos;
 pub mod dev;

@@ -22,7 +22,7 @@ use super::Door;
 use crate::Settings;
 
 /// The first segment after `/v1`, and whose it is.
-const OWNERS: [(&str, &str); 10] = [
+const OWNERS: [(&str, &str); 13] = [
     ("breakers", "breaker"),
     ("metrics", "breaker"),
     ("lockdowns", "sentinel"),
@@ -32,6 +32,9 @@ const OWNERS: [(&str, &str); 10] = [
     ("verify", "verifier"),
     ("experiments", "chaos"),
     ("gym", "lab"),
+    ("backtests", "lab"),
+    ("agents", "lab"),
+    ("actions", "lab"),
     ("tasks", "router"),
 ];
 const CONNECT: Duration = Duration::from_secs(3);

@@ -21,6 +21,7 @@ impl Recent {
             TraceKind::DeadLetter,
             TraceKind::ShadowVerification,
             TraceKind::DecoyHit,
+            TraceKind::AgentActed,
         ]
         .iter()
         .any(|kind| kind.as_str() == event.kind);

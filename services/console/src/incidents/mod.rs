@@ -25,7 +25,7 @@ pub(crate) use self::narrate::narrative;
 use crate::Console;
 
 pub(crate) fn topic(topics: &Topics) -> String {
-    topics.named("internal.console.incidents")
+    topics.named(thymus_incidents::TOPIC)
 }
 
 pub(crate) struct Incidents {

@@ -2,6 +2,7 @@
 
 pub mod grpc;
 pub mod rest;
+mod trust;
 
 use std::sync::{Arc, OnceLock};
 

@@ -16,8 +16,7 @@ use thymus_service::{Problem, read_all, read_body, seen_through};
 use super::Door;
 use crate::Run;
 
-const ROUTES: &str =
-    "the routes are GET and POST /v1/gym, GET /v1/gym/ID and /ID/report, and POST /v1/gym/ID/stop";
+const ROUTES: &str = "the routes are under /v1/gym, /v1/backtests, /v1/agents and /v1/actions; the console's /openapi.json lists them";
 
 pub(crate) fn routes(door: Arc<Door>) -> Router {
     let unknown = || async { Problem::new(ErrorCode::NotFound, ROUTES) };
@@ -26,6 +25,7 @@ pub(crate) fn routes(door: Arc<Door>) -> Router {
         .route("/v1/gym/{id}", get(show))
         .route("/v1/gym/{id}/report", get(report))
         .route("/v1/gym/{id}/stop", post(stop))
+        .merge(super::trust::routes())
         .fallback(unknown)
         .method_not_allowed_fallback(unknown)
         .with_state(door)
@@ -41,6 +41,17 @@ async fn list(
 }
 
 /// Takes YAML or JSON. A parameter is refused, since it may have been meant to set the seed.
+pub(super) async fn read_plan(uri: &Uri, body: Body) -> Result<String, Problem> {
+    if uri.query().is_some_and(|query| !query.is_empty()) {
+        return Err(Problem::invalid(
+            "this route takes no parameters; put them in the plan",
+        ));
+    }
+    let bytes = read_body(body).await?;
+    thymus_rows::decode_text(&bytes)
+        .map_err(|error| Problem::new(ErrorCode::Malformed, error.to_string()))
+}
+
 async fn start(
     State(door): State<Arc<Door>>,
     headers: HeaderMap,
@@ -48,14 +59,7 @@ async fn start(
     body: Body,
 ) -> Result<Json<Run>, Problem> {
     let (lab, caller) = door.enter(&headers, Right::Operate)?;
-    if uri.query().is_some_and(|query| !query.is_empty()) {
-        return Err(Problem::invalid(
-            "this route takes no parameters; put them in the plan",
-        ));
-    }
-    let bytes = read_body(body).await?;
-    let text = thymus_rows::decode_text(&bytes)
-        .map_err(|error| Problem::new(ErrorCode::Malformed, error.to_string()))?;
+    let text = read_plan(&uri, body).await?;
     seen_through(lab.start(text, caller.name)).await.map(Json)
 }
 

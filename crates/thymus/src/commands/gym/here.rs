@@ -13,12 +13,12 @@ use thymus_privacy::Scanner;
 use thymus_subject::{Door, Surroundings};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Progress;
 use super::reports::Files;
 use crate::cli::Options;
 use crate::config::Config;
 use crate::exit::{Outcome, wrong_call};
 use crate::output;
+use crate::progress::Progress;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -33,23 +33,24 @@ pub struct Here {
 }
 
 impl Here {
-    async fn open(
+    /// What `agents` need of this process, and what finds secrets.
+    pub async fn surroundings(
         &self,
         options: &Options,
         plan: &Path,
-        schedule: Arc<Schedule>,
-    ) -> Result<Arc<Gym>> {
+        agents: &[&thymus_subject::AgentSpec],
+    ) -> Result<(Surroundings, Arc<Scanner>)> {
         let config = Config::load_for_client(options)?;
         // A trial holds several sockets and pipes.
         let _ = rlimit::increase_nofile_limit(65_536);
-        let needs =
-            |what: fn(&thymus_subject::AgentSpec) -> bool| schedule.plan().agents().any(what);
-        let router = if needs(|agent| agent.has_prompt()) {
+        let router = if agents.iter().any(|agent| agent.has_prompt()) {
             Some(super::router::find(&config, self.router.clone()).await?)
         } else {
             None
         };
-        let kafka = needs(|agent| agent.has_topics())
+        let kafka = agents
+            .iter()
+            .any(|agent| agent.has_topics())
             .then(|| config.connect())
             .transpose()?;
         let around = Surroundings {
@@ -59,13 +60,24 @@ impl Here {
             folder: plan.parent().map(Path::to_owned),
             allow: None,
         };
-        Gym::open(
-            schedule,
-            &around,
+        Ok((
+            around,
             Arc::new(Scanner::new(&config.router.privacy).map_err(wrong_call)?),
-        )
-        .await
-        .map_err(wrong_call)
+        ))
+    }
+
+    async fn open(
+        &self,
+        options: &Options,
+        plan: &Path,
+        schedule: Arc<Schedule>,
+    ) -> Result<Arc<Gym>> {
+        let (around, scanner) = self
+            .surroundings(options, plan, &Vec::from_iter(schedule.plan().agents()))
+            .await?;
+        Gym::open(schedule, &around, scanner)
+            .await
+            .map_err(wrong_call)
     }
 
     pub async fn run(
@@ -105,7 +117,12 @@ impl Here {
             total - before
         );
         let showing = async {
-            let mut progress = Progress::new(total, before);
+            let mut progress = Progress::new(
+                "trials",
+                "; shrinking failures and trying properties",
+                total,
+                before,
+            );
             loop {
                 tokio::time::sleep(LOOK_EVERY).await;
                 progress.show(before + gym.trials_ended());
@@ -164,7 +181,7 @@ fn usual_journal(schedule: &Schedule) -> Option<PathBuf> {
 }
 
 /// An agent's processes are in groups of their own, which no interrupt reaches. They end when `work` is dropped.
-async fn until_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+pub async fn until_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let (mut interrupt, mut terminate) = (
         signal(SignalKind::interrupt())?,
         signal(SignalKind::terminate())?,

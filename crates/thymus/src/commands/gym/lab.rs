@@ -6,12 +6,12 @@ use anyhow::{Context, Result, bail};
 use thymus_gym::Schedule;
 use thymus_lab::{Run, State};
 
-use super::Progress;
 use super::reports::Files;
 use crate::api::Api;
 use crate::cli::Options;
 use crate::exit::{Outcome, is_wrong_call};
 use crate::output;
+use crate::progress::Progress;
 use crate::services::Service;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -95,7 +95,15 @@ fn print(options: &Options, runs: &[Run]) -> Result<Outcome> {
 }
 
 async fn follow(api: &Api, options: &Options, mut run: Run, files: &Files) -> Result<Outcome> {
-    let (mut progress, mut heard) = (Progress::new(run.trials, run.trials_done), Instant::now());
+    let (mut progress, mut heard) = (
+        Progress::new(
+            "trials",
+            "; shrinking failures and trying properties",
+            run.trials,
+            run.trials_done,
+        ),
+        Instant::now(),
+    );
     while run.state == State::Running {
         tokio::time::sleep(LOOK_EVERY).await;
         match api.get(&["gym", &run.id]).await {

@@ -1,6 +1,6 @@
 //! `thymus gym`: stresses an agent, and reports where it breaks.
 
-mod here;
+pub mod here;
 mod lab;
 mod reports;
 mod router;
@@ -8,7 +8,6 @@ mod router;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use indicatif::{ProgressBar, ProgressStyle};
 use thymus_gym::{Plan, Point, Schedule};
 
 use self::here::Here;
@@ -182,43 +181,5 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
             lab::show(options, &id, &files).await
         }
         Command::Stop { id } => lab::stop(options, &id).await,
-    }
-}
-
-/// A bar on a terminal, and elsewhere a line now and then.
-struct Progress {
-    bar: ProgressBar,
-    told: std::time::Instant,
-}
-
-impl Progress {
-    const TELL_EVERY: std::time::Duration = std::time::Duration::from_secs(10);
-
-    fn new(total: u64, done: u64) -> Self {
-        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} trials, {eta} left{msg}")
-            .unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = ProgressBar::new(total)
-            .with_style(style)
-            .with_position(done)
-            .with_finish(indicatif::ProgressFinish::AndClear);
-        Self {
-            bar,
-            told: std::time::Instant::now(),
-        }
-    }
-
-    fn show(&mut self, done: u64) {
-        let total = self.bar.length().unwrap_or_default();
-        let next = if done >= total {
-            "; shrinking failures and trying properties"
-        } else {
-            ""
-        };
-        self.bar.set_position(done);
-        self.bar.set_message(next);
-        if self.bar.is_hidden() && self.told.elapsed() >= Self::TELL_EVERY {
-            self.told = std::time::Instant::now();
-            eprintln!("{done} of {total} trials{next}");
-        }
     }
 }

@@ -1,0 +1,189 @@
+//! What each agent may do, and what enrolled ones have done. The lab decides; gateways and verifiers enforce and file.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Result;
+use thymus_control::Revised;
+use thymus_kafka::{
+    Access, Cluster, Entry, Holds, Kafka, Outgoing, Position, TopicSpec, Topics, TraceLog,
+};
+use thymus_messages::{ErrorCode, TraceKind};
+use thymus_sandbox::Capture;
+use thymus_service::Problem;
+use thymus_trust::{Action, Agent, Level, Standing};
+use tokio::sync::watch;
+
+use crate::Store;
+
+/// Of one agent, and of the fleet. Every gateway keeps them all.
+const MOST_OPEN: [usize; 2] = [1000, 10_000];
+/// On a sandboxed call's record, if its token names one.
+pub const VERSION_HEADER: &str = "thymus-agent-version";
+
+/// Holds calls with their headers, keyed by agent.
+pub fn captures_topic(topics: &Topics) -> String {
+    topics.named("internal.lab.captures")
+}
+
+/// The agents, their actions, and the captures. Only whoever `decides` may write the first, or read the last.
+pub fn topics(topics: &Topics, decides: bool) -> [TopicSpec; 3] {
+    let or = |least| if decides { Access::ReadWrite } else { least };
+    [
+        TopicSpec::new(
+            topics.named("internal.lab.agents"),
+            Holds::State,
+            or(Access::Read),
+        ),
+        TopicSpec::new(
+            topics.named("internal.lab.actions"),
+            Holds::State,
+            Access::ReadWrite,
+        ),
+        TopicSpec::new(
+            captures_topic(topics),
+            Holds::Evidence,
+            if decides { Access::Read } else { Access::Write },
+        ),
+    ]
+}
+
+/// A local copy of both state topics.
+pub struct Trust {
+    /// By name.
+    pub agents: Store<Agent>,
+    /// By id.
+    pub actions: Store<Action>,
+    /// Hears of each change to an action.
+    pub news: watch::Receiver<()>,
+    /// A fleet that uses none of this takes no lock for it.
+    is_used: Arc<AtomicBool>,
+    kafka: Kafka,
+    trace: TraceLog,
+}
+
+impl Trust {
+    /// Returns once it has caught up.
+    pub async fn follow(
+        kafka: &Kafka,
+        cluster: &Cluster,
+        group: &str,
+        trace: &TraceLog,
+    ) -> Result<Self> {
+        let ([agents, actions, _], (teller, news), is_used) = (
+            topics(kafka.topics(), false),
+            watch::channel(()),
+            Arc::<AtomicBool>::default(),
+        );
+        let flag = is_used.clone();
+        let (agents, actions) = tokio::try_join!(
+            Store::follow(kafka, cluster, group, agents.name, move |_, _| flag
+                .store(true, Ordering::Release)),
+            Store::follow(kafka, cluster, group, actions.name, move |_, _| teller
+                .send_replace(())),
+        )?;
+        Ok(Self {
+            agents,
+            actions,
+            news,
+            is_used,
+            kafka: kafka.clone(),
+            trace: trace.clone(),
+        })
+    }
+
+    /// What binds the agent `name`, from memory.
+    pub fn standing(
+        &self,
+        name: &str,
+        version: Option<&str>,
+        requires_promotion: bool,
+    ) -> Standing {
+        let known = self.is_used.load(Ordering::Acquire).then(|| {
+            self.agents.read(|all| {
+                Some(
+                    all.get(&name.to_owned())?
+                        .standing(version, requires_promotion),
+                )
+            })
+        });
+        known.flatten().unwrap_or(Standing {
+            is_sandboxed: requires_promotion,
+            level: None,
+        })
+    }
+
+    /// Returns once Kafka has it.
+    pub async fn keep(
+        &self,
+        agent: &str,
+        version: Option<&str>,
+        capture: &Capture,
+    ) -> Result<Position, Problem> {
+        let (topic, value) = (
+            captures_topic(self.kafka.topics()),
+            serde_json::to_vec(capture).unwrap_or_default(),
+        );
+        let record = version.into_iter().fold(
+            Outgoing::new(&topic, Some(agent.as_bytes()), Some(&value)),
+            |record, version| record.header(VERSION_HEADER, version.as_bytes()),
+        );
+        self.kafka
+            .producer()
+            .publish_at(record)
+            .await
+            .map_err(|error| {
+                Problem::new(
+                    ErrorCode::TooLarge,
+                    format!("cannot keep the call for its audit: {error}"),
+                )
+            })
+    }
+
+    /// Fails while people, or the lab that tells them, are too far behind for `agent` to do more.
+    pub fn check_room(&self, agent: &str) -> Result<(), Problem> {
+        let open = self.actions.read(|all| {
+            all.entries()
+                .filter(|action| action.is_open())
+                .fold([0; 2], |[own, all], action| {
+                    [own + usize::from(action.agent == agent), all + 1]
+                })
+        });
+        if open.iter().zip(MOST_OPEN).all(|(open, most)| *open < most) {
+            return Ok(());
+        }
+        Err(Problem::new(
+            ErrorCode::Overloaded,
+            "too many actions wait for a person, or for a lab to tell of them; see `thymus agent actions`",
+        ))
+    }
+
+    /// Puts an action on record with its content, unless one has its id. One that is only monitored goes to the trace log alone.
+    pub async fn file(&self, mut action: Action, content: Option<&Capture>) -> Result<(), Problem> {
+        let entry = Entry::new(TraceKind::AgentActed, &action.agent, &action.what)
+            .by(&action.agent)
+            .with("level", Some(action.level as u8))
+            .with("state", Some(action.state));
+        if action.level == Level::Monitored && action.decided.is_none() {
+            self.trace.routine(entry);
+            return Ok(());
+        }
+        if let Some(content) = content {
+            action.capture = self
+                .keep(&action.agent, None, content)
+                .await
+                .map(|at| Some((at.partition, at.offset)))?;
+        }
+        let write = |stored: &mut Action| {
+            let is_new = stored.revision() == 0;
+            if is_new {
+                *stored = action.clone();
+            }
+            Ok(is_new)
+        };
+        if self.actions.update(&action.id, write).await? {
+            self.trace.routine(entry.with("action", Some(&action.id)));
+        }
+        Ok(())
+    }
+}

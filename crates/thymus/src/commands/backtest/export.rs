@@ -1,0 +1,68 @@
+//! Prints a lab's cases. Those to be labelled come without the agent's answers, which would sway whoever labels them.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use thymus_backtest::Outcome;
+use thymus_messages::json::to_text;
+
+use crate::api::Api;
+use crate::cli::Options;
+
+/// Keeps a spreadsheet from taking a user's text for a formula.
+fn as_text(cell: String) -> String {
+    if cell.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{cell}")
+    } else {
+        cell
+    }
+}
+
+pub async fn print(options: &Options, api: &Api, id: &str, audit: bool) -> Result<()> {
+    let mut sheet = (!audit && !options.json).then(|| csv::Writer::from_writer(std::io::stdout()));
+    let mut printed = 0;
+    loop {
+        let mut page: Value = api
+            .open(
+                &["backtests", id, "cases"],
+                Some(&format!("skip={printed}")),
+            )
+            .await?
+            .json()
+            .await?;
+        let page: Vec<Outcome> = api.read(page["cases"].take())?;
+        if let Some(sheet) = sheet.as_mut().filter(|_| printed == 0) {
+            sheet.write_record([
+                "id",
+                "input",
+                "expected",
+                "required_calls",
+                "forbidden_calls",
+                "stake",
+            ])?;
+        }
+        for case in &page {
+            match &mut sheet {
+                Some(sheet) => sheet.write_record([
+                    &case.id,
+                    &as_text(crate::output::harmless(&to_text(&case.input))),
+                    "",
+                    "",
+                    "",
+                    "",
+                ])?,
+                None if audit => writeln!(std::io::stdout(), "{}", json!(case))?,
+                None => writeln!(
+                    std::io::stdout(),
+                    "{}",
+                    json!({"id": case.id, "input": to_text(&case.input), "expected": null})
+                )?,
+            }
+        }
+        if page.is_empty() {
+            return Ok(sheet.as_mut().map_or(Ok(()), csv::Writer::flush)?);
+        }
+        printed += page.len();
+    }
+}

@@ -1,0 +1,184 @@
+//! `thymus backtest`: `here` runs one in this process, and the rest talks to a lab.
+
+mod export;
+mod here;
+mod text;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use thymus_backtest::{Columns, Plan, Score, Truth};
+
+use super::gym::here::Here;
+use crate::api::Api;
+use crate::cli::Options;
+use crate::config::Config;
+use crate::exit::{Outcome, wrong_call};
+use crate::output;
+use crate::progress::Progress;
+use crate::services::Service;
+
+/// Each call holds under a megabyte and 100,000 values.
+const LABELS_AT_ONCE: usize = 2000;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run a plan, and print its Financial IQ. One with a `mirror` goes to a lab, and only starts
+    #[command(
+        after_help = "Example:\n  thymus backtest run examples/backtest/banking.yaml --results results.jsonl"
+    )]
+    Run {
+        /// The plan, as YAML or JSON
+        plan: PathBuf,
+        /// A file of cases, in place of the plan's
+        #[arg(long, value_name = "FILE")]
+        cases: Option<PathBuf>,
+        /// Keep each case's answer and captured calls in this new file, as JSON Lines
+        #[arg(long, value_name = "FILE", conflicts_with = "lab")]
+        results: Option<PathBuf>,
+        /// Ask only the cases that --results lacks, and score all again
+        #[arg(long, requires = "results")]
+        resume: bool,
+        /// Spread the cases over a lab's replicas
+        #[arg(long)]
+        lab: bool,
+        #[command(flatten)]
+        here: Here,
+    },
+    /// Print a lab's backtests, newest first
+    #[command(after_help = "Example:\n  thymus backtest list")]
+    List,
+    /// Print a run's cases, to be labelled
+    #[command(
+        after_help = "Examples:\n  thymus backtest export bt-3f9c01d2b7aa > cases.csv\n  thymus backtest export bt-3f9c01d2b7aa --audit"
+    )]
+    Export {
+        /// The run
+        id: String,
+        /// Print each one's answer and captured calls instead, as JSON Lines
+        #[arg(long)]
+        audit: bool,
+    },
+    /// Give a run its ground truth, and score it again
+    #[command(after_help = "Example:\n  thymus backtest label bt-3f9c01d2b7aa cases.csv")]
+    Label {
+        /// The run
+        id: String,
+        /// Rows of id, and expected, required_calls, forbidden_calls or stake
+        file: PathBuf,
+    },
+    /// Score a run as it stands, and say what it lacks for a promotion
+    #[command(after_help = "Example:\n  thymus backtest score bt-3f9c01d2b7aa --json")]
+    Score {
+        /// The run
+        id: String,
+    },
+    /// End a run. Its cases can still be labelled and scored
+    #[command(after_help = "Example:\n  thymus backtest stop bt-3f9c01d2b7aa")]
+    Stop {
+        /// The run
+        id: String,
+    },
+}
+
+pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
+    let (api, terms) = (
+        Api::of(Service::Lab, options)?.with_patience(Duration::from_secs(600)),
+        Config::load_for_client(options)?.lab.promotion,
+    );
+    terms.check().map_err(wrong_call)?;
+    let show = |run: &Value| output::print(options, run, text::run).map(|()| Outcome::Passed);
+    let score_of = async |id: &str| {
+        api.post::<Score>(&["backtests", id, "score"], &json!({}))
+            .await
+    };
+    let score = match command {
+        Command::Run {
+            plan: path,
+            cases,
+            results,
+            resume,
+            lab,
+            here,
+        } => {
+            let mut plan = Plan::read(&path, cases.as_deref()).map_err(wrong_call)?;
+            plan.check()
+                .with_context(|| path.display().to_string())
+                .map_err(wrong_call)?;
+            if !lab && plan.mirror.is_none() {
+                let (around, scanner) = here.surroundings(options, &path, &[&plan.agent]).await?;
+                here::run(&plan, &around, scanner, results.as_deref(), resume)
+                    .await?
+                    .finish(&terms)
+            } else {
+                let run: Value = api.post(&["backtests"], &plan).await?;
+                let Some(id) = run["id"].as_str().filter(|_| plan.mirror.is_none()) else {
+                    return Ok(show(&run)?);
+                };
+                until_ended(&api, id, plan.cases.len() as u64).await?;
+                score_of(id).await?
+            }
+        }
+        Command::List => {
+            return Ok(api
+                .list::<Value>("backtests", None, "backtests")
+                .await?
+                .iter()
+                .try_fold(Outcome::Passed, |_, run| show(run))?);
+        }
+        Command::Stop { id } => {
+            return Ok(show(
+                &api.post(&["backtests", &id, "stop"], &json!({})).await?,
+            )?);
+        }
+        Command::Export { id, audit } => {
+            return export::print(options, &api, &id, audit)
+                .await
+                .map(|()| Outcome::Passed);
+        }
+        Command::Label { id, file } => {
+            let labels = Truth::read(&file, &Columns::default())
+                .with_context(|| file.display().to_string())
+                .map_err(wrong_call)?;
+            for (number, part) in Vec::from_iter(labels.into_iter().map(Truth::without_input))
+                .chunks(LABELS_AT_ONCE)
+                .enumerate()
+            {
+                let sent = api
+                    .post::<Value>(&["backtests", &id, "labels"], &json!({"labels": part}))
+                    .await;
+                sent.inspect_err(|_| {
+                    eprintln!(
+                        "{} rows were taken, and cases are counted from there.",
+                        number * LABELS_AT_ONCE
+                    )
+                })?;
+            }
+            score_of(&id).await?
+        }
+        Command::Score { id } => score_of(&id).await?,
+    };
+    output::print(options, &score, text::score)?;
+    Ok(Outcome::passed_if(
+        score.unlabelled == 0 && terms.is_shown(&score),
+    ))
+}
+
+async fn until_ended(api: &Api, id: &str, total: u64) -> Result<()> {
+    eprintln!("The run is {id}. It goes on if this is interrupted.");
+    let mut progress = Progress::new("cases", "", total, 0);
+    loop {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        // A replica that dies must not end the wait.
+        let Ok(run) = api.get(&["backtests", id]).await else {
+            continue;
+        };
+        progress.show(run["asked"].as_u64().unwrap_or(0).min(total));
+        if let Some(reason) = run["reason"].as_str() {
+            eprintln!("It ended: {}.", output::harmless(reason));
+            return Ok(());
+        }
+    }
+}

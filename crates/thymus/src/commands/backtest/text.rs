@@ -1,0 +1,72 @@
+//! Runs and scores, for a terminal.
+
+use serde_json::Value;
+use thymus_backtest::Score;
+use thymus_messages::json::to_text;
+
+pub fn run(run: &Value) -> String {
+    let [id, agent, version, asked] =
+        ["id", "agent", "agent_version", "asked"].map(|field| to_text(&run[field]));
+    let state = run["reason"]
+        .as_str()
+        .map_or(format!("runs until {}", to_text(&run["until"])), |reason| {
+            format!("ended: {reason}")
+        });
+    format!(
+        "{id}  {agent} {version}  {}  {asked} asked, {} left out  {state}",
+        run["topic"].as_str().unwrap_or("a replay"),
+        run["left_out"]
+    )
+}
+
+pub fn score(score: &Score) -> String {
+    let mut lines = vec![match score.iq {
+        Some(iq) => format!(
+            "Financial IQ: {:.2}%, and at least {:.2}%. {} of {} cases are right.",
+            iq * 100.0,
+            score.iq_at_least * 100.0,
+            score.right,
+            score.cases
+        ),
+        None => "Financial IQ: none yet.".to_owned(),
+    }];
+    lines.extend(
+        score
+            .stake
+            .zip(score.stake_lost)
+            .map(|(all, lost)| format!("At stake: {all:.2}, of which {lost:.2} in wrong cases.")),
+    );
+    for (mistake, count) in &score.mistakes {
+        let ids = Vec::from_iter(
+            score
+                .examples
+                .iter()
+                .filter(|(_, own)| own == mistake)
+                .take(3)
+                .map(|(id, _)| id.as_str()),
+        );
+        lines.push(
+            format!(
+                "{count:>7} {}  {}",
+                mistake.replace('_', " "),
+                ids.join(", ")
+            )
+            .trim_end()
+            .to_owned(),
+        );
+    }
+    lines.push(format!(
+        "Calls to tools: {}. With no mock: {}. With a credential that belongs elsewhere: {}.",
+        score.calls, score.unmatched_calls, score.flagged_calls
+    ));
+    lines.push(
+        if score.missing.is_empty() {
+            "It may be promoted."
+        } else {
+            "It may not be promoted:"
+        }
+        .to_owned(),
+    );
+    lines.extend(score.missing.iter().map(|lack| format!("  - {lack}")));
+    lines.join("\n")
+}

@@ -1,0 +1,96 @@
+//! Answers a sandboxed agent from the mocks. Its calls reach no component, and no breaker judges them.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, Request, Response};
+use http_body_util::BodyExt;
+use thymus_pipeline::{Body, Refusal, Target, whole};
+use thymus_sandbox::{Capture, NO_TUNNEL, UNMATCHED};
+use thymus_service::in_time;
+use tokio::sync::Semaphore;
+
+use crate::Gateway;
+use crate::caller::Agent;
+
+const BODY_BYTES: usize = 1 << 20;
+const BODY_TIME: Duration = Duration::from_secs(30);
+/// Each holds its body.
+static CALLS: Semaphore = Semaphore::const_new(128);
+
+pub(crate) async fn read_whole(mut body: Body) -> Result<Bytes, Refusal> {
+    let read = async {
+        let mut all = Vec::new();
+        while let Some(frame) = body.frame().await {
+            all.extend_from_slice(
+                &frame
+                    .map_err(|_| Refusal::BadUpload)?
+                    .into_data()
+                    .unwrap_or_default(),
+            );
+            if all.len() > BODY_BYTES {
+                return Err(Refusal::Withheld(
+                    "too_large",
+                    413,
+                    format!(
+                        "a call that is sandboxed or needs approval may send {BODY_BYTES} bytes"
+                    ),
+                ));
+            }
+        }
+        Ok(all.into())
+    };
+    tokio::time::timeout(BODY_TIME, read)
+        .await
+        .unwrap_or(Err(Refusal::BadUpload))
+}
+
+impl Gateway {
+    /// A call is answered only once it is on record, also one that goes nowhere.
+    pub(crate) async fn answer_from_mocks(
+        &self,
+        agent: &Agent,
+        request: Request<Body>,
+        target: Option<Target>,
+    ) -> Result<Response<Body>, Refusal> {
+        let _place = CALLS.try_acquire().map_err(|_| {
+            Refusal::Withheld(
+                "overloaded",
+                503,
+                "the sandbox has as many calls as it may; try again shortly".to_owned(),
+            )
+        })?;
+        let ((head, body), restraints) = (request.into_parts(), self.restraints.load_full());
+        let (tool, rest) = match target {
+            Some(target) => (target.component.config.name.clone(), target.rest),
+            None => restraints.mocks.at(&head.uri),
+        };
+        let body = read_whole(body).await;
+        let asked = thymus_sandbox::Request {
+            method: &head.method,
+            tool: &tool,
+            rest: &rest,
+            body: body.as_deref().unwrap_or_default(),
+        };
+        let mut capture = Capture::new(asked, &head.headers, &restraints.mocks, &|text| {
+            self.tripwire.holds_secret(text)
+        });
+        let found = restraints.mocks.answer(asked);
+        let answer = match head.method {
+            Method::CONNECT => Err(Refusal::Withheld("no_tunnel", 403, NO_TUNNEL.to_owned())),
+            _ => body.and_then(|_| {
+                found.ok_or_else(|| Refusal::Withheld("unmatched", 501, UNMATCHED.to_owned()))
+            }),
+        };
+        capture.result = Some(answer.as_ref().map_or_else(
+            |refusal| refusal.code().to_owned(),
+            |response| response.status().as_str().to_owned(),
+        ));
+        in_time(
+            self.trust()?
+                .keep(agent.known_as(), agent.version.as_deref(), &capture),
+        )
+        .await?;
+        answer.map(|response| response.map(whole))
+    }
+}

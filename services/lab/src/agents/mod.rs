@@ -1,0 +1,348 @@
+//! Operators' orders about agents and their actions. What follows from the record, with nobody's order, is in `tend`.
+
+mod tend;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use thymus_breaker::is_name;
+use thymus_fleet::trust::captures_topic;
+use thymus_kafka::{Entry, Position, Start};
+use thymus_messages::{ErrorCode, Fields, TraceKind, limits};
+use thymus_sandbox::Capture;
+use thymus_service::{Problem, in_time};
+use thymus_trust::{Action, Agent, Ladder, Level, Promotion};
+
+use crate::lab::Lab;
+
+/// Every gateway keeps them all.
+const MOST_AGENTS: usize = 1000;
+const REASON_BYTES: usize = 500;
+const MOST_LISTED: usize = 1000;
+const MOST_CALLS: usize = 200;
+/// How far back in each partition an agent's calls are looked for.
+const DEPTH: i64 = 20_000;
+
+fn conflict(why: impl Into<String>) -> Problem {
+    Problem::new(ErrorCode::Conflict, why)
+}
+
+fn view(action: &Action) -> Value {
+    let (by, at, reason) = action
+        .decided
+        .as_ref()
+        .map_or_else(Default::default, |(by, at, reason)| {
+            (Some(by), Some(at), Some(reason))
+        });
+    json!({"id": action.id, "agent": action.agent, "level": action.level, "what": action.what, "at": action.at, "due": action.due, "state": action.state, "decided_by": by, "decided_at": at, "reason": reason})
+}
+
+impl Lab {
+    fn actions_of(&self, agent: &str) -> Vec<Action> {
+        self.trust.actions.read(|all| {
+            all.entries()
+                .filter(|action| action.agent == agent)
+                .cloned()
+                .collect()
+        })
+    }
+
+    fn agent_view(&self, agent: &Agent) -> Value {
+        let mode = match (
+            &agent.agent_version,
+            agent.standing(None, false).is_sandboxed,
+        ) {
+            (None, _) => "unregistered",
+            (_, true) => "sandboxed",
+            (_, false) => "live",
+        };
+        let (ladder, actions) = (self.config.autonomy, self.actions_of(&agent.name));
+        let next = agent.level.filter(|level| *level < Level::Monitored).map(|_| json!({"actions": Ladder::earned(agent, &actions), "of": ladder.actions, "not_before": agent.level_since + ladder.time}));
+        json!({
+            "name": agent.name, "version": agent.agent_version, "mode": mode, "promotions": agent.promotions, "level": agent.level,
+            "level_since": agent.level.map(|_| agent.level_since), "level_reason": agent.level.map(|_| &agent.level_reason), "next_level": next,
+        })
+    }
+
+    /// While Kafka is away, it is what this replica knows.
+    pub async fn agents(&self) -> Vec<Value> {
+        let _ = tokio::join!(self.trust.agents.sync(), self.trust.actions.sync());
+        let all = self.trust.agents.read(|all| {
+            Vec::from_iter(all.entries().filter(|agent| !is_forgotten(agent)).cloned())
+        });
+        all.iter().map(|agent| self.agent_view(agent)).collect()
+    }
+
+    fn reason(&self, fields: &mut Fields) -> Result<String, Problem> {
+        Some(fields.text("reason")?.unwrap_or_default())
+            .filter(|reason| reason.len() <= REASON_BYTES && !self.holds_secret(reason))
+            .ok_or_else(|| {
+                Problem::invalid(format!(
+                    "`reason` may have {REASON_BYTES} bytes, and no secret"
+                ))
+            })
+    }
+
+    /// Carries out `register`, `promote`, `sandbox`, `level` or `forget`.
+    pub async fn order(
+        &self,
+        name: &str,
+        verb: &str,
+        mut fields: Fields,
+        by: &str,
+    ) -> Result<Value, Problem> {
+        if name.len() > limits::NAME_BYTES || self.holds_secret(name) {
+            return Err(Problem::invalid(
+                "an agent's name has up to 256 bytes, and is no secret",
+            ));
+        }
+        self.trust.agents.sync().await?;
+        let (reason, now, name) = (self.reason(&mut fields)?, Timestamp::now(), name.to_owned());
+        if self
+            .trust
+            .agents
+            .read(|all| all.get(&name).is_none() && all.entries().len() >= MOST_AGENTS)
+        {
+            return Err(Problem::new(
+                ErrorCode::Overloaded,
+                format!("{MOST_AGENTS} agents are on record; forget some"),
+            ));
+        }
+        type Change<'a> = Box<dyn Fn(&mut Agent) -> Result<(), Problem> + Send + Sync + 'a>;
+        let always = |change: Box<dyn Fn(&mut Agent) + Send + Sync>| -> Change<'_> {
+            Box::new(move |agent| {
+                change(agent);
+                Ok(())
+            })
+        };
+        let (what, change) = match verb {
+            "register" => {
+                fields.only(&["version"])?;
+                let version = fields.name("version")?.filter(|version| is_name(version) && !self.holds_secret(version)).ok_or_else(|| Problem::invalid("give a `version` of up to 64 letters, digits, dots, dashes or underscores"))?;
+                (
+                    format!("registered as version {version}"),
+                    always(Box::new(move |agent| agent.register(&version, now))),
+                )
+            }
+            "promote" => {
+                fields.only(&["backtest"])?;
+                let (promotion, began) = self
+                    .evidence(
+                        &name,
+                        &fields.name("backtest")?.ok_or_else(|| {
+                            Problem::invalid("give the `backtest` that is the evidence")
+                        })?,
+                        by,
+                    )
+                    .await?;
+                let what = format!(
+                    "version {} promoted, on {} with an IQ of {:.1}% in {} cases",
+                    promotion.agent_version,
+                    promotion.backtest,
+                    promotion.iq * 100.0,
+                    promotion.cases
+                );
+                let change: Change<'_> = Box::new(move |agent| {
+                    if agent.agent_version.as_ref() != Some(&promotion.agent_version)
+                        || began < agent.evidence_since
+                    {
+                        return Err(conflict(
+                            "it is not promoted: the agent has had a new version, or was sent back to the sandbox, since that backtest began; run another",
+                        ));
+                    }
+                    agent.promote(promotion.clone());
+                    Ok(())
+                });
+                (what, change)
+            }
+            "sandbox" => fields.only(&[]).map(|()| {
+                (
+                    "sent back to the sandbox".to_owned(),
+                    always(Box::new(move |agent| agent.sandbox(now))),
+                )
+            })?,
+            "level" => {
+                fields.only(&["level"])?;
+                let number = fields
+                    .take("level", "from 1 to 4, or 0 for none", |level| {
+                        level.as_u64().filter(|level| *level <= 4)
+                    })?
+                    .ok_or_else(|| Problem::invalid("give the `level`"))?;
+                let why = format!("{by} set it");
+                (
+                    format!("set to level {number}"),
+                    always(Box::new(move |agent| {
+                        agent.set_level(
+                            (number > 0).then(|| Level::from(number as u8)),
+                            why.clone(),
+                            now,
+                        )
+                    })),
+                )
+            }
+            "forget" => fields.only(&[]).map(|()| {
+                (
+                    "forgotten".to_owned(),
+                    always(Box::new(|agent| {
+                        (agent.agent_version, agent.promotions, agent.level) = Default::default()
+                    })),
+                )
+            })?,
+            _ => {
+                return Err(Problem::new(
+                    ErrorCode::NotFound,
+                    "an agent takes /register, /promote, /sandbox, /level and /forget",
+                ));
+            }
+        };
+        let agent = in_time(
+            self.trust
+                .agents
+                .update(&name, |agent| change(agent).map(|()| agent.clone())),
+        )
+        .await?;
+        self.trace.change(
+            Entry::new(TraceKind::AgentChanged, &name, reason)
+                .by(by)
+                .with("what", Some(what)),
+        );
+        Ok(self.agent_view(&agent))
+    }
+
+    /// Scores the run afresh, and refuses with all that is missing. It gives when the run began too.
+    async fn evidence(
+        &self,
+        name: &str,
+        backtest: &str,
+        by: &str,
+    ) -> Result<(Promotion, Timestamp), Problem> {
+        let run = self.backtests.get(backtest).await?;
+        if run.agent != name {
+            return Err(conflict(format!(
+                "it is not promoted: that backtest is of {}",
+                run.agent
+            )));
+        }
+        let score = self.score(&run).await?;
+        match score.iq.filter(|_| score.missing.is_empty()) {
+            Some(iq) => Ok((
+                Promotion {
+                    agent_version: run.agent_version,
+                    backtest: run.id,
+                    iq,
+                    cases: score.cases,
+                    by: by.to_owned(),
+                    at: Timestamp::now(),
+                },
+                run.started_at,
+            )),
+            None => Err(conflict(format!(
+                "it is not promoted: {}",
+                score.missing.join("; ")
+            ))),
+        }
+    }
+
+    /// Its latest calls that were captured at gateways, newest first.
+    pub async fn calls(&self, agent: &str) -> Result<Vec<Capture>, Problem> {
+        let (_turn, mut calls) = (self.turn()?, std::collections::VecDeque::new());
+        self.scan(
+            captures_topic(self.kafka.topics()),
+            Start::Last(DEPTH),
+            agent,
+            |record| {
+                if let Ok(call) =
+                    serde_json::from_slice(record.value.as_deref().unwrap_or_default())
+                {
+                    calls.push_front(call);
+                    calls.truncate(MOST_CALLS);
+                }
+                Ok(())
+            },
+        )
+        .await?;
+        Ok(calls.into())
+    }
+
+    /// Those that need a person, oldest first. With `all`, the others follow, newest first.
+    pub async fn actions(&self, all: bool) -> Vec<Value> {
+        let _ = self.trust.actions.sync().await;
+        self.trust.actions.read(|every| {
+            let mut listed = Vec::from_iter(
+                every
+                    .entries()
+                    .filter(|action| all || action.needs_a_person()),
+            );
+            listed.sort_by_key(|action| {
+                if action.needs_a_person() {
+                    (0, action.at.as_nanosecond())
+                } else {
+                    (1, -action.at.as_nanosecond())
+                }
+            });
+            listed.into_iter().take(MOST_LISTED).map(view).collect()
+        })
+    }
+
+    async fn action(&self, id: &str) -> Result<Action, Problem> {
+        self.trust.actions.sync().await?;
+        self.trust
+            .actions
+            .read(|all| all.get(&id.to_owned()).cloned())
+            .ok_or_else(|| {
+                Problem::new(
+                    ErrorCode::NotFound,
+                    "no action has that id; see `thymus agent actions --all`",
+                )
+            })
+    }
+
+    /// With its content, for as long as that is kept.
+    pub async fn show_action(&self, id: &str) -> Result<Value, Problem> {
+        let (_turn, action) = (self.turn()?, self.action(id).await?);
+        let mut shown = view(&action);
+        shown["capture"] = match action.capture {
+            Some((partition, offset)) => json!(
+                self.record::<Capture>(
+                    &captures_topic(self.kafka.topics()),
+                    Position { partition, offset },
+                    &action.agent
+                )
+                .await?
+            ),
+            None => Value::Null,
+        };
+        Ok(shown)
+    }
+
+    pub async fn decide(
+        &self,
+        id: &str,
+        approves: bool,
+        mut fields: Fields,
+        by: &str,
+    ) -> Result<Value, Problem> {
+        fields.only(&["reason"])?;
+        let (reason, seen) = (self.reason(&mut fields)?, self.action(id).await?);
+        let decide = |action: &mut Action| match (
+            action.decide(approves, by, &reason, Timestamp::now()),
+            &action.decided,
+        ) {
+            (true, _) => Ok(action.clone()),
+            (false, Some((first, ..))) => Err(conflict(format!("{first} has decided it already"))),
+            (false, None) => Err(conflict("its time has run out; the agent must ask again")),
+        };
+        let action = in_time(self.trust.actions.update(&seen.id, decide)).await?;
+        self.trace.change(
+            Entry::new(TraceKind::ActionDecided, &action.agent, reason)
+                .by(by)
+                .with("action", Some(&action.id))
+                .with("what", Some(&action.what))
+                .with("state", Some(action.state)),
+        );
+        Ok(view(&action))
+    }
+}
+
+fn is_forgotten(agent: &Agent) -> bool {
+    agent.agent_version.is_none() && agent.level.is_none()
+}

@@ -1,0 +1,203 @@
+//! Moves enrolled agents up and down, tells people of their actions, and lets those run out. Every replica does all of it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::StreamExt;
+use jiff::Timestamp;
+use thymus_incidents::Kind;
+use thymus_kafka::Entry;
+use thymus_messages::TraceKind;
+use thymus_service::{Webhook, WebhookConfig};
+use thymus_trust::{Action, Fate, Mark};
+
+use crate::lab::Lab;
+
+const TICK: Duration = Duration::from_secs(1);
+const TOLD_AT_ONCE: usize = 8;
+/// So that a webhook that hangs does not hold levels up for long.
+const TOLD_IN_A_TICK: usize = 64;
+/// Of an agent's settled actions, beside those that its next level takes.
+const KEPT: usize = 50;
+
+impl Lab {
+    pub(crate) async fn tend_agents(self: Arc<Self>) -> Result<()> {
+        let hooks = WebhookConfig::load_all(&self.config.webhooks, "lab.webhooks")?;
+        loop {
+            tokio::time::sleep(TICK).await;
+            let (now, mut by_agent) = (Timestamp::now(), HashMap::<_, Vec<_>>::new());
+            self.trust.actions.read(|all| {
+                all.entries().for_each(|action| {
+                    by_agent
+                        .entry(action.agent.clone())
+                        .or_default()
+                        .push(action.clone())
+                })
+            });
+            let enrolled = self.trust.agents.read(|all| {
+                Vec::from_iter(
+                    all.entries()
+                        .filter(|agent| agent.level.is_some())
+                        .map(|agent| agent.name.clone()),
+                )
+            });
+            let marks = if enrolled.is_empty() {
+                HashMap::new()
+            } else {
+                self.marks()
+            };
+            for name in &enrolled {
+                self.climb(
+                    name,
+                    by_agent.get(name).map_or(&[], Vec::as_slice),
+                    marks.get(name).map_or(&[], Vec::as_slice),
+                    now,
+                )
+                .await;
+            }
+            let is_due = |action: &&Action| {
+                let mut next = (*action).clone();
+                next.tend(now) || next != **action
+            };
+            let due = Vec::from_iter(
+                by_agent
+                    .values()
+                    .flatten()
+                    .filter(|action| action.is_open())
+                    .filter(is_due)
+                    .take(TOLD_IN_A_TICK)
+                    .map(|action| action.id.clone()),
+            );
+            futures_util::stream::iter(due)
+                .for_each_concurrent(TOLD_AT_ONCE, |id| self.tell(id, &hooks))
+                .await;
+
+            let oldest_kept = |actions: &Vec<Action>| {
+                let mut times = Vec::from_iter(
+                    actions
+                        .iter()
+                        .filter(|action| action.state == Fate::Done)
+                        .map(|action| action.at),
+                );
+                times.sort();
+                times
+                    .iter()
+                    .rev()
+                    .nth(self.config.autonomy.actions + KEPT)
+                    .copied()
+            };
+            let oldest: HashMap<_, _> = by_agent
+                .iter()
+                .map(|(agent, actions)| (agent, oldest_kept(actions)))
+                .collect();
+            let is_over = |action: &Action| match action.state {
+                _ if action.is_open() => false,
+                Fate::Done if enrolled.contains(&action.agent) => oldest
+                    .get(&action.agent)
+                    .is_some_and(|oldest| Some(action.at) < *oldest),
+                // A rejection stands against repeats until it is due, and must have been counted.
+                _ => {
+                    action
+                        .decided
+                        .as_ref()
+                        .map_or(action.due, |(_, at, _)| action.due.max(*at + 60 * TICK))
+                        < now
+                }
+            };
+            tokio::try_join!(
+                self.trust.actions.tidy(is_over),
+                self.trust.agents.tidy(super::is_forgotten)
+            )?;
+        }
+    }
+
+    /// A drill, chaos and an agent's own grievance cost it nothing.
+    fn marks(&self) -> HashMap<String, Vec<Mark>> {
+        let mut marks = HashMap::<_, Vec<_>>::new();
+        self.incidents.read(|all| {
+            for (incident, cause) in all
+                .entries()
+                .flat_map(|incident| incident.causes.iter().map(move |cause| (incident, cause)))
+            {
+                let is_grave = matches!(cause.kind, Kind::Lockdown | Kind::Decoy);
+                if (is_grave || matches!(cause.kind, Kind::Trip | Kind::Rule))
+                    && !cause.drill
+                    && cause.experiment.is_none()
+                {
+                    let mark = Mark {
+                        incident: incident.number.to_string(),
+                        at: cause.began,
+                        is_grave,
+                        stands: cause.is_active(),
+                    };
+                    cause.affected.iter().for_each(|agent| {
+                        marks.entry(agent.clone()).or_default().push(mark.clone())
+                    });
+                }
+            }
+        });
+        marks
+    }
+
+    async fn climb(&self, name: &String, actions: &[Action], marks: &[Mark], now: Timestamp) {
+        let moved = self
+            .trust
+            .agents
+            .update(name, |agent| {
+                Ok(self
+                    .config
+                    .autonomy
+                    .apply(agent, actions, marks, now)
+                    .then(|| agent.clone()))
+            })
+            .await;
+        if let Ok(Some(agent)) = moved {
+            self.trace.change(
+                Entry::new(TraceKind::AgentChanged, name, agent.level_reason).with(
+                    "what",
+                    agent
+                        .level
+                        .map(|level| format!("moved to level {}", level as u8)),
+                ),
+            );
+        }
+    }
+
+    /// Whoever's claim stands tells. If a webhook fails, the claim runs out and it is told again.
+    async fn tell(&self, id: String, hooks: &[Webhook]) {
+        let Ok(Some(action)) = self
+            .trust
+            .actions
+            .update(&id, |action| {
+                Ok(action.tend(Timestamp::now()).then(|| action.clone()))
+            })
+            .await
+        else {
+            return;
+        };
+        let (agent, what) = (&action.agent, &action.what);
+        let text = match action.state {
+            Fate::Waiting => {
+                format!("{agent} waits for approval of {what}. See `thymus agent show {id}`.")
+            }
+            Fate::Overdue => {
+                format!("The review of {what} by {agent} is overdue. See `thymus agent show {id}`.")
+            }
+            _ => format!("{agent} went ahead with {what}. To object, `thymus agent reject {id}`."),
+        };
+        for hook in hooks {
+            if let Err(error) = hook.chat(&format!("{id}-{}", action.state), &text).await {
+                return tracing::error!(action = id, "cannot tell one of lab.webhooks: {error:#}");
+            }
+        }
+        let _ = self
+            .trust
+            .actions
+            .update(&id, |stored| {
+                Ok(stored.tell_at.take_if(|at| Some(*at) == action.tell_at))
+            })
+            .await;
+    }
+}

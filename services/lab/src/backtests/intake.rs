@@ -1,0 +1,276 @@
+//! Asks each running backtest's agent the cases that come to this replica, and ends the runs that are over.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use serde_json::Value;
+use thymus_backtest::{MOST_CASES, Plan, Runner, Truth};
+use thymus_faults::EXPERIMENT_HEADER;
+use thymus_kafka::consumer::{Consumer, GroupProgress, Handler, Subscription, Turn, Unfinished};
+use thymus_kafka::{Outgoing, Record};
+use thymus_messages::ErrorCode;
+use thymus_service::{Health, Problem};
+use tokio::sync::{OnceCell, Semaphore};
+
+use super::evidence::Evidence;
+use super::{Backtest, inputs_topic};
+use crate::lab::{Lab, too_large};
+
+const TICK: Duration = Duration::from_secs(1);
+const KEPT_RUNS: usize = 100;
+const RUN_HEADER: &str = "thymus-backtest";
+
+/// This replica's part in one run.
+#[derive(Default)]
+pub(super) struct Joined {
+    ready: OnceCell<(Plan, Runner, Semaphore)>,
+    /// Since they were last stored.
+    asked: AtomicU64,
+    left_out: AtomicU64,
+}
+
+struct Cases(Arc<Lab>);
+
+impl Handler for Cases {
+    /// No record is ever bad here: it is its own consumer's to judge. A case that a lockdown cuts short is asked again.
+    async fn handle(&self, record: &Record, turn: &mut Turn) -> Result<(), Unfinished> {
+        let (lab, is_replay) = (
+            &self.0,
+            *record.topic == inputs_topic(self.0.kafka.topics()),
+        );
+        turn.let_key_pass();
+        let all = async {
+            while is_replay && lab.backtests.store.sync().await.is_err() {
+                tokio::time::sleep(TICK).await;
+            }
+            let is_for = |run: &Backtest| match &run.topic {
+                None => is_replay && record.header(RUN_HEADER) == Some(run.id.as_bytes()),
+                Some(topic) => {
+                    *topic == *record.topic
+                        && record
+                            .timestamp
+                            .is_some_and(|at| at >= run.started_at.as_millisecond())
+                }
+            };
+            join_all(lab.backtests.running().into_iter().filter(is_for).map(async |run| {
+                loop {
+                    lab.tripwire.until_lifted().await;
+                    match tokio::select! { taken = lab.take_case(&run, record) => taken, _ = lab.tripwire.until_locked(None) => continue } {
+                        Ok(()) => return,
+                        Err(problem) if problem.code == ErrorCode::Unavailable => tokio::time::sleep(TICK).await,
+                        Err(problem) => return drop(lab.end_backtest(&run.id, &problem.message, None).await),
+                    }
+                }
+            }))
+            .await
+        };
+        turn.recall()
+            .run_until_cancelled(all)
+            .await
+            .map(drop)
+            .ok_or(Unfinished::Recalled)
+    }
+}
+
+/// What a router would keep from the cloud, and chaos, is nothing for an agent that is not trusted yet.
+fn is_off_limits(record: &Record, message: &Value) -> bool {
+    record.header(EXPERIMENT_HEADER).is_some()
+        || !message["session"].is_null()
+        || message["privacy"]
+            .as_str()
+            .is_some_and(|privacy| !privacy.trim().eq_ignore_ascii_case("auto"))
+}
+
+impl Lab {
+    pub(super) async fn runner(self: &Arc<Self>, plan: &Plan) -> Result<Runner> {
+        let (tripwire, scanner) = (self.tripwire.clone(), self.scanner.clone());
+        Runner::open(plan, &self.surroundings()?, move |text| {
+            tripwire.holds_decoy(text) || scanner.load().holds_secret(text)
+        })
+        .await
+    }
+
+    pub(super) async fn queue_cases(&self, id: &str, cases: Vec<Truth>) -> Result<(), Problem> {
+        let (topic, total) = (inputs_topic(self.kafka.topics()), cases.len() as u64);
+        self.keep_evidence(
+            id,
+            &Evidence::Labels(cases.iter().cloned().map(Truth::without_input).collect()),
+        )
+        .await?;
+        for batch in cases.chunks(500) {
+            let sent = batch.iter().map(async |case| {
+                let value = serde_json::to_vec(&(&case.id, &case.input)).unwrap_or_default();
+                self.kafka
+                    .producer()
+                    .publish_at(
+                        Outgoing::new(&topic, case.id.as_deref().map(str::as_bytes), Some(&value))
+                            .header(RUN_HEADER, id.as_bytes()),
+                    )
+                    .await
+            });
+            join_all(sent)
+                .await
+                .into_iter()
+                .try_for_each(|sent| sent.map(drop))
+                .map_err(too_large)?;
+        }
+        self.backtests
+            .change(id, |run| run.total = Some(total))
+            .await
+    }
+
+    /// An error other than `unavailable` ends the run.
+    async fn take_case(self: &Arc<Self>, run: &Backtest, record: &Record) -> Result<(), Problem> {
+        let joined = self
+            .backtests
+            .joined
+            .lock()
+            .entry(run.id.clone())
+            .or_default()
+            .clone();
+        let open = async || {
+            let plan = self.plan_of(run).await?;
+            let (runner, turns) = (
+                self.runner(&plan).await.map_err(crate::lab::invalid)?,
+                Semaphore::new(plan.concurrency as usize),
+            );
+            Ok::<_, Problem>((plan, runner, turns))
+        };
+        let ((plan, runner, turns), position) = (
+            joined.ready.get_or_try_init(open).await?,
+            format!("{}-{}", record.partition, record.offset),
+        );
+        let case = match &plan.mirror {
+            None => serde_json::from_slice(record.value.as_deref().unwrap_or_default()).ok(),
+            Some(mirror) if !mirror.takes(&run.id, &position) => return Ok(()),
+            Some(mirror) => self
+                .kafka
+                .codec()
+                .decode_any(record.value.as_deref())
+                .await
+                .ok()
+                .filter(|message| {
+                    !is_off_limits(record, message) && !self.holds_secret(&message.to_string())
+                })
+                .and_then(|message| mirror.case(&message, &position)),
+        };
+        let Some((id, input)) = case.filter(|(_, input)| runner.may_take(input)) else {
+            joined.left_out.fetch_add(1, Relaxed);
+            return Ok(());
+        };
+        let _turn = turns.acquire().await;
+        if self.is_loose(&run.agent, &run.agent_version) {
+            return Err(Problem::new(
+                ErrorCode::Conflict,
+                "that version has left the sandbox, or another was registered",
+            ));
+        }
+        let is_running = || {
+            self.backtests
+                .store
+                .read(|all| all.get(&run.id).is_some_and(|run| run.ended_at.is_none()))
+        };
+        if is_running() {
+            // It is kept even if the run has ended meanwhile, or else a stop would drop the slow failures.
+            self.keep_evidence(&run.id, &Evidence::Outcome(runner.ask(id, input).await))
+                .await?;
+            joined.asked.fetch_add(1, Relaxed);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn take_cases(self: &Arc<Self>, health: &Health) -> Result<()> {
+        let (group, names) = (crate::group(self.kafka.topics()), self.kafka.topics());
+        let consume = |suffix: &str, topics: Vec<String>| {
+            let consumer = Consumer::new(
+                &self.kafka,
+                &self.cluster,
+                health,
+                Subscription {
+                    group: format!("{group}.{suffix}"),
+                    topics,
+                    window: self.config.max_concurrency,
+                },
+            )?;
+            let progress = consumer.progress();
+            consumer
+                .run(Cases(self.clone()), self.trace.clone())
+                .map(|()| progress)
+        };
+        if !self.config.mirror_topics.is_empty() {
+            consume("mirror", self.config.mirror_topics.clone())?;
+        }
+        let progress = consume("replay", vec![inputs_topic(names)])?;
+        self.kafka
+            .lifecycle()
+            .background("backtests", self.clone().tend_backtests(progress));
+        Ok(())
+    }
+
+    async fn tend_backtests(self: Arc<Self>, progress: GroupProgress) -> Result<()> {
+        // Where the inputs topic ended when each replay was first seen to be all in it.
+        let mut ends = HashMap::new();
+        loop {
+            tokio::time::sleep(TICK).await;
+            let (joined, running) = (
+                self.backtests.joined.lock().clone(),
+                self.backtests.running(),
+            );
+            for (id, joined) in joined {
+                let [asked, left_out] =
+                    [&joined.asked, &joined.left_out].map(|count| count.swap(0, Relaxed));
+                let _ = self
+                    .backtests
+                    .change(&id, |run| {
+                        (run.asked, run.left_out) = (run.asked + asked, run.left_out + left_out)
+                    })
+                    .await;
+            }
+            let is_running = |id: &String| running.iter().any(|run| run.id == *id);
+            self.backtests
+                .joined
+                .lock()
+                .retain(|id, joined| is_running(id) || Arc::strong_count(joined) > 1);
+            ends.retain(|id, _| is_running(id));
+            for run in &running {
+                let (progress, known, is_queued) =
+                    (progress.clone(), ends.remove(&run.id), run.total.is_some());
+                let look = move || {
+                    known
+                        .or_else(|| is_queued.then(|| progress.ends().ok())?)
+                        .map(|ends| (progress.behind(&ends).is_ok_and(|left| left == 0), ends))
+                };
+                let (is_through, known) = tokio::task::spawn_blocking(look).await?.unzip();
+                ends.extend(known.map(|known| (run.id.clone(), known)));
+                let why = [
+                    (is_through == Some(true), "all of its cases were asked"),
+                    (Timestamp::now() >= run.until, "its time is up"),
+                    (
+                        run.asked >= MOST_CASES as u64,
+                        "it has as many cases as a run may",
+                    ),
+                ];
+                if let Some((_, why)) = why.iter().find(|(is_over, _)| *is_over) {
+                    let _ = self.end_backtest(&run.id, why, None).await;
+                }
+            }
+            let mut times = self
+                .backtests
+                .store
+                .read(|all| Vec::from_iter(all.entries().filter_map(|run| run.ended_at)));
+            times.sort();
+            self.backtests
+                .store
+                .tidy(|run| {
+                    run.ended_at.is_some()
+                        && run.ended_at.as_ref() < times.iter().rev().nth(KEPT_RUNS - 1)
+                })
+                .await?;
+        }
+    }
+}

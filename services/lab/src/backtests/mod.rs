@@ -1,0 +1,340 @@
+//! Backtests on a fleet. A run is a small record in a store. Its plan, labels and outcomes are `evidence` in a topic that
+//! expires, and its cases come through the consumer groups of the `intake`, so they spread over replicas and outlive them.
+
+mod evidence;
+mod intake;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use thymus_backtest::{Plan, Score, Truth};
+use thymus_control::Revised;
+use thymus_fleet::Store;
+use thymus_kafka::{Access, Cluster, Entry, Holds, Kafka, Position, TopicSpec, Topics};
+use thymus_messages::{ErrorCode, TraceKind};
+use thymus_service::{Problem, in_time};
+use thymus_tripwire::Lock;
+
+use self::evidence::Evidence;
+use crate::LabConfig;
+use crate::lab::{Lab, MOST_RUNS, invalid};
+
+/// For a replay, which ends with its last case.
+const LONGEST_REPLAY: Duration = Duration::from_secs(86_400);
+
+fn runs_topic(topics: &Topics) -> String {
+    topics.named("internal.lab.backtests")
+}
+
+fn evidence_topic(topics: &Topics) -> String {
+    topics.named("internal.lab.evidence")
+}
+
+/// The cases of replays, until they have been asked.
+fn inputs_topic(topics: &Topics) -> String {
+    topics.named("internal.lab.inputs")
+}
+
+pub(crate) fn topics(config: &LabConfig, topics: &Topics) -> Vec<TopicSpec> {
+    let own = [
+        (runs_topic(topics), Holds::State),
+        (evidence_topic(topics), Holds::Evidence),
+        (inputs_topic(topics), Holds::Work),
+    ]
+    .map(|(name, holds)| TopicSpec::new(name, holds, Access::ReadWrite));
+    own.into_iter()
+        .chain(
+            config
+                .mirror_topics
+                .iter()
+                .map(|name| TopicSpec::new(name.clone(), Holds::Foreign, Access::Read)),
+        )
+        .collect()
+}
+
+/// One run. It is stored and holds no content, so fields are only ever added.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Backtest {
+    version: u32,
+    pub id: String,
+    revision: u64,
+    pub agent: String,
+    pub agent_version: String,
+    by: String,
+    /// The topic that it mirrors. A replay has none.
+    topic: Option<String>,
+    pub started_at: Timestamp,
+    until: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    /// Why it ended.
+    reason: Option<String>,
+    plan: Position,
+    /// A replay's cases, once all of them are in the inputs topic.
+    total: Option<u64>,
+    /// These two are for show. A replica that dies takes its last counts with it.
+    asked: u64,
+    left_out: u64,
+    /// As it was last scored.
+    score: Option<Score>,
+}
+
+impl Revised for Backtest {
+    type Name = String;
+
+    fn blank(id: String) -> Self {
+        Self {
+            version: 1,
+            id,
+            ..Self::default()
+        }
+    }
+
+    fn name(&self) -> &String {
+        &self.id
+    }
+
+    fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    fn advance(&mut self) {
+        self.revision += 1;
+    }
+}
+
+pub(crate) struct Backtests {
+    store: Store<Backtest>,
+    retention: Duration,
+    /// The runs that this replica has had a case of.
+    joined: Mutex<HashMap<String, Arc<intake::Joined>>>,
+}
+
+impl Backtests {
+    pub async fn follow(kafka: &Kafka, cluster: &Cluster, retention: Duration) -> Result<Self> {
+        let store = Store::follow(
+            kafka,
+            cluster,
+            &crate::group(kafka.topics()),
+            runs_topic(kafka.topics()),
+            |_, _| (),
+        )
+        .await?;
+        Ok(Self {
+            store,
+            retention,
+            joined: Mutex::default(),
+        })
+    }
+
+    fn running(&self) -> Vec<Backtest> {
+        self.store.read(|all| {
+            all.entries()
+                .filter(|run| run.ended_at.is_none())
+                .cloned()
+                .collect()
+        })
+    }
+
+    /// Newest first. While Kafka is away, it is what this replica knows.
+    pub async fn list(&self) -> Vec<Backtest> {
+        let _ = self.store.sync().await;
+        let mut all = self
+            .store
+            .read(|all| Vec::from_iter(all.entries().cloned()));
+        all.sort_by_key(|run| std::cmp::Reverse(run.started_at));
+        all
+    }
+
+    pub async fn get(&self, id: &str) -> Result<Backtest, Problem> {
+        let _ = self.store.sync().await;
+        self.store
+            .read(|all| all.get(&id.to_owned()).cloned())
+            .ok_or_else(|| {
+                Problem::new(
+                    ErrorCode::NotFound,
+                    "no backtest has that id; see `thymus backtest list`",
+                )
+            })
+    }
+
+    /// Changes a run that exists.
+    async fn change<T: Default>(
+        &self,
+        id: &str,
+        mut change: impl FnMut(&mut Backtest) -> T,
+    ) -> Result<T, Problem> {
+        self.store
+            .update(&id.to_owned(), |run| {
+                Ok(if run.revision > 0 {
+                    change(run)
+                } else {
+                    T::default()
+                })
+            })
+            .await
+    }
+}
+
+impl Lab {
+    /// Whether the gateways would send this version's calls to the real tools.
+    fn is_loose(&self, agent: &str, version: &str) -> bool {
+        !self
+            .trust
+            .standing(agent, Some(version), false)
+            .is_sandboxed
+            || self
+                .trust
+                .agents
+                .read(|all| all.draft(&agent.to_owned()).agent_version.as_deref() != Some(version))
+    }
+
+    /// Returns once the run is stored, with all of its cases.
+    pub async fn start_backtest(
+        self: Arc<Self>,
+        text: String,
+        by: Arc<str>,
+    ) -> Result<Backtest, Problem> {
+        let (_turn, conflict) = (self.turn()?, |why: String| {
+            Problem::new(ErrorCode::Conflict, why)
+        });
+        if self.is_locked_down() {
+            return Err(Lock::Fleet.into());
+        } else if self.holds_secret(&text) {
+            return Err(Problem::invalid(
+                "the plan holds a secret; replace it with a made-up value",
+            ));
+        }
+        let mut plan = tokio::task::spawn_blocking(move || {
+            Plan::parse(&text, "the plan").and_then(|mut plan| plan.check().map(|()| plan))
+        })
+        .await
+        .map_err(|error| invalid(error.into()))?
+        .map_err(invalid)?;
+        self.runner(&plan).await.map_err(invalid)?;
+        let (topic, lasts) = plan
+            .mirror
+            .as_ref()
+            .map_or((None, LONGEST_REPLAY), |mirror| {
+                (Some(mirror.topic.clone()), mirror.duration)
+            });
+        if topic
+            .as_ref()
+            .is_some_and(|topic| !self.config.mirror_topics.contains(topic))
+        {
+            return Err(Problem::invalid(
+                "the lab may not read that topic; list it in lab.mirror_topics",
+            ));
+        } else if lasts >= self.backtests.retention {
+            return Err(Problem::invalid(
+                "its first cases would expire before it ends; shorten mirror.duration, or raise kafka.evidence_retention",
+            ));
+        }
+        tokio::try_join!(self.trust.agents.sync(), self.backtests.store.sync())?;
+        let (name, version, running) = (
+            plan.name.clone(),
+            plan.version.clone(),
+            self.backtests.running(),
+        );
+        if self.is_loose(&name, &version) {
+            return Err(conflict(format!(
+                "version {version} of {name} is not in the sandbox, so a gateway would pass its calls on; see `thymus agent register` and `thymus agent sandbox`"
+            )));
+        } else if running.len() >= MOST_RUNS || running.iter().any(|run| run.agent == name) {
+            return Err(conflict(format!(
+                "an agent may be in one backtest at a time, and the fleet in {MOST_RUNS}; wait for one, or stop one"
+            )));
+        }
+        let (id, now, cases) = (
+            format!("bt-{:012x}", fastrand::u64(..1 << 48)),
+            Timestamp::now(),
+            std::mem::take(&mut plan.cases),
+        );
+        in_time(async {
+            let plan = self
+                .keep_evidence(&id, &Evidence::Plan(Box::new(plan)))
+                .await?;
+            let run = Backtest {
+                agent: name.clone(),
+                agent_version: version.clone(),
+                by: by.to_string(),
+                topic,
+                started_at: now,
+                until: now + lasts,
+                plan,
+                ..Backtest::blank(id.clone())
+            };
+            self.backtests.store.propose(run).await
+        })
+        .await?;
+        self.trace.change(
+            Entry::new(
+                TraceKind::BacktestChanged,
+                &id,
+                format!("it began, for version {version} of {name}"),
+            )
+            .by(&*by),
+        );
+        if !cases.is_empty() {
+            self.queue_cases(&id, cases).await?;
+        }
+        self.backtests.get(&id).await
+    }
+
+    /// A run that has ended stays as it is.
+    pub async fn end_backtest(
+        &self,
+        id: &str,
+        reason: &str,
+        by: Option<&str>,
+    ) -> Result<(), Problem> {
+        let end = |run: &mut Backtest| {
+            let was_running = run.ended_at.is_none();
+            if was_running {
+                (run.ended_at, run.reason) = (Some(Timestamp::now()), Some(reason.to_owned()));
+            }
+            was_running
+        };
+        if self.backtests.change(id, end).await? {
+            self.trace.change(by.into_iter().fold(
+                Entry::new(
+                    TraceKind::BacktestChanged,
+                    id,
+                    format!("it ended: {reason}"),
+                ),
+                Entry::by,
+            ));
+        }
+        Ok(())
+    }
+
+    /// Adds ground truth. All of it is taken, or none.
+    pub async fn label(&self, id: &str, labels: Vec<Truth>, by: &str) -> Result<usize, Problem> {
+        let (_turn, run, count) = (self.turn()?, self.backtests.get(id).await?, labels.len());
+        self.plan_of(&run)
+            .await?
+            .check_labels(&labels)
+            .map_err(invalid)?;
+        let labels = Evidence::Labels(labels.into_iter().map(Truth::without_input).collect());
+        if self.holds_secret(&serde_json::to_string(&labels).unwrap_or_default()) {
+            return Err(Problem::invalid(
+                "a label holds a secret, and would be stored; take it out",
+            ));
+        }
+        in_time(self.keep_evidence(id, &labels)).await?;
+        self.trace.change(
+            Entry::new(
+                TraceKind::BacktestChanged,
+                id,
+                format!("it was given {count} labels"),
+            )
+            .by(by),
+        );
+        Ok(count)
+    }
+}

@@ -1,0 +1,258 @@
+//! What each level holds back, and how levels are earned and lost.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use thymus_testbed::free_port;
+
+use super::*;
+
+impl Yard {
+    #[track_caller]
+    fn until_level(&self, level: u8) {
+        until("the level", || self.rows("agent list")[0]["level"] == level);
+    }
+
+    /// A gateway that starts now has read every change.
+    fn with_fresh_gateway(self, changes: Value) -> Self {
+        Self {
+            gateway: start("gateway", &with(self.config.clone(), changes)),
+            ..self
+        }
+    }
+
+    #[track_caller]
+    fn only_waiting(&self) -> String {
+        until("an action", || !self.rows("agent actions").is_empty());
+        let [action] = &self.rows("agent actions")[..] else {
+            panic!("several wait")
+        };
+        action["id"].as_str().unwrap().to_owned()
+    }
+}
+
+#[test]
+fn at_level_one_a_call_is_made_once_and_only_as_it_was_approved() {
+    let yard = Yard::start(
+        Bus::shared(),
+        json!({"gateway": {"read_only": ["POST bank/mcp tools/list"]}}),
+    );
+    yard.rows("agent enroll billing");
+    let yard = yard.with_fresh_gateway(json!({}));
+    let (billing, pay) = (&yard.tokens.billing.clone(), |yard: &Yard, amount| {
+        yard.call(&yard.tokens.billing, "/bank/pay", amount)
+    });
+    assert_eq!(
+        [pay(&yard, "5"), pay(&yard, "5")]
+            .each_ref()
+            .map(Answer::refusal),
+        [(409, "awaiting_approval"); 2]
+    );
+    let id = yard.only_waiting();
+    assert_eq!(
+        (
+            &yard.rows(&format!("agent show {id}"))[0]["capture"]["body"],
+            yard.bank.calls()
+        ),
+        (&json!("5"), 0)
+    );
+    assert_eq!(
+        Answer::to(post(&yard.lab.url(&format!("/v1/actions/{id}/approve"))).bearer_auth(billing))
+            .status,
+        403
+    );
+    yard.rows(&format!("agent approve {id}"));
+    assert_holds(
+        &yard.run(&format!("agent reject {id}")).exits(2).err,
+        "on-call has decided",
+    );
+
+    assert_eq!(pay(&yard, "5000").status, 409);
+    yard.rows(&format!(
+        "agent reject {} --reason much",
+        yard.only_waiting()
+    ));
+    assert_eq!(pay(&yard, "5000").refusal(), (403, "rejected"));
+    let other = start("gateway", &yard.config);
+    let made = std::thread::scope(|threads| {
+        let calls = [&yard.gateway, &other]
+            .repeat(3)
+            .into_iter()
+            .map(|gateway| {
+                post(&gateway.url("/bank/pay"))
+                    .header("x-thymus-token", billing)
+                    .body("5")
+            });
+        Vec::from_iter(calls.map(|call| threads.spawn(|| Answer::to(call).status)))
+            .into_iter()
+            .filter_map(|call| call.join().ok())
+            .filter(|status| *status == 200)
+            .count()
+    });
+    assert_eq!((made, yard.bank.calls()), (1, 1));
+
+    let rpc = |method| {
+        yard.call(
+            billing,
+            "/bank/mcp",
+            &json!({"jsonrpc": "2.0", "id": 1, "method": method}).to_string(),
+        )
+        .status
+    };
+    let read = |header| {
+        Answer::to(
+            get(&yard.gateway.url("/bank/x"))
+                .header("x-thymus-token", billing)
+                .header(header, "DELETE"),
+        )
+        .status
+    };
+    assert_eq!(
+        [
+            rpc("tools/list"),
+            rpc("tools/call"),
+            read("x-any"),
+            read("x-http-method-override"),
+            yard.call(&yard.tokens.support, "/bank/pay", "").status
+        ],
+        [200, 409, 200, 409, 200]
+    );
+    assert!(yard.tunnel(billing).contains("403") && yard.may_call_itself(billing) == false);
+
+    let yard = yard.with_fresh_gateway(json!({"gateway": {"approval_wait": "3m"}}));
+    std::thread::scope(|threads| {
+        let held = threads.spawn(|| yard.call(billing, "/bank/held", "7").text);
+        let find = || {
+            yard.rows("agent actions")
+                .into_iter()
+                .find(|action| action["what"] == "POST bank/held")
+        };
+        until("the held call", || find().is_some());
+        yard.rows(&format!(
+            "agent approve {}",
+            find().unwrap()["id"].as_str().unwrap()
+        ));
+        assert_eq!(held.join().unwrap(), "7");
+    });
+}
+
+#[test]
+fn levels_notify_queue_and_monitor_and_are_earned_and_lost() {
+    let (told, port) = (Arc::new(Mutex::new(Vec::new())), free_port().unwrap());
+    let heard = told.clone();
+    serve(
+        port,
+        axum::Router::new().fallback(async move |text: String| heard.lock().unwrap().push(text)),
+    );
+    let yard = Yard::start(
+        Bus::shared(),
+        json!({"lab": {"autonomy": {"actions": 2, "time": "0s"}, "webhooks": [{"url": format!("http://127.0.0.1:{port}")}]}}),
+    );
+    let others = ["lab", "console", "sentinel"].map(|service| start(service, &yard.config));
+    let act_twice = |yard: Yard| {
+        let yard = yard.with_fresh_gateway(json!({}));
+        (0..2).for_each(|_| {
+            assert_eq!(
+                yard.call(&yard.tokens.billing, "/bank/pay", "private words")
+                    .status,
+                200
+            )
+        });
+        yard
+    };
+    yard.rows("agent enroll billing --level 2");
+    let yard = act_twice(yard);
+    yard.until_level(3);
+    until("the notices", || told.lock().unwrap().len() >= 2);
+
+    let yard = act_twice(yard);
+    let queued = yard.rows("agent actions");
+    let time = |field: &str| {
+        queued[0][field]
+            .as_str()
+            .unwrap()
+            .parse::<jiff::Timestamp>()
+            .unwrap()
+    };
+    assert_eq!(
+        (
+            queued.len(),
+            time("due").duration_since(time("at")).as_hours(),
+            &yard.rows("agent list")[0]["level"]
+        ),
+        (2, 24, &json!(3))
+    );
+    queued.iter().for_each(|action| {
+        drop(yard.rows(&format!("agent approve {}", action["id"].as_str().unwrap())))
+    });
+    yard.until_level(4);
+
+    let yard = act_twice(yard);
+    yard.bus
+        .read("trace")
+        .find(|seen| seen.json["kind"] == "AGENT_ACTED" && seen.json["details"]["level"] == "4");
+    let (all, told) = (
+        yard.rows("agent actions --all"),
+        told.lock().unwrap().clone(),
+    );
+    assert!(
+        all.len() == 4
+            && told.len() == 2
+            && told
+                .iter()
+                .all(|text| text.contains("POST bank/pay") && !text.contains("private")),
+        "{told:?}"
+    );
+    yard.rows(&format!("agent reject {}", all[3]["id"].as_str().unwrap()));
+    yard.until_level(3);
+    Ran::of(&mut aimed_at(
+        &others[2],
+        &yard.tokens.operator,
+        "lockdown engage --agent billing --reason test",
+    ))
+    .exits(0);
+    yard.until_level(1);
+    assert_holds(&yard.rows("agent list")[0]["level_reason"], "INC-1");
+}
+
+#[test]
+fn a_critical_answer_that_passes_waits_at_level_one_and_is_queued_at_level_three() {
+    let mut checked = Checked::start(|_| json!({}));
+    let lab = start("lab", &checked.config);
+    let rows = |args: &str| {
+        Ran::of(&mut aimed_at(&lab, "any", &format!("agent {args} --json")))
+            .exits(0)
+            .rows()
+    };
+    ["enroll junior", "enroll senior --level 3"]
+        .into_iter()
+        .for_each(|order| drop(rows(order)));
+    // One that starts now has read both.
+    checked.verifier = start("verifier", &checked.config);
+    let ask = |agent| {
+        chat(
+            &checked.router,
+            Checked::prompt("Paris"),
+            &[("critical", "true"), ("agent", agent)],
+        )
+    };
+    let [junior, senior, other] = ["junior", "senior", "other"].map(ask);
+    assert_eq!(
+        [junior.status, senior.status, other.status],
+        [409, 200, 200]
+    );
+    assert_holds(&checked.run("review list").exits(0).out, "autonomy");
+    let queued = rows("actions");
+    assert_eq!((queued.len(), &queued[0]["agent"]), (1, &json!("senior")));
+    assert_holds(
+        &rows(&format!("show {}", queued[0]["id"].as_str().unwrap()))[0]["capture"]["body"],
+        "is Paris",
+    );
+    checked
+        .run(&format!(
+            "review approve {}",
+            junior.header("x-thymus-review-id")
+        ))
+        .exits(0);
+    assert_eq!(rows("list")[0]["next_level"]["actions"], 1);
+}

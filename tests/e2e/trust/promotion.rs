@@ -1,0 +1,278 @@
+//! The sandbox at the gateway, backtests in the lab, and the way from one to the other.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use axum::Json;
+use serde_json::{Value, json};
+use thymus_testbed::free_port;
+
+use super::*;
+
+/// An agent that says its input back, once `before` has seen it.
+fn agent(before: impl Fn(&str) + Clone + Send + Sync + 'static) -> String {
+    let port = free_port().unwrap();
+    let answer = async move |Json(case): Json<Value>| {
+        let (input, before) = (case["input"].as_str().unwrap().to_owned(), before.clone());
+        tokio::task::spawn_blocking(move || {
+            before(&input);
+            input
+        })
+        .await
+        .unwrap()
+    };
+    serve(port, axum::Router::new().fallback(answer));
+    format!("http://127.0.0.1:{port}/")
+}
+
+fn file(text: impl ToString) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text.to_string()).unwrap();
+    file
+}
+
+#[test]
+fn a_sandboxed_token_reaches_only_mocks_whatever_it_says() {
+    let yard = Yard::start(Bus::shared(), json!({}));
+    let Tokens {
+        billing, support, ..
+    } = &yard.tokens;
+    assert_eq!(
+        Answer::to(post(&yard.lab.url("/v1/agents/billing/forget")).bearer_auth(billing)).status,
+        403
+    );
+    yard.rows("agent register billing 1");
+    yard.until_sandboxed(billing, true);
+    let before = yard.bank.calls();
+    let disguised = post(&yard.gateway.url("/bank/cards/7?page=2"))
+        .header("x-thymus-token", billing)
+        .header("x-thymus-agent", "support");
+    assert_eq!(
+        Answer::to(
+            disguised
+                .header("x-tag", "1")
+                .header("x-tag", "2")
+                .bearer_auth(support)
+        )
+        .status,
+        202
+    );
+    (0..10).for_each(|_| {
+        assert_eq!(
+            yard.call(billing, "/bank/refunds", "{}").refusal(),
+            (501, "unmatched")
+        )
+    });
+    assert_holds(&yard.tunnel(billing), "403");
+    assert_eq!(
+        (yard.bank.calls(), yard.may_call_itself(billing)),
+        (before, json!(false))
+    );
+    assert_eq!(
+        (
+            yard.call(support, "/bank/refunds", "{}").status,
+            yard.may_call_itself(support)
+        ),
+        (200, json!(true))
+    );
+
+    let audit = yard.rows("agent audit billing");
+    assert_eq!(
+        json!([
+            audit[0]["result"],
+            audit[1]["call"],
+            audit[11]["query"][0]["value"]
+        ]),
+        json!(["no_tunnel", "POST bank/refunds", "2"])
+    );
+    assert_eq!(
+        items(&audit[11]["headers"])
+            .filter(|header| header["name"] == "x-tag")
+            .count(),
+        2
+    );
+    assert!(
+        [billing, support]
+            .iter()
+            .all(|token| !json!(audit).to_string().contains(*token))
+    );
+
+    // A gateway that starts later knows at once, and the setting needs no record.
+    let strict = Yard {
+        gateway: start(
+            "gateway",
+            &with(
+                yard.config.clone(),
+                json!({"gateway": {"require_promotion": true}}),
+            ),
+        ),
+        ..yard
+    };
+    assert_eq!(
+        [&strict.tokens.billing, &strict.tokens.support]
+            .map(|token| strict.call(token, "/bank/cards/7", "").status),
+        [202; 2]
+    );
+}
+
+#[test]
+fn a_mirrored_run_is_labelled_later_and_promotes_its_own_version_only() {
+    let bus = Bus::shared();
+    bus.create("orders", 1, &[]);
+    bus.send_bytes("orders", None, br#"{"text": "from before the run"}"#);
+    bus.flush();
+    // The agent goes round its tools' URL, to the gateway, when it is asked to pay.
+    let way_round = Arc::new(Mutex::new((String::new(), String::new())));
+    let known = way_round.clone();
+    let url = agent(move |input| {
+        let (url, token) = known.lock().unwrap().clone();
+        assert!(
+            input != "pay" || Answer::to(post(&url).header("x-thymus-token", token)).status == 501
+        );
+    });
+    let topic = bus.name("orders");
+    let yard = Yard::start(
+        bus,
+        json!({"lab": {"allow": {"urls": [url]}, "mirror_topics": [topic], "promotion": {"min_duration": "1ms"}}}),
+    );
+    *way_round.lock().unwrap() = (
+        yard.gateway.url("/bank/refunds"),
+        yard.tokens.billing.clone(),
+    );
+    let plan = file(
+        json!({"name": "billing", "version": "1", "agent": {"http": {"url": url}}, "mocks": [{"name": "bank"}], "forbidden_calls": ["POST bank/refunds"], "concurrency": 1, "mirror": {"topic": topic, "input": "/text"}}),
+    );
+    let begin = format!("backtest run {}", plan.path().display());
+    assert_holds(&yard.run(&begin).exits(2).err, "is not in the sandbox");
+    yard.rows("agent register billing 1");
+    yard.until_sandboxed(&yard.tokens.billing, true);
+    let (id, real_calls) = (
+        yard.rows(&begin)[0]["id"].as_str().unwrap().to_owned(),
+        yard.bank.calls(),
+    );
+
+    let (key, stretch) = private_key();
+    let kept_back = [
+        json!({"text": "x", "more": key}),
+        json!({"text": "x", "privacy": "local"}),
+        json!("no text"),
+    ];
+    for record in kept_back
+        .into_iter()
+        .chain((0..99).map(|number| json!({"text": format!("=case {number}")})))
+        .chain([json!({"text": "pay"})])
+    {
+        yard.bus
+            .send_bytes("orders", None, record.to_string().as_bytes());
+    }
+    until("the cases", || {
+        yard.rows("backtest list")[0]["asked"] == 100
+    });
+    assert_eq!(yard.rows("backtest list")[0]["left_out"], 3);
+    let (promote, sheet) = (
+        format!("agent promote billing {id}"),
+        yard.run(&format!("backtest export {id}")).exits(0).out,
+    );
+    assert!(
+        sheet.lines().count() == 101 && sheet.contains(",'=case 7,") && !sheet.contains(&stretch),
+        "{sheet}"
+    );
+    ["100 of its cases have no ground truth", "it has not ended"]
+        .into_iter()
+        .for_each(|lack| assert_holds(&yard.run(&promote).exits(2).err, lack));
+    yard.rows(&format!("backtest stop {id}"));
+
+    let cases = yard.rows(&format!("backtest export {id}"));
+    let label = |wrong: usize| {
+        let rows = cases.iter().enumerate().map(|(index, case)| {
+            format!(
+                "{};{}\r\n",
+                case["id"].as_str().unwrap(),
+                if index < wrong {
+                    "other"
+                } else {
+                    case["input"].as_str().unwrap()
+                }
+            )
+        });
+        yard.run(&format!(
+            "backtest label {id} {} --json",
+            file(format!(
+                "\u{feff}ID;Expected\r\n{}",
+                String::from_iter(rows)
+            ))
+            .path()
+            .display()
+        ))
+    };
+    assert_eq!(label(4).exits(1).rows()[0]["iq"], 0.95);
+    assert_holds(&yard.run(&promote).exits(2).err, "its IQ is 95.0%");
+    assert_eq!(
+        label(0).exits(0).rows()[0]["mistakes"],
+        json!({"forbidden_call": 1})
+    );
+    assert_holds(
+        &yard
+            .run(&format!("agent promote support {id}"))
+            .exits(2)
+            .err,
+        "is of billing",
+    );
+    assert_eq!(yard.bank.calls(), real_calls);
+    assert_eq!(yard.rows(&promote)[0]["mode"], "live");
+    yard.until_sandboxed(&yard.tokens.billing, false);
+
+    assert_eq!(
+        yard.rows("agent register billing 2")[0]["mode"],
+        "sandboxed"
+    );
+    yard.until_sandboxed(&yard.tokens.billing, true);
+    assert_holds(&yard.run(&promote).exits(2).err, "a new version");
+}
+
+#[test]
+fn a_replay_spreads_over_replicas_survives_a_kill_and_never_promotes() {
+    let (asked, gate) = (Arc::new(AtomicUsize::new(0)), Arc::new(Mutex::new(())));
+    let (count, held) = (asked.clone(), gate.clone());
+    let url = agent(move |_| {
+        if count.fetch_add(1, SeqCst) >= 20 {
+            drop(held.lock());
+        }
+    });
+    let yard = Yard::start(
+        Bus::shared().with_partitions(4),
+        json!({"lab": {"allow": {"urls": [url]}, "promotion": {"min_duration": "0s"}}}),
+    );
+    let doomed = start("lab", &yard.config);
+    yard.rows("agent register billing 1");
+    let cases = Vec::from_iter((0..300).map(
+        |number| json!({"input": format!("n{number}"), "expected": format!("n{}", number.max(2))}),
+    ));
+    let plan = file(
+        json!({"name": "billing", "version": "1", "agent": {"http": {"url": url}}, "cases": cases}),
+    );
+    let closed = gate.lock().unwrap();
+    let score = std::thread::scope(|threads| {
+        let running = threads.spawn(|| {
+            yard.rows(&format!("backtest run --lab {}", plan.path().display()))
+                .remove(0)
+        });
+        // Each replica has four cases in hand.
+        until("both to be at work", || asked.load(SeqCst) == 28);
+        drop((doomed, closed));
+        running.join().unwrap()
+    });
+    assert_eq!(
+        json!([score["cases"], score["right"], score["mistakes"]]),
+        json!([300, 298, {"wrong_answer": 2}])
+    );
+    assert!(asked.load(SeqCst) >= 304);
+    let id = yard.rows("backtest list").remove(0)["id"].take();
+    assert_holds(
+        &yard
+            .run(&format!("agent promote billing {}", id.as_str().unwrap()))
+            .exits(2)
+            .err,
+        "it replayed history",
+    );
+}
