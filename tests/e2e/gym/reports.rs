@@ -172,7 +172,7 @@ fn a_failing_input_is_shrunk_and_the_page_keeps_text_as_text_and_secrets_out() {
 fn compare_fails_once_the_frontier_has_receded() {
     let (desk, url) = (Desk::new(), echo());
     for (file, seed, attempts) in [("saved", 1, 5), ("same", 2, 5), ("worse", 3, 1)] {
-        desk.write(file, desk.run(json!({"seed": seed, "trials": 60, "agent": {"http": {"url": url}}, "retry": {"attempts": attempts}, "grid": {"failure_probability": [0, 0.01, 0.4]}}), 0));
+        desk.run(json!({"seed": seed, "trials": 60, "agent": {"http": {"url": url}}, "retry": {"attempts": attempts}, "grid": {"failure_probability": [0, 0.01, 0.4]}}), 0);
         std::fs::rename(desk.path("report.json"), desk.path(file)).unwrap();
     }
     desk.gym("compare saved same").exits(0);
