@@ -110,7 +110,7 @@ lab:
   enabled: true
   replicas: 2
   resources: { requests: { cpu: 250m, memory: 128Mi }, limits: { memory: 1Gi } }
-  routerToken: agent # the entry of the tokens' Secret with which its prompts are sent
+  routerToken: "" # the entry of the tokens' Secret with which its prompts are sent; by default the generated `agent`
 
 # A Job that creates the topics, and runs again when the config or the image changes.
 topics:

@@ -93,19 +93,23 @@ fn the_config_arrives_as_it_is_and_thymus_reads_what_the_chart_adds() {
         "{sidecar}"
     );
 
-    // The sentinel is the one that reads every file.
-    let pod = &all.one("Deployment", "sentinel")["spec"]["template"]["spec"];
-    let files = |mount: &Value| {
+    // Between them, these two read every file.
+    let pods = ["sentinel", "console"]
+        .map(|name| &all.one("Deployment", name)["spec"]["template"]["spec"]);
+    let files = |pod: &Value, mount: &Value| {
         let volume = items(&pod["volumes"])
             .find(|volume| volume["name"] == mount["name"])
             .unwrap();
         let folder = mount["mountPath"].as_str().unwrap().to_owned();
         items(&volume["secret"]["items"])
             .map(move |item| format!("{folder}/{}", item["path"].as_str().unwrap()))
+            .collect::<Vec<_>>()
     };
     let (mounted, text): (BTreeSet<_>, _) = (
-        items(&pod["containers"][0]["volumeMounts"])
-            .flat_map(files)
+        pods.into_iter()
+            .flat_map(|pod| {
+                items(&pod["containers"][0]["volumeMounts"]).flat_map(|mount| files(pod, mount))
+            })
             .collect(),
         config.to_string(),
     );
@@ -140,7 +144,7 @@ fn the_config_arrives_as_it_is_and_thymus_reads_what_the_chart_adds() {
             ["router"],
             ["sentinel"],
             ["topics"],
-            ["breaker", "sentinel"]
+            ["breaker", "console", "lab", "sentinel"]
         ])
     );
 }

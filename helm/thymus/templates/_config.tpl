@@ -59,7 +59,7 @@ console:
 {{- if and $.Values.lab.enabled $urls.router }}
 lab:
   router_url: {{ quote $urls.router }}
-  {{- if and $.Values.lab.routerToken (not (dig "lab" "router_token_file" "" $own)) }}
+  {{- if and (include "thymus.labToken" $) (not (dig "lab" "router_token_file" "" $own)) }}
   router_token_env: LAB_ROUTER_TOKEN
   {{- end }}
 {{- end }}

@@ -79,3 +79,8 @@ imagePullPolicy: {{ .pullPolicy }}
 {{- define "thymus.agentNamespaces" -}}
 {{ .Values.agents.namespaces | default (list .Release.Namespace) | toJson }}
 {{- end }}
+
+{{/* The entry of the tokens' Secret with which the lab sends its prompts, if there is one. */}}
+{{- define "thymus.labToken" -}}
+{{ .Values.lab.routerToken | default (ternary "agent" "" (and (empty .Values.secrets.tokens) (not (empty .Values.tokens.agent)))) }}
+{{- end }}

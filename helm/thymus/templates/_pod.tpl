@@ -87,7 +87,7 @@ env:
   {{- end }}
   {{- if eq $name "lab" }}
   - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
-  {{- with $.Values.lab.routerToken }}
+  {{- with include "thymus.labToken" $ }}
   - { name: LAB_ROUTER_TOKEN, valueFrom: { secretKeyRef: { name: {{ include "thymus.tokensSecret" $ | quote }}, key: {{ quote . }} } } }
   {{- end }}
   {{- if $secrets.tls }}

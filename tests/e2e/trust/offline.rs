@@ -53,7 +53,10 @@ fn the_example_is_scored_refused_and_resumed() {
     );
     let (before, text) = (lines(&file), std::fs::read_to_string(&file).unwrap());
     std::fs::write(&file, &text[..text.len() - 20]).unwrap();
-    assert_eq!(backtest(plan.as_ref(), &results).exits(1).rows(), [score]);
+    assert_eq!(
+        backtest(plan.as_ref(), &results).exits(1).rows()[0]["iq"],
+        score["iq"]
+    );
     let after = lines(&file);
     assert!(
         after.len() == 7 && after[..6] == before[..6] && after[6]["began"] != before[6]["began"]

@@ -195,14 +195,13 @@ fn a_mirrored_run_is_labelled_later_and_promotes_its_own_version_only() {
                 }
             )
         });
+        let labels = file(format!(
+            "\u{feff}ID;Expected\r\n{}",
+            String::from_iter(rows)
+        ));
         yard.run(&format!(
             "backtest label {id} {} --json",
-            file(format!(
-                "\u{feff}ID;Expected\r\n{}",
-                String::from_iter(rows)
-            ))
-            .path()
-            .display()
+            labels.path().display()
         ))
     };
     assert_eq!(label(4).exits(1).rows()[0]["iq"], 0.95);

@@ -58,9 +58,12 @@ impl Handler for Cases {
                 }
             };
             join_all(lab.backtests.running().into_iter().filter(is_for).map(async |run| {
-                loop {
-                    lab.tripwire.until_lifted().await;
-                    match tokio::select! { taken = lab.take_case(&run, record) => taken, _ = lab.tripwire.until_locked(None) => continue } {
+                while lab.backtests.is_running(&run.id) {
+                    if lab.tripwire.lock_on(Some(&run.agent)).is_some() {
+                        tokio::time::sleep(TICK).await;
+                        continue;
+                    }
+                    match tokio::select! { taken = lab.take_case(&run, record) => taken, _ = lab.tripwire.until_locked(Some(&run.agent)) => continue } {
                         Ok(()) => return,
                         Err(problem) if problem.code == ErrorCode::Unavailable => tokio::time::sleep(TICK).await,
                         Err(problem) => return drop(lab.end_backtest(&run.id, &problem.message, None).await),
@@ -170,12 +173,7 @@ impl Lab {
                 "that version has left the sandbox, or another was registered",
             ));
         }
-        let is_running = || {
-            self.backtests
-                .store
-                .read(|all| all.get(&run.id).is_some_and(|run| run.ended_at.is_none()))
-        };
-        if is_running() {
+        if self.backtests.is_running(&run.id) {
             // It is kept even if the run has ended meanwhile, or else a stop would drop the slow failures.
             self.keep_evidence(&run.id, &Evidence::Outcome(runner.ask(id, input).await))
                 .await?;

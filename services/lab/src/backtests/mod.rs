@@ -141,6 +141,11 @@ impl Backtests {
         })
     }
 
+    fn is_running(&self, id: &String) -> bool {
+        self.store
+            .read(|all| all.get(id).is_some_and(|run| run.ended_at.is_none()))
+    }
+
     /// Newest first. While Kafka is away, it is what this replica knows.
     pub async fn list(&self) -> Vec<Backtest> {
         let _ = self.store.sync().await;
