@@ -58,7 +58,7 @@ pub fn reread(options: &Options, first: &Config) -> Result<Config> {
     }) != *first
     {
         tracing::warn!(
-            "changes outside the router section, gateway.components and the verifier's scoring apply only after a restart"
+            "changes outside the router and gateway sections and the verifier's scoring apply only after a restart"
         );
     }
     Ok(config)

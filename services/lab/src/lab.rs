@@ -327,19 +327,27 @@ impl Lab {
             .await
     }
 
-    /// There is none once it has expired, or if the run was imported from another cluster.
-    pub async fn fetch(&self, id: &str, at: Position) -> Result<Option<String>> {
-        let (names, topic) = (self.kafka.topics(), content_topic(self.kafka.topics()));
-        if usize::try_from(at.partition)? >= self.cluster.partitions(&topic)? {
+    /// The value at `at`, if it has that key. There is none once it has expired, or if its run was imported from another cluster.
+    pub async fn value_at(&self, topic: &str, at: Position, key: &str) -> Result<Option<Vec<u8>>> {
+        if usize::try_from(at.partition)? >= self.cluster.partitions(topic)? {
             return Ok(None);
         }
+        let group = group(self.kafka.topics());
         let record = self
             .kafka
-            .record_at(&self.cluster, &group(names), &topic, at)
+            .record_at(&self.cluster, &group, topic, at)
             .await?;
-        record
-            .filter(|record| record.key.as_deref() == Some(id.as_bytes()))
-            .and_then(|record| record.value)
+        Ok(record
+            .filter(|record| record.key.as_deref() == Some(key.as_bytes()))
+            .and_then(|record| record.value))
+    }
+
+    /// A run's plan or whole report.
+    pub async fn fetch(&self, id: &str, at: Position) -> Result<Option<String>> {
+        let value = self
+            .value_at(&content_topic(self.kafka.topics()), at, id)
+            .await?;
+        value
             .map(|bytes| String::from_utf8(bytes).context("it is not text"))
             .transpose()
     }

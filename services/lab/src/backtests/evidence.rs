@@ -54,21 +54,8 @@ impl Lab {
         at: Position,
         key: &str,
     ) -> Result<Option<T>, Problem> {
-        if !usize::try_from(at.partition).is_ok_and(|partition| {
-            self.cluster
-                .partitions(topic)
-                .is_ok_and(|count| partition < count)
-        }) {
-            return Ok(None);
-        }
-        let record = self
-            .kafka
-            .record_at(&self.cluster, &crate::group(self.kafka.topics()), topic, at)
-            .await
-            .map_err(away)?;
-        Ok(record
-            .filter(|record| record.key.as_deref() == Some(key.as_bytes()))
-            .and_then(|record| serde_json::from_slice(&record.value?).ok()))
+        let value = self.value_at(topic, at, key).await.map_err(away)?;
+        Ok(value.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 
     /// The plan is a run's first record, so while it is there, all of the others are.
