@@ -23,7 +23,7 @@ const PAGE_BYTES: usize = 8 << 20;
 pub(super) enum Evidence {
     Plan(Box<Plan>),
     Labels(Vec<Truth>),
-    Outcome(Outcome),
+    Outcome(Box<Outcome>),
 }
 
 fn away(error: anyhow::Error) -> Problem {
@@ -130,7 +130,7 @@ impl Lab {
             if let Some(Evidence::Outcome(outcome)) = read(record)
                 && scorer.take(&outcome)
             {
-                see(outcome);
+                see(*outcome);
             }
             Ok(())
         })

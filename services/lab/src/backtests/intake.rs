@@ -175,8 +175,11 @@ impl Lab {
         }
         if self.backtests.is_running(&run.id) {
             // It is kept even if the run has ended meanwhile, or else a stop would drop the slow failures.
-            self.keep_evidence(&run.id, &Evidence::Outcome(runner.ask(id, input).await))
-                .await?;
+            self.keep_evidence(
+                &run.id,
+                &Evidence::Outcome(Box::new(runner.ask(id, input).await)),
+            )
+            .await?;
             joined.asked.fetch_add(1, Relaxed);
         }
         Ok(())
