@@ -188,14 +188,15 @@ fn replicas_agree_and_nothing_is_lost_while_all_are_down() {
         order("ledger/open");
     });
     until("the incidents", || list(&replicas[0]).len() >= 13);
+    // One that is closed before its alert has left raises none.
+    until("the alerts", || {
+        read(&replicas[0].url("/v1/incidents"), "any")["scorecard"]["alerted"] == 1.0
+    });
     let closed = post(&replicas[0].url("/v1/incidents/INC-1/close"))
         .json(&json!({"root_cause": "a", "prevention": "b"}));
     assert_eq!(Answer::to(closed).status, 200);
     let before = list(&replicas[1]);
     assert_eq!((before.len(), &before), (13, &list(&replicas[0])));
-    until("the alerts", || {
-        read(&replicas[0].url("/v1/incidents"), "any")["scorecard"]["alerted"] == 1.0
-    });
 
     drop(replicas);
     ["search/open", "search/close"].into_iter().for_each(order);

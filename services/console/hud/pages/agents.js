@@ -156,7 +156,7 @@ export async function agents({ id }) {
       ),
       card(
         "Actions",
-        `${actions.filter(needsPerson).length} wait for a person`,
+        `${actions.filter(needsPerson).length} waiting for a person`,
         actions.length
           ? done
           : empty(
