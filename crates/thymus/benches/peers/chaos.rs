@@ -149,24 +149,27 @@ pub fn delay() {
         ("Toxiproxy", toxiproxy.addr()),
         ("thymus gateway", gateway.addr()),
     ];
-    let rounds: Vec<_> = (0..6)
-        .map(|_| peers.map(|(_, address)| load(folder.path(), address, 1000, 5)))
-        .collect();
-    heading(
-        &format!("A delay of {set} ms on 1,000 concurrent calls"),
-        &["", "Off by, p50 ms", "p99 ms"],
-    );
-    let [theirs, ours] = [0, 1].map(|peer| {
-        let runs = || rounds[1..].iter().map(|round| round[peer]);
-        let [p50, p99] = [
-            median(runs().map(|run| run.p50)),
-            median(runs().map(|run| run.p99)),
-        ]
-        .map(|took| (took - set).abs());
-        println!("| {} | {p50:.1} | {p99:.1} |", peers[peer].0);
-        [p50, p99]
-    });
-    println!();
-    at_most("Off by, at p50, in ms", ours[0], theirs[0]);
-    at_most("Off by, at p99, in ms", ours[1], theirs[1]);
+    let round = |seconds| peers.map(|(_, address)| load(folder.path(), address, 1000, seconds));
+    round(5);
+    // The first 1,000 calls open their connections all at once. They are 4% of a short run, and under 1% of a long one.
+    for (count, seconds) in [(5, 5), (3, 30)] {
+        let rounds: Vec<_> = (0..count).map(|_| round(seconds)).collect();
+        heading(
+            &format!("A delay of {set} ms on 1,000 concurrent calls, for {seconds} s"),
+            &["", "Off by, p50 ms", "p99 ms"],
+        );
+        let [theirs, ours] = [0, 1].map(|peer| {
+            let runs = || rounds.iter().map(|round| round[peer]);
+            let [p50, p99] = [
+                median(runs().map(|run| run.p50)),
+                median(runs().map(|run| run.p99)),
+            ]
+            .map(|took| (took - set).abs());
+            println!("| {} | {p50:.1} | {p99:.1} |", peers[peer].0);
+            [p50, p99]
+        });
+        println!();
+        at_most("Off by, at p50, in ms", ours[0], theirs[0]);
+        at_most("Off by, at p99, in ms", ours[1], theirs[1]);
+    }
 }
