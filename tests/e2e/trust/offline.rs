@@ -53,9 +53,17 @@ fn the_example_is_scored_refused_and_resumed() {
     );
     let (before, text) = (lines(&file), std::fs::read_to_string(&file).unwrap());
     std::fs::write(&file, &text[..text.len() - 20]).unwrap();
+    // The case that is asked again moves the run's times, and nothing else.
+    let timeless = |score| {
+        with(
+            score,
+            json!({"span_seconds": null, "longest_gap_seconds": null}),
+        )
+    };
+    let resumed = backtest(plan.as_ref(), &results).exits(1).rows();
     assert_eq!(
-        backtest(plan.as_ref(), &results).exits(1).rows()[0]["iq"],
-        score["iq"]
+        Vec::from_iter(resumed.into_iter().map(timeless)),
+        [timeless(score)]
     );
     let after = lines(&file);
     assert!(
