@@ -1,0 +1,1 @@
+//! Finds which example an error means the same as.

@@ -1,0 +1,1 @@
+//! Rules that say how a failed call recovers.

@@ -1,0 +1,1 @@
+//! Outages, read from logs and played again.
