@@ -1,0 +1,193 @@
+//! Reads the JSON that maps each operation and status to a strategy, with a `default`.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{Backoff, Playbook, Rule, Strategy, Then, When};
+
+/// The format has no limit of time, so the attempts themselves get this much beside the pauses.
+const FOR_ATTEMPTS: Duration = Duration::from_secs(30);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    strategy: String,
+    reasoning: Option<String>,
+    #[serde(default)]
+    config: Config,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    #[serde(alias = "base_delay", alias = "wait_seconds")]
+    delay: Option<f64>,
+    max_delay: Option<f64>,
+    factor: Option<f64>,
+    max_retries: Option<u32>,
+}
+
+/// `None` if `text` is not in this format.
+pub(crate) fn playbook(text: &str) -> Option<Result<Playbook>> {
+    let Value::Object(all) = thymus_messages::json::parse(text.as_bytes()).ok()? else {
+        return None;
+    };
+    (!all.is_empty() && all.values().all(Value::is_object)).then(|| convert(all))
+}
+
+fn convert(mut all: Map<String, Value>) -> Result<Playbook> {
+    let (about, default) = (all.shift_remove("_metadata"), all.shift_remove("default"));
+    let mut rules = Vec::new();
+    for (operation, statuses) in &all {
+        let mut statuses = Vec::from_iter(statuses.as_object().into_iter().flatten());
+        statuses.sort_by_key(|(status, _)| *status == "default");
+        for (status, entry) in statuses {
+            let id = format!("{operation}-{status}");
+            let wanted = (status != "default")
+                .then(|| status.parse().map_err(anyhow::Error::msg))
+                .transpose();
+            let when = wanted.map(|status| When {
+                operation: vec![operation.clone()],
+                status: status.into_iter().collect(),
+                ..When::default()
+            });
+            rules.push(
+                when.and_then(|when| rule(&id, when, entry))
+                    .with_context(|| format!("`{status}` of `{operation}`"))?,
+            );
+        }
+    }
+    rules.extend(
+        default
+            .map(|entry| rule("default", When::default(), &entry))
+            .transpose()
+            .context("`default`")?,
+    );
+    let description = about.and_then(|about| about["description"].as_str().map(str::to_owned));
+    Ok(Playbook {
+        description,
+        rules,
+        ..Playbook::default()
+    })
+}
+
+fn rule(id: &str, when: When, entry: &Value) -> Result<Rule> {
+    let Entry {
+        strategy,
+        reasoning,
+        config,
+    } = Entry::deserialize(entry)?;
+    // A rule that names its operation vouches that it can be repeated. The default knows no operation.
+    let retry = |backoff| retry(backoff, &config, !when.operation.is_empty());
+    let then = match strategy.trim().to_ascii_lowercase().as_str() {
+        "fail_fast" => Then::new(Strategy::FailFast),
+        "escalate_to_human" => Then::new(Strategy::Escalate),
+        "wait_and_retry" => retry(Backoff::Constant)?,
+        "retry_linear_backoff" => retry(Backoff::Linear)?,
+        "retry_exponential_backoff" => retry(Backoff::Exponential)?,
+        _ => bail!(
+            "its strategy is none of fail_fast, escalate_to_human, wait_and_retry, retry_linear_backoff and retry_exponential_backoff"
+        ),
+    };
+    Ok(Rule {
+        id: id.to_owned(),
+        why: reasoning,
+        when,
+        then,
+    })
+}
+
+fn retry(backoff: Backoff, config: &Config, is_vouched_for: bool) -> Result<Then> {
+    let time = |seconds: f64| {
+        Duration::try_from_secs_f64(seconds).context("its delays are seconds, from 0 to 3,600")
+    };
+    let mut then = Then {
+        max_retries: Some(config.max_retries.unwrap_or(3)),
+        backoff: Some(backoff),
+        delay: Some(time(config.delay.unwrap_or(1.0))?),
+        factor: config.factor,
+        max_delay: Some(time(config.max_delay.unwrap_or(3600.0))?),
+        idempotent: is_vouched_for.then_some(true),
+        ..Then::new(Strategy::Retry)
+    };
+    then.check()?;
+    let pauses = Vec::from_iter((0..then.most_retries()).map(|retries| then.pause(retries, 0.0)));
+    then.max_delay = pauses.last().copied();
+    then.max_wait =
+        Some((pauses.iter().sum::<Duration>() + FOR_ATTEMPTS).min(Duration::from_secs(3600)));
+    Ok(then)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const JSON: &str = r#"{
+        "_metadata": {"description": "For the shop."},
+        "default": {"strategy": "retry_linear_backoff", "config": {"delay": 2, "max_retries": 2}},
+        "reserve": {
+            "default": {"strategy": "escalate_to_human"},
+            "429": {"strategy": "wait_and_retry", "config": {"wait_seconds": 0.5, "max_retries": 4}},
+            "500": {"strategy": "retry_exponential_backoff", "reasoning": "It restarts.", "config": {"base_delay": 10, "factor": 3}},
+            "404": {"strategy": "fail_fast", "config": {}}
+        }
+    }"#;
+
+    #[test]
+    fn each_entry_becomes_a_rule_and_only_a_named_operation_may_be_repeated() {
+        let expected = "
+            name: shop
+            description: For the shop.
+            rules:
+              - id: reserve-429
+                when: { operation: reserve, status: 429 }
+                then: { strategy: retry, max_retries: 4, backoff: constant, delay: 500ms, max_delay: 500ms, max_wait: 32s, idempotent: true }
+              - id: reserve-500
+                why: It restarts.
+                when: { operation: reserve, status: 500 }
+                then: { strategy: retry, max_retries: 3, backoff: exponential, delay: 10s, factor: 3, max_delay: 90s, max_wait: 160s, idempotent: true }
+              - { id: reserve-404, when: { operation: reserve, status: 404 }, then: { strategy: fail_fast } }
+              - { id: reserve-default, when: { operation: reserve }, then: { strategy: escalate } }
+              - { id: default, then: { strategy: retry, max_retries: 2, backoff: linear, delay: 2s, max_delay: 4s, max_wait: 36s } }";
+        assert_eq!(
+            Playbook::parse(JSON, "books/shop.json").unwrap(),
+            Playbook::parse(expected, "").unwrap()
+        );
+    }
+
+    #[test]
+    fn a_bad_entry_is_refused_by_its_place() {
+        for (from, to, fix) in [
+            (
+                "wait_and_retry",
+                "wait",
+                "`429` of `reserve`: its strategy is none of",
+            ),
+            ("\"404\"", "\"lost\"", "`lost` of `reserve`: a status is"),
+            (
+                "\"factor\"",
+                "\"facter\"",
+                "`500` of `reserve`: unknown field `facter`",
+            ),
+            (
+                "\"delay\": 2",
+                "\"delay\": -2",
+                "`default`: its delays are seconds",
+            ),
+            (
+                "\"max_retries\": 4",
+                "\"max_retries\": 4000000000",
+                "from 0 to 100",
+            ),
+        ] {
+            let error = format!(
+                "{:#}",
+                Playbook::parse(&JSON.replace(from, to), "shop.json").unwrap_err()
+            );
+            assert!(error.contains(fix), "{error}");
+        }
+    }
+}
