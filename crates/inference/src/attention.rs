@@ -1,4 +1,4 @@
-//! Self-attention: RoBERTa's plain form, and DeBERTa's, which also weighs the distance of tokens.
+//! Self-attention: BERT's plain form, and DeBERTa's, which also weighs the distance of tokens.
 
 use candle_core::Tensor;
 

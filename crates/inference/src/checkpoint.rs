@@ -77,7 +77,7 @@ impl Checkpoint {
         self.tensors.info(name).ok_or_else(|| {
             Error::file(
                 &self.path,
-                format!("it lacks {name}; choose an NLI cross-encoder"),
+                format!("it lacks {name}; choose a model that was made for this task"),
             )
         })
     }

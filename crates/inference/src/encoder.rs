@@ -1,4 +1,4 @@
-//! A DeBERTa-v3 or RoBERTa encoder with its classifier.
+//! A BERT, DeBERTa-v3 or RoBERTa encoder.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::Error;
 use crate::attention::{Attention, BUCKETS};
 use crate::checkpoint::Checkpoint;
-use crate::kernels::{gelu, values};
+use crate::kernels::gelu;
 use crate::layers::{Linear, Norm};
 
 /// What is read of `config.json`.
@@ -30,7 +30,8 @@ pub(crate) struct Config {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Family {
+pub(crate) enum Family {
+    Bert,
     Deberta,
     Roberta,
 }
@@ -38,24 +39,22 @@ enum Family {
 impl Config {
     pub fn read(file: &Path) -> Result<Self, Error> {
         let text = std::fs::read(file).map_err(|error| Error::file(file, error))?;
-        let config: Self =
-            serde_json::from_slice(&text).map_err(|error| Error::file(file, error))?;
-        let third_version = config.position_buckets == BUCKETS as isize
-            && config.share_att_key
-            && !config.position_biased_input
-            && config.conv_kernel_size == 0;
-        let known = match config.model_type.as_str() {
-            "deberta-v2" => third_version,
-            kind => matches!(kind, "roberta" | "xlm-roberta"),
+        serde_json::from_slice(&text).map_err(|error| Error::file(file, error))
+    }
+
+    /// `None` for a model that cannot be run.
+    pub fn family(&self) -> Option<Family> {
+        let third_version = self.position_buckets == BUCKETS as isize
+            && self.share_att_key
+            && !self.position_biased_input
+            && self.conv_kernel_size == 0;
+        let family = match self.model_type.as_str() {
+            "bert" => Family::Bert,
+            "deberta-v2" if third_version => Family::Deberta,
+            "roberta" | "xlm-roberta" => Family::Roberta,
+            _ => return None,
         };
-        if known && config.hidden_act == "gelu" && config.num_attention_heads > 0 {
-            Ok(config)
-        } else {
-            Err(Error::file(
-                file,
-                "only DeBERTa-v3 and RoBERTa models can be run; choose one of those",
-            ))
-        }
+        (self.hidden_act == "gelu" && self.num_attention_heads > 0).then_some(family)
     }
 }
 
@@ -85,25 +84,21 @@ pub(crate) struct Encoder {
     first_position: usize,
     norm: Norm,
     blocks: Vec<Block>,
-    pool: Linear,
-    classify: Linear,
 }
 
 impl Encoder {
-    pub fn load(config: &Config, checkpoint: Checkpoint) -> Result<Self, Error> {
-        let (family, root, pool, classify) = match config.model_type.as_str() {
-            "deberta-v2" => (Family::Deberta, "deberta", "pooler.dense", "classifier"),
-            _ => (
-                Family::Roberta,
-                "roberta",
-                "classifier.dense",
-                "classifier.out_proj",
-            ),
+    pub fn load(config: &Config, family: Family, checkpoint: Checkpoint) -> Result<Self, Error> {
+        let after_padding = config.pad_token_id.saturating_add(1);
+        // A sentence embedder has no head, so its tensors' names have no prefix.
+        let (root, first_position) = match family {
+            Family::Bert => ("", 0),
+            Family::Deberta => ("deberta.", 0),
+            Family::Roberta => ("roberta.", after_padding),
         };
         let norm = |parent: &str| {
             Norm::load(
                 &checkpoint,
-                &format!("{root}.{parent}"),
+                &format!("{root}{parent}"),
                 config.layer_norm_eps,
             )
         };
@@ -112,12 +107,12 @@ impl Encoder {
                 let table = checkpoint.tensor("deberta.encoder.rel_embeddings.weight")?;
                 Some(norm("encoder")?.apply(table, &[])?)
             }
-            Family::Roberta => None,
+            Family::Bert | Family::Roberta => None,
         };
         let block = |index: usize| {
             let layer = format!("encoder.layer.{index}");
-            let linear = |part| Linear::load(&checkpoint, &format!("{root}.{layer}.{part}.dense"));
-            let attention = format!("{root}.{layer}.attention.self");
+            let linear = |part| Linear::load(&checkpoint, &format!("{root}{layer}.{part}.dense"));
+            let attention = format!("{root}{layer}.attention.self");
             Ok(Block {
                 attention: Attention::load(
                     &checkpoint,
@@ -135,38 +130,28 @@ impl Encoder {
         Ok(Self {
             family,
             root,
-            first_position: config.pad_token_id.saturating_add(1),
+            first_position,
             norm: norm("embeddings")?,
             blocks: (0..config.num_hidden_layers)
                 .map(block)
                 .collect::<Result<_, Error>>()?,
-            pool: Linear::load(&checkpoint, pool)?,
-            classify: Linear::load(&checkpoint, classify)?,
             checkpoint,
         })
     }
 
-    /// One logit for each label.
-    pub fn classify(&self, tokens: &[u32]) -> Result<Vec<f32>, Error> {
+    /// The final states of the first `wanted` tokens, one in each row.
+    pub fn encode(&self, tokens: &[u32], wanted: usize) -> Result<Tensor, Error> {
         let mut state = self.embed(tokens)?;
         for (index, block) in self.blocks.iter().enumerate() {
-            // The classifier reads the first token alone.
-            let askers = if index + 1 == self.blocks.len() {
-                1
-            } else {
-                tokens.len()
-            };
+            let last = index + 1 == self.blocks.len();
+            let askers = if last { wanted } else { tokens.len() };
             state = block.apply(&state.narrow(0, 0, askers)?, &state)?;
         }
-        let pooled = match self.family {
-            Family::Deberta => self.pool.activate(&state, gelu)?,
-            Family::Roberta => self.pool.activate(&state, f32::tanh)?,
-        };
-        Ok(values(&self.classify.apply(&pooled)?)?)
+        Ok(state)
     }
 
     fn embed(&self, tokens: &[u32]) -> Result<Tensor, Error> {
-        let table = |of| format!("{}.embeddings.{of}_embeddings.weight", self.root);
+        let table = |of| format!("{}embeddings.{of}_embeddings.weight", self.root);
         let words = self
             .checkpoint
             .rows(&table("word"), tokens.iter().map(|&id| id as usize))?;

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use tokenizers::{Tokenizer, TruncationParams, TruncationStrategy};
+use tokenizers::Tokenizer;
 
 use crate::attention::MOST_TOKENS;
 use crate::checkpoint::Checkpoint;
-use crate::encoder::{Config, Encoder};
+use crate::encoder::{Config, Encoder, Family};
 use crate::hub::{CONFIG, TOKENIZER, WEIGHTS};
-use crate::{Error, kernels};
+use crate::layers::Linear;
+use crate::{Error, kernels, tokenizer};
 
 /// The probabilities that a premise entails or contradicts a hypothesis. The rest is neither.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +24,9 @@ pub struct Relation {
 pub struct Nli {
     tokenizer: Tokenizer,
     encoder: Encoder,
+    pool: Linear,
+    activation: fn(f32) -> f32,
+    classify: Linear,
     entailment: usize,
     contradiction: usize,
 }
@@ -32,6 +36,17 @@ impl Nli {
     pub fn load(folder: &Path) -> Result<Self, Error> {
         let file = folder.join(CONFIG);
         let config = Config::read(&file)?;
+        let (family, pool, activation, classify): (_, _, fn(f32) -> f32, _) = match config.family()
+        {
+            Some(family @ Family::Deberta) => (family, "pooler.dense", kernels::gelu, "classifier"),
+            Some(family @ Family::Roberta) => {
+                (family, "classifier.dense", f32::tanh, "classifier.out_proj")
+            }
+            _ => {
+                let problem = "only DeBERTa-v3 and RoBERTa models can be run; choose one of those";
+                return Err(Error::file(&file, problem));
+            }
+        };
         let label = |name: &str| {
             let found = config
                 .id2label
@@ -47,8 +62,11 @@ impl Nli {
         let (entailment, contradiction) = (label("entailment")?, label("contradiction")?);
         let checkpoint = Checkpoint::open(&folder.join(WEIGHTS))?;
         Ok(Self {
-            tokenizer: tokenizer(&folder.join(TOKENIZER))?,
-            encoder: Encoder::load(&config, checkpoint)?,
+            tokenizer: tokenizer::load(&folder.join(TOKENIZER), MOST_TOKENS)?,
+            pool: Linear::load(&checkpoint, pool)?,
+            activation,
+            classify: Linear::load(&checkpoint, classify)?,
+            encoder: Encoder::load(&config, family, checkpoint)?,
             entailment,
             contradiction,
         })
@@ -60,8 +78,7 @@ impl Nli {
             .tokenizer
             .encode_fast((premise, hypothesis), true)
             .map_err(|_| Error::TooLong)?;
-        let mut shares =
-            candle_core::utils::with_threadpool(|| self.encoder.classify(tokens.get_ids()))?;
+        let mut shares = candle_core::utils::with_threadpool(|| self.logits(tokens.get_ids()))?;
         kernels::softmax(&mut shares, 1.0);
         let share = |label: usize| {
             let share = shares.get(label).filter(|share| share.is_finite());
@@ -74,21 +91,11 @@ impl Nli {
             contradicts: share(self.contradiction)?,
         })
     }
-}
 
-fn tokenizer(file: &Path) -> Result<Tokenizer, Error> {
-    let unusable = |error| Error::file(file, error);
-    let mut tokenizer = Tokenizer::from_file(file).map_err(unusable)?;
-    // A text that spells out the separator must not get to end the premise.
-    tokenizer.set_encode_special_tokens(true);
-    let truncation = TruncationParams {
-        max_length: MOST_TOKENS,
-        strategy: TruncationStrategy::OnlyFirst,
-        ..TruncationParams::default()
-    };
-    tokenizer
-        .with_padding(None)
-        .with_truncation(Some(truncation))
-        .map_err(unusable)?;
-    Ok(tokenizer)
+    /// One for each label. The classifier reads the first token alone.
+    fn logits(&self, tokens: &[u32]) -> Result<Vec<f32>, Error> {
+        let first = self.encoder.encode(tokens, 1)?;
+        let pooled = self.pool.activate(&first, self.activation)?;
+        Ok(kernels::values(&self.classify.apply(&pooled)?)?)
+    }
 }

@@ -3,11 +3,11 @@
 
 use anyhow::{Result, bail, ensure};
 use thymus_testbed::{
-    Kafka, Kubernetes, Nginx, Ollama, Portkey, Python, Registry, Toxiproxy, nli_model,
-    small_nli_model, tools, wrk,
+    Kafka, Kubernetes, Nginx, Ollama, Portkey, Python, Registry, Toxiproxy, minilm_model,
+    nli_model, small_nli_model, tools, wrk,
 };
 
-const TOOLS: &str = "kafka, kubernetes, registry, ollama, nli, python, web, nginx, wrk, portkey, toxiproxy, helm, kubectl, docker-compose, actionlint, shellcheck or promtool";
+const TOOLS: &str = "kafka, kubernetes, registry, ollama, nli, minilm, python, web, nginx, wrk, portkey, toxiproxy, helm, kubectl, docker-compose, actionlint, shellcheck or promtool";
 
 fn main() -> Result<()> {
     let named: Vec<String> = std::env::args().skip(1).collect();
@@ -19,6 +19,7 @@ fn main() -> Result<()> {
             "registry" => drop(Registry::install()?),
             "ollama" => drop(Ollama::install()?),
             "nli" => drop((nli_model()?, small_nli_model()?)),
+            "minilm" => drop(minilm_model()?),
             "python" => println!("{}", Python::install()?.bin().display()),
             "web" => println!("{}", tools::web_linters()?.display()),
             "nginx" => drop(Nginx::install()?),

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::{cache, http};
 
-const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
+pub(crate) const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
 
 /// The folder of the default model, for `verifier.model`. It is downloaded if need be.
 pub fn nli_model() -> Result<PathBuf> {
