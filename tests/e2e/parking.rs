@@ -1,45 +1,157 @@
 //! A slow or dead backend holds up only the tasks that are bound for it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::sleep;
+use std::time::Duration;
+
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
-use serde_json::json;
+use serde_json::{Value, json};
+use thymus_testbed::{Thymus, wait_until};
 
 use crate::harness::*;
+
+const PARKED: &str = "internal.router.parked.local-small";
+const KEYS: usize = 500;
+
+fn key(id: usize) -> String {
+    format!("key {}", id % KEYS)
+}
+
+fn local_task(id: usize) -> Value {
+    json!({"id": id, "prompt": id.to_string(), "privacy": "local"})
+}
+
+/// Waits in steps, so that a slow machine fails the test only if the work stops.
+#[track_caller]
+fn until_written(bus: &Bus, router: &mut Thymus, topic: &str, all: usize) {
+    for count in (0..all).step_by(5000).chain([all]) {
+        let what = format!("{count} of {all} records in {topic}");
+        if let Err(error) = wait_until(&what, LIMIT, || bus.written(topic) >= count as i64) {
+            let counts = ["router.tasks", PARKED, "router.results", "dead-letters"]
+                .map(|topic| (topic, bus.written(topic)));
+            panic!(
+                "{error}\nwritten: {counts:?}\ncommitted: {:?}\n{}",
+                bus.commits()(),
+                condition(router)
+            );
+        }
+    }
+}
+
+#[track_caller]
+fn assert_each_key_ran_in_order(model: &Model) {
+    let mut next: Vec<_> = (0..KEYS).collect();
+    for prompt in model.prompts() {
+        let id: usize = prompt.parse().unwrap();
+        assert_eq!(id, next[id % KEYS], "a key's tasks ran out of order");
+        next[id % KEYS] += KEYS;
+    }
+}
 
 #[test]
 fn others_with_the_same_key_pass_a_hundred_thousand_that_wait_for_a_dead_backend() {
     const WAITING: usize = 100_000;
     let bus = Bus::shared().with_partitions(2);
     let (home, cloud) = (Model::unplugged(), Model::start());
-    let _router = router(&bus.config(json!({"backends": [home.local(), cloud.cloud()]})));
-    let key = |id: usize| format!("key {}", id % 500);
-    for id in 0..WAITING {
-        let task = json!({"id": id, "prompt": id.to_string(), "privacy": "local"});
-        bus.send_keyed(&key(id), task);
-    }
-    for id in WAITING..WAITING + 500 {
+    let mut router = router(&bus.config(json!({"backends": [home.local(), cloud.cloud()]})));
+    let send = |id| bus.send_keyed(&key(id), local_task(id));
+    // Each key's first task goes ahead. If the second were parked during its call, it would wait in memory.
+    (0..KEYS).for_each(send);
+    until_written(&bus, &mut router, PARKED, KEYS);
+    (KEYS..WAITING).for_each(send);
+    for id in WAITING..WAITING + KEYS {
         bus.send_keyed(&key(id), json!({"id": id, "prompt": "Hi", "kind": "code"}));
     }
-    // In steps, so that a slow machine fails the test only if the work stops.
-    let until_written = |topic: &str, all: usize| {
-        for count in (0..all).step_by(5000).chain([all]) {
-            until(topic, || bus.written(topic) >= count as i64);
-        }
-    };
-    until_written("internal.router.parked.local-small", WAITING);
-    for Seen { json, .. } in bus.results().distinct(500) {
+    until_written(&bus, &mut router, PARKED, WAITING);
+    until_written(&bus, &mut router, "router.results", KEYS);
+    for Seen { json, .. } in bus.results().distinct(KEYS) {
         assert_eq!(json["route"]["backend"], "cloud", "{json}");
     }
 
     home.plug_in();
-    until_written("router.results", WAITING + 500);
-    let mut next: Vec<_> = (0..500).collect();
-    for prompt in home.prompts() {
-        let id: usize = prompt.parse().unwrap();
-        assert_eq!(id, next[id % 500], "a key's tasks ran out of order");
-        next[id % 500] += 500;
-    }
-    assert_eq!((home.calls(), cloud.calls()), (WAITING, 500));
+    until_written(&bus, &mut router, "router.results", WAITING + KEYS);
+    assert_each_key_ran_in_order(&home);
+    assert_eq!((home.calls(), cloud.calls()), (WAITING, KEYS));
+}
+
+#[test]
+fn keys_keep_their_order_when_their_first_calls_fail_as_their_next_tasks_are_parked() {
+    const TASKS: usize = 4 * KEYS;
+    let (bus, home) = (Bus::shared().with_partitions(2), Model::unplugged());
+    let config = json!({"backends": [home.local()], "park_after": "20ms"});
+    let mut router = router(&bus.config(config));
+    (0..TASKS).for_each(|id| bus.send_keyed(&key(id), local_task(id)));
+    until_written(&bus, &mut router, PARKED, TASKS - KEYS);
+
+    home.plug_in();
+    until_written(&bus, &mut router, "router.results", TASKS);
+    assert_each_key_ran_in_order(&home);
+    assert_eq!(home.calls(), TASKS);
+}
+
+/// A key's first task, in a call that fails on [`Model::release`]. Later calls succeed.
+fn first_in_a_call_that_will_fail(window: u32) -> (Bus, Model, Thymus) {
+    let (bus, home, failed) = (Bus::shared(), Model::start(), AtomicBool::new(false));
+    home.script(move |prompt| {
+        if prompt == "[hold] first" && !failed.swap(true, Ordering::Relaxed) {
+            return Reply::Error(503, "restarting".into());
+        }
+        Reply::Echo
+    });
+    let router = router(&bus.config(json!({"backends": [home.local()], "window": window})));
+    let first = json!({"prompt": "[hold] first", "privacy": "local"});
+    bus.send_keyed("key", first);
+    home.until_open(1);
+    (bus, home, router)
+}
+
+/// Waits until the router has read `count` records of `topic`, and has had the time to place them.
+fn until_placed(bus: &Bus, router: &Thymus, topic: &str, count: u32) {
+    let series = format!(
+        "thymus_kafka_records_total{{topic=\"{}\"}}",
+        bus.name(topic)
+    );
+    until(&series, || metric(router, &series) == f64::from(count));
+    sleep(Duration::from_secs(1));
+}
+
+#[track_caller]
+fn assert_first_stays_ahead(bus: &Bus, home: &Model, tasks: usize, parked: i64) {
+    home.release();
+    bus.results().distinct(tasks);
+    let mut prompts = home.prompts();
+    prompts.retain(|prompt| prompt != "[hold] other");
+    assert_eq!(prompts, ["[hold] first", "[hold] first", "second"]);
+    assert_eq!(bus.written(PARKED), parked);
+}
+
+#[test]
+fn a_task_whose_call_fails_stays_ahead_of_one_in_the_parked_topic() {
+    let (bus, home, mut router) = first_in_a_call_that_will_fail(1);
+    // It fills the window of the lane's consumer.
+    bus.send(json!({"prompt": "[hold] other", "privacy": "local"}));
+    home.until_open(2);
+    bus.send_keyed("key", json!({"prompt": "second", "privacy": "local"}));
+    until_written(&bus, &mut router, PARKED, 2);
+    assert_first_stays_ahead(&bus, &home, 3, 2);
+}
+
+#[test]
+fn a_task_whose_call_fails_stays_ahead_of_one_that_is_back_from_the_parked_topic() {
+    let (bus, home, router) = first_in_a_call_that_will_fail(8);
+    bus.send_keyed("key", json!({"prompt": "second", "privacy": "local"}));
+    until_placed(&bus, &router, PARKED, 1);
+    assert_first_stays_ahead(&bus, &home, 2, 1);
+}
+
+#[test]
+fn a_task_whose_call_fails_stays_ahead_of_an_urgent_one_that_waits_in_memory() {
+    let (bus, home, router) = first_in_a_call_that_will_fail(8);
+    let urgent = json!({"prompt": "second", "privacy": "local", "deadline": in_seconds(60)});
+    bus.send_keyed("key", urgent);
+    until_placed(&bus, &router, "router.tasks", 2);
+    assert_first_stays_ahead(&bus, &home, 2, 0);
 }
 
 #[test]

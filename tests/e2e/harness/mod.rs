@@ -22,7 +22,7 @@ pub use http::{
     Answer, assert_metrics_are_in_the_manual, chat, get, metric, post, serve, until_open,
 };
 pub use model::{Model, Reply, chunk};
-pub use program::{Ran, aimed_at, program, python, router, run, services, spawn, start};
+pub use program::{Ran, aimed_at, condition, program, python, router, run, services, spawn, start};
 pub use reader::{Reader, Seen};
 use serde_json::{Value, json};
 pub use shadow::{Checked, scripted_shadow};

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::Value;
 use thymus_testbed::{Python, Thymus};
@@ -67,6 +68,29 @@ pub fn start(service: &str, config: &Value) -> Thymus {
 /// A router that may never become ready.
 pub fn spawn(config: &Value) -> Thymus {
     Thymus::spawn(program(), config, |thymus| thymus.args(["serve", "router"])).unwrap()
+}
+
+/// For a failure's message: whether `service` lives, what it has counted, and how its log ends.
+pub fn condition(service: &mut Thymus) -> String {
+    let state = match service.process.wait_exit(Duration::ZERO) {
+        Ok(status) => format!("has ended ({status})"),
+        Err(_) => {
+            let asked = super::get(&service.health_url("/metrics")).timeout(Duration::from_secs(5));
+            match asked.send().and_then(|answer| answer.text()) {
+                Ok(all) => {
+                    let counts = all
+                        .lines()
+                        .filter(|line| line.starts_with("thymus_") && !line.contains("_seconds"));
+                    format!("runs:\n{}", counts.collect::<Vec<_>>().join("\n"))
+                }
+                Err(error) => format!("runs, and does not answer: {error}"),
+            }
+        }
+    };
+    let log = service.process.log();
+    let lines: Vec<_> = log.lines().collect();
+    let last = lines[lines.len().saturating_sub(20)..].join("\n");
+    format!("thymus {state}\nIts log ends:\n{last}")
 }
 
 /// `thymus` with `args`, which are split at spaces, aimed at `service`.

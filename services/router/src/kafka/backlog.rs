@@ -1,7 +1,9 @@
 //! Which keys have a parked task that has not begun. There is no I/O and no clock here.
 //!
-//! A later task with such a key is parked too, or it would overtake.
+//! A later task with such a key is parked too, or it would overtake. A task in memory watches its
+//! key, since the others of that key may be parked and taken up again while it waits or calls.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 
@@ -17,6 +19,20 @@ pub(super) struct Backlog {
     /// Any key may have been parked up to this ticket.
     all_keys: Option<u64>,
     unacknowledged: BTreeSet<u64>,
+    watched: HashMap<u64, Watched>,
+}
+
+#[derive(Debug, Default)]
+struct Watched {
+    watchers: u32,
+    /// How many tasks of the key have had their place in its order fixed.
+    settled: u64,
+}
+
+/// What a task found of its key when it began to watch.
+pub(super) struct Mark {
+    key: u64,
+    settled: u64,
 }
 
 impl Backlog {
@@ -28,11 +44,49 @@ impl Backlog {
             keys: HashMap::new(),
             all_keys: None,
             unacknowledged: BTreeSet::new(),
+            watched: HashMap::new(),
         }
     }
 
-    pub fn is_behind(&self, key: &[u8]) -> bool {
-        self.all_keys.is_some() || self.keys.contains_key(&self.hasher.hash_one(key))
+    /// Watches `key` until [`Self::unwatch`].
+    pub fn watch(&mut self, key: &[u8]) -> Mark {
+        let key = self.hasher.hash_one(key);
+        let watched = self.watched.entry(key).or_default();
+        watched.watchers += 1;
+        Mark {
+            key,
+            settled: watched.settled,
+        }
+    }
+
+    pub fn unwatch(&mut self, mark: &Mark) {
+        if let Entry::Occupied(mut watched) = self.watched.entry(mark.key) {
+            watched.get_mut().watchers -= 1;
+            if watched.get().watchers == 0 {
+                watched.remove();
+            }
+        }
+    }
+
+    /// Whether a task of the key is parked, or has been parked or has settled since `mark`.
+    pub fn is_bound(&self, mark: &Mark) -> bool {
+        self.all_keys.is_some()
+            || self.keys.contains_key(&mark.key)
+            || self
+                .watched
+                .get(&mark.key)
+                .is_some_and(|watched| watched.settled != mark.settled)
+    }
+
+    /// A task will wait in memory, so none ahead of it may be parked.
+    pub fn settle(&mut self, mark: &Mark) {
+        self.tell_watchers(mark.key);
+    }
+
+    fn tell_watchers(&mut self, key: u64) {
+        if let Some(watched) = self.watched.get_mut(&key) {
+            watched.settled += 1;
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -45,8 +99,9 @@ impl Backlog {
             self.lose_track();
         }
         self.next_ticket += 1;
-        self.keys
-            .insert(self.hasher.hash_one(key), self.next_ticket);
+        let key = self.hasher.hash_one(key);
+        self.keys.insert(key, self.next_ticket);
+        self.tell_watchers(key);
         self.unacknowledged.insert(self.next_ticket);
         self.next_ticket
     }
@@ -93,6 +148,22 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn a_watcher_learns_of_a_parked_task_that_has_come_and_gone() {
+        let mut backlog = Backlog::new(100);
+        let (before, other) = (backlog.watch(b"a"), backlog.watch(b"b"));
+        let ticket = backlog.park(b"a");
+        backlog.take_up(b"a", ticket);
+        let after = backlog.watch(b"a");
+        let marks = [&before, &other, &after];
+        assert_eq!(
+            marks.map(|mark| backlog.is_bound(mark)),
+            [true, false, false]
+        );
+        marks.into_iter().for_each(|mark| backlog.unwatch(mark));
+        assert!(backlog.watched.is_empty());
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -113,7 +184,11 @@ mod tests {
                         prop_assert_eq!(backlog.is_empty(), sent.is_empty());
                     }
                 }
-                prop_assert!(sent.iter().chain(&topic).all(|(key, _)| backlog.is_behind(&[*key])));
+                for (key, _) in sent.iter().chain(&topic) {
+                    let mark = backlog.watch(&[*key]);
+                    prop_assert!(backlog.is_bound(&mark));
+                    backlog.unwatch(&mark);
+                }
             }
         }
     }

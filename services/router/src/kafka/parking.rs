@@ -7,14 +7,14 @@ use anyhow::Result;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use thymus_kafka::consumer::GroupProgress;
-use thymus_kafka::{Kafka, Outgoing, Producer, PublishError, Record};
+use thymus_kafka::{Kafka, Lines, Outgoing, Producer, Record};
 use thymus_messages::Task;
 use thymus_models::ChatRequest;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::backlog::Backlog;
+use super::backlog::{Backlog, Mark};
 use crate::metrics;
 use crate::policy::Lane;
 use crate::run::Run;
@@ -41,6 +41,8 @@ pub(super) struct Parking {
     producer: Producer,
     progress: GroupProgress,
     backlog: Mutex<Backlog>,
+    /// The tasks of a key go to the producer in the order of their tickets.
+    writing: Lines,
     room: Semaphore,
     size: u32,
     congested_until: Mutex<Instant>,
@@ -86,6 +88,7 @@ impl Parking {
             producer: kafka.producer().clone(),
             progress,
             backlog: Mutex::new(Backlog::new(fastrand::u64(..1 << 62))),
+            writing: Lines::default(),
             room: Semaphore::new(size as usize),
             size,
             congested_until: Mutex::new(Instant::now()),
@@ -130,11 +133,10 @@ impl Parking {
         self.room.available_permits() >= self.size as usize / 2
     }
 
-    /// Whether an earlier task with the record's key is parked here.
-    pub fn is_behind(&self, record: &Record) -> bool {
-        record
-            .order_key()
-            .is_some_and(|key| self.backlog.lock().is_behind(key))
+    /// Watches the record's key, if it has one.
+    pub fn watch(&self, record: &Record) -> Option<Watch<'_>> {
+        let key = record.order_key()?;
+        Some(Watch(self, self.backlog.lock().watch(key)))
     }
 
     /// This replica has put a parked record in line.
@@ -145,17 +147,27 @@ impl Parking {
     }
 
     /// Parks a task. `queued` runs as soon as it has its place in the order, ahead of the acknowledgement.
+    ///
+    /// Returns false if the topic cannot take a record so large, or if `unless` is bound.
     pub async fn park(
         &self,
         record: &Record,
         run: &Run<ChatRequest>,
         since: Timestamp,
+        unless: Option<&Watch<'_>>,
         queued: impl FnOnce(),
-    ) -> Result<(), PublishError> {
+    ) -> bool {
         let terms = &run.job.terms;
-        let ticket = record
-            .order_key()
-            .map(|key| Ticket(self, self.backlog.lock().park(key)));
+        let (ticket, mut place) = {
+            let mut backlog = self.backlog.lock();
+            if unless.is_some_and(|watch| backlog.is_bound(&watch.1)) {
+                return false;
+            }
+            record
+                .order_key()
+                .map(|key| (Ticket(self, backlog.park(key)), self.writing.join(key)))
+                .unzip()
+        };
         let mut parked = Outgoing::new(&self.topic, record.order_key(), record.value.as_deref())
             .header(ID, terms.id.as_str())
             .header(AGENT, terms.agent.as_str())
@@ -179,11 +191,17 @@ impl Parking {
                 parked = parked.header(name, value);
             }
         }
+        if let Some(place) = &mut place {
+            place.reached().await;
+        }
         let pending = self.producer.enqueue(parked).await;
+        drop(place);
         queued();
-        pending.acknowledged().await?;
-        metrics::PARKED.with_label_values(&[self.lane.name()]).inc();
-        Ok(())
+        let written = pending.acknowledged().await.is_ok();
+        if written {
+            metrics::PARKED.with_label_values(&[self.lane.name()]).inc();
+        }
+        written
     }
 
     /// Partitions have come from another replica, which may have parked tasks of their keys. It blocks.
@@ -222,6 +240,34 @@ impl Parking {
             }
             self.backlog.lock().drained(written);
         }
+    }
+}
+
+/// A task's view of the others with its key.
+///
+/// Until the task lets its key pass, those others are earlier, and once bound it must follow them
+/// into the topic. After that they are later, and once bound it must stay in memory, ahead of them.
+pub(super) struct Watch<'a>(&'a Parking, Mark);
+
+impl Watch<'_> {
+    pub fn is_bound(&self) -> bool {
+        self.0.backlog.lock().is_bound(&self.1)
+    }
+
+    /// Binds the tasks ahead, so that this one can wait in memory. Returns false if it is bound itself.
+    pub fn settle(&self) -> bool {
+        let mut backlog = self.0.backlog.lock();
+        let free = !backlog.is_bound(&self.1);
+        if free {
+            backlog.settle(&self.1);
+        }
+        free
+    }
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        self.0.backlog.lock().unwatch(&self.1);
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
 use super::handler::Desk;
-use super::parking::{self, Parking};
+use super::parking::{self, Parking, Watch};
 use crate::job::Refusal;
 use crate::policy::Lane;
 use crate::run::{Patience, Run, Slot};
@@ -29,6 +29,10 @@ pub(super) struct Visit<'a> {
     place: Option<Place>,
     /// Kept until the result is acknowledged, so that memory stays bounded while Kafka is away.
     room: Option<SemaphorePermit<'a>>,
+    /// Only a task that is read from a task topic, and has a key, has one.
+    watch: Option<Watch<'a>>,
+    /// Whether later tasks of its key may have begun.
+    stepped_aside: bool,
     may_move: bool,
     /// When the task was first published.
     pub since: Timestamp,
@@ -55,6 +59,8 @@ impl<'a> Visit<'a> {
             run,
             place: None,
             room: None,
+            watch: None,
+            stepped_aside: false,
             may_move: parked_in.is_none() || parking::may_move(record),
             since: parking::since(record, parked_in.is_some()),
         }
@@ -66,7 +72,7 @@ impl<'a> Visit<'a> {
 
     pub async fn serve(&mut self, parked_in: Option<Lane>) -> Result<End, Refusal> {
         // It may be served again, after an operator has moved it.
-        (self.place, self.room) = (None, None);
+        (self.place, self.room, self.watch, self.stepped_aside) = (None, None, None, false);
         let lane = self.run.admit().await?;
         let mut patience = Patience::Deadline;
         let may_stay = match parked_in {
@@ -87,7 +93,7 @@ impl<'a> Visit<'a> {
         if let Some(parked_in) = parked_in {
             self.parking(parked_in).take_up(self.record);
         }
-        if !may_stay && self.park().await? {
+        if !may_stay && self.park(lane).await? {
             return Ok(End::Parked);
         }
         if !may_stay || parked_in.is_some() {
@@ -99,7 +105,8 @@ impl<'a> Visit<'a> {
 
     async fn find_room(&mut self, lane: Lane, limit: Instant) -> bool {
         let parking = self.parking(lane);
-        if !parking.is_behind(self.record) {
+        self.watch = parking.watch(self.record);
+        if !self.must_follow() {
             self.room = parking.room(self.record, limit).await;
             if self.room.is_none() {
                 parking.note_congestion();
@@ -108,32 +115,40 @@ impl<'a> Visit<'a> {
         self.room.is_some()
     }
 
+    /// Whether an earlier task of its key has been parked, which it would overtake from here.
+    fn must_follow(&self) -> bool {
+        !self.stepped_aside && self.watch.as_ref().is_some_and(Watch::is_bound)
+    }
+
+    /// Whether it waits in memory for its deadline's sake. If so, the tasks ahead of it do too.
+    fn settles(&self, parking: &Parking) -> bool {
+        self.run.deadline <= Instant::now() + URGENT
+            && parking.is_half_empty()
+            && (self.stepped_aside || self.watch.as_ref().is_none_or(Watch::settle))
+    }
+
     async fn work(&mut self, lane: Lane, mut patience: Patience) -> Result<End, Refusal> {
         let (parking, recall) = (self.parking(lane), self.turn.recall());
         loop {
             let slot = match patience {
-                Patience::Until(_) => self.next_slot(lane, patience).await?,
-                Patience::Deadline => match recall
-                    .run_until_cancelled(self.next_slot(lane, patience))
-                    .await
-                {
-                    Some(slot) => slot?,
-                    None => return Ok(End::Recalled),
-                },
+                Patience::Until(_) => self.next_slot(patience).await?,
+                Patience::Deadline => {
+                    match recall.run_until_cancelled(self.next_slot(patience)).await {
+                        Some(slot) => slot?,
+                        None => return Ok(End::Recalled),
+                    }
+                }
             };
             let Some(slot) = slot else {
                 // A lane that only shrank, because a backend was given up, is no reason to move.
                 let moved = self.may_move
                     && self.run.lane()? != lane
                     && self.run.job.needs.given_up.is_empty();
-                let urgent = self.run.deadline <= Instant::now() + URGENT
-                    && parking.is_half_empty()
-                    && !parking.is_behind(self.record);
-                if moved || (patience != Patience::Deadline && !urgent) {
+                if moved || (patience != Patience::Deadline && !self.settles(parking)) {
                     if !moved {
                         parking.note_congestion();
                     }
-                    if self.park().await? {
+                    if self.park(lane).await? {
                         return Ok(End::Parked);
                     }
                 }
@@ -151,10 +166,9 @@ impl<'a> Visit<'a> {
                     ..result
                 })));
             }
-            // Parking now would put it behind later tasks of its key, or forget which backends it has tried.
+            // Parking now would forget which backends it has tried.
             if patience != Patience::Deadline {
-                let stays = parking.is_behind(self.record) || self.run.has_strikes();
-                patience = if stays {
+                patience = if self.run.has_strikes() {
                     Patience::Deadline
                 } else {
                     Patience::Until(Instant::now() + self.desk.config.park_after)
@@ -167,10 +181,11 @@ impl<'a> Visit<'a> {
     fn step_aside(&mut self) {
         if self.room.is_some() {
             self.turn.step_aside();
+            self.stepped_aside = true;
         }
     }
 
-    async fn next_slot(&mut self, lane: Lane, patience: Patience) -> Result<Option<Slot>, Refusal> {
+    async fn next_slot(&mut self, patience: Patience) -> Result<Option<Slot>, Refusal> {
         if let Some(place) = self.place.as_mut().filter(|place| !place.is_reached()) {
             match patience {
                 Patience::Deadline => {
@@ -184,35 +199,38 @@ impl<'a> Visit<'a> {
                         }
                     }
                 }
-                // The task ahead may have left by being parked.
                 Patience::Until(limit) => {
-                    if timeout_at(limit, place.reached()).await.is_err()
-                        || self.parking(lane).is_behind(self.record)
-                    {
+                    if timeout_at(limit, place.reached()).await.is_err() {
                         return Ok(None);
                     }
                 }
             }
         }
+        // The task ahead may have left by being parked, even while this one waited for room.
+        if patience != Patience::Deadline && self.must_follow() {
+            return Ok(None);
+        }
         self.run.slot(patience).await
     }
 
-    /// Returns false if the parked topic cannot take a record so large, which must then wait here.
-    async fn park(&mut self) -> Result<bool, Refusal> {
+    /// Returns false if the task must wait here: it is too large for the parked topic, or would
+    /// land behind a later task of its key in `lane`.
+    async fn park(&mut self, lane: Lane) -> Result<bool, Refusal> {
         self.run.wind_clock();
         if Instant::now() >= self.run.deadline {
             return Err(self.run.past_deadline());
         }
-        let (parking, turn, place) = (
-            self.parking(self.run.lane()?),
-            &mut *self.turn,
-            &mut self.place,
-        );
+        let to = self.run.lane()?;
+        let unless = self
+            .watch
+            .as_ref()
+            .filter(|_| self.stepped_aside && to == lane);
+        let (parking, turn, place) = (self.parking(to), &mut *self.turn, &mut self.place);
         let queued = || {
             *place = None;
             turn.let_key_pass();
         };
-        let parked = Box::pin(parking.park(self.record, &self.run, self.since, queued));
-        Ok(parked.await.is_ok())
+        let parked = Box::pin(parking.park(self.record, &self.run, self.since, unless, queued));
+        Ok(parked.await)
     }
 }
