@@ -31,6 +31,7 @@ mod network_policies;
 mod openai;
 mod parking;
 mod planting;
+mod playbooks;
 mod privacy;
 mod proxy;
 mod python_clients;

@@ -55,6 +55,7 @@ impl Runner {
             faults: Vec::new(),
             exposed: Exposed::Tools,
             retry: Default::default(),
+            playbook: None,
             breaker: Default::default(),
             timeout: plan.timeout,
         };

@@ -174,6 +174,11 @@ impl Breaker {
         self.machine.lock().backup().map(str::to_owned)
     }
 
+    /// Whether a metric rule has halted the component, at any of its addresses.
+    pub fn is_halted(&self) -> bool {
+        self.machine.lock().is_halted()
+    }
+
     /// Changes the settings, and keeps the state.
     pub fn tune(&self, settings: Settings) {
         self.machine.lock().settings = settings;

@@ -1,13 +1,14 @@
 //! State that the fleet shares through Kafka: a [`Store`] of decisions, and the tie of a replica's
 //! breakers, whose reports go out and whose verdicts come in. [`verification`] is what routers and verifiers say to each other,
 //! [`chaos`] carries faults to their targets, [`pulse`] carries counts to the console, and [`overrides`] carries people's orders back.
-//! [`trust`] says what each agent may do, and keeps what it has done.
+//! [`trust`] says what each agent may do, and keeps what it has done. [`playbooks`] says which are in force.
 
 pub mod alerts;
 pub mod chaos;
 mod follower;
 mod latest;
 pub mod overrides;
+pub mod playbooks;
 pub mod pulse;
 mod reporter;
 mod store;

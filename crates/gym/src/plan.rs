@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use thymus_breaker::{Overrides, Settings, Tuning, is_name};
 use thymus_faults::CallFault;
+use thymus_playbook::Playbook;
 use thymus_subject::{AgentSpec, Allow, Exposed, Retry, ToolSpec};
 
 use crate::cases::{self, Case};
@@ -39,6 +41,9 @@ pub struct Plan {
     agent: Option<AgentSpec>,
     arms: Vec<ArmSpec>,
     retry: Retry,
+    /// For the arms that have none of their own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub playbook: Option<Value>,
     breaker: Overrides,
     faults: Faults,
     pub(crate) cases: Vec<Case>,
@@ -46,6 +51,9 @@ pub struct Plan {
     pub(crate) check: Check,
     pub(crate) grid: Option<Levels>,
     pub(crate) sweep: Option<Levels>,
+    /// Single points beside those.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also_at: Vec<Point>,
     pub(crate) gates: Vec<Gate>,
     pub(crate) properties: u32,
     pub(crate) shrink: u32,
@@ -66,6 +74,7 @@ impl Default for Plan {
             agent: None,
             arms: Vec::new(),
             retry: Retry::default(),
+            playbook: None,
             breaker: Overrides::default(),
             faults: Faults::default(),
             cases: Vec::new(),
@@ -73,6 +82,7 @@ impl Default for Plan {
             check: Check::default(),
             grid: None,
             sweep: None,
+            also_at: Vec::new(),
             gates: Gate::usual(),
             properties: 10,
             shrink: 60,
@@ -86,6 +96,8 @@ struct ArmSpec {
     name: String,
     agent: Option<AgentSpec>,
     retry: Option<Retry>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    playbook: Option<Value>,
 }
 
 /// An arm, with what it takes from the plan.
@@ -93,6 +105,7 @@ pub(crate) struct Arm<'a> {
     pub name: &'a str,
     pub agent: &'a AgentSpec,
     pub retry: Retry,
+    pub playbook: Option<&'a Value>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -131,7 +144,7 @@ impl Plan {
         serde_json::from_str(text).or_else(|_| thymus_service::config::parse(text, origin, &[]))
     }
 
-    /// Reads a file, and the file of cases that it names.
+    /// Reads a file, and the files of cases and playbooks that it names.
     pub fn read(path: &Path) -> Result<Self> {
         let file = if path == Path::new("-") {
             Path::new("/dev/stdin")
@@ -158,7 +171,21 @@ impl Plan {
             plan.cases
                 .extend(cases::read(&file).with_context(|| file.display().to_string())?);
         }
+        for name in plan
+            .named_playbooks()
+            .into_iter()
+            .filter(|name| Playbook::is_file_name(name))
+        {
+            plan.supply(&name, &Playbook::read(&path.with_file_name(&name))?);
+        }
         Ok(plan)
+    }
+
+    pub(crate) fn playbooks_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.arms
+            .iter_mut()
+            .filter_map(|arm| arm.playbook.as_mut())
+            .chain(&mut self.playbook)
     }
 
     pub(crate) fn arms(&self) -> Result<Vec<Arm<'_>>> {
@@ -168,6 +195,7 @@ impl Plan {
                 name: "agent",
                 agent: usual.context("the plan names no agent; give it an `agent`, or `arms`")?,
                 retry: self.retry,
+                playbook: self.playbook.as_ref(),
             }]);
         }
         self.arms
@@ -182,6 +210,7 @@ impl Plan {
                         )
                     })?,
                     retry: arm.retry.unwrap_or(self.retry),
+                    playbook: arm.playbook.as_ref().or(self.playbook.as_ref()),
                 })
             })
             .collect()
@@ -297,7 +326,13 @@ impl Plan {
         ToolSpec::check_all(&self.tools)?;
         let arms = self.arms()?;
         ensure!(arms.len() <= MOST_ARMS, "`arms` may list {MOST_ARMS}");
-        for (index, Arm { name, agent, retry }) in arms.iter().enumerate() {
+        for (
+            index,
+            arm @ Arm {
+                name, agent, retry, ..
+            },
+        ) in arms.iter().enumerate()
+        {
             ensure!(is_name(name), "an arm's name has {NAME}");
             ensure!(
                 arms[..index].iter().all(|earlier| earlier.name != *name),
@@ -306,12 +341,14 @@ impl Plan {
             agent
                 .check(&self.tools)
                 .and(retry.check())
+                .and(arm.playbook().map(drop))
                 .with_context(|| format!("the arm `{name}`"))?;
         }
         self.grid
             .iter()
             .chain(&self.sweep)
             .try_for_each(Levels::check)?;
+        self.also_at.iter().try_for_each(|point| point.check())?;
         ensure!(
             self.gates.len() <= MOST_GATES,
             "`gates` may list {MOST_GATES}"

@@ -127,6 +127,7 @@ impl Schedule {
             .iter()
             .flat_map(Levels::crossed)
             .chain(sweep.iter().flat_map(Levels::swept))
+            .chain(plan.also_at.iter().copied())
             .chain(plan.gates.iter().flat_map(|gate| gate.points()))
             .collect();
         points.sort_by_key(|point| point.key());

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 use thymus_faults::Dice;
 use thymus_messages::json::to_text;
+use thymus_playbook::Rules;
 use thymus_privacy::Scanner;
 use thymus_subject::{CallNote, Conditions, Episode, Failure, Retry, Stage, Subject, Surroundings};
 use tokio::sync::Semaphore;
@@ -20,7 +21,7 @@ use crate::{Done, Job, Ledger, Point, Schedule};
 /// A run's agents, ready to be tried.
 pub struct Gym {
     pub(crate) schedule: Arc<Schedule>,
-    arms: Vec<(Subject, Retry)>,
+    arms: Vec<(Subject, Retry, Option<Arc<Rules>>)>,
     pub(crate) scanner: Arc<Scanner>,
     slots: Semaphore,
     ended: AtomicU64,
@@ -70,7 +71,16 @@ impl Gym {
                     .await
                     .with_context(|| format!("the arm `{}`", arm.name))?,
                 arm.retry,
+                arm.playbook()?
+                    .map(|playbook| Arc::new(Rules::new(playbook, None, around.model.clone()))),
             ));
+        }
+        // The first trials would otherwise be matched without the model.
+        let example = arms
+            .iter()
+            .find_map(|(.., rules)| Some(rules.as_ref()?.example()?.to_owned()));
+        if let Some((model, example)) = around.model.clone().zip(example) {
+            let _ = tokio::task::spawn_blocking(move || model.embed(&example)).await;
         }
         Ok(Arc::new(Self {
             slots: Semaphore::new(plan.concurrency as usize),
@@ -241,7 +251,7 @@ impl Gym {
     }
 
     async fn ask(&self, arm: usize, input: &Value, point: Point, dice: Dice) -> (Episode, u64) {
-        let (plan, (subject, retry)) = (self.schedule.plan(), &self.arms[arm]);
+        let (plan, (subject, retry, playbook)) = (self.schedule.plan(), &self.arms[arm]);
         let (faults, failures) = plan.faults_at(point);
         let episode = subject
             .ask(
@@ -251,6 +261,7 @@ impl Gym {
                     faults,
                     exposed: plan.exposed(),
                     retry: *retry,
+                    playbook: playbook.clone(),
                     breaker: plan.breaker(),
                     timeout: plan.timeout,
                 },

@@ -25,6 +25,8 @@ words! {
         DeadLetters = "dead_letters",
         /// An agent said that it is stuck.
         Grievance = "grievance",
+        /// A playbook's rule handed a failed call to people.
+        Escalation = "escalation",
     }
 }
 
@@ -161,6 +163,7 @@ impl Cause {
             (Kind::Experiment, _) => format!("The experiment {subject} failed"),
             (Kind::DeadLetters, _) => format!("A burst of bad records in {subject}"),
             (Kind::Grievance, _) => format!("{subject} reported that it is stuck"),
+            (Kind::Escalation, _) => format!("A call to {subject} needs a person"),
         }
     }
 

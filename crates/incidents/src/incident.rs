@@ -295,7 +295,12 @@ impl Incident {
 
     /// Closes it. A trip, a lockdown or a burst that still stands is left to end by itself.
     pub fn close(&mut self, closing: Closing) {
-        let is_ours = |cause: &&Cause| matches!(cause.kind, Kind::Grievance | Kind::Experiment);
+        let is_ours = |cause: &&Cause| {
+            matches!(
+                cause.kind,
+                Kind::Grievance | Kind::Experiment | Kind::Escalation
+            )
+        };
         for id in Vec::from_iter(self.active().filter(is_ours).map(|cause| cause.id.clone())) {
             self.end(
                 &id,

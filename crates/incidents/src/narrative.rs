@@ -127,6 +127,12 @@ fn tell(cause: &Cause, situation: &Situation) -> (String, String) {
             ),
             "Relief comes when their sender is mended; they can then be replayed.".to_owned(),
         ),
+        (Kind::Escalation, _) => (
+            format!(
+                "At {since}, a call to {subject} failed in a way that its playbook leaves to a person."
+            ),
+            NO_TIME.to_owned(),
+        ),
         (Kind::Grievance, _) => {
             let on = cause
                 .component
@@ -139,7 +145,7 @@ fn tell(cause: &Cause, situation: &Situation) -> (String, String) {
         }
     };
     match (&cause.experiment, cause.kind) {
-        (Some(_), Kind::Trip | Kind::DeadLetters) => {
+        (Some(_), Kind::Trip | Kind::DeadLetters | Kind::Escalation) => {
             (format!("{what} A chaos experiment caused this."), when)
         }
         _ => (what, when),

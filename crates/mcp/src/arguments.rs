@@ -67,3 +67,20 @@ pub struct Withdrawal {
     /// Your name. A token overrules it.
     pub agent: Option<String>,
 }
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Failure {
+    /// The error's own words.
+    pub error: String,
+    /// The component that the call was for.
+    pub component: Option<String>,
+    /// The tool or operation that was called.
+    pub operation: Option<String>,
+    /// The HTTP status, if there was one.
+    pub status: Option<u16>,
+    /// How often you have tried again so far.
+    pub retries: Option<u32>,
+    /// Whether the call does no harm twice, as a read does. Without it, you are not told to repeat a call.
+    pub idempotent: Option<bool>,
+}

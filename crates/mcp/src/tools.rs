@@ -9,11 +9,13 @@ use rmcp::model::{CallToolResult, Extensions, Implementation, ServerCapabilities
 use rmcp::{ServerHandler, tool, tool_handler, tool_router};
 use serde_json::{Value, json};
 
-use crate::arguments::{Component, Failover, Grievance, Opening, Order, Simulation, Withdrawal};
+use crate::arguments::{
+    Component, Failover, Failure, Grievance, Opening, Order, Simulation, Withdrawal,
+};
 use crate::{Call, Console};
 
 const INSTRUCTIONS: &str = "Tells you which of the fleet's tools and models work, and lets a responder act on them. Call check_component before a call that matters, \
-    and get_recent_events to learn what others have done. If you are stuck, call file_grievance. Every change here is real, and is logged under your name.";
+    and get_recent_events to learn what others have done. If a call fails, call get_recovery_advice. If you are stuck, call file_grievance. Every change here is real, and is logged under your name.";
 
 /// The server.
 #[derive(Clone)]
@@ -194,6 +196,24 @@ impl Resilience {
     #[tool(annotations(read_only_hint = true))]
     async fn get_recent_events(&self, request: Extensions) -> CallToolResult {
         result(self.call(&request, &["events"], None).await)
+    }
+
+    /// Ask what the fleet's playbooks say about a call that has failed: whether to try again and after how long, or to give up.
+    #[tool(annotations(read_only_hint = true))]
+    async fn get_recovery_advice(
+        &self,
+        request: Extensions,
+        Parameters(given): Parameters<Failure>,
+    ) -> CallToolResult {
+        let question = json!({
+            "error": given.error,
+            "component": given.component,
+            "operation": given.operation,
+            "status": given.status,
+            "retries": given.retries.unwrap_or(0),
+            "idempotent": given.idempotent.unwrap_or(false),
+        });
+        result(self.call(&request, &["advice"], Some(question)).await)
     }
 
     /// Report that you are stuck. It opens or joins an incident that operators are alerted to, and answers with what still works and when relief is expected.

@@ -69,6 +69,12 @@ words! {
         GymStarted = "GYM_STARTED",
         /// It ended, in this state.
         GymEnded = "GYM_ENDED",
+        /// A version of a playbook was filed, promoted or rolled back.
+        PlaybookChanged = "PLAYBOOK_CHANGED",
+        /// A gateway began to apply other playbooks.
+        PlaybooksSwapped = "PLAYBOOKS_SWAPPED",
+        /// A failed call met a rule.
+        PlaybookApplied = "PLAYBOOK_APPLIED",
         /// A backtest began, was labelled, or ended.
         BacktestChanged = "BACKTEST_CHANGED",
         /// An agent was registered, promoted or sandboxed, or its level changed.

@@ -11,11 +11,13 @@ use tokio::sync::Semaphore;
 
 use crate::metrics::Meters;
 use crate::network::{Clients, Endpoint};
+use crate::recover::Recoveries;
 use crate::{ComponentConfig, Refusal};
 
 const MOST_COMPONENTS: usize = 1000;
 
 /// One component.
+#[derive(Clone)]
 pub struct Component {
     /// Its settings.
     pub config: ComponentConfig,
@@ -26,6 +28,11 @@ pub struct Component {
     backups: HashMap<String, Endpoint>,
     pub(crate) clients: Arc<PerRuntime<Clients>>,
     pub(crate) meters: Meters,
+    pub(crate) recoveries: Arc<Recoveries>,
+    /// One for each backup, which judges the calls that a playbook sends there.
+    spare_breakers: HashMap<String, Arc<Breaker>>,
+    /// The backup that this copy calls, whatever the fleet does.
+    pinned: Option<String>,
 }
 
 /// One version of the list. Nothing else can be called.
@@ -128,6 +135,9 @@ impl Component {
             slots: same.map_or_else(fresh_slots, |same| same.slots.clone()),
             meters: Meters::new(&config.name),
             breaker: breakers.configured(&config.name, settings),
+            recoveries: same.map(|same| same.recoveries.clone()).unwrap_or_default(),
+            spare_breakers: spare_breakers(config, settings),
+            pinned: None,
             config: config.clone(),
         }
     }
@@ -147,6 +157,9 @@ impl Component {
             slots: Arc::new(Semaphore::new(config.concurrency as usize)),
             meters: Meters::unlisted()?,
             breaker: Breaker::alone(&config.name, Settings::default()),
+            recoveries: Arc::default(),
+            spare_breakers: spare_breakers(&config, Settings::default()),
+            pinned: None,
             config,
         })
     }
@@ -154,25 +167,54 @@ impl Component {
     /// The same connections behind a new breaker and new slots, so that one trial cannot spoil another.
     pub fn afresh(&self, settings: Settings) -> Self {
         Self {
-            config: self.config.clone(),
             breaker: Breaker::alone(&self.config.name, settings),
             slots: Arc::new(Semaphore::new(self.config.concurrency as usize)),
-            own: self.own.clone(),
-            backups: self.backups.clone(),
-            clients: self.clients.clone(),
-            meters: self.meters.clone(),
+            recoveries: Arc::default(),
+            spare_breakers: spare_breakers(&self.config, settings),
+            ..self.clone()
         }
+    }
+
+    /// The same for a call that nobody waits for: it may take `timeout`, and its retries are not the others'.
+    pub fn patient(&self, timeout: Duration) -> Self {
+        let mut copy = self.clone();
+        (copy.config.timeout, copy.recoveries) = (timeout, Arc::default());
+        copy
+    }
+
+    /// The same at one of its backups, behind that one's own breaker.
+    pub(crate) fn at_backup(&self, name: &str) -> Option<Self> {
+        Some(Self {
+            breaker: self.spare_breakers.get(name)?.clone(),
+            pinned: Some(name.to_owned()),
+            ..self.clone()
+        })
+    }
+
+    /// The backup that calls go to now.
+    pub(crate) fn backup(&self) -> Option<String> {
+        self.pinned.clone().or_else(|| self.breaker.backup())
     }
 
     /// Where calls go now. The failed address is never used in place of a backup that is unknown here.
     pub(crate) fn endpoint(&self) -> Result<&Endpoint, Refusal> {
-        let Some(backup) = self.breaker.backup() else {
+        let Some(backup) = self.backup() else {
             return Ok(&self.own);
         };
         self.backups
             .get(&backup)
             .ok_or(Refusal::NoSuchBackup(backup))
     }
+}
+
+fn spare_breakers(config: &ComponentConfig, settings: Settings) -> HashMap<String, Arc<Breaker>> {
+    let breaker = |backup: &String| {
+        (
+            backup.clone(),
+            Breaker::alone(&format!("{} at {backup}", config.name), settings),
+        )
+    };
+    config.backups.keys().map(breaker).collect()
 }
 
 #[cfg(test)]

@@ -52,6 +52,7 @@ pub(crate) fn for_component(headers: &mut HeaderMap, from_http2: bool) {
                 | "x-thymus-component"
                 | "x-thymus-agent"
                 | "x-thymus-attempt"
+                | "x-thymus-operation"
         )
     });
     if headers.get(header::TE).is_some_and(|te| te != "trailers") {

@@ -6,7 +6,6 @@ use std::task::{Context, Poll};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use serde_json::json;
-use thymus_breaker::Breaker;
 use thymus_faults::{Attempt, Denial, Dice, EXPERIMENT_HEADER, Faults, Hit};
 use tower::Service;
 
@@ -14,7 +13,7 @@ use crate::{Answer, Body, Call, Refusal};
 
 /// Each names a request, so that its retries are known as such. The first that is there counts.
 const KEY_HEADERS: [&str; 2] = ["idempotency-key", "x-request-id"];
-const ATTEMPT_HEADER: &str = "x-thymus-attempt";
+pub(crate) const ATTEMPT_HEADER: &str = "x-thymus-attempt";
 /// A body of a known length up to this tells one request from another.
 const KEYED_BYTES: u64 = 64 << 10;
 
@@ -50,7 +49,7 @@ where
             let hit = pick(
                 &faults,
                 &component.config.name,
-                &component.breaker,
+                component.backup().as_deref(),
                 call.agent.as_deref(),
                 key,
                 call.request.headers(),
@@ -86,7 +85,7 @@ impl Drop for Doubt<'_> {
 pub fn pick(
     faults: &Faults,
     component: &str,
-    breaker: &Breaker,
+    backup: Option<&str>,
     agent: Option<&str>,
     key: Dice,
     headers: &HeaderMap,
@@ -97,7 +96,7 @@ pub fn pick(
         .map(|number| number.saturating_sub(1));
     faults.pick(&Attempt {
         component,
-        backup: breaker.backup().as_deref(),
+        backup,
         agent,
         key,
         number,
@@ -175,7 +174,7 @@ fn denied(hit: &Hit, denial: Denial) -> Result<Response<Body>, Refusal> {
 
 pub(crate) fn refusal(run: Arc<str>, denial: Denial) -> Refusal {
     let like = match denial {
-        Denial::Closed => Refusal::Unreachable("nothing listens at its url"),
+        Denial::Closed => Refusal::Unreachable(crate::network::NO_LISTENER),
         Denial::Blocked => Refusal::Blocked,
         Denial::Reset | Denial::Status { .. } => Refusal::Broken,
     };

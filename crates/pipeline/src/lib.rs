@@ -2,7 +2,7 @@
 //!
 //! [`Components`] turns a request into a [`Call`]. From there it is a tower stack, which [`stack`]
 //! builds: [`Guard`] (breaker, concurrency limit, time-out), [`Inject`] (chaos), then the [`Network`].
-//! A layer that is put outside the guard asks the breaker for each call that it makes, and one inside is judged like the component.
+//! [`recover`] goes around that stack, so each of its attempts asks the breaker. A layer inside the guard is judged like the component.
 
 mod components;
 mod config;
@@ -12,6 +12,7 @@ pub mod inject;
 mod judge;
 mod metrics;
 mod network;
+pub mod recover;
 mod refusal;
 mod target;
 pub mod tunnel;
@@ -32,7 +33,7 @@ pub use config::ComponentConfig;
 pub use guard::Guard;
 pub use inject::Inject;
 pub use network::Network;
-pub use refusal::{REFUSAL_HEADER, Refusal, is_grpc};
+pub use refusal::{REFUSAL_HEADER, Refusal, escaped, is_grpc};
 pub use target::Target;
 
 /// A request's or a response's body, which is passed on as it comes.

@@ -24,6 +24,11 @@ use crate::{Answer, Body, Call, ComponentConfig, Refusal, headers, is_grpc};
 /// Shorter than servers keep an idle connection, so that a call is not sent on one that is being closed.
 const POOL_IDLE: Duration = Duration::from_secs(4);
 
+pub(crate) const UNTRUSTED: &str = "its certificate is not trusted; check its url, or set ca_file";
+pub(crate) const NO_HANDSHAKE: &str = "the TLS handshake failed; check that it speaks https";
+pub(crate) const NO_LISTENER: &str = "nothing listens at its url";
+pub(crate) const NO_ANSWER: &str = "its connect_timeout passed";
+
 /// Sends a call to its component, or to the backup that the fleet has chosen.
 #[derive(Clone, Copy, Debug)]
 pub struct Network;
@@ -89,16 +94,14 @@ pub(crate) fn why_unreachable(error: &(dyn Error + 'static)) -> &'static str {
         cause = error.source();
         if let Some(tls) = error.downcast_ref::<rustls::Error>() {
             return match tls {
-                rustls::Error::InvalidCertificate(_) => {
-                    "its certificate is not trusted; check its url, or set ca_file"
-                }
-                _ => "the TLS handshake failed; check that it speaks https",
+                rustls::Error::InvalidCertificate(_) => UNTRUSTED,
+                _ => NO_HANDSHAKE,
             };
         }
         if let Some(io) = error.downcast_ref::<std::io::Error>() {
             match io.kind() {
-                std::io::ErrorKind::ConnectionRefused => return "nothing listens at its url",
-                std::io::ErrorKind::TimedOut => return "its connect_timeout passed",
+                std::io::ErrorKind::ConnectionRefused => return NO_LISTENER,
+                std::io::ErrorKind::TimedOut => return NO_ANSWER,
                 // An I/O error's `source` skips the error that it wraps.
                 _ => cause = io.get_ref().map(|inner| inner as &(dyn Error + 'static)),
             }

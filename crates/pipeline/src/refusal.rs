@@ -56,6 +56,8 @@ pub enum Refusal {
     Blocked,
     /// The experiment with this id made the call fail in this way.
     Injected(Arc<str>, Box<Refusal>),
+    /// A playbook has been applied to this, as the headers say.
+    Noted(Box<HeaderMap>, Box<Refusal>),
 }
 
 /// Whether a request or a response is gRPC's.
@@ -72,12 +74,17 @@ impl Refusal {
         self.kind().0
     }
 
+    /// In HTTP.
+    pub fn status(&self) -> u16 {
+        self.kind().1
+    }
+
     /// What it means for the component's breaker.
     pub fn outcome(&self) -> Outcome {
         match self {
             Self::Unreachable(_) => Outcome::Unreachable,
             Self::Broken | Self::Timeout(_) => Outcome::FAILURE,
-            Self::Injected(_, like) => like.outcome(),
+            Self::Injected(_, like) | Self::Noted(_, like) => like.outcome(),
             _ => Outcome::Ignored,
         }
     }
@@ -106,7 +113,7 @@ impl Refusal {
             Self::Timeout(_) => ("timeout", 504, 4),
             Self::Withheld(code, status, _) => (code, *status, 9),
             Self::Blocked => ("blocked", 403, 7),
-            Self::Injected(_, like) => like.kind(),
+            Self::Injected(_, like) | Self::Noted(_, like) => like.kind(),
         }
     }
 
@@ -133,11 +140,17 @@ impl Refusal {
             Self::Withheld(.., why) => why.clone(),
             Self::Blocked => "the agent may not call the component for now".to_owned(),
             Self::Injected(run, like) => format!("{}, by the chaos experiment {run}", like.message()),
+            Self::Noted(_, like) => like.message(),
         }
     }
 
     /// The response, in gRPC's form if the request was in it.
     pub fn response(&self, grpc: bool) -> Response<Body> {
+        if let Self::Noted(notes, like) = self {
+            let mut response = like.response(grpc);
+            response.headers_mut().extend(HeaderMap::clone(notes));
+            return response;
+        }
         let ((code, status, grpc_status), message) = (self.kind(), self.message());
         let (cause, wait) = match self {
             Self::Open(refused) => (Some(&refused.cause), Some(refused.retry_after_seconds())),
@@ -197,7 +210,7 @@ impl From<Problem> for Refusal {
 }
 
 /// Text stays text in a header: what one cannot carry is percent-encoded, as gRPC asks.
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     let escape = |byte: u8| match byte {
         b' '..=b'~' if byte != b'%' => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),

@@ -39,7 +39,7 @@ pub async fn open<B>(
         inject::pick(
             faults,
             &config.name,
-            &component.breaker,
+            component.backup().as_deref(),
             agent.map(|name| &**name),
             Dice::new(0),
             request.headers(),

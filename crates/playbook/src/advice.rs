@@ -45,6 +45,11 @@ pub struct Advice {
 }
 
 impl Question {
+    /// An error quotes nothing of it.
+    pub fn from_json(json: serde_json::Value) -> Result<Self, &'static str> {
+        serde_json::from_value(json).map_err(|_| "a question takes the texts `error`, `component` and `operation`, the numbers `status` and `retries`, and true or false for `idempotent`")
+    }
+
     /// Fails with the cause and the fix.
     pub fn check(&self) -> Result<(), String> {
         if self.error.trim().is_empty() && self.status.is_none() && self.component.is_none() {

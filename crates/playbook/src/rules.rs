@@ -46,6 +46,8 @@ pub struct Rules {
     /// `NAME@VERSION`, or the name alone if it is not from the registry.
     pub label: String,
     index: Index,
+    /// The same with no model, if there is one.
+    plain_index: Option<Index>,
 }
 
 impl Rules {
@@ -59,6 +61,7 @@ impl Rules {
                 .map(move |text| (number, text.as_str()))
         });
         Self {
+            plain_index: model.is_some().then(|| Index::new(examples.clone(), None)),
             index: Index::new(examples, model),
             label: version.map_or(playbook.name.clone(), |version| {
                 format!("{}@{version}", playbook.name)
@@ -97,6 +100,13 @@ impl Rules {
     /// The same, or `None` if that takes the model.
     pub fn find_at_once(&self, failed: &Failed) -> Option<Option<Matched>> {
         self.find_by(failed, || self.index.find_at_once(&failed.error))
+    }
+
+    /// The same by known codes and phrases alone.
+    pub fn find_without_model(&self, failed: &Failed) -> Option<Matched> {
+        let index = self.plain_index.as_ref().unwrap_or(&self.index);
+        self.find_by(failed, || Some(index.find(&failed.error)))
+            .flatten()
     }
 
     fn find_by(

@@ -145,15 +145,8 @@ impl Then {
 
     /// The pause after `retries` earlier ones. `luck` is from 0 to 1.
     pub fn pause(&self, retries: u32, luck: f64) -> Duration {
-        let (delay, most) = match self.strategy {
-            Strategy::WaitForLock => (0.1, 2.0),
-            Strategy::HandOff => (1.0, 60.0),
-            _ => (0.1, 30.0),
-        };
-        let delay = self.delay.map_or(delay, |delay| delay.as_secs_f64());
-        let most = self
-            .max_delay
-            .map_or(delay.max(most), |most| most.as_secs_f64());
+        let (delay, most) = self.delays();
+        let (delay, most) = (delay.as_secs_f64(), most.as_secs_f64());
         let times = match self.backoff.unwrap_or(Backoff::Exponential) {
             Backoff::Constant => 1.0,
             Backoff::Linear => f64::from(retries) + 1.0,
@@ -161,6 +154,34 @@ impl Then {
         };
         let pause = (delay * times).min(most) * (1.0 - self.jitter.unwrap_or(0.25) * luck);
         Duration::try_from_secs_f64(pause).unwrap_or(LONGEST)
+    }
+
+    /// How a call that was handed off on these terms is tried again.
+    #[must_use]
+    pub fn as_retries(&self) -> Self {
+        let (delay, most) = self.delays();
+        Self {
+            strategy: Strategy::Retry,
+            max_retries: Some(self.most_retries()),
+            delay: Some(delay),
+            max_delay: Some(most),
+            max_wait: Some(self.longest_wait()),
+            timeout: None,
+            otherwise: None,
+            ..self.clone()
+        }
+    }
+
+    /// The first pause and the longest.
+    fn delays(&self) -> (Duration, Duration) {
+        let [delay, most] = match self.strategy {
+            Strategy::WaitForLock => [100, 2000],
+            Strategy::HandOff => [1000, 60_000],
+            _ => [100, 30_000],
+        }
+        .map(Duration::from_millis);
+        let delay = self.delay.unwrap_or(delay);
+        (delay, self.max_delay.unwrap_or(delay.max(most)))
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -9,8 +9,16 @@ fn the_generated_code_matches_the_proto_files() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let fresh = tempfile::tempdir().unwrap();
     let descriptors = protox::compile(
-        ["router", "breakers", "sentinel", "verifier", "chaos", "lab"]
-            .map(|name| format!("thymus/v1/{name}.proto")),
+        [
+            "router",
+            "breakers",
+            "sentinel",
+            "verifier",
+            "chaos",
+            "lab",
+            "playbooks",
+        ]
+        .map(|name| format!("thymus/v1/{name}.proto")),
         [root.join("../../proto")],
     )
     .unwrap();

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -11,9 +12,11 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use thymus_breaker::{Millis, Outcome, Settings};
 use thymus_faults::{CallFault, Dice, EXPERIMENT_HEADER, Effect, Faults, Lease, OptIn};
+use thymus_pipeline::recover::{Terms, recover};
 use thymus_pipeline::{
     Answer, Body, Call, Component, Guard, Inject, Network, Refusal, Target, whole,
 };
+use thymus_playbook::Rules;
 use tower::ServiceExt;
 
 use crate::sandbox::Audit;
@@ -83,6 +86,8 @@ pub struct Conditions {
     pub exposed: Exposed,
     /// What is done about it.
     pub retry: Retry,
+    /// What is done before that, as a gateway would. A hand-off has no queue here.
+    pub playbook: Option<Arc<Rules>>,
     /// The settings of its breakers.
     pub breaker: Settings,
     /// The longest that it may take.
@@ -268,14 +273,17 @@ impl Session {
                 .clone()
                 .map(|bearer| (header::AUTHORIZATION, bearer)),
         );
-        let mut attempt = 0;
+        let (tries, mut attempt) = (AtomicU32::new(0), 0);
+        let send = |call| {
+            self.try_once(
+                call,
+                &last,
+                &label,
+                tries.fetch_add(1, Ordering::Relaxed) + 1,
+            )
+        };
         loop {
             attempt += 1;
-            if self.state.lock().notes.len() >= MOST_CALLS {
-                return Err(Refusal::Halted(format!(
-                    "past the limit of {MOST_CALLS} calls in one trial"
-                )));
-            }
             let call = Call {
                 request: request.clone().map(whole),
                 target: target.clone(),
@@ -283,38 +291,28 @@ impl Session {
                 tally: None,
                 faults: self.faults.clone().filter(|_| is_exposed),
             };
-            let answer = last.clone().through_pipeline(call).await;
-            let (result, failure, may_pass) = match &answer {
-                Ok(response) => {
-                    let status = response.status();
-                    let failure = (status.as_u16() >= 400).then(|| {
-                        Failure::of_response(
-                            status,
-                            response.headers().contains_key(EXPERIMENT_HEADER),
-                            "",
-                        )
-                        .kind
-                    });
-                    (
-                        status.as_str().to_owned(),
-                        failure,
-                        status.is_server_error() || matches!(status.as_u16(), 408 | 429),
-                    )
+            let answer = match self.conditions.playbook.as_ref().filter(|_| is_exposed) {
+                Some(playbook) => {
+                    let dice = self.conditions.dice.with(&label).and(attempt.into());
+                    let terms = Terms {
+                        playbooks: std::slice::from_ref(playbook),
+                        read_only: &[],
+                        can_hand_off: false,
+                        dice,
+                    };
+                    recover(terms, call, send).await.0
                 }
-                Err(refusal) => (
-                    refusal.code().to_owned(),
-                    Some(Failure::of_refusal(refusal).kind),
-                    refusal.outcome() != Outcome::Ignored,
-                ),
+                None => send(call).await,
+            };
+            let may_pass = match &answer {
+                Ok(response) => {
+                    response.status().is_server_error()
+                        || matches!(response.status().as_u16(), 408 | 429)
+                }
+                Err(refusal) => refusal.outcome() != Outcome::Ignored,
             };
             {
                 let mut state = self.state.lock();
-                state.notes.push(CallNote {
-                    call: label.clone(),
-                    attempt,
-                    result,
-                    failure,
-                });
                 if !(may_pass
                     && is_exposed
                     && attempt < retry.attempts
@@ -329,5 +327,45 @@ impl Session {
                 tokio::time::sleep(retry.backoff * (1 << (attempt - 1))).await;
             }
         }
+    }
+
+    /// Makes the `attempt`th try at a call, and notes it.
+    async fn try_once(
+        &self,
+        call: Call,
+        last: &Last,
+        label: &str,
+        attempt: u32,
+    ) -> Result<Response<Body>, Refusal> {
+        if self.state.lock().notes.len() >= MOST_CALLS {
+            return Err(Refusal::Halted(format!(
+                "past the limit of {MOST_CALLS} calls in one trial"
+            )));
+        }
+        let answer = last.clone().through_pipeline(call).await;
+        let (result, failure) = match &answer {
+            Ok(response) => {
+                let (status, is_injected) = (
+                    response.status(),
+                    response.headers().contains_key(EXPERIMENT_HEADER),
+                );
+                (
+                    status.as_str().to_owned(),
+                    (status.as_u16() >= 400)
+                        .then(|| Failure::of_response(status, is_injected, "").kind),
+                )
+            }
+            Err(refusal) => (
+                refusal.code().to_owned(),
+                Some(Failure::of_refusal(refusal).kind),
+            ),
+        };
+        self.state.lock().notes.push(CallNote {
+            call: label.to_owned(),
+            attempt,
+            result,
+            failure,
+        });
+        answer
     }
 }

@@ -45,6 +45,8 @@ pub struct Surroundings {
     pub folder: Option<PathBuf>,
     /// What a service allows. A person's own command has no such bounds.
     pub allow: Option<Allow>,
+    /// What helps to match a playbook's rules.
+    pub model: Option<Arc<dyn thymus_playbook::Embed>>,
 }
 
 /// The tools of one run, ready to be called.

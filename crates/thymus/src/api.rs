@@ -18,6 +18,7 @@ pub struct Api {
     client: Client,
     base: Url,
     patience: Duration,
+    is_gated: bool,
 }
 
 impl Api {
@@ -43,6 +44,7 @@ impl Api {
             client,
             base,
             patience: Duration::from_secs(30),
+            is_gated: false,
         })
     }
 
@@ -54,6 +56,14 @@ impl Api {
     /// For calls that take long.
     pub fn with_patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
+    }
+
+    /// For an order that a gate may refuse, which is a failure and no wrong call.
+    pub fn gated(self) -> Self {
+        Self {
+            is_gated: true,
+            ..self
+        }
     }
 
     fn url(&self, path: &[&str]) -> Url {
@@ -160,6 +170,7 @@ impl Api {
             401 | 403 => Err(wrong_call(anyhow!(
                 "{why}. The token is read from THYMUS_TOKEN"
             ))),
+            409 if self.is_gated => Err(anyhow!("{why}")),
             400..500 => Err(wrong_call(anyhow!("{why}"))),
             _ => Err(anyhow!("the {title} answered {status}: {why}")),
         }

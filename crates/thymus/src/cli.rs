@@ -129,6 +129,12 @@ pub enum Command {
     /// Sandbox and promote agents, set their autonomy, and decide their actions
     #[command(after_help = "Examples:\n  thymus agent register billing 2\n  thymus agent actions")]
     Agent(agent::Args),
+    /// Try, file, compare, promote and roll back playbooks
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  thymus playbook match general examples/playbooks/errors.csv\n  thymus playbook add examples/playbooks/shop.yaml\n  thymus playbook promote shop@1 --to production"
+    )]
+    Playbook(crate::commands::playbook::Command),
     /// Print or create the topics, or print the ACLs that the services need
     #[command(
         after_help = "Examples:\n  thymus topics create --kafka localhost:9092\n  thymus topics acls --service router --principal User:router"

@@ -6,6 +6,7 @@ use thymus_chaos::ChaosConfig;
 use thymus_cluster::KubernetesConfig;
 use thymus_console::{Configured, ConsoleConfig};
 use thymus_coordinator::{BreakerConfig, Known};
+use thymus_fleet::playbooks::PlaybooksConfig;
 use thymus_gateway::GatewayConfig;
 use thymus_kafka::{Access, Kafka, KafkaConfig, RegistryConfig, TopicSpec, Topics};
 use thymus_lab::LabConfig;
@@ -35,6 +36,7 @@ pub struct Config {
     pub router: RouterConfig,
     pub verifier: VerifierConfig,
     pub gateway: GatewayConfig,
+    pub playbooks: PlaybooksConfig,
     pub breaker: BreakerConfig,
     pub sentinel: SentinelConfig,
     pub chaos: ChaosConfig,
@@ -154,11 +156,30 @@ impl Config {
         }
     }
 
+    /// The queue that gateways hand calls off to. It takes a key, except in `thymus dev`.
+    pub fn hand_off_queue(&self) -> Option<&str> {
+        (self.is_dev || self.playbooks.has_key()).then_some(&self.playbooks.queue)
+    }
+
+    /// What the gateway needs to know of the other sections.
+    pub fn gateway_surroundings(&self) -> Result<thymus_gateway::Surroundings> {
+        Ok(thymus_gateway::Surroundings {
+            tuning: self.breaker.tuning()?,
+            tripwire: self.sentinel.tripwire(),
+            chaos: self.chaos.opt_in(),
+            playbooks: self.playbooks.clone(),
+            model: crate::embedder::of(&self.playbooks),
+            hands_off: self.hand_off_queue().is_some(),
+        })
+    }
+
     /// What the lab needs to know of the other sections.
     pub fn lab_surroundings(&self) -> Result<thymus_lab::Surroundings> {
         Ok(thymus_lab::Surroundings {
             router: Service::Router.local_url(self).parse()?,
             evidence_retention: self.kafka.evidence_retention,
+            playbooks: self.playbooks.clone(),
+            model: crate::embedder::of(&self.playbooks),
             privacy: self.router.privacy.clone(),
             tripwire: self.sentinel.tripwire(),
         })

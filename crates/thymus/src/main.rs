@@ -4,6 +4,7 @@ mod api;
 mod cli;
 mod commands;
 mod config;
+mod embedder;
 mod exit;
 mod output;
 mod progress;
@@ -57,6 +58,7 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Gym(command) => gym::run(&options, command).await,
         Command::Backtest(command) => backtest::run(&options, command).await,
         Command::Agent(args) => agent::run(&options, args).await,
+        Command::Playbook(command) => commands::playbook::run(&options, command).await,
         Command::Topics(args) => topics::run(&options, args).await,
         Command::State(command) => state::run(&options, command).await,
         Command::Doctor(args) => doctor::run(&options, args).await,

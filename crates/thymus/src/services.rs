@@ -119,7 +119,7 @@ impl Service {
         let chaos = &config.chaos.opt_in();
         match self {
             Self::Router => thymus_router::topics(&config.router, names, chaos),
-            Self::Gateway => thymus_gateway::topics(names, chaos),
+            Self::Gateway => thymus_gateway::topics(names, chaos, config.hand_off_queue()),
             Self::Breaker => thymus_coordinator::topics(names, chaos),
             Self::Sentinel => thymus_sentinel::topics(&config.sentinel, names),
             Self::Verifier => thymus_verifier::topics(&config.router.reply_topics, names, chaos),
@@ -162,9 +162,7 @@ impl Service {
                     runtime,
                     kafka,
                     &config.gateway,
-                    tuning,
-                    &config.sentinel.tripwire(),
-                    chaos,
+                    config.gateway_surroundings()?,
                 )?),
                 Self::Breaker => Running::Breaker(thymus_coordinator::Service::start(
                     runtime,
@@ -237,7 +235,7 @@ impl Running {
             Self::Gateway(gateway) => (
                 "gateway",
                 gateway.trace(),
-                config.and_then(|config| gateway.reload(&config.gateway)),
+                config.and_then(|config| gateway.reload(&config.gateway, &config.playbooks)),
             ),
             Self::Chaos(injector) => (
                 "chaos",
@@ -252,7 +250,7 @@ impl Running {
             Self::Lab(lab) => (
                 "lab",
                 lab.trace(),
-                config.and_then(|config| lab.reload(&config.router.privacy)),
+                config.and_then(|config| lab.reload(&config.router.privacy, &config.playbooks)),
             ),
             Self::Breaker(_) => ("breaker", None, config.map(drop)),
             Self::Sentinel(_) => ("sentinel", None, config.map(drop)),

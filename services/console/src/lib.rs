@@ -66,6 +66,7 @@ pub fn topics(topics: &Topics, inputs: &[String]) -> Vec<TopicSpec> {
         spec(incidents::topic(topics), Holds::State, Access::ReadWrite),
         thymus_fleet::overrides::topic(topics, Access::ReadWrite),
         pulse::topic(topics, Access::ReadWrite),
+        thymus_fleet::playbooks::escalations_topic(topics, Access::Read),
         spec(topics.lockdowns(), Holds::Trace, Access::Read),
         spec(topics.dead_letters(), Holds::Content, Access::Read),
     ];

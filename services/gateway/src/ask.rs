@@ -121,7 +121,7 @@ impl Gateway {
             inject::pick(
                 &self.faults,
                 component,
-                breaker,
+                breaker.backup().as_deref(),
                 agent.name.as_deref(),
                 Dice::new(0),
                 &HeaderMap::new(),

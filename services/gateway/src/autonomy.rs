@@ -5,6 +5,7 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
+use thymus_pipeline::recover::is_disguised;
 use thymus_pipeline::{Body, Refusal, Target, whole};
 use thymus_sandbox::{Capture, is_match};
 use thymus_service::in_time;
@@ -18,12 +19,6 @@ use crate::sandbox::read_whole;
 
 /// Each holds its body.
 static HELD: Semaphore = Semaphore::const_new(128);
-/// With one of these, some servers take a GET for another method.
-const OVERRIDES: [&str; 3] = [
-    "x-http-method-override",
-    "x-http-method",
-    "x-method-override",
-];
 
 fn asked<'a>(
     method: &'a Method,
@@ -47,12 +42,8 @@ impl Gateway {
         request: Request<Screened<Incoming>>,
         target: &Target,
     ) -> Result<Request<Body>, Refusal> {
-        let (restraints, is_disguised) = (
-            self.restraints.load_full(),
-            OVERRIDES
-                .iter()
-                .any(|name| request.headers().contains_key(*name)),
-        );
+        let (restraints, is_disguised) =
+            (self.restraints.load_full(), is_disguised(request.headers()));
         if request.method().is_safe() && !is_disguised {
             return Ok(request.map(BodyExt::boxed_unsync));
         }

@@ -11,7 +11,7 @@ use http::{HeaderValue, Method, Request};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use thymus_breaker::Outcome;
-use thymus_pipeline::{Call, Refusal, Target, is_grpc, tunnel};
+use thymus_pipeline::{Refusal, Target, is_grpc, tunnel};
 use thymus_pulse::Ending;
 use thymus_service::auth::Right;
 use thymus_service::{Problem, Trace, TraceParent};
@@ -185,18 +185,8 @@ async fn pass_on(
             Some(level) => Box::pin(gateway.supervise(&caller, level, request, &target)).await?,
             None => request.map(BodyExt::boxed_unsync),
         };
-        let faults = gateway
-            .faults
-            .covers(&target.component.config.name)
-            .then(|| gateway.faults.clone());
-        thymus_pipeline::stack()
-            .call(Call {
-                faults,
-                tally: Some(gateway.tally.clone()),
-                request,
-                target,
-                agent: agent.clone(),
-            })
+        gateway
+            .make(&caller, gateway.call(request, target, agent.clone()))
             .await
     };
     let answer = tokio::select! {

@@ -1,9 +1,13 @@
-//! The gateway's own gRPC service.
+//! The gateway's own gRPC services.
 
 use std::sync::Arc;
 
+use thymus_playbook::Question;
 use thymus_proto::v1::breakers_server::{self, BreakersServer};
-use thymus_proto::v1::{CheckReply, CheckRequest, ReportReply, ReportRequest};
+use thymus_proto::v1::playbooks_server::{self, PlaybooksServer};
+use thymus_proto::v1::{
+    Advice, AdviceRequest, CheckReply, CheckRequest, ReportReply, ReportRequest,
+};
 use thymus_service::auth::Right;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status};
@@ -14,9 +18,45 @@ use crate::ask::Reported;
 pub(crate) const NAME: &str = breakers_server::SERVICE_NAME;
 /// Its messages are a few short fields, and are read before the token is.
 const MESSAGE_BYTES: usize = 4096;
+/// An error may come with its stack trace.
+const QUESTION_BYTES: usize = 32 << 10;
 
 pub(crate) fn routes(gateway: Arc<Gateway>) -> Routes {
-    Routes::new(BreakersServer::from_arc(gateway).max_decoding_message_size(MESSAGE_BYTES))
+    Routes::new(BreakersServer::from_arc(gateway.clone()).max_decoding_message_size(MESSAGE_BYTES))
+        .add_service(PlaybooksServer::from_arc(gateway).max_decoding_message_size(QUESTION_BYTES))
+}
+
+#[tonic::async_trait]
+impl playbooks_server::Playbooks for Gateway {
+    async fn advise(&self, request: Request<AdviceRequest>) -> Result<Response<Advice>, Status> {
+        self.let_in(request.metadata().as_ref(), Right::Work)?;
+        let (asked, given) = (request.into_inner(), |text: String| {
+            (!text.is_empty()).then_some(text)
+        });
+        let status = u16::try_from(asked.status)
+            .map_err(|_| Status::invalid_argument("`status` is an HTTP status, or 0"))?;
+        let question = Question {
+            error: asked.error,
+            component: given(asked.component),
+            operation: given(asked.operation),
+            status: (status > 0).then_some(status),
+            retries: asked.retries,
+            idempotent: asked.idempotent,
+        };
+        let advice = self.playbooks.advise(question).await?;
+        Ok(Response::new(Advice {
+            playbook: advice.playbook.unwrap_or_default(),
+            rule: advice.rule.unwrap_or_default(),
+            similarity: advice.similarity.unwrap_or_default(),
+            strategy: advice
+                .strategy
+                .map(|strategy| strategy.to_string())
+                .unwrap_or_default(),
+            wait_ms: advice.wait_ms.unwrap_or_default(),
+            backup: advice.backup.unwrap_or_default(),
+            advice: advice.advice,
+        }))
+    }
 }
 
 #[tonic::async_trait]

@@ -4,19 +4,20 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
+use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use http::HeaderMap;
 use serde_json::{Value, json};
 use thymus_messages::ErrorCode;
+use thymus_playbook::{Advice, Question};
 use thymus_service::auth::Right;
 use thymus_service::{Problem, read_json};
 
 use crate::Gateway;
 use crate::ask::Checked;
 
-const ROUTES: &str =
-    "the routes are GET /_thymus/v1/breakers, and POST /_thymus/v1/breakers/NAME/check and /report";
+const ROUTES: &str = "under /_thymus/v1, the routes are GET /breakers, /playbooks and /tickets/ID, and POST /advice, /breakers/NAME/check and /breakers/NAME/report";
 
 pub(crate) fn routes(gateway: Arc<Gateway>) -> Router {
     let unknown = || async { Problem::new(ErrorCode::NotFound, ROUTES) };
@@ -24,6 +25,9 @@ pub(crate) fn routes(gateway: Arc<Gateway>) -> Router {
         .route("/_thymus/v1/breakers", get(list))
         .route("/_thymus/v1/breakers/{name}/check", post(check))
         .route("/_thymus/v1/breakers/{name}/report", post(report))
+        .route("/_thymus/v1/playbooks", get(playbooks))
+        .route("/_thymus/v1/advice", post(advise))
+        .route("/_thymus/v1/tickets/{id}", get(ticket))
         .fallback(unknown)
         .method_not_allowed_fallback(unknown)
         .with_state(gateway)
@@ -67,4 +71,54 @@ async fn report(
     Ok(Json(
         json!({"state": gateway.report(agent, &name, report)?}),
     ))
+}
+
+/// Those that this replica applies, in their order.
+async fn playbooks(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+) -> Result<Json<Value>, Problem> {
+    gateway.let_in(&headers, Right::View)?;
+    let labels: Value = gateway
+        .playbooks
+        .current()
+        .iter()
+        .map(|rules| rules.label.as_str())
+        .collect();
+    Ok(Json(json!({"playbooks": labels})))
+}
+
+async fn advise(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Advice>, Problem> {
+    gateway.let_in(&headers, Right::Work)?;
+    let question = Question::from_json(read_json(body).await?).map_err(Problem::invalid)?;
+    gateway.playbooks.advise(question).await.map(Json)
+}
+
+/// A result is content, so a lockdown keeps it back.
+async fn ticket(
+    State(gateway): State<Arc<Gateway>>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Result<Response, Problem> {
+    let agent = gateway.let_in(&headers, Right::Work)?;
+    if let Some(lock) = gateway.tripwire.lock_on(agent.name.as_deref()) {
+        return Err(lock.into());
+    }
+    let off = || {
+        Problem::new(
+            ErrorCode::NotFound,
+            "this gateway hands no calls off; set playbooks.key_file",
+        )
+    };
+    Ok(gateway
+        .queue
+        .get()
+        .ok_or_else(off)?
+        .poll(&agent, id)
+        .await?
+        .map(Body::new))
 }

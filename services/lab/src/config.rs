@@ -3,9 +3,10 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use thymus_backtest::Terms;
+use thymus_gym::PlaybookGate;
 use thymus_kafka::{Topics, check_topic_name};
 use thymus_service::{Secret, WebhookConfig};
 use thymus_subject::Allow;
@@ -36,6 +37,8 @@ pub struct LabConfig {
     pub mirror_topics: Vec<String>,
     /// What a promotion takes.
     pub promotion: Terms,
+    /// What a playbook needs for production.
+    pub playbook_gate: PlaybookGate,
     /// What a higher level of autonomy takes.
     pub autonomy: Ladder,
     /// Who is told of enrolled agents' actions.
@@ -54,6 +57,7 @@ impl Default for LabConfig {
             allow: Allow::default(),
             mirror_topics: Vec::new(),
             promotion: Terms::default(),
+            playbook_gate: PlaybookGate::default(),
             autonomy: Ladder::default(),
             webhooks: Vec::new(),
         }
@@ -92,6 +96,7 @@ impl LabConfig {
             "lab.router_url and lab.allow.urls begin with http:// or https://"
         );
         self.promotion.check()?;
+        self.playbook_gate.check().context("lab.playbook_gate")?;
         self.autonomy.check()?;
         WebhookConfig::load_all(&self.webhooks, "lab.webhooks")?;
         for (key, topic) in topics

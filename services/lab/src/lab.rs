@@ -50,6 +50,8 @@ pub(crate) struct Lab {
     /// The console's, which cost agents their levels.
     pub incidents: thymus_fleet::Store<thymus_incidents::Incident>,
     pub backtests: crate::backtests::Backtests,
+    pub registry: crate::playbooks::Registry,
+    pub model: Option<Arc<dyn thymus_playbook::Embed>>,
 }
 
 pub(crate) fn invalid(error: anyhow::Error) -> Problem {
@@ -88,6 +90,7 @@ impl Lab {
             kafka: Some((self.kafka.clone(), group(self.kafka.topics()))),
             folder: None,
             allow: Some(self.config.allow.clone()),
+            model: self.model.clone(),
         })
     }
 
@@ -126,6 +129,7 @@ impl Lab {
         if self.is_locked_down() {
             return Err(Lock::Fleet.into());
         }
+        let text = self.with_playbooks(text).await?;
         let (schedule, _) = self.open(text).await.map_err(invalid)?;
         if self.runs(false).await.len() >= MOST_RUNS {
             return Err(Problem::new(
@@ -358,6 +362,7 @@ impl Lab {
             tokio::time::sleep(CLEAN_EVERY).await;
             let litter = self.board.0.lock().litter(KEPT_RUNS);
             self.log.delete(&litter).await?;
+            self.registry.tidy().await?;
         }
     }
 }

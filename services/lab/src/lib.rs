@@ -1,4 +1,4 @@
-//! The lab: spreads the gym's trials and `backtests` over its replicas, and decides what `agents` may do.
+//! The lab: spreads the gym's trials and `backtests` over its replicas, keeps the registry of `playbooks`, and decides what `agents` may do.
 //!
 //! A `run` is kept on the `board`, which every replica folds from one topic. Each replica's `worker`
 //! joins the run's `crew`, does its share of the jobs, and takes over those of a member that falls silent.
@@ -10,6 +10,7 @@ mod board;
 mod config;
 mod crew;
 mod lab;
+mod playbooks;
 mod run;
 mod worker;
 
@@ -27,9 +28,12 @@ use self::backtests::Backtests;
 use self::board::Shared;
 pub use self::config::LabConfig;
 use self::lab::Lab;
+use self::playbooks::Registry;
 pub use self::run::{Run, State};
 use thymus_fleet::Store;
+use thymus_fleet::playbooks::{InForce, PlaybooksConfig};
 use thymus_fleet::trust::Trust;
+use thymus_playbook::Embed;
 
 /// What the lab needs to know of the other sections.
 pub struct Surroundings {
@@ -41,6 +45,10 @@ pub struct Surroundings {
     pub tripwire: TripwireConfig,
     /// How long a backtest's cases are kept.
     pub evidence_retention: std::time::Duration,
+    /// Which playbooks its advice follows.
+    pub playbooks: PlaybooksConfig,
+    /// What helps to match their rules.
+    pub model: Option<Arc<dyn Embed>>,
 }
 
 /// A running replica.
@@ -48,6 +56,7 @@ pub struct Service {
     /// Whether it is ready.
     pub health: Health,
     scanner: Arc<ArcSwap<Scanner>>,
+    in_force: Arc<InForce>,
     door: Arc<api::Door>,
 }
 
@@ -81,6 +90,7 @@ pub fn topics(config: &LabConfig, topics: &Topics) -> Vec<TopicSpec> {
     own.into_iter()
         .chain(thymus_tripwire::topics(topics, false))
         .chain(agents)
+        .chain(playbooks::topics(topics))
         .chain(backtests::topics(config, topics))
         .chain(thymus_fleet::trust::topics(topics, true))
         .chain([TopicSpec::new(
@@ -105,6 +115,7 @@ impl Service {
             Tripwire::new("lab", &name, &around.tripwire)?,
             Arc::new(ArcSwap::from_pointee(Scanner::new(&around.privacy)?)),
         );
+        let in_force = InForce::new(&around.playbooks, around.model.clone())?;
         let tools =
             Arc::new(thymus_subject::Door::open(config.tools_listen).context("lab.tools_listen")?);
         let (door, health) = (
@@ -125,6 +136,7 @@ impl Service {
         let this = Self {
             health: health.clone(),
             scanner: scanner.clone(),
+            in_force: in_force.clone(),
             door: door.clone(),
         };
         let (kafka, config) = (kafka.clone(), config.clone());
@@ -137,7 +149,10 @@ impl Service {
             let cluster = until_ready(&started, || kafka.prepare(&specs)).await;
             let trace = until_ready(&started, || TraceLog::open(&kafka, "lab", &name)).await;
             started.close("reading the state topics");
-            let (trust, incidents, backtests, _, log) = tokio::join!(
+            let (registry, trust, incidents, backtests, _, log) = tokio::join!(
+                until_ready(&started, || Registry::follow(
+                    &kafka, &cluster, &group, &in_force
+                )),
                 until_ready(&started, || Trust::follow(&kafka, &cluster, &group, &trace)),
                 until_ready(&started, || Store::follow(
                     &kafka,
@@ -175,6 +190,8 @@ impl Service {
                 trust,
                 incidents,
                 backtests,
+                registry,
+                model: around.model,
                 reading: tokio::sync::Semaphore::new(lab::READS_AT_ONCE),
             });
             lab.kafka
@@ -194,9 +211,11 @@ impl Service {
         Ok(this)
     }
 
-    /// Takes up changed patterns of secrets, for the runs that it joins from now on. What is allowed changes only with a restart.
-    pub fn reload(&self, privacy: &PrivacyConfig) -> Result<()> {
-        self.scanner.store(Arc::new(Scanner::new(privacy)?));
+    /// Takes up changed playbooks, and patterns of secrets for the runs that it joins from now on. What is allowed changes only with a restart.
+    pub fn reload(&self, privacy: &PrivacyConfig, playbooks: &PlaybooksConfig) -> Result<()> {
+        let scanner = Scanner::new(privacy)?;
+        self.in_force.reload(playbooks)?;
+        self.scanner.store(Arc::new(scanner));
         Ok(())
     }
 

@@ -113,6 +113,10 @@ impl Machine {
         })
     }
 
+    pub(crate) fn is_halted(&self) -> bool {
+        self.halt.is_some()
+    }
+
     /// Decides on a call by `agent`.
     pub fn admit(&mut self, agent: Option<&str>, now: Millis) -> Admission {
         self.expire(now);

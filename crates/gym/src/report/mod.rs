@@ -19,7 +19,7 @@ pub(crate) use self::frontier::Edge;
 use crate::gates::Verdict;
 use crate::schedule::Mark;
 use crate::study::Study;
-use crate::{Ledger, Point, Schedule, VERSION};
+use crate::{Ledger, Point, Schedule, Tested, VERSION};
 
 const MOST_K: u64 = 8;
 const MOST_BYTES: u64 = 8 << 20;
@@ -42,6 +42,9 @@ pub struct Report {
     pub gates: Vec<Verdict>,
     /// With two arms or more.
     pub ranking: Option<Ranking>,
+    /// By arm, for those that had one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub playbooks: BTreeMap<String, Tested>,
     /// By arm.
     pub(crate) studies: BTreeMap<String, Study>,
 }
@@ -203,6 +206,7 @@ impl Schedule {
             frontier,
             gates,
             ranking,
+            playbooks: plan.tested(),
             studies,
         })
     }

@@ -18,7 +18,7 @@ use self::events::Events;
 use crate::{REFUSAL_HEADER, is_grpc};
 
 /// The most of a JSON body, or of one event, that is looked into. A larger one counts as a success.
-const MOST_BYTES: usize = 1 << 20;
+pub(crate) const MOST_BYTES: usize = 1 << 20;
 
 pub(crate) enum Judge {
     Known(Outcome),
@@ -155,7 +155,7 @@ fn is_json(kind: &str) -> bool {
         .is_some_and(|end| end.eq_ignore_ascii_case(b"json"))
 }
 
-fn unzipped(body: &[u8]) -> Vec<u8> {
+pub(crate) fn unzipped(body: &[u8]) -> Vec<u8> {
     let mut plain = Vec::new();
     // What cannot be unpacked is no JSON, and so no error of MCP's.
     let _ = flate2::read::GzDecoder::new(body)
@@ -179,7 +179,7 @@ fn grpc_outcome(headers: &HeaderMap) -> Option<Outcome> {
     })
 }
 
-fn retry_after(text: &str) -> Option<Duration> {
+pub(crate) fn retry_after(text: &str) -> Option<Duration> {
     let as_date = || {
         httpdate::parse_http_date(text)
             .ok()?

@@ -21,6 +21,7 @@ use crate::session::{Last, Outbound, Session};
 use crate::template::{self, Values};
 use crate::tools::Remote;
 use crate::{Exposed, Failure, Kind, MOST_BYTES, spec};
+use thymus_pipeline::recover::OPERATION_HEADER;
 
 pub(crate) enum Hop {
     Http(Remote, spec::Http),
@@ -133,13 +134,16 @@ impl Hop {
                     .as_ref()
                     .map(|body| template::json(body, values))
                     .transpose()?;
+                let mut request = request(method, body.as_ref());
+                if let Some(name) = HeaderValue::try_from(turn.name)
+                    .ok()
+                    .filter(|_| session.conditions.playbook.is_some())
+                {
+                    request.headers_mut().insert(OPERATION_HEADER, name);
+                }
                 let answer = read(
                     session
-                        .call_tool(
-                            tool,
-                            &template::path(path, values)?,
-                            request(method, body.as_ref()),
-                        )
+                        .call_tool(tool, &template::path(path, values)?, request)
                         .await,
                 )
                 .await?;

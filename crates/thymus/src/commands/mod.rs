@@ -12,6 +12,7 @@ pub mod incident;
 pub mod lockdown;
 pub mod mcp;
 pub mod overrule;
+pub mod playbook;
 pub mod ready;
 pub mod review;
 pub mod route;

@@ -22,7 +22,7 @@ use super::Door;
 use crate::Settings;
 
 /// The first segment after `/v1`, and whose it is.
-const OWNERS: [(&str, &str); 13] = [
+const OWNERS: [(&str, &str); 15] = [
     ("breakers", "breaker"),
     ("metrics", "breaker"),
     ("lockdowns", "sentinel"),
@@ -35,6 +35,8 @@ const OWNERS: [(&str, &str); 13] = [
     ("backtests", "lab"),
     ("agents", "lab"),
     ("actions", "lab"),
+    ("playbooks", "lab"),
+    ("advice", "lab"),
     ("tasks", "router"),
 ];
 const CONNECT: Duration = Duration::from_secs(3);

@@ -1,4 +1,4 @@
-//! Finds causes: in the alerts, the lockdowns, the experiments' reports and the dead letters.
+//! Finds causes: in the alerts, the lockdowns, the experiments' reports, the escalations and the dead letters.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -187,6 +187,54 @@ impl Console {
                     .await,
                 );
             }
+        }
+    }
+
+    /// One stands for all of its component and rule, until its incident is closed.
+    pub(super) async fn detect_escalations(&self) {
+        let horizon = self.horizon(&[Kind::Escalation]);
+        for (key, call) in self
+            .incidents
+            .escalations
+            .those(|_, call| call.at >= horizon)
+        {
+            let prefix = format!("{}/{key}/", Kind::Escalation);
+            let (is_known, earlier) = self.incidents.store.read(|all| {
+                let own = || {
+                    all.entries()
+                        .flat_map(|incident| &incident.causes)
+                        .filter(|cause| cause.id.starts_with(&prefix))
+                };
+                (
+                    own().any(|cause| cause.ended.is_none_or(|ended| ended >= call.at)),
+                    own().filter_map(|cause| cause.ended).max(),
+                )
+            });
+            if is_known {
+                continue;
+            }
+            // Replicas that have read different calls still make one id.
+            let id = format!("{key}/{}", earlier.unwrap_or_default().as_nanosecond());
+            let status = call
+                .status
+                .map_or(String::new(), |status| format!(" with status {status}"));
+            let summary = format!(
+                "it failed{status}, and met the rule {} of {}",
+                call.rule, call.playbook
+            );
+            let cause = Cause::new(Kind::Escalation, &id, &call.component, &summary, call.at)
+                .affecting(call.agent);
+            log_failure(
+                self.take_in(
+                    &Cause {
+                        component: Some(call.component),
+                        experiment: call.experiment,
+                        ..cause
+                    },
+                    None,
+                )
+                .await,
+            );
         }
     }
 

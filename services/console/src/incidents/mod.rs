@@ -14,9 +14,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use thymus_fleet::chaos::runs_topic;
+use thymus_fleet::playbooks::{Escalation, escalations_topic};
 use thymus_fleet::{Latest, Store};
 use thymus_incidents::{Cause, Incident, Number, Placement, place};
-use thymus_kafka::{Announcer, Cluster, Entry, Kafka, Topics};
+use thymus_kafka::{Access, Announcer, Cluster, Entry, Kafka, Topics};
 use thymus_messages::{AmberAlert, ErrorCode, TraceKind};
 use thymus_service::Problem;
 use tokio::sync::watch;
@@ -31,6 +32,7 @@ pub(crate) fn topic(topics: &Topics) -> String {
 pub(crate) struct Incidents {
     pub store: Store<Incident>,
     runs: Latest<detect::Run>,
+    escalations: Latest<Escalation>,
     alerts: Announcer<AmberAlert>,
 }
 
@@ -41,7 +43,7 @@ impl Incidents {
         changes: &watch::Sender<u64>,
     ) -> Result<Self> {
         let (topics, group) = (kafka.topics(), crate::group(kafka.topics()));
-        let (store, runs, alerts) = tokio::try_join!(
+        let (store, runs, escalations, alerts) = tokio::try_join!(
             Store::follow(
                 kafka,
                 cluster,
@@ -50,11 +52,18 @@ impl Incidents {
                 crate::counting(changes)
             ),
             Latest::follow(kafka, cluster, &group, runs_topic(topics)),
+            Latest::follow(
+                kafka,
+                cluster,
+                &group,
+                escalations_topic(topics, Access::Read).name
+            ),
             Announcer::open(kafka, cluster, &group, topics.amber_alerts()),
         )?;
         Ok(Self {
             store,
             runs,
+            escalations,
             alerts,
         })
     }

@@ -41,6 +41,7 @@ impl Console {
         for tick in 0.. {
             self.detect_failed_runs().await;
             self.detect_bursts().await;
+            self.detect_escalations().await;
             let is_live = |incident: &&Incident| {
                 incident.alert.is_some()
                     || !incident.outbox.is_empty()

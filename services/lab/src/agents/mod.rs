@@ -72,7 +72,7 @@ impl Lab {
         all.iter().map(|agent| self.agent_view(agent)).collect()
     }
 
-    fn reason(&self, fields: &mut Fields) -> Result<String, Problem> {
+    pub(crate) fn reason(&self, fields: &mut Fields) -> Result<String, Problem> {
         Some(fields.text("reason")?.unwrap_or_default())
             .filter(|reason| reason.len() <= REASON_BYTES && !self.holds_secret(reason))
             .ok_or_else(|| {

@@ -1,6 +1,7 @@
 //! Two doors to the lab. Anyone who may view sees runs and their figures. Only an operator starts or stops one, or sees what a report quotes.
 
 pub mod grpc;
+mod playbooks;
 pub mod rest;
 mod trust;
 

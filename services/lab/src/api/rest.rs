@@ -16,7 +16,7 @@ use thymus_service::{Problem, read_all, read_body, seen_through};
 use super::Door;
 use crate::Run;
 
-const ROUTES: &str = "the routes are under /v1/gym, /v1/backtests, /v1/agents and /v1/actions; the console's /openapi.json lists them";
+const ROUTES: &str = "the routes are under /v1/gym, /v1/backtests, /v1/agents, /v1/actions, /v1/playbooks and /v1/advice; the console's /openapi.json lists them";
 
 pub(crate) fn routes(door: Arc<Door>) -> Router {
     let unknown = || async { Problem::new(ErrorCode::NotFound, ROUTES) };
@@ -26,6 +26,7 @@ pub(crate) fn routes(door: Arc<Door>) -> Router {
         .route("/v1/gym/{id}/report", get(report))
         .route("/v1/gym/{id}/stop", post(stop))
         .merge(super::trust::routes())
+        .merge(super::playbooks::routes())
         .fallback(unknown)
         .method_not_allowed_fallback(unknown)
         .with_state(door)

@@ -59,6 +59,7 @@ impl Here {
             kafka: kafka.map(|kafka| (kafka.clone(), kafka.topics().named("lab"))),
             folder: plan.parent().map(Path::to_owned),
             allow: None,
+            model: crate::embedder::of(&config.playbooks),
         };
         Ok((
             around,

@@ -7,7 +7,7 @@ mod router;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use thymus_gym::{Plan, Point, Schedule};
 
 use self::here::Here;
@@ -114,25 +114,35 @@ pub struct Source {
     /// Trials in each cell, in place of the plan's
     #[arg(long, value_name = "N")]
     trials: Option<u32>,
+    /// The playbook of the arms that have none of their own: a file, `general`, or NAME[@VERSION] in the registry
+    #[arg(long, value_name = "PLAYBOOK")]
+    playbook: Option<String>,
 }
 
 impl Source {
     /// `repeats` is whether this is to be a run that has been before.
-    fn read(&self, concurrency: Option<u32>, repeats: bool) -> Result<Schedule> {
-        let read = || {
-            let mut plan = Plan::read(&self.plan)?;
-            (plan.seed, plan.trials, plan.concurrency) = (
-                self.seed.or(plan.seed),
-                self.trials.unwrap_or(plan.trials),
-                concurrency.unwrap_or(plan.concurrency),
-            );
-            anyhow::ensure!(
-                !repeats || plan.seed.is_some(),
-                "give the --seed that the run had"
-            );
-            Schedule::new(plan).with_context(|| self.plan.display().to_string())
-        };
-        read().map_err(wrong_call)
+    async fn read(
+        &self,
+        options: &Options,
+        concurrency: Option<u32>,
+        repeats: bool,
+    ) -> Result<Schedule> {
+        let mut plan = Plan::read(&self.plan).map_err(wrong_call)?;
+        (plan.seed, plan.trials, plan.concurrency) = (
+            self.seed.or(plan.seed),
+            self.trials.unwrap_or(plan.trials),
+            concurrency.unwrap_or(plan.concurrency),
+        );
+        if repeats && plan.seed.is_none() {
+            return Err(wrong_call(anyhow!("give the --seed that the run had")));
+        }
+        plan.playbook = self.playbook.clone().map(Into::into).or(plan.playbook);
+        for name in plan.named_playbooks() {
+            plan.supply(&name, &super::playbook::load(options, &name).await?);
+        }
+        Schedule::new(plan)
+            .with_context(|| self.plan.display().to_string())
+            .map_err(wrong_call)
     }
 }
 
@@ -148,7 +158,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
             here,
             files,
         } => {
-            let schedule = source.read(concurrency, resume)?;
+            let schedule = source.read(options, concurrency, resume).await?;
             files.check()?;
             if lab {
                 return lab::start(options, &schedule, (!detach).then_some(&files)).await;
@@ -166,7 +176,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
             here.replay(
                 options,
                 &source.plan,
-                source.read(None, true)?,
+                source.read(options, None, true).await?,
                 arm.as_deref(),
                 at,
                 trial,

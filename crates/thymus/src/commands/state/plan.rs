@@ -12,6 +12,9 @@ const LEFT_OUT: &[&str] = &[
     "internal.chaos.hits",
 ];
 
+/// Likewise the tickets of handed-off calls, which stay in its queues.
+const TICKETS: &str = "internal.hand-offs.";
+
 /// Services go on writing during an export, so a topic that others lean on is read after them: a hit's
 /// report is deleted only once a docket has it, and a decoy is stored only once its marks are.
 const READ_LAST: &[&str] = &["internal.honey.state", "internal.honey.marks"];
@@ -41,7 +44,9 @@ impl Plan {
         };
         specs.retain(|spec| {
             spec.name == dossiers
-                || (spec.holds == Holds::State && place_in(LEFT_OUT, spec).is_none())
+                || (spec.holds == Holds::State
+                    && place_in(LEFT_OUT, spec).is_none()
+                    && !spec.name.starts_with(&names.named(TICKETS)))
         });
         specs.sort_by_key(|spec| place_in(READ_LAST, spec));
         let state = specs

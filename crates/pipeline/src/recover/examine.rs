@@ -1,0 +1,260 @@
+//! Whether an answer is a failure, and in which words. It reads no more of a body than that takes, and puts it back.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::request::Parts;
+use http::{Method, Response, header};
+use http_body::{Body as _, Frame};
+use http_body_util::BodyExt;
+use serde_json::Value;
+use thymus_breaker::Outcome;
+use thymus_faults::EXPERIMENT_HEADER;
+use tower::BoxError;
+
+use super::keep::Kept;
+use super::nature::is_for_agent;
+use crate::judge::{self, Judge, MOST_BYTES};
+use crate::network::{NO_ANSWER, NO_HANDSHAKE, NO_LISTENER, UNTRUSTED};
+use crate::{Body, REFUSAL_HEADER, Refusal, Target};
+
+pub(super) const TIMED_OUT: &str = "timed out waiting for the response";
+const RESET: &str = "connection reset by peer";
+/// Of an error's body, and the wait for that much.
+const ERROR_BYTES: usize = 8 << 10;
+const ERROR_TIME: Duration = Duration::from_secs(1);
+
+/// A failed attempt.
+#[derive(Default)]
+pub(super) struct Trouble {
+    pub status: u16,
+    pub error: String,
+    pub retry_after: Option<Duration>,
+    pub never_left: bool,
+    pub experiment: Option<String>,
+}
+
+/// There is no trouble in a success, nor in a refusal that has nothing to do with the component.
+pub(super) async fn examine(
+    answer: Result<Response<Body>, Refusal>,
+    asked: &Parts,
+    target: &Target,
+    kept: &Kept,
+) -> (Result<Response<Body>, Refusal>, Option<Trouble>) {
+    let response = match answer {
+        Ok(response) => response,
+        Err(refusal) => {
+            let trouble = of_refusal(&refusal);
+            return (Err(refusal), trouble);
+        }
+    };
+    let is_error =
+        response.status().as_u16() >= 400 && !response.headers().contains_key(REFUSAL_HEADER);
+    let is_rpc = || {
+        asked.method == Method::POST
+            && (kept.is_rpc() || is_for_agent(target.rest.split('?').next().unwrap_or_default()))
+    };
+    if !is_error && !(response.status().is_success() && is_rpc()) {
+        return (Ok(response), None);
+    }
+    let (response, trouble) = Box::pin(look_into(response, target.component.config.timeout)).await;
+    (Ok(response), trouble)
+}
+
+/// Whether no byte of the call reached its component.
+pub fn never_left(refusal: &Refusal) -> bool {
+    of_refusal(refusal).is_some_and(|trouble| trouble.never_left)
+}
+
+fn of_refusal(refusal: &Refusal) -> Option<Trouble> {
+    let (error, never_left, retry_after) = match refusal {
+        Refusal::Injected(run, like) => {
+            return Some(Trouble {
+                experiment: Some(run.to_string()),
+                ..of_refusal(like)?
+            });
+        }
+        Refusal::Open(refused) => (
+            "HTTP 503 Service Unavailable: the circuit breaker is open",
+            true,
+            Some(refused.retry_after),
+        ),
+        Refusal::Unreachable(NO_LISTENER) => ("connection refused", true, None),
+        Refusal::Unreachable(NO_ANSWER) => ("connect timed out", true, None),
+        Refusal::Unreachable(UNTRUSTED) => ("certificate verify failed", true, None),
+        Refusal::Unreachable(NO_HANDSHAKE) => ("TLS handshake failed", true, None),
+        Refusal::Unreachable(_) => ("could not resolve host", true, None),
+        Refusal::Broken => (RESET, false, None),
+        Refusal::Timeout(_) => (TIMED_OUT, false, None),
+        _ => return None,
+    };
+    Some(Trouble {
+        status: refusal.status(),
+        error: error.to_owned(),
+        retry_after,
+        never_left,
+        experiment: None,
+    })
+}
+
+async fn look_into(
+    response: Response<Body>,
+    patience: Duration,
+) -> (Response<Body>, Option<Trouble>) {
+    let (head, body) = response.into_parts();
+    let (status, mut held) = (
+        head.status,
+        Held {
+            pieces: VecDeque::new(),
+            rest: Some(body),
+        },
+    );
+    let text = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok());
+    let plain = |bytes: Vec<u8>| {
+        if text(header::CONTENT_ENCODING.as_str()) == Some("gzip") {
+            judge::unzipped(&bytes)
+        } else {
+            bytes
+        }
+    };
+    let error = if status.is_success() {
+        let mut judge = Judge::new(&Method::POST, status, &head.headers);
+        let is_stream = judge.is_stream();
+        let is_enough =
+            |bytes: &[u8]| bytes.len() > MOST_BYTES || (is_stream && first_event(bytes).is_some());
+        let bytes = if matches!(judge, Judge::Opaque) {
+            Vec::new()
+        } else {
+            held.read(patience, is_enough).await
+        };
+        judge.see(&Frame::data(Bytes::copy_from_slice(&bytes)));
+        let has_begun = is_stream && first_event(&bytes).is_some();
+        match if held.rest.is_none() {
+            Some(judge.at_end())
+        } else {
+            judge.so_far()
+        } {
+            Some(Outcome::Failure { .. }) if is_stream => {
+                Some(complaint(&events(&bytes).last().unwrap_or_default()))
+            }
+            Some(Outcome::Failure { .. }) => Some(complaint(&plain(bytes))),
+            _ => (held.is_broken() && !has_begun).then(|| RESET.to_owned()),
+        }
+    } else {
+        let bytes = plain(
+            held.read(ERROR_TIME, |bytes| bytes.len() >= ERROR_BYTES)
+                .await,
+        );
+        let body = String::from_utf8_lossy(&bytes[..bytes.len().min(ERROR_BYTES)]);
+        let line = format!(
+            "HTTP {} {}",
+            status.as_str(),
+            status.canonical_reason().unwrap_or_default()
+        );
+        // What an experiment says of itself is no part of the failure that it plays.
+        Some(
+            if body.trim().is_empty() || text(EXPERIMENT_HEADER).is_some() {
+                line
+            } else {
+                format!("{line}: {body}")
+            },
+        )
+    };
+    let trouble = error.map(|error| Trouble {
+        status: status.as_u16(),
+        error,
+        retry_after: text(header::RETRY_AFTER.as_str()).and_then(judge::retry_after),
+        never_left: false,
+        experiment: text(EXPERIMENT_HEADER).map(str::to_owned),
+    });
+    (Response::from_parts(head, held.boxed_unsync()), trouble)
+}
+
+/// The data of each whole event that has some. One with none only keeps its stream alive.
+fn events(stream: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let (mut lines, mut data) = (stream.split_inclusive(|byte| *byte == b'\n'), Vec::new());
+    std::iter::from_fn(move || {
+        lines.find_map(|line| {
+            data.extend_from_slice(line.strip_prefix(b"data:").unwrap_or_default().trim_ascii());
+            (matches!(line, b"\n" | b"\r\n") && !data.is_empty()).then(|| std::mem::take(&mut data))
+        })
+    })
+}
+
+fn first_event(stream: &[u8]) -> Option<Vec<u8>> {
+    events(stream).next()
+}
+
+/// What a failed message of MCP's or A2A's says.
+fn complaint(json: &[u8]) -> String {
+    let message = thymus_messages::json::parse(json).unwrap_or_default();
+    let result = message.get("result").unwrap_or(&message);
+    let task = result
+        .get("task")
+        .or(result.get("statusUpdate"))
+        .unwrap_or(result);
+    let parts = [&result["content"], &task["status"]["message"]["parts"]]
+        .into_iter()
+        .filter_map(Value::as_array)
+        .flatten();
+    let texts = [&message["error"]["message"], &message["error"]["data"]]
+        .into_iter()
+        .chain(parts.map(|part| &part["text"]));
+    let mut all = Vec::from_iter(texts.filter_map(Value::as_str)).join(": ");
+    all.truncate(all.floor_char_boundary(ERROR_BYTES));
+    all
+}
+
+/// What has been read of a body, and then the rest of it.
+struct Held {
+    pieces: VecDeque<Result<Frame<Bytes>, BoxError>>,
+    rest: Option<Body>,
+}
+
+impl Held {
+    async fn read(&mut self, patience: Duration, is_enough: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let read = async {
+            while let Some(rest) = &mut self.rest {
+                let piece = rest.frame().await;
+                self.rest
+                    .take_if(|rest| rest.is_end_stream() || !matches!(piece, Some(Ok(_))));
+                if let Some(data) = piece.iter().flatten().find_map(Frame::data_ref) {
+                    bytes.extend_from_slice(data);
+                }
+                self.pieces.extend(piece);
+                if is_enough(&bytes) {
+                    return;
+                }
+            }
+        };
+        let _ = tokio::time::timeout(patience, read).await;
+        bytes
+    }
+
+    fn is_broken(&self) -> bool {
+        self.pieces.back().is_some_and(Result::is_err)
+    }
+}
+
+impl http_body::Body for Held {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        match (self.pieces.pop_front(), &mut self.rest) {
+            (None, Some(rest)) => Pin::new(rest).poll_frame(cx),
+            (piece, _) => Poll::Ready(piece),
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.pieces.is_empty() && self.rest.as_ref().is_none_or(Body::is_end_stream)
+    }
+}

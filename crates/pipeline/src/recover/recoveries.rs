@@ -1,0 +1,72 @@
+//! What the calls that are recovering share: a component's budget, their turns at its locks, and the model.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use thymus_playbook::{Budget, BudgetTerms, Failed, Matched, Rules};
+use tokio::sync::{OwnedMutexGuard, Semaphore};
+use tokio::time::Instant;
+
+/// One core at most goes to the model, however many new errors come at once.
+static MODEL: Semaphore = Semaphore::const_new(1);
+const MODEL_WAIT: Duration = Duration::from_secs(1);
+
+/// One component's.
+pub(crate) struct Recoveries {
+    since: Instant,
+    calls: AtomicU64,
+    budget: Mutex<Budget>,
+    turns: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
+}
+
+impl Default for Recoveries {
+    fn default() -> Self {
+        Self {
+            since: Instant::now(),
+            calls: AtomicU64::new(0),
+            budget: Mutex::default(),
+            turns: Mutex::default(),
+        }
+    }
+}
+
+impl Recoveries {
+    pub(super) fn count_call(&self) {
+        self.calls.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn afford(&self, terms: BudgetTerms) -> bool {
+        self.budget
+            .lock()
+            .take(terms, self.calls.load(Relaxed), self.since.elapsed())
+    }
+
+    /// Calls with one label get it in the order in which they asked.
+    pub(super) async fn turn_at(&self, label: &str) -> OwnedMutexGuard<()> {
+        let queue = {
+            let mut turns = self.turns.lock();
+            turns.get(label).and_then(Weak::upgrade).unwrap_or_else(|| {
+                let queue = Arc::default();
+                turns.retain(|_, queue| queue.strong_count() > 0);
+                turns.insert(label.to_owned(), Arc::downgrade(&queue));
+                queue
+            })
+        };
+        queue.lock_owned().await
+    }
+}
+
+/// If the model is busy for too long, known codes and phrases decide alone.
+pub(super) async fn ask_model(rules: Arc<Rules>, failed: Failed) -> Option<Matched> {
+    let Ok(turn) = tokio::time::timeout(MODEL_WAIT, MODEL.acquire()).await else {
+        return rules.find_without_model(&failed);
+    };
+    let ask = move || {
+        let _turn = turn;
+        rules.find(&failed)
+    };
+    tokio::task::spawn_blocking(ask).await.ok().flatten()
+}

@@ -1,0 +1,262 @@
+//! Makes the calls that were handed off, and stores their responses.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use http::{Request, Response, Version};
+use jiff::Timestamp;
+use thymus_faults::Dice;
+use thymus_kafka::consumer::{Consumer, Handler, Subscription, Turn, Unfinished};
+use thymus_kafka::{Record, TraceLog};
+use thymus_messages::{ANONYMOUS, BadMessage, ErrorCode};
+use thymus_pipeline::recover::{Terms, never_left, recover};
+use thymus_pipeline::{Body, Call, Refusal, Target, stack};
+use thymus_playbook::{Playbook, Rule, Rules, Status, When};
+use thymus_service::{Health, Problem};
+use tower::Service;
+
+use super::parcel::{Parcel, Queued, Reply};
+use super::ticket::{State, Ticket};
+use super::{GRACE, Queue};
+use crate::Gateway;
+
+const CALLS_AT_ONCE: u32 = 128;
+const REPLY_BYTES: usize = 2 << 20;
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+const TIDY_EVERY: Duration = Duration::from_secs(10);
+
+struct Worker(Arc<Gateway>);
+
+impl Queue {
+    /// The gateway's readiness does not wait for this, since its own calls do not.
+    pub fn work(&self, gateway: Arc<Gateway>, trace: TraceLog) -> Result<()> {
+        let tickets = self.tickets.clone();
+        self.kafka.lifecycle().background("tickets", async move {
+            loop {
+                tokio::time::sleep(TIDY_EVERY).await;
+                tickets
+                    .tidy(|ticket| ticket.is_over(Timestamp::now()))
+                    .await?;
+            }
+        });
+        let subscription = Subscription {
+            group: self.group.clone(),
+            topics: vec![self.calls.clone()],
+            window: CALLS_AT_ONCE,
+        };
+        Consumer::new(&self.kafka, &self.cluster, &Health::default(), subscription)?
+            .run(Worker(gateway), trace)
+    }
+
+    /// A ticket is written just after its call. If none comes, the caller was told that the hand-off failed.
+    async fn ticket(&self, id: &String, record: &Record) -> Option<Ticket> {
+        let written = record
+            .timestamp
+            .and_then(|at| Timestamp::from_millisecond(at).ok())
+            .unwrap_or_else(Timestamp::now);
+        loop {
+            let is_last_look = Timestamp::now() > written + GRACE;
+            let is_current = self.tickets.sync().await.is_ok();
+            let ticket = self.tickets.read(|all| all.get(id).cloned());
+            if is_current && (ticket.is_some() || is_last_look) {
+                return ticket;
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    async fn shift(&self, id: &String, from: State, to: State) -> bool {
+        self.tickets
+            .update(id, |ticket| Ok(ticket.shift(from, to, Timestamp::now())))
+            .await
+            .unwrap_or(false)
+    }
+
+    async fn finish(
+        &self,
+        id: &String,
+        answer: Result<Response<Body>, Refusal>,
+    ) -> Result<(), Problem> {
+        let mut response = answer.unwrap_or_else(|refusal| refusal.response(false));
+        let reply = loop {
+            let (head, body) = response.into_parts();
+            match axum::body::to_bytes(axum::body::Body::new(body), REPLY_BYTES).await {
+                Ok(body) => {
+                    break Reply {
+                        version: 1,
+                        ticket: id.clone(),
+                        status: head.status.as_u16(),
+                        parcel: Parcel::new(&head.headers, &body),
+                    };
+                }
+                Err(_) => {
+                    let why = format!(
+                        "the component answered {}, but its body broke off or passed {REPLY_BYTES} bytes",
+                        head.status.as_str()
+                    );
+                    response = Refusal::Withheld("reply_not_kept", 502, why).response(false);
+                }
+            }
+        };
+        let at = self.store(&self.replies, id, &reply).await?;
+        let finish = |ticket: &mut Ticket| {
+            ticket.finish(at, Timestamp::now());
+            Ok(())
+        };
+        self.tickets.update(id, finish).await
+    }
+}
+
+impl Handler for Worker {
+    /// A call that is not idempotent is marked as being sent first. One that is found so marked is not sent again.
+    async fn handle(&self, record: &Record, _: &mut Turn) -> Result<(), Unfinished> {
+        let bad =
+            |message: String| Unfinished::Bad(BadMessage::new(ErrorCode::InvalidField, message));
+        let queue = self.0.queue.get().ok_or(Unfinished::Recalled)?;
+        let queued: Queued = queue.unseal(record.value.as_deref()).ok_or_else(|| bad("it is no call, or was sealed under another key; give the queue's gateways one playbooks.key".to_owned()))?;
+        let (id, ticket) = (
+            queued.ticket.clone(),
+            queue.ticket(&queued.ticket, record).await,
+        );
+        match ticket
+            .as_ref()
+            .map(|ticket| (ticket.state_at(Timestamp::now()), ticket.due))
+        {
+            Some((State::Sending, _)) => _ = queue.shift(&id, State::Sending, State::Unknown).await,
+            Some((State::Waiting, due)) => {
+                let work = async {
+                    match self.make(queued).await {
+                        Err(Refusal::Withheld(TAKEN, ..)) => Ok(()),
+                        answer => queue.finish(&id, answer).await,
+                    }
+                };
+                let left = due
+                    .duration_since(Timestamp::now())
+                    .try_into()
+                    .unwrap_or_default();
+                tokio::time::timeout(left, work)
+                    .await
+                    .unwrap_or(Ok(()))
+                    .map_err(|problem| bad(problem.message))?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Another gateway is sending it.
+const TAKEN: &str = "taken";
+
+impl Worker {
+    async fn make(&self, queued: Queued) -> Result<Response<Body>, Refusal> {
+        let component = self
+            .0
+            .components
+            .load()
+            .get(&queued.component)
+            .map(|component| component.patient(queued.then.longest_call()));
+        let target = Target::within(
+            Arc::new(component.ok_or(Refusal::NoSuchComponent)?),
+            &queued.rest,
+        )?;
+        let (headers, body) = queued.parcel.open().ok_or(Refusal::BadUpload)?;
+        let version = if queued.is_http2 {
+            Version::HTTP_2
+        } else {
+            Version::HTTP_11
+        };
+        let mut request = Request::builder()
+            .method(queued.method.as_str())
+            .version(version)
+            .body(body)
+            .map_err(|_| Refusal::BadUpload)?;
+        *request.headers_mut() = headers;
+        let call = self
+            .0
+            .call(request, target, queued.agent.as_deref().map(Arc::from));
+        let terms = Terms {
+            playbooks: &[Arc::new(patience(&queued))],
+            read_only: &[],
+            can_hand_off: false,
+            dice: Dice::new(fastrand::u64(..)),
+        };
+        let send = |call| attempt(&self.0, &queued, call);
+        recover(terms, call, send).await.0
+    }
+}
+
+/// Tries again while the failure lasts, or another that may pass. Each call has a budget of its own, since the window bounds them.
+fn patience(queued: &Queued) -> Rules {
+    let status = [408, 429]
+        .into_iter()
+        .chain(queued.status)
+        .map(Status::Exactly)
+        .chain([Status::Class(5)])
+        .collect();
+    let rule = Rule {
+        id: "hand-off".to_owned(),
+        why: None,
+        when: When {
+            status,
+            ..When::default()
+        },
+        then: queued.then.as_retries(),
+    };
+    Rules::new(
+        Playbook {
+            rules: vec![rule],
+            ..Playbook::default()
+        },
+        None,
+        None,
+    )
+}
+
+/// It waits out a lockdown or a halt, and is refused if its agent has been sent back to the sandbox.
+async fn attempt(
+    gateway: &Gateway,
+    queued: &Queued,
+    call: Call,
+) -> Result<Response<Body>, Refusal> {
+    let (agent, queue) = (
+        queued.agent.as_deref(),
+        gateway.queue.get().ok_or_else(Problem::not_ready)?,
+    );
+    let (name, is_single) = (
+        agent.unwrap_or(ANONYMOUS),
+        queued.then.idempotent != Some(true),
+    );
+    while gateway.tripwire.lock_on(agent).is_some() || gateway.breakers.halted(name).is_some() {
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+    if gateway
+        .standing(name, queued.agent_version.as_deref())?
+        .is_sandboxed
+    {
+        return Err(Refusal::Withheld(
+            "sandboxed",
+            403,
+            "the agent was sandboxed before its call was made".to_owned(),
+        ));
+    }
+    if is_single
+        && !queue
+            .shift(&queued.ticket, State::Waiting, State::Sending)
+            .await
+    {
+        return Err(Refusal::Withheld(TAKEN, 409, String::new()));
+    }
+    let answer = tokio::select! {
+        biased;
+        lock = gateway.tripwire.until_locked(agent) => Err(Problem::from(lock).into()),
+        answer = stack().call(call) => answer,
+    };
+    if is_single && answer.as_ref().is_err_and(never_left) {
+        queue
+            .shift(&queued.ticket, State::Sending, State::Waiting)
+            .await;
+    }
+    answer
+}

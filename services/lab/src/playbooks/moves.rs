@@ -1,0 +1,136 @@
+//! Promotions, which production takes evidence for, and rollbacks, which need none.
+
+use jiff::Timestamp;
+use serde_json::Value;
+use thymus_messages::json::to_text;
+use thymus_messages::{ErrorCode, Fields};
+use thymus_playbook::{Evidence, Move, Shelf, Stage, Version};
+use thymus_service::{Problem, in_time};
+
+use super::view;
+use crate::lab::Lab;
+
+fn conflict(why: String) -> Problem {
+    Problem::new(ErrorCode::Conflict, why)
+}
+
+impl Lab {
+    /// Moves a version to its next stage, or through each up to `to`. If the gate refuses, it moves nowhere.
+    pub(crate) async fn promote_playbook(
+        &self,
+        name: &String,
+        mut fields: Fields,
+        by: &str,
+    ) -> Result<Value, Problem> {
+        fields.only(&["version", "to", "reason"])?;
+        let which = fields.take("version", "a number, a stage or `latest`", |which| {
+            Some(to_text(&which))
+        })?;
+        let (to, reason) = (
+            fields.word("to", Stage::WORDS, Stage::parse)?,
+            self.reason(&mut fields)?,
+        );
+        self.registry.sync().await?;
+        let version = self
+            .registry
+            .find(name, which.as_deref().unwrap_or("latest"))?;
+        let next = self.registry.shelf(name).next_stage(version.id.1);
+        let to = to.unwrap_or(next);
+        let evidence = match to {
+            Stage::Production => Some(self.pass_gate(&version).await?),
+            _ => None,
+        };
+        let moves = Stage::ALL
+            .into_iter()
+            .filter(|stage| (next.min(to)..=to).contains(stage))
+            .map(|stage| Move {
+                stage,
+                version: Some(version.id.1),
+                rolled_back: None,
+                by: by.to_owned(),
+                at: Timestamp::now(),
+                reason: reason.clone(),
+                evidence: evidence.clone().filter(|_| stage == Stage::Production),
+            });
+        let moves = Vec::from_iter(moves);
+        let promote = |shelf: &mut Shelf| {
+            let made = Vec::from_iter(
+                moves
+                    .iter()
+                    .filter(|change| shelf.at(change.stage) != change.version),
+            );
+            made.iter()
+                .for_each(|change| shelf.apply(Move::clone(change), &version.text));
+            Ok((made, view(&version, shelf)))
+        };
+        let (made, promoted) = in_time(self.registry.shelves.update(name, promote)).await?;
+        made.into_iter()
+            .for_each(|change| self.log_move(name, change));
+        Ok(promoted)
+    }
+
+    /// The latest run of this very version decides, so a lucky one cannot be picked.
+    async fn pass_gate(&self, version: &Version) -> Result<Evidence, Problem> {
+        let (gate, (name, number)) = (self.config.playbook_gate, &version.id);
+        let mut runs = self.runs(true).await;
+        runs.sort_by_key(|run| run.ended_at);
+        let judged = runs.iter().rev().find_map(|run| {
+            let ending = self.board.0.lock().entry(&run.id)?.ending.clone()?;
+            gate.judge(&run.id, ending.report.as_ref()?, &version.digest)
+        });
+        let untried = || {
+            Err(format!(
+                "the lab has no run of it at {}; do `thymus gym run PLAN --lab --playbook {name}@{number}`",
+                gate.at
+            ))
+        };
+        judged
+            .unwrap_or_else(untried)
+            .map_err(|why| conflict(format!("{name}@{number} may not go to production: {why}")))
+    }
+
+    /// Puts back what was at a stage before, which may be nothing. With a `version`, a repeat of the order changes nothing more.
+    pub(crate) async fn roll_back_playbook(
+        &self,
+        name: &String,
+        mut fields: Fields,
+        by: &str,
+    ) -> Result<Value, Problem> {
+        fields.only(&["stage", "version", "reason"])?;
+        let stage = fields
+            .word("stage", Stage::WORDS, Stage::parse)?
+            .unwrap_or(Stage::Production);
+        let (meant, reason) = (fields.count("version")?, self.reason(&mut fields)?);
+        self.registry.sync().await?;
+        let present = self.registry.find(name, stage.as_str())?.id.1;
+        let meant = meant.unwrap_or(present);
+        let roll_back = |shelf: &mut Shelf| {
+            if shelf.at(stage) != Some(meant) {
+                return Err(conflict(format!(
+                    "{name}@{meant} is not the version in {stage}; see `thymus playbook history {name}`"
+                )));
+            }
+            let before = shelf
+                .before(stage)
+                .map(|number| self.registry.find(name, &number.to_string()))
+                .transpose()?;
+            let change = Move {
+                stage,
+                version: shelf.before(stage),
+                rolled_back: Some(meant),
+                by: by.to_owned(),
+                at: Timestamp::now(),
+                reason: reason.clone(),
+                evidence: None,
+            };
+            shelf.apply(
+                change.clone(),
+                before.as_ref().map_or("", |before| &before.text),
+            );
+            Ok(change)
+        };
+        let change = in_time(self.registry.shelves.update(name, roll_back)).await?;
+        self.log_move(name, &change);
+        Ok(serde_json::json!(change))
+    }
+}
