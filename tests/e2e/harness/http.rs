@@ -1,5 +1,6 @@
 //! Calls a router over HTTP, and serves the tests' own routes.
 
+use std::io::ErrorKind;
 use std::net::Ipv4Addr;
 use std::sync::LazyLock;
 
@@ -7,6 +8,7 @@ use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 use thymus_testbed::Thymus;
+use tokio::net::TcpListener;
 
 use super::{LIMIT, RUNTIME, until};
 
@@ -111,10 +113,23 @@ pub fn until_open(gateway: &Thymus, component: &str) {
     });
 }
 
+/// Listens on a port from `free_port`. A child that another test is starting holds a copy of the
+/// socket that found the port free, until it executes its program.
+pub(super) fn listen(port: u16) -> TcpListener {
+    let mut bound = None;
+    until(&format!("port {port} to be free"), || {
+        bound = match RUNTIME.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, port))) {
+            Err(error) if error.kind() == ErrorKind::AddrInUse => None,
+            other => Some(other.unwrap()),
+        };
+        bound.is_some()
+    });
+    bound.unwrap()
+}
+
 /// Serves `routes` on `port` until the tests end.
 pub fn serve(port: u16, routes: axum::Router) {
-    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)));
-    let listener = axum::serve::ListenerExt::tap_io(listener.unwrap(), |socket| {
+    let listener = axum::serve::ListenerExt::tap_io(listen(port), |socket| {
         let _ = socket.set_nodelay(true);
     });
     RUNTIME.spawn(async { axum::serve(listener, routes).await });

@@ -1,6 +1,5 @@
 //! A scripted tool, over HTTP/1.1 and HTTP/2, which records what it is sent.
 
-use std::net::Ipv4Addr;
 use std::sync::atomic::{AtomicU16, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -78,9 +77,7 @@ impl Tool {
             free_port().unwrap(),
         );
         let (tool, routes) = Self::new(format!("https://127.0.0.1:{port}"));
-        let listener = RUNTIME
-            .block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)))
-            .unwrap();
+        let listener = super::http::listen(port);
         RUNTIME.spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
                 let (handshake, routes) =
