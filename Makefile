@@ -12,7 +12,7 @@ DIST ?= dist
 ARCHIVE := thymus-$(VERSION)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
 HELM ?= $$(command -v helm || cargo run --locked --quiet -p thymus-testbed --example install helm)
 
-# IMAGE_TARGET=with-model bakes the verifier's model in.
+# IMAGE_TARGET=with-model bakes the in-process models in.
 IMAGE_TARGET ?= plain
 REPOSITORY := $(if $(REGISTRY),$(REGISTRY)/)thymus
 IMAGE := $(REPOSITORY):$(VERSION)$(if $(filter-out plain,$(IMAGE_TARGET)),-$(IMAGE_TARGET))

@@ -62,6 +62,8 @@ services:
   gateway:
     <<: *service
     command: [serve, gateway]
+    environment: { <<: *variables, HF_HOME: /models }
+    volumes: [*config, *secrets, "models:/models"]
     ports: ["127.0.0.1:7420:7420"]
     healthcheck: { <<: *health, test: [CMD, thymus, ready, gateway] }
 
@@ -69,7 +71,7 @@ services:
     <<: *service
     command: [serve, verifier]
     environment: { <<: *variables, HF_HOME: /models }
-    volumes: [*config, *secrets, "nli:/models"]
+    volumes: [*config, *secrets, "models:/models"]
     networks: [default, shadow]
     ports: ["127.0.0.1:7430:7430"]
     healthcheck: { <<: *health, test: [CMD, thymus, ready, verifier] }
@@ -90,6 +92,8 @@ services:
   lab:
     <<: *service
     command: [serve, lab]
+    environment: { <<: *variables, HF_HOME: /models }
+    volumes: [*config, *secrets, "models:/models"]
     ports: ["127.0.0.1:7470:7470"]
     healthcheck: { <<: *health, test: [CMD, thymus, ready, lab] }
 
@@ -205,4 +209,4 @@ networks:
   pull: {}
   shadow: { internal: true }
 
-volumes: { secrets: {}, kafka: {}, nli: {}, ollama: {}, shadow: {} }
+volumes: { secrets: {}, kafka: {}, models: {}, ollama: {}, shadow: {} }

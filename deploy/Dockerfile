@@ -11,8 +11,11 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
 FROM rust:1.95-bookworm AS model
 ARG HF_ENDPOINT=https://huggingface.co
 ARG NLI_MODEL=MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli
+ARG EMBEDDING_MODEL=sentence-transformers/all-MiniLM-L6-v2
 RUN curl --fail --silent --show-error --location --retry 3 --create-dirs --output '/models/nli/#1' \
     "$HF_ENDPOINT/$NLI_MODEL/resolve/main/{config.json,tokenizer.json,model.safetensors}" \
+    --output '/models/minilm/#1' \
+    "$HF_ENDPOINT/$EMBEDDING_MODEL/resolve/main/{config.json,tokenizer.json,model.safetensors}" \
     && chmod -R a+rX /models
 
 FROM debian:bookworm-slim AS base
@@ -30,9 +33,9 @@ USER 65532:65532
 ENTRYPOINT ["thymus"]
 CMD ["--help"]
 
-# For the chart's verifier.model.source=image.
+# For the chart's verifier.model.source=image, and playbooks.model.source=image.
 FROM base AS with-model
-COPY --from=model /models/nli /models/nli
+COPY --from=model /models /models
 
 # The last stage is the default.
 FROM base AS plain

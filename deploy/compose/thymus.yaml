@@ -28,6 +28,9 @@ verifier:
 gateway:
   listen: 0.0.0.0:7420
 
+playbooks:
+  key_file: /run/thymus/hand-off-key
+
 breaker:
   listen: 0.0.0.0:7450
 

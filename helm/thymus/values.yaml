@@ -26,6 +26,7 @@ secrets:
   tls: "" # `tls.crt`, `tls.key` and `ca.crt`, with which the services answer
   tokens: "" # `tokens.yaml`, and `operator` for `helm test`; in place of `tokens` below
   sentinelKey: "" # `key`, which seals the decoys; by default one is generated
+  handOffKey: "" # the same for the calls that gateways hand off
 
 # A token is generated for each name, and kept through upgrades. `components` and `publish_metrics` are taken too.
 tokens:
@@ -80,6 +81,13 @@ verifier:
   model:
     source: hub # each pod downloads it; image, if it is baked in; or volume
     volume: {} # any volume's source, such as { persistentVolumeClaim: { claimName: nli } }
+
+# For the shared gateway and the lab. A sidecar loads no model, and hands nothing off.
+playbooks:
+  handOffs: true
+  model: # it matches errors by meaning, and is loaded only once a rule has a `like`
+    source: hub # or image or volume, as for the verifier; or none
+    volume: {}
 
 # Each replica of the next four does all of the work, so more than two add nothing.
 console:

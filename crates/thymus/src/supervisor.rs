@@ -1,6 +1,7 @@
 //! Starts services in this process, and runs them until a signal or a failure.
 
 use anyhow::Result;
+use thymus_fleet::playbooks::PlaybooksConfig;
 use thymus_gateway::GatewayConfig;
 use thymus_service::{FileWatch, Lifecycle, Runtime, telemetry};
 use thymus_verifier::VerifierConfig;
@@ -47,6 +48,11 @@ pub fn reread(options: &Options, first: &Config) -> Result<Config> {
             listen: config.gateway.listen,
             ..first.gateway.clone()
         },
+        playbooks: PlaybooksConfig {
+            apply: first.playbooks.apply.clone(),
+            stage: first.playbooks.stage,
+            ..config.playbooks.clone()
+        },
         verifier: VerifierConfig {
             listen: config.verifier.listen,
             expire_after: config.verifier.expire_after,
@@ -58,7 +64,7 @@ pub fn reread(options: &Options, first: &Config) -> Result<Config> {
     }) != *first
     {
         tracing::warn!(
-            "changes outside the router and gateway sections and the verifier's scoring apply only after a restart"
+            "changes outside the router and gateway sections, the verifier's scoring and the choice of playbooks apply only after a restart"
         );
     }
     Ok(config)

@@ -77,6 +77,14 @@ router:
 {{- $_ := set $verifier "shadow" (dict "name" "shadow" "api" "ollama" "url" $url "model" $.Values.trial.shadow.model "locality" "local") }}
 {{- end }}
 verifier: {{ toJson $verifier }}
+playbooks:
+  embeddings: {{ ne $.Values.playbooks.model.source "none" }}
+  {{- if has $.Values.playbooks.model.source (list "image" "volume") }}
+  model: /models/minilm
+  {{- end }}
+  {{- if and $.Values.playbooks.handOffs (not (dig "playbooks" "key_env" "" $own)) }}
+  key_file: /etc/thymus/hand-off-key/key
+  {{- end }}
 sentinel:
   {{- if not (dig "sentinel" "key_env" "" $own) }}
   key_file: /etc/thymus/key/key

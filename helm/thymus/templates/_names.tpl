@@ -84,3 +84,7 @@ imagePullPolicy: {{ .pullPolicy }}
 {{- define "thymus.labToken" -}}
 {{ .Values.lab.routerToken | default (ternary "agent" "" (and (empty .Values.secrets.tokens) (not (empty .Values.tokens.agent)))) }}
 {{- end }}
+
+{{- define "thymus.handOffSecret" -}}
+{{ .Values.secrets.handOffKey | default (include "thymus.name" (list . "hand-off-key")) }}
+{{- end }}

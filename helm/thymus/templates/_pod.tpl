@@ -71,7 +71,10 @@ imagePullSecrets:
   (list "tokens" (ternary (include "thymus.tokensSecret" $) "" $serves) "tokens.yaml")
   (list "tls" (ternary $secrets.tls "" $serves) "tls.crt" "tls.key")
   (list "services-ca" (ternary $secrets.tls "" (has $name (list "console" "lab"))) "ca.crt")
-  (list "key" (ternary (include "thymus.keySecret" $) "" (eq $name "sentinel")) "key") -}}
+  (list "key" (ternary (include "thymus.keySecret" $) "" (eq $name "sentinel")) "key")
+  (list "hand-off-key" (ternary (include "thymus.handOffSecret" $) "" (and (eq $name "gateway") $.Values.playbooks.handOffs)) "key") }}
+{{- $section := get (dict "verifier" "verifier" "gateway" "playbooks" "lab" "playbooks") $name }}
+{{- $model := dig $section "model" (dict "source" "none") $.Values.AsMap -}}
 env:
   - { name: THYMUS_CONFIG, value: /etc/thymus/config/thymus.yaml }
   - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
@@ -82,8 +85,8 @@ env:
   {{- with $secrets.schemaRegistry }}
   - { name: THYMUS_SCHEMA_REGISTRY__USERNAME, valueFrom: { secretKeyRef: { name: {{ quote . }}, key: username } } }
   {{- end }}
-  {{- if eq $name "verifier" }}
-  - {{ ternary "{ name: HF_HOME, value: /models }" `{ name: HF_HUB_OFFLINE, value: "1" }` (eq $.Values.verifier.model.source "hub") }}
+  {{- if $section }}
+  - {{ ternary "{ name: HF_HOME, value: /models }" `{ name: HF_HUB_OFFLINE, value: "1" }` (eq $model.source "hub") }}
   {{- end }}
   {{- if eq $name "lab" }}
   - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
@@ -108,11 +111,11 @@ volumeMounts:
   - { name: thymus-{{ first . }}, mountPath: /etc/thymus/{{ first . }}, readOnly: true }
   {{- end }}
   {{- end }}
-  {{- $source := ternary $.Values.verifier.model.source "" (eq $name "verifier") }}
+  {{- $source := $model.source }}
   {{- if eq $source "hub" }}
   - { name: thymus-model, mountPath: /models }
   {{- else if eq $source "volume" }}
-  - { name: thymus-model, mountPath: /models/nli, readOnly: true }
+  - { name: thymus-model, mountPath: /models/{{ ternary "nli" "minilm" (eq $name "verifier") }}, readOnly: true }
   {{- end }}
 volumes:
   - { name: thymus-config, configMap: { name: {{ include "thymus.name" (list $ (ternary "sidecar" "config" (eq $name "sidecar"))) }} } }
@@ -130,7 +133,7 @@ volumes:
   {{- if eq $source "hub" }}
   - { name: thymus-model, emptyDir: { sizeLimit: 4Gi } }
   {{- else if eq $source "volume" }}
-  {{- $volume := $.Values.verifier.model.volume | default "" | required "verifier.model.source is volume, so set verifier.model.volume" }}
+  {{- $volume := $model.volume | default "" | required (printf "%s.model.source is volume, so set %s.model.volume" $section $section) }}
   - {{ merge (dict "name" "thymus-model") $volume | toJson }}
   {{- end }}
 {{- end }}

@@ -33,6 +33,7 @@ volumes:
 {{- $all := include "thymus.config" . | fromYaml }}
 {{- $config := pick $all "kafka" "schema_registry" "telemetry" "shutdown" }}
 {{- $_ := set $config "gateway" (set ($all.gateway | default dict) "listen" "127.0.0.1:7420") }}
+{{- $_ := set $config "playbooks" (set (pick $all.playbooks "apply" "stage") "embeddings" false) }}
 {{- $_ := set $config "breaker" (omit ($all.breaker | default dict) "listen" "rules" "webhooks") }}
 {{- $_ := set $config "sentinel" (pick $all.sentinel "allow" "trusted_proxies") }}
 {{- with $all.chaos }}{{ $_ := set $config "chaos" (omit . "listen") }}{{ end }}

@@ -15,16 +15,19 @@ data:
   {{- end }}
   tokens.yaml: {{ toYaml $file | b64enc | quote }}
 {{- end }}
-{{- if not .Values.secrets.sentinelKey }}
-{{- $there := (lookup "v1" "Secret" .Release.Namespace (include "thymus.keySecret" .)).data | default dict }}
+{{- $keys := dict "key" (not .Values.secrets.sentinelKey) "hand-off-key" (and .Values.playbooks.handOffs (not .Values.secrets.handOffKey)) }}
+{{- range $key, $isMade := $keys }}
+{{- if $isMade }}
+{{- $there := (lookup "v1" "Secret" $.Release.Namespace (include "thymus.name" (list $ $key))).data | default dict }}
 ---
 apiVersion: v1
 kind: Secret
 metadata:
-  {{- include "thymus.metadata" (list . "key") | nindent 2 }}
+  {{- include "thymus.metadata" (list $ $key) | nindent 2 }}
   annotations:
     # What it has sealed is in Kafka, and outlives the release.
     helm.sh/resource-policy: keep
 data:
   key: {{ $there.key | default (randAlphaNum 64 | b64enc) | quote }}
+{{- end }}
 {{- end }}

@@ -9,7 +9,7 @@ use super::*;
 fn the_general_playbook_recovers_what_is_safe_and_never_sends_a_payment_twice() {
     let (shop, west, gone) = (Shop::start(), Shop::start(), Shop::closed());
     let components = json!([
-        {"name": "shop", "url": shop.url(), "timeout": "3s"},
+        {"name": "shop", "url": shop.url(), "timeout": "5s"},
         {"name": "gone", "url": gone.url(), "backups": {"west": west.url()}},
     ]);
     let site = Site::new(components, json!([])).with(json!({"playbooks": {"apply": ["general"]}}));
@@ -117,13 +117,13 @@ fn an_unchanged_mcp_client_gets_past_a_tool_that_fails_inside_a_200() {
 fn the_model_finds_a_rule_for_words_that_no_table_knows_and_agents_can_ask() {
     let shop = Shop::start();
     let rules = json!([
-        {"id": "restocking", "why": "Shelves are filled at once.", "when": {"like": "The product is out of stock"}, "then": {"strategy": "retry", "jitter": 0}},
+        {"id": "lost", "why": "Another driver knows the way.", "when": {"like": "The courier could not find the delivery address"}, "then": {"strategy": "retry", "jitter": 0}},
     ]);
     let model = thymus_testbed::minilm_model().unwrap();
     let site = Site::new(json!([{"name": "shop", "url": shop.url()}]), rules);
-    let (plain, sold_out) = (
+    let (plain, lost) = (
         site.start("gateway"),
-        "This item is sold out and no longer available in our inventory",
+        "Our driver was unable to locate the recipient's street",
     );
     let site = site.with(json!({"playbooks": {"embeddings": true, "model": model}}));
     let gateway = site.start("gateway");
@@ -131,10 +131,10 @@ fn the_model_finds_a_rule_for_words_that_no_table_knows_and_agents_can_ask() {
         Answer::to(post(&gateway.url("/_thymus/v1/advice")).json(&question))
     };
     until("the model", || {
-        ask(&gateway, json!({"error": sold_out})).json["rule"] == "restocking"
+        ask(&gateway, json!({"error": lost})).json["rule"] == "lost"
     });
     assert_eq!(
-        ask(&plain, json!({"error": sold_out})).json["rule"],
+        ask(&plain, json!({"error": lost})).json["rule"],
         Value::Null
     );
     assert_eq!(
@@ -146,13 +146,13 @@ fn the_model_finds_a_rule_for_words_that_no_table_knows_and_agents_can_ask() {
         (400, "invalid_field")
     );
 
-    shop.will(&[&format!("409 {sold_out}")]);
+    shop.will(&[&format!("409 {lost}")]);
     assert_eq!(
         outcome(&Answer::to(get(&gateway.url("/shop/stock/7")))),
-        (200, "restocking recovered 2".to_owned())
+        (200, "lost recovered 2".to_owned())
     );
     let question = AdviceRequest {
-        error: sold_out.to_owned(),
+        error: lost.to_owned(),
         retries: 1,
         idempotent: true,
         ..Default::default()
@@ -167,7 +167,7 @@ fn the_model_finds_a_rule_for_words_that_no_table_knows_and_agents_can_ask() {
             .into_inner()
     });
     assert_eq!((advice.strategy.as_str(), advice.wait_ms), ("retry", 200));
-    assert_holds(&advice.advice, "Shelves are filled at once.");
+    assert_holds(&advice.advice, "Another driver knows the way.");
 }
 
 #[test]

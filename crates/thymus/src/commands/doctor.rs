@@ -119,6 +119,9 @@ impl Doctor<'_> {
                 "the gateway has {}; they are not called",
                 config.gateway.components.len()
             )
+        })?;
+        self.check("playbooks", config.playbooks.check(), |()| {
+            "the settings and the files make sense; the key and the model are not loaded".to_owned()
         })
         .map(drop)
     }
