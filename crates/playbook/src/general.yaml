@@ -52,7 +52,7 @@ rules:
         - connection refused
         - connect timed out
         - Temporary failure in name resolution
-    then: { strategy: retry, max_retries: 3, otherwise: { strategy: failover } }
+    then: { strategy: retry, max_retries: 3, max_wait: 10s, otherwise: { strategy: failover } }
 
   - id: rate-limit
     why: Wait for as long as the component asks.
@@ -67,9 +67,9 @@ rules:
     then: { strategy: retry, max_retries: 3, delay: 1s }
 
   - id: unavailable
-    why: The component, or a proxy before it, is away for a moment.
+    why: The component, or a proxy before it, is away for a moment. Nobody waits long for an open breaker.
     when: { status: [502, 503, 529] }
-    then: { strategy: retry, max_retries: 3, delay: 250ms, otherwise: { strategy: failover } }
+    then: { strategy: retry, max_retries: 3, delay: 250ms, max_wait: 5s, otherwise: { strategy: failover } }
 
   - id: server-error
     why: It may be this request that fails, so it gets one more try.

@@ -88,21 +88,21 @@ impl Recovery {
         }
     }
 
-    /// The first of `then` and its `otherwise`s that can act. `afford` takes a retry from the budget.
+    /// The first of `then` and its `otherwise`s that can act, or why the first cannot. `afford` takes a retry from the budget.
     pub fn next<'a>(
         &mut self,
         then: &'a Then,
         setback: &Setback,
         mut afford: impl FnMut() -> bool,
     ) -> Step<'a> {
-        let mut stop = Stop::FailFast;
+        let mut stop = None;
         for then in then.chain() {
             match self.attempt(then, setback, &mut afford) {
                 Ok(step) => return step,
-                Err(why) => stop = why,
+                Err(why) => stop = stop.or(Some(why)),
             }
         }
-        Step::Fail(stop)
+        Step::Fail(stop.unwrap_or(Stop::FailFast))
     }
 
     fn attempt<'a>(
@@ -231,6 +231,12 @@ mod tests {
                 "wait_too_long",
             ),
             (retry(""), post, 9, "not_idempotent"),
+            (
+                retry("max_retries: 1, otherwise: {strategy: hand_off}"),
+                safe,
+                9,
+                "1s retries_spent",
+            ),
             (
                 retry("max_retries: 1"),
                 Setback {

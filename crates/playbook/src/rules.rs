@@ -268,6 +268,12 @@ mod tests {
                     "certificate verify failed",
                     Some("certificate"),
                 ),
+                (
+                    "GET a",
+                    503,
+                    "HTTP 503 Service Unavailable: the circuit breaker is open",
+                    Some("unavailable"),
+                ),
                 ("GET a", 404, "HTTP 404 Not Found", None),
                 (
                     "GET a",

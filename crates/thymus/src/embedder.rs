@@ -10,55 +10,79 @@ use tokio::runtime::Handle;
 
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 
-struct Lazy {
+/// When loading last failed, and why.
+type Failure = Option<(Instant, String)>;
+
+struct Loader {
     name: String,
     runtime: Handle,
     model: OnceLock<Embedder>,
-    /// Held while it loads. It says when that last failed, and why.
-    loading: Mutex<Option<(Instant, String)>>,
+    /// Held while it loads.
+    failure: Mutex<Failure>,
 }
 
-/// The model, unless `config` does without one. Call it within the runtime, and use it outside.
+struct Lazy(&'static Loader);
+
+/// The model, unless `config` does without one. Call this within the runtime, and use the model outside it.
 pub fn of(config: &PlaybooksConfig) -> Option<Arc<dyn Embed>> {
-    static SHARED: OnceLock<Arc<Lazy>> = OnceLock::new();
-    let lazy = || {
-        Arc::new(Lazy {
-            name: config.model.clone(),
-            runtime: Handle::current(),
-            model: OnceLock::new(),
-            loading: Mutex::default(),
-        })
+    static LOADER: OnceLock<Loader> = OnceLock::new();
+    let loader = || Loader {
+        name: config.model.clone(),
+        runtime: Handle::current(),
+        model: OnceLock::new(),
+        failure: Mutex::default(),
     };
     config
         .embeddings
-        .then(|| SHARED.get_or_init(lazy).clone() as _)
+        .then(|| Arc::new(Lazy(LOADER.get_or_init(loader))) as _)
 }
 
-impl Lazy {
-    /// Only the first caller waits. The others do without until it is there.
-    fn model(&self) -> Result<&Embedder, String> {
+/// The same for a command, which waits for the model if it `is_needed`, and says so if it cannot be had.
+pub async fn ready(config: &PlaybooksConfig, is_needed: bool) -> Option<Arc<dyn Embed>> {
+    let model = of(config).filter(|_| is_needed)?;
+    let first = model.clone();
+    let loaded = tokio::task::spawn_blocking(move || first.embed("ready"))
+        .await
+        .ok()?;
+    loaded
+        .inspect_err(|why| eprintln!("warning: {why}"))
+        .ok()
+        .map(|_| model)
+}
+
+impl Loader {
+    /// Only the first caller waits, and that is whoever made a playbook ready. Nobody waits for a later try.
+    fn model(&'static self) -> Result<&'static Embedder, String> {
         if let Some(model) = self.model.get() {
             return Ok(model);
         }
         let mut failure = self
-            .loading
+            .failure
             .try_lock()
             .map_err(|_| "the model is being loaded")?;
-        if let Some((_, why)) = failure
-            .as_ref()
-            .filter(|(at, _)| at.elapsed() < RETRY_AFTER)
-        {
-            return Err(why.clone());
+        let Some((at, why)) = &mut *failure else {
+            return self.load(&mut failure);
+        };
+        if at.elapsed() >= RETRY_AFTER {
+            *at = Instant::now();
+            std::thread::spawn(|| {
+                self.failure
+                    .lock()
+                    .map(|mut failure| self.load(&mut failure).is_ok())
+                    .is_ok()
+            });
         }
-        match self
-            .runtime
-            .block_on(thymus_inference::locate(&self.name))
-            .and_then(|folder| Embedder::load(&folder))
-        {
+        Err(why.clone())
+    }
+
+    fn load(&self, failure: &mut Failure) -> Result<&Embedder, String> {
+        let folder = self.runtime.block_on(thymus_inference::locate(&self.name));
+        match folder.and_then(|folder| Embedder::load(&folder)) {
             Ok(model) => Ok(self.model.get_or_init(|| model)),
             Err(error) => {
                 let why = format!(
-                    "cannot load playbooks.model, so errors match by known codes and phrases alone: {error}. To do without it, set playbooks.embeddings to false"
+                    "cannot load playbooks.model, so errors match by known codes and phrases alone: {error}. \
+                     To do without it, set playbooks.embeddings to false"
                 );
                 tracing::warn!("{why}");
                 *failure = Some((Instant::now(), why.clone()));
@@ -70,22 +94,9 @@ impl Lazy {
 
 impl Embed for Lazy {
     fn embed(&self, text: &str) -> Result<Vec<f32>, String> {
-        self.model()?.embed(text).map_err(|error| error.to_string())
-    }
-}
-
-/// The same for a command, which waits for the model if it `is_needed`, and says so if it cannot be had.
-pub async fn ready(config: &PlaybooksConfig, is_needed: bool) -> Option<Arc<dyn Embed>> {
-    let model = of(config).filter(|_| is_needed)?;
-    let first = model.clone();
-    match tokio::task::spawn_blocking(move || first.embed("ready"))
-        .await
-        .ok()?
-    {
-        Ok(_) => Some(model),
-        Err(why) => {
-            eprintln!("warning: {why}");
-            None
-        }
+        self.0
+            .model()?
+            .embed(text)
+            .map_err(|error| error.to_string())
     }
 }

@@ -10,6 +10,7 @@ mod gym;
 mod http;
 mod kafka;
 mod lockdown;
+mod playbooks;
 mod prompts;
 mod relay;
 mod stats;
@@ -28,6 +29,7 @@ const PARTS: &[(&str, fn())] = &[
     ("decision", decision::run),
     ("check", breaker::check),
     ("http", http::run),
+    ("playbooks", playbooks::at_rest),
     ("streams", streams::run),
     ("kafka", kafka::hop),
     ("trip", breaker::trip),

@@ -16,8 +16,13 @@ const LEFT_OUT: &[&str] = &[
 const TICKETS: &str = "internal.hand-offs.";
 
 /// Services go on writing during an export, so a topic that others lean on is read after them: a hit's
-/// report is deleted only once a docket has it, and a decoy is stored only once its marks are.
-const READ_LAST: &[&str] = &["internal.honey.state", "internal.honey.marks"];
+/// report is deleted only once a docket has it, a decoy is stored only once its marks are, and
+/// a playbook's stage names only a version that is stored.
+const READ_LAST: &[&str] = &[
+    "internal.honey.state",
+    "internal.honey.marks",
+    "internal.lab.playbook-versions",
+];
 
 pub struct Plan {
     prefix: String,
