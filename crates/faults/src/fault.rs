@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use thymus_breaker::Millis;
+
+use crate::timeline::{self, Phase};
 
 /// The share of a component's calls that a fault hits unless it says more.
 pub const DEFAULT_PERCENT: f64 = 10.0;
@@ -64,6 +67,13 @@ pub struct CallFault {
     pub calls_per_second: Option<f64>,
     /// The responses on one replica share this bandwidth.
     pub bytes_per_second: Option<u64>,
+    /// Faults that come and go, in place of one that stays.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Phase>,
+    /// When the timeline began, which its injector sets so that all replicas keep the same time.
+    /// Until then it stands at its start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began: Option<Millis>,
 }
 
 /// A change to which calls are hit. What it leaves out stays as it is.
@@ -158,8 +168,15 @@ impl CallFault {
             endings == 0 || !self.shapes(),
             "a call that gets no response has none to cut, slow or corrupt; use two steps",
         )?;
+        let is_steady =
+            endings == 1 || self.shapes() || self.latency.is_some() || self.is_counted();
+        timeline::check(&self.timeline)?;
         ensure(
-            endings == 1 || self.shapes() || self.latency.is_some() || self.is_counted(),
+            !is_steady || self.timeline.is_empty(),
+            "a `timeline` holds its own faults; put any other into a second step",
+        )?;
+        ensure(
+            is_steady || !self.timeline.is_empty(),
             "it names no fault; give `status`, `latency`, `reset`, `hang`, `closed`, `block`, `cut`, `slow`, `corrupt`, `first`, `calls_per_second` or `bytes_per_second`",
         )?;
         ensure(
@@ -211,6 +228,14 @@ impl CallFault {
             } else {
                 DEFAULT_PERCENT
             })
+    }
+
+    /// The highest share of the chosen calls that is hit at any time.
+    pub fn peak_share(&self) -> f64 {
+        match self.timeline.is_empty() {
+            true => self.share(),
+            false => (self.share() * timeline::peak(&self.timeline)).round() / 100.0,
+        }
     }
 
     /// The name and the value of the header that chooses calls.
@@ -282,12 +307,12 @@ impl std::fmt::Display for CallFault {
             .flatten()
             .collect::<Vec<_>>()
             .join(" and ");
-        write!(
-            f,
-            "{} in {}% of the calls",
-            if what.is_empty() { "status 503" } else { &what },
-            self.share()
-        )?;
+        let what = match (self.timeline.is_empty(), what.is_empty()) {
+            (false, _) => "a timeline of failures in up to",
+            (true, true) => "status 503 in",
+            (true, false) => &format!("{what} in"),
+        };
+        write!(f, "{what} {}% of the calls", self.peak_share())?;
         let whom = [
             flag(
                 !self.agents.is_empty(),

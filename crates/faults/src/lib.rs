@@ -14,6 +14,7 @@ mod table;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 pub use body::Shaped;
 pub use dice::Dice;
@@ -23,6 +24,7 @@ pub use lease::{Effect, Lease, Order, Orders, Stop};
 pub use opt_in::{OptIn, is_listed};
 pub use table::Faults;
 pub use tally::{Attempt, Counts};
+pub use timeline::{MOST_PHASES, Phase};
 
 /// Names the experiment, in a record that it has made and in a response that it has changed.
 pub const EXPERIMENT_HEADER: &str = "thymus-chaos-experiment";

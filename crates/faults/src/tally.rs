@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use thymus_breaker::Millis;
 
-use crate::{CallFault, Denial, Dice};
+use crate::{CallFault, Denial, Dice, timeline};
 
 /// Past this many requests, their attempts are counted afresh.
 const MOST_REQUESTS: usize = 200_000;
@@ -99,6 +99,15 @@ impl Tally {
         if is_spared {
             return None;
         }
+        let is_aimed = fault.is_aimed();
+        let of_phase;
+        let fault = if fault.timeline.is_empty() {
+            fault
+        } else {
+            let time = Duration::from_millis(now.saturating_sub(fault.began.unwrap_or(now)));
+            of_phase = timeline::pick(&fault.timeline, time, dice.fraction())?.fault();
+            &of_phase
+        };
         self.counts.hit += 1;
         if self.counts.agents.len() < MOST_NAMED_AGENTS && !self.counts.agents.contains(agent) {
             self.counts.agents.insert(agent.to_owned());
@@ -113,7 +122,7 @@ impl Tally {
         };
         Some(Blow {
             delay,
-            denial: denial(fault),
+            denial: denial(fault, is_aimed),
             dice,
         })
     }
@@ -138,7 +147,7 @@ impl Tally {
     }
 }
 
-fn denial(fault: &CallFault) -> Option<Denial> {
+fn denial(fault: &CallFault, is_aimed: bool) -> Option<Denial> {
     let answer = |status, retry_after| {
         Some(Denial::Status {
             status,
@@ -156,7 +165,7 @@ fn denial(fault: &CallFault) -> Option<Denial> {
         } => answer(429, Some(Duration::from_secs(1))),
         CallFault { block: true, .. } => Some(Denial::Blocked),
         // A component that cannot be reached would open its breaker for the callers who were not chosen too.
-        CallFault { closed: true, .. } if !fault.is_aimed() => Some(Denial::Closed),
+        CallFault { closed: true, .. } if !is_aimed => Some(Denial::Closed),
         _ if fault.closed || fault.reset => Some(Denial::Reset),
         _ if fault.is_counted() && !fault.hang && !fault.shapes() && fault.latency.is_none() => {
             answer(503, None)

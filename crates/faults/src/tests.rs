@@ -290,3 +290,61 @@ proptest! {
         prop_assert_eq!(spoilt, through(text.len()).0);
     }
 }
+
+#[test]
+fn a_timeline_hits_by_the_time_since_it_began() {
+    let timeline = json!([
+        {"from": "1h", "to": "2h", "percent": 100, "closed": true},
+        {"from": "3h", "to": "4h", "percent": 30, "status": 429, "retry_after": "2s"},
+        {"from": "3h", "to": "4h", "percent": 20, "reset": true},
+    ]);
+    let busy = Denial::Status {
+        status: 429,
+        retry_after: Some(Duration::from_secs(2)),
+    };
+    // In hundreds, of 1,000 calls: refused, answered with 429, and reset.
+    for (minutes, percent, expected) in [
+        (30, json!(100), [0, 0, 0]),
+        (90, json!(100), [10, 0, 0]),
+        (90, Value::Null, [1, 0, 0]),
+        (150, json!(100), [0, 0, 0]),
+        (210, json!(100), [0, 3, 2]),
+        (270, json!(100), [0, 0, 0]),
+    ] {
+        let began = now() - minutes * 60_000;
+        let (faults, _) = under(json!({"timeline": timeline, "percent": percent, "began": began}));
+        let denials = Vec::from_iter((0..1000).filter_map(|key| call(&faults, key, "a")?.denial()));
+        let hundreds = [Denial::Closed, busy, Denial::Reset]
+            .map(|kind| (denials.iter().filter(|denial| **denial == kind).count() + 50) / 100);
+        assert_eq!(hundreds, expected, "{minutes}");
+    }
+}
+
+#[test]
+fn a_timeline_that_cannot_work_is_refused_with_its_fix() {
+    let phase =
+        |from, to, percent| json!({"from": from, "to": to, "percent": percent, "status": 503});
+    for (fault, fix) in [
+        (json!({"timeline": [phase("2s", "1s", 5)]}), "end after"),
+        (
+            json!({"timeline": [phase("0s", "2s", 5), phase("1s", "3s", 5)]}),
+            "phase 2",
+        ),
+        (
+            json!({"timeline": [phase("0s", "2s", 60), phase("0s", "2s", 60)]}),
+            "together",
+        ),
+        (
+            json!({"timeline": [phase("0s", "2s", 5)], "reset": true}),
+            "second step",
+        ),
+        (
+            json!({"timeline": [{"to": "1s", "percent": 5}]}),
+            "names no fault",
+        ),
+    ] {
+        let fault: CallFault = serde_json::from_value(fault).unwrap();
+        let error = fault.check().unwrap_err();
+        assert!(error.contains(fix), "{error}");
+    }
+}

@@ -108,7 +108,7 @@ impl<'a> Stage<'a> {
         self.begun_for(time).await
     }
 
-    /// The fault has taken effect, so its lease now ends after `time`, also if the injector dies.
+    /// The fault has taken effect, so its timeline starts, and its lease ends after `time`, also if the injector dies.
     pub async fn begun_for(&self, time: Duration) -> Result<()> {
         let held = self
             .run
@@ -116,8 +116,13 @@ impl<'a> Stage<'a> {
             .lock()
             .get(&self.run.lease_key(self.index))
             .cloned();
-        self.hold(held.context("the step holds no lease")?.0, time)
-            .await?;
+        let (mut effect, _) = held.context("the step holds no lease")?;
+        if let Effect::Calls { fault, .. } = &mut effect
+            && !fault.timeline.is_empty()
+        {
+            fault.began = Some(now());
+        }
+        self.hold(effect, time).await?;
         self.begun();
         Ok(())
     }

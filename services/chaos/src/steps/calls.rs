@@ -48,12 +48,16 @@ pub(crate) fn caller_of(settings: &Settings, name: &str) -> Result<&'static str,
 pub(super) fn plan(fault: CallFault, setting: &Setting<'_>) -> Result<Planned, Problem> {
     fault.check().map_err(Problem::invalid)?;
     ensure(!fault.component.is_empty(), "`http` needs a `component`")?;
+    ensure(
+        fault.began.is_none(),
+        "`began` is set by the injector; leave it out",
+    )?;
     setting
         .injector
         .refuse_secret(fault.header.as_deref().unwrap_or_default())?;
     let (settings, duration) = (
         setting.injector.settings.load(),
-        super::duration(fault.duration)?,
+        super::duration(fault.duration.or(fault.timeline.last().map(|last| last.to)))?,
     );
     let mut callers = match fault.component.as_str() {
         "*" => settings.callers.clone(),
