@@ -27,6 +27,7 @@ mod record;
 mod source;
 mod strict;
 mod table;
+mod text;
 mod value;
 
 use std::{fmt, fs::File, io, io::Read, path::Path};
@@ -36,6 +37,7 @@ use serde_json::{Map, Value};
 pub use crate::{
     column::{Column, Kind},
     error::Error,
+    text::Text,
 };
 use crate::{error::Cause, json::Objects, source::Source, table::Table};
 

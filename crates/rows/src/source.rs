@@ -140,7 +140,8 @@ impl Source {
         Ok(None)
     }
 
-    fn ready(&self) -> &[u8] {
+    /// The bytes that have been read and not passed over.
+    pub(crate) fn ready(&self) -> &[u8] {
         self.buffer.get(self.start..).unwrap_or_default()
     }
 

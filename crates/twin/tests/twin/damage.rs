@@ -1,0 +1,134 @@
+//! Damage costs only the record that has it, and is counted.
+
+use proptest::prelude::*;
+
+use super::*;
+
+fn damaged_lines(counts: &Counts) -> Vec<u64> {
+    counts.damage.iter().map(|damage| damage.line).collect()
+}
+
+#[test]
+fn a_damaged_line_is_named_by_its_number_and_never_quoted() {
+    let good = line(0, "GET /a", 200);
+    let log = [
+        &good,
+        "hunter2\n",
+        "\n",
+        &good[..40],
+        "\n",
+        &"x".repeat(2 << 20),
+        "\n",
+        &good,
+    ]
+    .concat();
+    let (_, counts) = import(log);
+    assert_eq!((counts.read, damaged_lines(&counts)), (2, vec![2, 4, 5]));
+    assert!(!format!("{counts:?}").contains("hunter2"));
+}
+
+#[test]
+fn a_json_line_that_is_cut_anywhere_costs_only_itself() {
+    let [whole, ..] = samples::cloud_logging().map(|entry| entry.to_string());
+    for end in 1..whole.len() {
+        let (_, counts) = import(format!("{whole}\n{}\n{whole}\n{whole}", &whole[..end]));
+        assert_eq!(
+            (counts.calls, damaged_lines(&counts)),
+            (3, vec![2]),
+            "{end}"
+        );
+    }
+}
+
+#[test]
+fn an_archive_is_read_past_a_broken_entry_and_up_to_a_cut() {
+    let log = format!(
+        "{:#}",
+        har(["a", "b", "c"].map(|path| entry(0, "GET", &format!("http://h/{path}"), 200)))
+    );
+    for (log, paths) in [
+        (log.replace("h/b\"", "h/b"), ["h GET /a 1", "h GET /c 1"]),
+        (
+            log[..log.find("h/c").unwrap()].to_owned(),
+            ["h GET /a 1", "h GET /b 1"],
+        ),
+    ] {
+        let (scenario, counts) = import(log);
+        assert_eq!(
+            (routes(&scenario), counts.unreadable),
+            (paths.map(String::from).into(), 1)
+        );
+    }
+}
+
+#[test]
+fn a_gzip_that_breaks_off_gives_what_it_has_and_says_so() {
+    let packed = gzip(String::from_iter(
+        (0..5000).map(|at| line(at * 7, "GET /a", 200)),
+    ));
+    let (_, counts) = import(&packed[..packed.len() / 2]);
+    assert!((1000..5000).contains(&counts.calls), "{counts:?}");
+    assert!(counts.damage.last().unwrap().reason.contains("gzip"));
+}
+
+#[test]
+fn a_log_with_no_call_is_refused_with_the_formats() {
+    let mut importer = importer(Some(Format::Har), Naming::default());
+    importer.read("a.log", samples::ALB.as_bytes()).unwrap();
+    let error = importer.finish("a").unwrap_err().to_string();
+    assert!(
+        error.contains("3 could not be read") && error.contains("alb"),
+        "{error}"
+    );
+}
+
+fn mutated(log: &str, edits: &[(prop::sample::Index, usize, Vec<u8>)]) -> Vec<u8> {
+    let mut bytes = log.as_bytes().to_vec();
+    for (at, cut, put) in edits {
+        // The first bytes say how a file is encoded.
+        let at = 4 + at.index(bytes.len() - 4);
+        bytes.splice(at..bytes.len().min(at + cut), put.iter().copied());
+    }
+    bytes
+}
+
+fn edits() -> impl Strategy<Value = Vec<(prop::sample::Index, usize, Vec<u8>)>> {
+    let byte = prop_oneof![
+        1..=255_u8,
+        prop::sample::select(b"\"\\[]{},: \n-09".to_vec())
+    ];
+    prop::collection::vec(
+        (
+            any::<prop::sample::Index>(),
+            0..12_usize,
+            prop::collection::vec(byte, 0..4),
+        ),
+        1..8,
+    )
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: proptest::test_runner::RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_damage_leaves_a_sound_scenario_or_none(sample in 0..6_usize, edits in edits()) {
+        let mut importer = importer(None, Naming::default());
+        importer.read("a", Cursor::new(mutated(&samples::all()[sample], &edits))).unwrap();
+        if let Ok((scenario, counts)) = importer.finish("a") {
+            prop_assert!(scenario.check().is_ok());
+            prop_assert_eq!(counts.read + counts.passed_over + counts.unreadable, counts.records);
+            prop_assert_eq!(scenario.components.iter().map(|one| one.failed()).sum::<u64>(), counts.failed);
+            prop_assert!(counts.calls <= counts.read);
+        }
+    }
+
+    #[test]
+    fn each_line_is_read_or_counted(is_alb: bool, edits in edits()) {
+        let (format, log) = if is_alb { (Format::Alb, samples::ALB) } else { (Format::Combined, samples::COMBINED) };
+        let (log, mut importer) = (mutated(log, &edits), importer(Some(format), Naming::default()));
+        let lines = log.split(|byte| b"\r\n".contains(byte)).filter(|line| line.iter().any(|byte| !b" \t".contains(byte))).count();
+        importer.read("a", Cursor::new(log)).unwrap();
+        let counts = importer.counts();
+        prop_assert_eq!(counts.read + counts.passed_over + counts.unreadable, lines as u64);
+    }
+}
