@@ -41,9 +41,11 @@ mod responses;
 mod reviews;
 mod security;
 mod sessions;
+mod stored;
 mod telemetry;
 mod topics;
 mod trust;
+mod twin;
 mod verify;
 
 // The scanner's own tests make a fresh secret of every form.

@@ -135,6 +135,12 @@ pub enum Command {
         after_help = "Examples:\n  thymus playbook match general examples/playbooks/errors.csv\n  thymus playbook add examples/playbooks/shop.yaml\n  thymus playbook promote shop@1 --to production"
     )]
     Playbook(crate::commands::playbook::Command),
+    /// Turn logs into a scenario, replay it, and find the playbook that would have prevented it
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  thymus twin import outage.har --out outage.json\n  thymus twin replay outage.json --speed 10\n  thymus twin synthesize outage.json"
+    )]
+    Twin(crate::commands::twin::Command),
     /// Print or create the topics, or print the ACLs that the services need
     #[command(
         after_help = "Examples:\n  thymus topics create --kafka localhost:9092\n  thymus topics acls --service router --principal User:router"

@@ -59,6 +59,7 @@ async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
         Command::Backtest(command) => backtest::run(&options, command).await,
         Command::Agent(args) => agent::run(&options, args).await,
         Command::Playbook(command) => commands::playbook::run(&options, command).await,
+        Command::Twin(command) => commands::twin::run(&options, command).await,
         Command::Topics(args) => topics::run(&options, args).await,
         Command::State(command) => state::run(&options, command).await,
         Command::Doctor(args) => doctor::run(&options, args).await,

@@ -21,5 +21,6 @@ pub mod serve;
 pub mod state;
 pub mod topics;
 pub mod train;
+pub mod twin;
 pub mod verify;
 pub mod watch;

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use thymus_chaos::{Report, stop_without_injector};
 
-use self::follow::Run;
+pub use self::follow::Run;
 use crate::api::Api;
 use crate::cli::Options;
 use crate::config::Config;
