@@ -24,7 +24,7 @@ demo: build ## Answer the example tasks with a real local model
 	@$(DEBUG)/examples/demo $(DEBUG)/thymus
 
 test: build ## Run every test, on real Kafka, a real registry and a real Ollama
-	$(INSTALL) kafka kubernetes registry ollama nli minilm python helm kubectl docker-compose promtool >/dev/null
+	$(INSTALL) kafka kubernetes registry ollama nli minilm python helm kubectl docker-compose promtool buf >/dev/null
 	cargo test --locked --workspace --no-fail-fast
 
 lint: build ## Check formats, and run the linters

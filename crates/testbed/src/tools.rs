@@ -39,6 +39,11 @@ pub fn shellcheck() -> Result<PathBuf> {
     conda::program("shellcheck", "shellcheck=0.11", "shellcheck.net")
 }
 
+/// The finder of breaking changes in `proto/`.
+pub fn buf() -> Result<PathBuf> {
+    conda::program("buf", "buf=1.66", "buf.build")
+}
+
 /// Prometheus's checker. From Debian 13 it has a package of its own.
 pub fn promtool() -> Result<PathBuf> {
     let from = |package| {

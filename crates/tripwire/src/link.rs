@@ -1,5 +1,8 @@
 //! Ties a tripwire to the fleet through three topics: marks, reports and dockets.
 
+#[cfg(test)]
+mod stored;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;

@@ -15,6 +15,8 @@ mod intake;
 mod metrics;
 mod release;
 mod reviews;
+#[cfg(test)]
+mod stored;
 
 use std::sync::Arc;
 

@@ -3,6 +3,8 @@
 //! The call is written before its ticket, and is made only if that exists. So one whose caller was told of a failure never is.
 
 mod parcel;
+#[cfg(test)]
+mod stored;
 mod ticket;
 mod worker;
 

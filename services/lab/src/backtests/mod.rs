@@ -3,6 +3,8 @@
 
 mod evidence;
 mod intake;
+#[cfg(test)]
+mod stored;
 
 use std::collections::HashMap;
 use std::sync::Arc;

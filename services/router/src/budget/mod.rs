@@ -1,6 +1,8 @@
 //! Budgets that hold across replicas and restarts: reserve, then settle.
 
 mod ledger;
+#[cfg(test)]
+mod stored;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -2,6 +2,8 @@
 
 mod decoy;
 mod place;
+#[cfg(test)]
+mod stored;
 mod view;
 mod visit;
 
