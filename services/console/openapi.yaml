@@ -391,6 +391,24 @@ paths:
       responses:
         "200": { description: OK, content: { application/json: { schema: { type: object, required: [stopped], properties: { stopped: { type: array, items: { type: string } } } } } } }
         default: { $ref: "#/components/responses/Problem" }
+  /v1/replays:
+    post:
+      tags: [chaos]
+      summary: "Replay an outage, as an experiment whose name begins with `replay-`"
+      description: Needs an operator.
+      requestBody: { content: { application/json: { schema: { $ref: "#/components/schemas/ReplayOrder" } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Report" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/replays/outline:
+    post:
+      tags: [chaos]
+      summary: "What failed in a scenario, and when; nothing is started or kept"
+      description: Needs an operator.
+      requestBody: { content: { application/json: { schema: { type: object, required: [scenario], properties: { scenario: { $ref: "#/components/schemas/Scenario" } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Outline" } } } }
+        default: { $ref: "#/components/responses/Problem" }
   /v1/gym:
     get:
       tags: [lab]
@@ -626,6 +644,86 @@ paths:
       responses:
         "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Action" } } } }
         default: { $ref: "#/components/responses/Problem" }
+  /v1/playbooks:
+    get:
+      tags: [playbooks]
+      summary: "The registry, what is in force, and the gate before production"
+      description: Needs any token.
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Registry" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+    post:
+      tags: [playbooks]
+      summary: File a version in dev; the same playbook again is the same version
+      description: Needs an operator.
+      requestBody: { content: { application/json: { schema: { type: object, required: [text], properties: { text: { type: string, description: YAML or JSON }, note: { type: string }, finding: { $ref: "#/components/schemas/Judgement" } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/PlaybookVersion" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/playbooks/{name}:
+    get:
+      tags: [playbooks]
+      summary: "Its versions and its latest 200 moves, newest first"
+      description: Needs any token.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/PlaybookHistory" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/playbooks/{name}/versions/{version}:
+    get:
+      tags: [playbooks]
+      summary: "One version, with its `text`"
+      description: Needs any token.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+        - { name: version, in: path, required: true, schema: { type: string }, description: "A number, a stage or `latest`" }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/PlaybookText" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/playbooks/{name}/diff/{from}/{to}:
+    get:
+      tags: [playbooks]
+      summary: What differs between two versions
+      description: Needs any token.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+        - { name: from, in: path, required: true, schema: { type: string }, description: "A number, a stage or `latest`" }
+        - { name: to, in: path, required: true, schema: { type: string }, description: "A number, a stage or `latest`" }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/PlaybookDiff" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/playbooks/{name}/promote:
+    post:
+      tags: [playbooks]
+      summary: "Move a version to its next stage, or through each up to `to`; if the gate refuses, with 409, it moves nowhere"
+      description: Needs an operator.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      requestBody: { content: { application/json: { schema: { type: object, properties: { version: { type: [integer, string], description: "A number, a stage, or by default `latest`" }, to: { $ref: "#/components/schemas/Stage" }, reason: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/PlaybookVersion" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/playbooks/{name}/rollback:
+    post:
+      tags: [playbooks]
+      summary: "Put back what was at a stage before, by default in production"
+      description: Needs an operator.
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string } }
+      requestBody: { content: { application/json: { schema: { type: object, properties: { stage: { $ref: "#/components/schemas/Stage" }, version: { type: integer, description: "The one to take out, so that a repeat changes nothing more" }, reason: { type: string } } } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Move" } } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/advice:
+    post:
+      tags: [playbooks]
+      summary: What the playbooks in force say about a failure
+      description: Needs any token.
+      requestBody: { content: { application/json: { schema: { $ref: "#/components/schemas/Question" } } } }
+      responses:
+        "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Advice" } } } }
+        default: { $ref: "#/components/responses/Problem" }
 components:
   securitySchemes:
     token: { type: http, scheme: bearer }
@@ -637,7 +735,7 @@ components:
     Duration: { type: [number, string] }
     Samples: { oneOf: [{ $ref: "#/components/schemas/Sample" }, { type: array, items: { $ref: "#/components/schemas/Sample" } }] }
     DutyName: { type: string, enum: [assess_safety, patch, record_impact, communicate, review_consistency, coordinate, approve_fix] }
-    CauseKind: { type: string, enum: [trip, rule, decoy, lockdown, experiment, dead_letters, grievance] }
+    CauseKind: { type: string, enum: [trip, rule, decoy, lockdown, experiment, dead_letters, grievance, escalation] }
     Problem:
       type: object
       required: [code, message]
@@ -1221,6 +1319,13 @@ components:
         cells: { type: array, items: { $ref: "#/components/schemas/Cell" } }
         frontier: { type: array, items: { $ref: "#/components/schemas/Edge" } }
         gates: { type: array, items: { $ref: "#/components/schemas/Gate" } }
+        playbooks: { type: object, additionalProperties: { $ref: "#/components/schemas/Tested" }, description: "By arm, for those that ran under one" }
+    Tested:
+      type: object
+      required: [name, digest]
+      properties:
+        name: { type: string }
+        digest: { type: string }
     Cell:
       type: object
       required: [arm, noise, failure_probability, latency_ms, drift, trials, successes, success_rate, interval, recovery_rate, failures]
@@ -1363,3 +1468,170 @@ components:
         decided_at: { type: [string, "null"], format: date-time }
         reason: { type: [string, "null"] }
         capture: { oneOf: [{ $ref: "#/components/schemas/Capture" }, { type: "null" }] }
+    Stage: { type: string, enum: [dev, lab, staging, production] }
+    Registry:
+      type: object
+      required: [playbooks, in_force, gate]
+      properties:
+        playbooks: { type: array, items: { $ref: "#/components/schemas/Shelf" } }
+        in_force: { type: array, items: { type: string }, description: "What the lab's `playbooks` section applies, in the order in which they are asked, such as `shop@3` or `general`" }
+        gate: { $ref: "#/components/schemas/PlaybookGate" }
+    Shelf:
+      type: object
+      required: [name, latest, stages]
+      properties:
+        name: { type: string }
+        latest: { type: integer }
+        stages:
+          description: The version at each
+          type: object
+          required: [dev, lab, staging, production]
+          properties:
+            dev: { type: [integer, "null"] }
+            lab: { type: [integer, "null"] }
+            staging: { type: [integer, "null"] }
+            production: { type: [integer, "null"] }
+    PlaybookGate:
+      type: object
+      required: [at, success_above, min_trials]
+      properties:
+        at: { $ref: "#/components/schemas/Stress" }
+        success_above: { type: number }
+        min_trials: { type: integer }
+    Stress:
+      type: object
+      required: [noise, failure_probability, latency_ms, drift]
+      properties:
+        noise: { type: number }
+        failure_probability: { type: number }
+        latency_ms: { type: number }
+        drift: { type: number }
+    PlaybookHistory:
+      allOf:
+        - { $ref: "#/components/schemas/Shelf" }
+        - type: object
+          required: [versions, moves]
+          properties:
+            versions: { type: array, items: { $ref: "#/components/schemas/PlaybookVersion" } }
+            moves: { type: array, items: { $ref: "#/components/schemas/Move" } }
+    PlaybookVersion:
+      type: object
+      required: [name, version, stage, digest, by, at, note, finding]
+      properties:
+        name: { type: string }
+        version: { type: integer }
+        stage: { oneOf: [{ $ref: "#/components/schemas/Stage" }, { type: "null" }], description: The furthest that it is at now }
+        digest: { type: string }
+        by: { type: string }
+        at: { type: string, format: date-time }
+        note: { type: string }
+        finding: { oneOf: [{ $ref: "#/components/schemas/Judgement" }, { type: "null" }] }
+    PlaybookText:
+      allOf:
+        - { $ref: "#/components/schemas/PlaybookVersion" }
+        - type: object
+          required: [text]
+          properties:
+            text: { type: string }
+    PlaybookDiff:
+      type: object
+      required: [name, from, to, diff]
+      properties:
+        name: { type: string }
+        from: { type: integer }
+        to: { type: integer }
+        diff: { type: string, description: In the unified format }
+    Judgement:
+      description: What a judge has measured, on trials that it did not search on
+      type: object
+      required: [source, trials, before, after]
+      properties:
+        source: { type: string, description: The scenario or the plan }
+        trials: { type: integer, description: On each side }
+        before: { $ref: "#/components/schemas/Measured" }
+        after: { $ref: "#/components/schemas/Measured" }
+        p_value: { type: [number, "null"] }
+    Measured:
+      type: object
+      required: [success]
+      properties:
+        success: { type: number, description: From 0 to 1 }
+        load: { type: [number, "null"], description: Attempts for each request }
+        delay_p50_ms: { type: [number, "null"] }
+        delay_p99_ms: { type: [number, "null"] }
+    Move:
+      type: object
+      required: [stage, version, rolled_back, by, at, reason, evidence]
+      properties:
+        stage: { $ref: "#/components/schemas/Stage" }
+        version: { type: [integer, "null"], description: What is there now. A rollback may leave nothing }
+        rolled_back: { type: [integer, "null"], description: What a rollback took out }
+        by: { type: string }
+        at: { type: string, format: date-time }
+        reason: { type: string }
+        evidence: { oneOf: [{ $ref: "#/components/schemas/Evidence" }, { type: "null" }] }
+    Evidence:
+      description: The gym's run that let a version into production
+      type: object
+      required: [run, stress, successes, trials]
+      properties:
+        run: { type: string }
+        stress: { type: string }
+        successes: { type: integer }
+        trials: { type: integer }
+    Question:
+      description: It needs one of `error`, `status` and `component`
+      type: object
+      properties:
+        error: { type: string, description: The error's own words }
+        component: { type: [string, "null"] }
+        operation: { type: [string, "null"] }
+        status: { type: [integer, "null"] }
+        retries: { type: integer, description: How often it has been tried again so far }
+        idempotent: { type: boolean, description: Whether it does no harm twice }
+    Advice:
+      description: With no rule, all is null but `advice`
+      type: object
+      required: [playbook, rule, similarity, strategy, wait_ms, backup, advice]
+      properties:
+        playbook: { type: [string, "null"] }
+        rule: { type: [string, "null"] }
+        similarity: { type: [number, "null"] }
+        strategy: { type: [string, "null"], enum: [retry, wait_for_lock, failover, hand_off, fail_fast, escalate, null] }
+        wait_ms: { type: [integer, "null"] }
+        backup: { type: [string, "null"] }
+        advice: { type: string, description: In words }
+    Scenario: { type: [object, string], description: "A file from `thymus twin import`, or its text. The whole body may have 4 MiB" }
+    ReplayOrder:
+      type: object
+      required: [scenario]
+      properties:
+        scenario: { $ref: "#/components/schemas/Scenario" }
+        speed: { type: number, description: "How many times as fast as in the log; by default 1" }
+        components: { type: object, additionalProperties: { type: string }, description: "Those of the scenario to play, each with the fleet's name for it. By default all are, under their own names" }
+        agents: { type: array, items: { type: string }, description: "Whose calls meet the outage; by default everyone's" }
+        dry_run: { type: boolean, description: Only plan it }
+    Outline:
+      type: object
+      required: [name, from, to, outage_seconds, components]
+      properties:
+        name: { type: string }
+        from: { type: string, format: date-time, description: "Where the columns begin, a little before the first failure" }
+        to: { type: string, format: date-time }
+        outage_seconds: { type: number, description: From the first failure to the last }
+        components: { type: array, items: { $ref: "#/components/schemas/Outage" }, description: "Up to 64 that failed, those with the most failures first" }
+    Outage:
+      type: object
+      required: [name, calls, failures, columns]
+      properties:
+        name: { type: string }
+        calls: { type: integer, description: In the whole log }
+        failures: { type: object, additionalProperties: { type: integer }, description: "How many, by their status, `reset`, `refused` or `timeout`" }
+        columns: { type: array, items: { $ref: "#/components/schemas/Column" }, description: Of equal length }
+    Column:
+      description: A slot of the scenario is spread evenly over the columns that it covers
+      type: object
+      required: [calls, failures]
+      properties:
+        calls: { type: number }
+        failures: { type: number }

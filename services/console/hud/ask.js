@@ -12,6 +12,7 @@ import { changed } from "./state.js";
  * @property {string} [hint]
  * @property {boolean} [optional]
  * @property {boolean} [long]
+ * @property {boolean} [code] For the text of a file.
  * @property {string[]} [choices]
  */
 
@@ -37,13 +38,13 @@ export async function act(call, done) {
 }
 
 /** @param {Field} field */
-export function field({ name, label, value, hint, optional, long, choices }) {
+export function field({ name, label, value, hint, optional, long, code, choices }) {
   const common = { name, required: !optional, placeholder: hint, autocomplete: "off" };
   const options = choices?.map((choice) => h("option", { value: choice, selected: choice === value }, choice));
   const input = options
     ? h("select", common, options)
-    : long
-      ? h("textarea", common, value)
+    : long || code
+      ? h(code ? "textarea.code" : "textarea", { ...common, spellcheck: code && "false" }, value)
       : h("input", { ...common, value });
   return h("label.field", {}, h("span", {}, label, optional && h("span.quiet", {}, " (optional)")), input);
 }

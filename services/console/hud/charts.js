@@ -2,7 +2,7 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { Tone } from "./parts.js" */
-/** @import { Chart, Traffic } from "./schema.js" */
+/** @import { Chart, Column, Traffic } from "./schema.js" */
 
 import { h } from "./dom.js";
 import { clock, count, plural, span } from "./format.js";
@@ -61,6 +61,21 @@ export function traffic(name, all) {
     drawing("plot", name, columns),
     axis(`${span((steps.length * STEP_MS) / 1000)} ago`, "now"),
   );
+}
+
+/** A log's calls, with those that failed in red. @type {(name: string, columns: Column[], from: string, to: string) => Element} */
+export function outage(name, columns, from, to) {
+  const [most, width] = [Math.max(...columns.map(({ calls }) => calls)), 100 / columns.length];
+  /** One call among thousands still shows. @type {(tag: string, index: number, size: number) => Child} */
+  const column = (tag, index, size) => {
+    const height = Math.max(3, (100 * size) / most);
+    return size > 0 && h(tag, { x: index * width, width: width * 0.8, y: 100 - height, height });
+  };
+  const shapes = columns.map(({ calls, failures }, index) => [
+    column("rect.fill.faint", index, calls),
+    column("rect.fill.bad", index, failures),
+  ]);
+  return h("figure", {}, drawing("plot.low", `The outage of ${name}`, shapes), axis(clock(from), clock(to)));
 }
 
 /** The mean as a line, over the range from the least to the most. @param {Chart} chart */

@@ -64,11 +64,16 @@ function patch(old, next) {
     if (old.defaultValue !== next.defaultValue) old.value = next.value;
     if (old.defaultChecked !== next.defaultChecked) old.checked = next.checked;
   }
+  const choice = old instanceof HTMLSelectElement && chosen(old) !== chosen(next) ? chosen(next) : undefined;
   for (const name of old.getAttributeNames()) if (!next.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of next.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   for (const handler of HANDLERS) Reflect.set(old, handler, Reflect.get(next, handler));
   morph(old, next);
+  if (choice != null) Reflect.set(old, "value", choice);
 }
+
+/** @param {Element} select */
+const chosen = (select) => select.querySelector("[selected]")?.getAttribute("value");
 
 /**
  * A form's handler, which gets the fields that were filled in.

@@ -1,8 +1,11 @@
 // Figures and times, in words.
 
+/** @import { Stress } from "./schema.js" */
+
 import { now } from "./state.js";
 
 const NONE = "–";
+const AXES = /** @type {const} */ (["noise", "failure_probability", "latency_ms", "drift"]);
 
 /** @param {number | null | undefined} value */
 export const count = (value) =>
@@ -29,6 +32,14 @@ export function span(seconds) {
   if (seconds < 3570) return `${Math.round(seconds / 60)} min`;
   return seconds < 172800 ? `${Number((seconds / 3600).toFixed(1))} h` : `${Math.round(seconds / 86400)} days`;
 }
+
+/** @type {(axis: string, level: number) => string} */
+export const level = (axis, level) => (axis === "latency_ms" ? span(level / 1000) : percent(level));
+/** @param {Stress} point */
+export const stress = (point) =>
+  AXES.filter((axis) => point[axis])
+    .map((axis) => `${level(axis, point[axis])} ${axis.replace("_ms", "").replace("_probability", "s")}`)
+    .join(", ") || "no stress";
 
 /** Whole seconds from now, negative once it has passed. @param {string} time */
 export const secondsTo = (time) => Math.ceil((Date.parse(time) - now()) / 1000);

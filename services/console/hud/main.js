@@ -15,6 +15,9 @@ import { lab } from "./pages/lab.js";
 import { letters } from "./pages/letters.js";
 import { overrides } from "./pages/overrides.js";
 import { overview } from "./pages/overview.js";
+import { playbook } from "./pages/playbook.js";
+import { playbooks } from "./pages/playbooks.js";
+import { replays } from "./pages/replays.js";
 import { reviews } from "./pages/reviews.js";
 import { trace } from "./pages/trace.js";
 import { empty } from "./parts.js";
@@ -40,6 +43,8 @@ const PAGES = new Map(
     museum,
     lab,
     agents,
+    playbooks: (/** @type {Route} */ route) => (route.id ? playbook : playbooks)(route),
+    replays,
   }),
 );
 const RELOAD_MS = 1000;

@@ -22,6 +22,8 @@ export const SECTIONS = [
   ["museum", "Museum", "9"],
   ["lab", "Lab", "l"],
   ["agents", "Agents", "a"],
+  ["playbooks", "Playbooks", "p"],
+  ["replays", "Replays", "r"],
 ];
 const MOST_BANNERS = 3;
 
@@ -41,7 +43,7 @@ export function switchTheme() {
 export function showKeys() {
   /** @type {[string, string][]} */
   const keys = [
-    ["1 to 9, l, a", "Go to a page"],
+    ["1 to 9, l, a, p, r", "Go to a page"],
     ["j, k", "Next and previous link or button"],
     ["/", "Search the trace log"],
     ["t", "Light or dark"],

@@ -22,6 +22,8 @@ fn every_route_in_the_document_exists_and_takes_only_the_roles_that_it_names() {
             ("agents/{name}/{order}", "agents/a/level"),
             ("{name}", "ledger"),
             ("{id}", "7"),
+            ("{version}", "1"),
+            ("{from}/{to}", "1/2"),
             ("{order}", "close"),
             ("{decision}", "approve"),
         ];

@@ -40,8 +40,16 @@ fn an_operator_sees_and_does_it_all_in_chromium() {
 }
 
 #[test]
+fn a_playbook_goes_to_production_and_meets_a_replay_in_chromium() {
+    let fleet = Fleet::start(
+        json!({"playbooks": {"embeddings": false}, "breaker": {"consecutive_failures": 1000, "min_calls": 10_000}}),
+    );
+    python("hud_playbooks.py", fleet.for_python());
+}
+
+#[test]
 fn mcp_tools_change_real_traffic_over_both_transports() {
-    let fleet = Fleet::start(json!({}));
+    let fleet = Fleet::start(json!({"playbooks": {"stage": "staging", "embeddings": false}}));
     // Its status tells the script which of the two has answered.
     fleet.backup.set_status(202);
     python("resilience.py", fleet.for_python());

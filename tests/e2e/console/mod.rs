@@ -5,6 +5,7 @@ mod clients;
 mod incidents;
 mod logs;
 mod overrides;
+mod replays;
 
 use serde_json::{Value, json};
 use thymus_testbed::Thymus;

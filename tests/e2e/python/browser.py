@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from fleet import LIMIT, console, settings, tokens
 
+MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 DOCUMENT = console("/openapi.json")
 validate(DOCUMENT)
 expect.set_options(timeout=LIMIT * 1000)
@@ -61,13 +62,17 @@ class Hud:
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).first.click()
 
-    def answer(self, verb, **fields):
+    def send(self, verb, **fields):
         """Fills the open dialog in, and sends it."""
         dialog = self.page.get_by_role("dialog")
         for name, value in fields.items():
             dialog.locator(f"[name={name}]").fill(value)
         dialog.get_by_role("button", name=verb, exact=True).click()
-        expect(dialog).to_have_count(0)
+        return dialog
+
+    def answer(self, verb, **fields):
+        """The same, for an order that is taken."""
+        expect(self.send(verb, **fields)).to_have_count(0)
 
     def picture(self, name):
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth"), f"{name} is too wide"

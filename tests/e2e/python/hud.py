@@ -7,12 +7,11 @@ from pathlib import Path
 from confluent_kafka import Producer
 from playwright.sync_api import expect, sync_playwright
 
-from browser import Hud
+from browser import MARKUP, Hud
 from fleet import call, console, fetch, settings, tokens, until
 
-MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 PAGES = ["Overview", "Incidents", "Reviews", "Decoys", "Chaos", "Overrides", "Trace log", "Dead letters", "Museum"]
-PAGES += ["Lab", "Agents"]
+PAGES += ["Lab", "Agents", "Playbooks", "Replays"]
 producer = Producer({"bootstrap.servers": settings["bootstrap"]})
 
 
@@ -30,7 +29,7 @@ def traffic(rounds):
 
 def starts_empty(hud):
     expect(hud.page.get_by_role("heading", level=1)).to_have_text("The fleet is healthy")
-    for key, name in zip("123456789la", PAGES, strict=True):
+    for key, name in zip("123456789lapr", PAGES, strict=True):
         hud.page.keyboard.press(key)
         expect(hud.page).to_have_title(f"{name} · thymus")
         # Starting up is in the trace log.
@@ -241,7 +240,7 @@ def a_viewer_only_looks(hud):
     for name in PAGES:
         hud.go(name)
         expect(hud.page.locator(".problem:visible")).to_have_count(0)
-        assert set(hud.page.locator("main button:enabled").all_inner_texts()) <= {"Search", "Export Markdown"}
+        assert set(hud.page.locator("main button:enabled").all_inner_texts()) <= {"Search", "Export Markdown", "Ask"}
     hud.go("Reviews")
     hud.page.get_by_role("link", name="q3-letter").click()
     expect(hud.card("q3-letter")).to_contain_text("Only an operator sees the answer")

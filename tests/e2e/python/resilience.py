@@ -7,10 +7,17 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from fleet import call, settings, tokens, until
+from fleet import call, console, settings, tokens, until
 from thymus import CircuitOpenError, Gateway, circuit_breaker
 
 PRIMARY, BACKUP = 200, 202
+PLAYBOOK = """
+name: search
+rules:
+  - id: locked
+    when: { component: search, like: database is locked }
+    then: { strategy: retry, max_retries: 2, delay: 100ms, jitter: 0, otherwise: { strategy: escalate } }
+"""
 
 
 def over_http(caller):
@@ -41,10 +48,25 @@ async def use(client, tool, fails=False, **arguments):
     return result.structured_content
 
 
+async def is_advised(agent):
+    failure = {"error": "sqlite3.OperationalError: database is locked", "component": "search"}
+    for more, expected in [
+        ({"idempotent": True}, ("search@1", "retry", 100)),
+        ({"idempotent": True, "retries": 1}, ("search@1", "retry", 200)),
+        ({"idempotent": True, "retries": 2}, ("search@1", "escalate", None)),
+        ({}, ("search@1", "escalate", None)),
+        ({"error": "no such customer"}, (None, None, None)),
+    ]:
+        advice = await use(agent, "get_recovery_advice", **{**failure, **more})
+        assert (advice["playbook"], advice["strategy"], advice["wait_ms"]) == expected, (more, advice)
+    assert "say what has failed" in (await use(agent, "get_recovery_advice", fails=True, error=""))["error"]
+
+
 async def check(transport, mode):
     async with Client(transport("responder"), mode=mode) as medic, Client(transport("billing"), mode=mode) as agent:
         names = {tool.name for tool in (await medic.list_tools()).tools}
         assert names >= {"simulate_failure", "enable_circuit_breaker", "trigger_failover", "file_grievance"}
+        await is_advised(agent)
 
         async def expect(status):
             until(lambda: call("ledger") == status)
@@ -102,6 +124,9 @@ async def check(transport, mode):
         await expect(PRIMARY)
 
 
+console("/v1/playbooks", {"text": PLAYBOOK})
+console("/v1/playbooks/search/promote", {"to": "staging"})
+until(lambda: console("/v1/playbooks")["in_force"] == ["search@1"])
 # One speaks the current protocol, and the other that with a handshake.
 asyncio.run(check(over_http, "auto"))
 asyncio.run(check(over_stdio, "legacy"))

@@ -72,7 +72,7 @@ export async function incidents() {
     });
     const nothing = empty(
       "No incident is open",
-      "A breaker's trip, a lockdown, a failed experiment, a burst of dead letters or an agent's grievance opens one.",
+      "A breaker's trip, a lockdown, a failed experiment, a burst of dead letters, an agent's grievance or a playbook's escalation opens one.",
     );
     return [
       heading("Incidents", "Each stays here until someone names its root cause and a prevention."),

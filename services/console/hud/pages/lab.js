@@ -7,24 +7,15 @@ import { get, post } from "../api.js";
 import { act, ask, REASON } from "../ask.js";
 import { bar } from "../charts.js";
 import { h } from "../dom.js";
-import { count, percent, plural, span, words } from "../format.js";
+import { count, level, percent, plural, stress, words } from "../format.js";
 import { badge, card, empty, facts, heading, order, quiet, row, table, when } from "../parts.js";
 import { to } from "../state.js";
 
 const MOST_RUNS = 20;
 const MOST_ARMS = 12;
-const AXES = /** @type {const} */ (["noise", "failure_probability", "latency_ms", "drift"]);
 
 /** A report never changes, so it is fetched once. @type {{ id: string, report: GymReport } | undefined} */
 let opened;
-
-/** @type {(axis: string, level: number) => string} */
-const level = (axis, level) => (axis === "latency_ms" ? span(level / 1000) : percent(level));
-/** @param {Cell} cell */
-const stress = (cell) =>
-  AXES.filter((axis) => cell[axis])
-    .map((axis) => `${words(axis.replace(/_(ms|probability)/, ""))} ${level(axis, cell[axis])}`)
-    .join(", ") || "no stress";
 
 /** @type {(id: string, report: GymReport) => Element} */
 function heatmap(id, { name, cells, frontier, gates, breaks_under }) {

@@ -5,6 +5,7 @@ mod guard;
 mod hud;
 mod mcp;
 mod relay;
+mod replays;
 mod rest;
 mod streams;
 
@@ -66,6 +67,7 @@ pub(crate) fn routes(door: &Arc<Door>) -> Result<Router> {
     };
     let api = rest::routes()
         .merge(components::routes())
+        .merge(replays::routes())
         .merge(streams::routes())
         .merge(relay::routes());
     let api = api

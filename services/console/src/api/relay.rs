@@ -116,7 +116,19 @@ impl Deputy<'_> {
 
     /// Posts to `path` under `/v1`. That service's refusal is passed on as it is.
     pub async fn post(&self, service: &str, path: &[&str], body: &Value) -> Result<Value, Problem> {
+        self.post_with(service, path, None, body).await
+    }
+
+    /// The same, with a `query`.
+    pub async fn post_with(
+        &self,
+        service: &str,
+        path: &[&str],
+        query: Option<&str>,
+        body: &Value,
+    ) -> Result<Value, Problem> {
         let place = |url: &mut Url| {
+            url.set_query(query);
             _ = url
                 .path_segments_mut()
                 .map(|mut segments| _ = segments.clear().push("v1").extend(path))

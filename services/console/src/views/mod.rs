@@ -3,12 +3,14 @@
 mod agents;
 mod components;
 mod health;
+mod outage;
 mod overview;
 mod services;
 
 use thymus_breaker::Millis;
 use thymus_pulse::{Calls, Ending, Work};
 
+pub(crate) use self::outage::Outline;
 pub(crate) use self::overview::Overview;
 
 /// How far back "now" reaches, for a share of failures.
