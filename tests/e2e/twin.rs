@@ -111,7 +111,7 @@ fn a_replay_fails_calls_at_the_logs_times_and_cleans_up() {
         &log([(0, 200), (8000, 503)].into_iter().chain(lasting)),
     );
     let thymus = |args: &str| Ran::of(&mut aimed_at(&injector, "any", args));
-    let replay = |args: &str| thymus(&format!("twin replay {file} {args}"));
+    let replay = |args: &str| thymus(format!("twin replay {file} {args}").trim());
     let status = || Answer::to(get(&gateway.url("/ledger/a"))).status;
     let until_calm = || {
         until("the fault to end", || {
@@ -215,4 +215,14 @@ fn the_judge_helps_a_passing_outage_and_declines_a_lasting_one() {
 
     let again = judge(8000, &["--playbook", &out, "--no-file"]).exits(1);
     assert_holds(&again.out, "already saves them");
+
+    let lab = start("lab", &Bus::shared().config(json!({})));
+    let args = format!("twin synthesize {}", path(&folder, "monday.json"));
+    let filed = Ran::of(&mut aimed_at(&lab, "any", &args)).exits(0);
+    assert_holds(&filed.out, "Filed as monday@1, in dev.");
+    let stored = Answer::to(get(&lab.url("/v1/playbooks/monday/versions/1"))).json;
+    assert!(
+        stored["finding"]["after"]["success"].as_f64() > Some(0.99),
+        "{stored}"
+    );
 }

@@ -80,6 +80,8 @@ pub struct Judged {
     pub failed: u64,
     /// Whether a rule would have helped.
     pub ruling: Ruling,
+    /// The share of its lost failures that the best rule saves, in the search's trials.
+    pub saved: f64,
     /// Whether its breaker opens under the best rule, so that calls wait out the cool-down.
     pub breaker_opens: bool,
 }
@@ -189,7 +191,7 @@ impl Judge {
         let policy = best
             .as_ref()
             .map_or_else(|| case.baseline.clone(), |best| search.policy_with(best));
-        let ruling = Ruling::of(case, &trials, &policy, self.max_wait);
+        let (ruling, saved) = Ruling::of(case, &trials, &policy, self.max_wait);
         if let Some(best) = best.filter(|_| ruling == Ruling::Helped) {
             draft.rules[place].then = best.then;
             if best.budget != search.policy.budget {
@@ -203,6 +205,7 @@ impl Judge {
             calls: component.calls(),
             failed: component.failed(),
             ruling,
+            saved,
             breaker_opens: fates.any(|fate| fate.met_open_breaker),
         }
     }
@@ -237,7 +240,7 @@ fn add_rule(playbook: &mut Playbook, component: &Component, source: &str) -> usi
             .find(|id| playbook.rules.iter().all(|rule| rule.id != *id))
             .unwrap_or(stem),
         why: Some(format!(
-            "In {source}, {} of {} calls failed, and the failures passed.",
+            "In {source}, {} of {} calls failed.",
             component.failed(),
             component.calls()
         )),

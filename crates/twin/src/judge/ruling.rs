@@ -34,12 +34,13 @@ pub enum Ruling {
 }
 
 impl Ruling {
+    /// It comes with the share of the logged failures that were lost, and that `new` saves.
     pub(super) fn of(
         case: &Case<'_>,
         trials: &[Trial<'_>],
         new: &Policy,
         max_wait: Duration,
-    ) -> Self {
+    ) -> (Self, f64) {
         let (mut lost, mut gain) = (Vec::new(), 0);
         for trial in trials {
             let fates = case
@@ -69,13 +70,14 @@ impl Ruling {
                     .logged
                     .is_some_and(|failure| failure.kind == Kind::Refused)
         };
-        if lost.is_empty() {
+        let saved = lost.iter().filter(|(_, is_saved)| *is_saved).count();
+        let ruling = if lost.is_empty() {
             if case.baseline.in_use().next().is_some() {
                 Self::AlreadyHandled
             } else {
                 Self::NoGain
             }
-        } else if gain > 0 && are_many(lost.iter().filter(|(_, is_saved)| *is_saved).count()) {
+        } else if gain > 0 && are_many(saved) {
             Self::Helped
         } else if !holds_for_many(&|request| case.world.recovers_in(request).is_some()) {
             Self::NeverRecovers
@@ -85,7 +87,8 @@ impl Ruling {
             Self::NotIdempotent
         } else {
             Self::NoGain
-        }
+        };
+        (ruling, saved as f64 / lost.len().max(1) as f64)
     }
 }
 

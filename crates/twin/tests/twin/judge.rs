@@ -120,6 +120,23 @@ fn no_recovery_is_assumed_that_the_log_does_not_show() {
 }
 
 #[test]
+fn help_with_a_part_of_the_failures_is_given_as_that_part() {
+    let fails = |call: &str, at| match call {
+        "GET /a" => at % 2000 == 400,
+        _ => at > 27_000,
+    };
+    let mut settings = Judge::default();
+    settings.breakers.defaults.consecutive_failures = 100;
+    let judged = judge(&log(&["GET /a", "GET /b"], fails), &settings)
+        .components
+        .remove(0);
+    assert!(
+        judged.ruling == Ruling::Helped && (0.4..=0.5).contains(&judged.saved),
+        "{judged:?}"
+    );
+}
+
+#[test]
 fn a_route_that_is_not_called_again_recovers_with_those_that_fell_with_it() {
     let once = ["b", "c", "d"]
         .map(|path| line(1100, &format!("GET /{path}"), 503))

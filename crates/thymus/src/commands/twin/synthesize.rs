@@ -114,11 +114,16 @@ impl Answer {
             calls,
             failed,
             ruling,
+            saved,
             breaker_opens,
         } in &self.components
         {
+            let share = match ruling {
+                Ruling::Helped => format!(", with about {:.0}% of them", saved * 100.0),
+                _ => String::new(),
+            };
             lines.push(format!(
-                "{component}: {failed} of {calls} calls failed: {ruling}."
+                "{component}: {failed} of {calls} calls failed: {ruling}{share}."
             ));
             if *breaker_opens && *ruling == Ruling::Helped {
                 let cool_down = humantime::format_duration(breakers.of(component).cool_down);

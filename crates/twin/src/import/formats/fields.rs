@@ -6,14 +6,14 @@ use serde_json::Value;
 pub(super) const NO_STATUS: &str = "it has no status, or is cut short before that";
 pub(super) const NO_TIME: &str = "its time is missing, has no zone, or cannot be read";
 
-/// Empty unless it is a string.
+/// Trimmed, and empty unless it is a string.
 pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+    value.as_str().unwrap_or_default().trim()
 }
 
 /// A number, also one that was written as a string.
 pub(super) fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| text(value).trim().parse().ok())
+    value.as_f64().or_else(|| text(value).parse().ok())
 }
 
 /// An HTTP status, or 0 for none.
