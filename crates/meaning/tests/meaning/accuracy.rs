@@ -146,7 +146,7 @@ fn check_common(half: Half) {
 
 fn check_domain(half: Half) {
     let [_, knowledge, (found, stray)] = compare(&["domain"], half, 0.42);
-    assert!(found >= 60.0 && stray <= 5.0, "{found} {stray}");
+    assert!(found >= 65.0 && stray <= 5.0, "{found} {stray}");
     assert!(found > 2.0 * knowledge.0);
 }
 
