@@ -4,6 +4,7 @@ mod calls;
 mod hand_offs;
 mod offline;
 mod registry;
+mod story;
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
