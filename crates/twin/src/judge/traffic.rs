@@ -1,5 +1,6 @@
 //! Draws a trial's requests: the calls that the log has around its failures, at times that a seed picks.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use thymus_breaker::Millis;
@@ -8,7 +9,7 @@ use thymus_faults::Dice;
 use super::world::Request;
 use crate::scenario::Component;
 
-/// About the most in one trial. Past that, it has some of the episodes, or a share of the calls.
+/// About the most in one trial. Past that, it has the worst episode and some others, and a share of their calls.
 const MOST_REQUESTS: f64 = 2000.0;
 /// A call may come this much later than in the log, but never after the next one on its route.
 const DRIFT: Millis = 1000;
@@ -24,11 +25,13 @@ struct Batch {
 /// Failures that are close enough to meet the same breaker, with the calls around them.
 struct Episode {
     batches: Vec<Batch>,
+    failed: u64,
     calls: f64,
 }
 
 pub(super) struct Traffic<'a> {
     component: &'a Component,
+    /// The one with the most failures comes first.
     episodes: Vec<Episode>,
 }
 
@@ -55,10 +58,9 @@ impl<'a> Traffic<'a> {
             }
             overlaps
         });
-        let episodes = spans
-            .iter()
-            .map(|span| Episode::within(component, span))
-            .collect();
+        let mut episodes =
+            Vec::from_iter(spans.iter().map(|span| Episode::within(component, span)));
+        episodes.sort_by_key(|episode| Reverse(episode.failed));
         Self {
             component,
             episodes,
@@ -66,14 +68,16 @@ impl<'a> Traffic<'a> {
     }
 
     pub fn trial(&self, mut dice: Dice) -> Trial<'a> {
-        let mut episodes = Vec::from_iter(&self.episodes);
-        dice.shuffle(&mut episodes);
-        let mut calls = 0.0;
-        episodes.retain(|episode| {
-            let has_room = calls < MOST_REQUESTS / 2.0;
-            calls += if has_room { episode.calls } else { 0.0 };
+        let mut others = Vec::from_iter(self.episodes.iter().skip(1));
+        dice.shuffle(&mut others);
+        let mut room = MOST_REQUESTS / 2.0;
+        let sample = others.into_iter().take_while(|episode| {
+            let has_room = room > 0.0;
+            room -= episode.calls;
             has_room
         });
+        let episodes = Vec::from_iter(self.episodes.first().into_iter().chain(sample));
+        let calls: f64 = episodes.iter().map(|episode| episode.calls).sum();
         let (share, mut requests) = ((MOST_REQUESTS / calls).min(1.0), Vec::new());
         for &Batch {
             route,
@@ -101,7 +105,7 @@ impl<'a> Traffic<'a> {
 
 impl Episode {
     fn within(component: &Component, span: &Range<Millis>) -> Self {
-        let mut batches = Vec::new();
+        let (mut batches, mut failed) = (Vec::new(), 0);
         for (route, slots) in component
             .routes
             .iter()
@@ -117,6 +121,7 @@ impl Episode {
                 });
                 let times = slot.from.max(span.start)..end.min(span.end);
                 let part = (times.end - times.start) as f64 / (end - slot.from) as f64;
+                failed += slot.failed();
                 batches.push(Batch {
                     route,
                     slot: index,
@@ -126,6 +131,10 @@ impl Episode {
             }
         }
         let calls = batches.iter().map(|batch| batch.calls).sum();
-        Self { batches, calls }
+        Self {
+            batches,
+            failed,
+            calls,
+        }
     }
 }

@@ -107,6 +107,14 @@ fn a_failure_that_many_spans_show_counts_once_also_if_they_are_sent_twice() {
 }
 
 #[test]
+fn a_spans_kind_may_be_a_number_a_text_or_a_name() {
+    for kind in ["3.0", "\"3\"", "\"SPAN_KIND_CLIENT\""] {
+        let log = samples::otlp().replace("\"kind\":3", &format!("\"kind\":{kind}"));
+        assert_eq!(import(log), import(samples::otlp()));
+    }
+}
+
+#[test]
 fn times_count_from_the_first_call_and_retry_after_is_kept() {
     let (scenario, _) = import(samples::COMBINED);
     assert_eq!(scenario.started_at.to_string(), "2026-06-01T10:00:01Z");

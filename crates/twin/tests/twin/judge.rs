@@ -49,6 +49,29 @@ fn a_passing_outage_is_survived_by_waiting_for_the_breaker() {
 }
 
 #[test]
+fn the_worst_outage_is_in_every_trial_however_many_blips_there_are() {
+    let status = |at: u64| {
+        if at % 20_000 == 0 || (1_005_000..1_009_000).contains(&at) {
+            503
+        } else {
+            200
+        }
+    };
+    let log = String::from_iter(
+        (0..2_000_000)
+            .step_by(20)
+            .map(|at| line(at, "GET /a", status(at))),
+    );
+    let mut settings = Judge::default();
+    settings.breakers.defaults.cool_down = Duration::from_secs(2);
+    let finding = judge(&log, &settings).remedy.unwrap().1.finding;
+    assert!(
+        finding.before.success < 0.9 && finding.after.success > 0.99,
+        "{finding:?}"
+    );
+}
+
+#[test]
 fn scattered_failures_get_quick_retries() {
     let log = log(&["GET /a"], |_, at| Dice::new(at).fraction() < 0.1);
     let verdict = judge(&log, &Judge::default());

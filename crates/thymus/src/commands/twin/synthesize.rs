@@ -119,7 +119,7 @@ impl Answer {
         } in &self.components
         {
             let share = match ruling {
-                Ruling::Helped => format!(", with about {:.0}% of them", saved * 100.0),
+                Ruling::Helped => format!(", and saved about {:.0}% of them", saved * 100.0),
                 _ => String::new(),
             };
             lines.push(format!(

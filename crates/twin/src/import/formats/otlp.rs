@@ -48,7 +48,10 @@ fn tell(span: &Value, resource: &Value) -> Told {
     let began = nanos(["startTimeUnixNano", "start_time_unix_nano"]).ok_or(NO_TIME)?;
     let took = nanos(["endTimeUnixNano", "end_time_unix_nano"])
         .map(|ended| ended.saturating_sub(began) as f64 / 1e6);
-    let side = match (span["kind"].as_u64(), text(&span["kind"])) {
+    let side = match (
+        number(&span["kind"]).map(|kind| kind as u8),
+        text(&span["kind"]),
+    ) {
         (Some(2), _) | (_, "SPAN_KIND_SERVER") => Side::Server,
         (Some(3), _) | (_, "SPAN_KIND_CLIENT") => Side::Client,
         _ => Side::Within,
@@ -126,7 +129,9 @@ fn failure(span: &Value, http_status: Option<u16>) -> Option<Kind> {
         (Some(2 | 13 | 15), _) => Some(Kind::Status(500)),
         (Some(_), _) => None,
         (None, Some(status)) => failure_of(status),
-        _ if code == 2 || code == "STATUS_CODE_ERROR" => in_words().or(Some(Kind::Status(500))),
+        _ if number(code) == Some(2.0) || code == "STATUS_CODE_ERROR" => {
+            in_words().or(Some(Kind::Status(500)))
+        }
         _ => None,
     }
 }
