@@ -71,17 +71,7 @@ impl Revised for Entry {
         Self::new(name)
     }
 
-    fn name(&self) -> &Name {
-        &self.name
-    }
-
-    fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    fn advance(&mut self) {
-        self.revision += 1;
-    }
+    crate::named_by!(name);
 }
 
 impl Entry {

@@ -144,17 +144,7 @@ impl Revised for Override {
         }
     }
 
-    fn name(&self) -> &String {
-        &self.id
-    }
-
-    fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    fn advance(&mut self) {
-        self.revision += 1;
-    }
+    crate::named_by!(id);
 }
 
 /// What overrides add to an agent's budget.

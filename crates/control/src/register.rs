@@ -25,6 +25,24 @@ pub trait Revised: Clone {
     fn advance(&mut self);
 }
 
+/// The rest of [`Revised`], for a type with a `revision` whose name is in this field.
+#[macro_export]
+macro_rules! named_by {
+    ($field:ident) => {
+        fn name(&self) -> &Self::Name {
+            &self.$field
+        }
+
+        fn revision(&self) -> u64 {
+            self.revision
+        }
+
+        fn advance(&mut self) {
+            self.revision += 1;
+        }
+    };
+}
+
 /// The entries that stand.
 pub struct Register<E: Revised = Entry> {
     entries: BTreeMap<E::Name, (String, E)>,

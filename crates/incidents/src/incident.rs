@@ -116,17 +116,7 @@ impl Revised for Incident {
         }
     }
 
-    fn name(&self) -> &Number {
-        &self.number
-    }
-
-    fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    fn advance(&mut self) {
-        self.revision += 1;
-    }
+    thymus_control::named_by!(number);
 }
 
 impl Incident {

@@ -1,10 +1,10 @@
 //! JSON from outside: bounded, and with no key given twice.
 
-use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value};
+use thymus_rows::strict::{Flaw, Place};
 
 use crate::fields::quoted;
 use crate::{BadMessage, ErrorCode, limits};
@@ -19,118 +19,25 @@ fn parse_bounded(bytes: &[u8]) -> Result<Value, BadMessage> {
     if bytes.len() > limits::MESSAGE_BYTES {
         return Err(BadMessage::too_large(bytes.len()));
     }
-    let (values, code) = (Cell::new(0), Cell::new(ErrorCode::Malformed));
-    let mut parser = serde_json::Deserializer::from_slice(bytes);
-    Bounded {
-        depth: 0,
-        values: &values,
-        code: &code,
-    }
-    .deserialize(&mut parser)
-    .and_then(|value| parser.end().map(|()| value))
-    .map_err(|error| {
-        let message = if error.is_data() {
-            error.to_string()
-        } else {
-            format!("not valid JSON: {error}; send one JSON object in UTF-8")
-        };
-        BadMessage::new(code.get(), message)
+    thymus_rows::strict::parse(bytes, limits::VALUES).map_err(|flaw| match flaw {
+        Flaw::Syntax(error) => BadMessage::new(
+            ErrorCode::Malformed,
+            format!("not valid JSON: {error}; send one JSON object in UTF-8"),
+        ),
+        Flaw::Repeated(key, at) => BadMessage::new(
+            ErrorCode::Malformed,
+            format!("the key {} is given twice; keep one {at}", quoted(&key)),
+        ),
+        Flaw::TooDeep(at) => past_limit(limits::DEPTH, "levels of nesting", at),
+        Flaw::TooMany(at) => past_limit(limits::VALUES, "values", at),
     })
 }
 
-#[derive(Clone, Copy)]
-struct Bounded<'a> {
-    depth: usize,
-    values: &'a Cell<usize>,
-    code: &'a Cell<ErrorCode>,
-}
-
-impl Bounded<'_> {
-    fn past_limit<E: de::Error>(self, what: &str, limit: usize) -> E {
-        self.code.set(ErrorCode::TooLarge);
-        E::custom(format!("the message passes the limit of {limit} {what}"))
-    }
-
-    fn deeper<E: de::Error>(self) -> Result<Self, E> {
-        if self.depth == limits::DEPTH {
-            return Err(self.past_limit("levels of nesting", limits::DEPTH));
-        }
-        Ok(Self {
-            depth: self.depth + 1,
-            ..self
-        })
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Bounded<'_> {
-    type Value = Value;
-
-    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        if self.values.replace(self.values.get() + 1) == limits::VALUES {
-            return Err(self.past_limit("values", limits::VALUES));
-        }
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Bounded<'_> {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
-        Ok(value.into())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        let inner = self.deeper()?;
-        let mut array = Vec::new();
-        while let Some(item) = items.next_element_seed(inner)? {
-            array.push(item);
-        }
-        Ok(Value::Array(array))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        let inner = self.deeper()?;
-        let mut object = Map::new();
-        while let Some(key) = entries.next_key::<String>()? {
-            match object.entry(key) {
-                serde_json::map::Entry::Vacant(slot) => {
-                    slot.insert(entries.next_value_seed(inner)?)
-                }
-                serde_json::map::Entry::Occupied(slot) => {
-                    let key = quoted(slot.key());
-                    return Err(de::Error::custom(format!(
-                        "the key {key} is given twice; keep one"
-                    )));
-                }
-            };
-        }
-        Ok(Value::Object(object))
-    }
+fn past_limit(limit: usize, what: &str, at: Place) -> BadMessage {
+    BadMessage::new(
+        ErrorCode::TooLarge,
+        format!("the message passes the limit of {limit} {what} {at}"),
+    )
 }
 
 /// The `id` and `agent` that come before the damage in a message, so that its sender can be told.

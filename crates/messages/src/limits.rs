@@ -3,7 +3,7 @@
 /// Bytes in one record or request body.
 pub const MESSAGE_BYTES: usize = 4 << 20;
 /// Levels of arrays and objects.
-pub const DEPTH: usize = 64;
+pub const DEPTH: usize = thymus_rows::MAX_DEPTH;
 /// Values of any type in one message. Each costs far more memory decoded than encoded.
 pub const VALUES: usize = 100_000;
 /// Bytes in an id, an agent's name, a session or a topic's name.

@@ -92,17 +92,7 @@ impl Revised for Version {
         }
     }
 
-    fn name(&self) -> &Self::Name {
-        &self.id
-    }
-
-    fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    fn advance(&mut self) {
-        self.revision += 1;
-    }
+    thymus_control::named_by!(id);
 }
 
 /// The gym's run that let a version into production.
@@ -159,17 +149,7 @@ impl Revised for Shelf {
         }
     }
 
-    fn name(&self) -> &String {
-        &self.name
-    }
-
-    fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    fn advance(&mut self) {
-        self.revision += 1;
-    }
+    thymus_control::named_by!(name);
 }
 
 impl Shelf {

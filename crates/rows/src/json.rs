@@ -181,7 +181,7 @@ impl Objects {
 
     fn fields(&self, text: &str) -> Result<Map<String, serde_json::Value>, Cause> {
         let serde_json::Value::Object(written) =
-            strict::parse(text, self.columns).map_err(Cause::Json)?
+            strict::parse_row(text, self.columns).map_err(Cause::Json)?
         else {
             return Err(Cause::NotAnObject);
         };

@@ -25,7 +25,7 @@ mod json;
 mod number;
 mod record;
 mod source;
-mod strict;
+pub mod strict;
 mod table;
 mod text;
 mod value;

@@ -1,30 +1,105 @@
-//! Parses JSON, refusing the repeated keys of which `serde_json` would keep the last.
+//! Parses JSON within bounds, refusing the repeated keys of which `serde_json` would keep the last.
 
+use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
 use crate::{Column, MAX_DEPTH};
 
-/// Errors give a position and never content. A key is named only if it is one of `columns`.
-pub(crate) fn parse(text: &str, columns: &'static [Column]) -> serde_json::Result<Value> {
-    let mut parser = serde_json::Deserializer::from_str(text);
-    let value = Strict { columns, depth: 0 }.deserialize(&mut parser)?;
-    parser.end()?;
-    Ok(value)
+/// Why JSON is refused.
+pub enum Flaw {
+    /// It is none.
+    Syntax(serde_json::Error),
+    /// An object has this key twice.
+    Repeated(String, Place),
+    /// It is nested more than [`MAX_DEPTH`] deep.
+    TooDeep(Place),
+    /// It has more values than it may.
+    TooMany(Place),
+}
+
+/// A line and a column.
+#[derive(Clone, Copy)]
+pub struct Place(usize, usize);
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "at line {} column {}", self.0, self.1)
+    }
+}
+
+/// Reads one value, of at most `most_values` in all.
+pub fn parse(bytes: &[u8], most_values: usize) -> Result<Value, Flaw> {
+    let (mut parser, tally) = (
+        serde_json::Deserializer::from_slice(bytes),
+        Tally {
+            room: Cell::new(most_values),
+            stop: Cell::new(None),
+        },
+    );
+    let value = Strict {
+        depth: 0,
+        tally: &tally,
+    }
+    .deserialize(&mut parser);
+    value
+        .and_then(|value| parser.end().map(|()| value))
+        .map_err(|error| {
+            let at = Place(error.line(), error.column());
+            match tally.stop.take() {
+                Some(Stop::Repeated(key)) => Flaw::Repeated(key, at),
+                Some(Stop::TooDeep) => Flaw::TooDeep(at),
+                Some(Stop::TooMany) => Flaw::TooMany(at),
+                None => Flaw::Syntax(error),
+            }
+        })
+}
+
+/// For a row. Errors give a position and never content. A key is named only if it is one of `columns`.
+pub(crate) fn parse_row(text: &str, columns: &'static [Column]) -> serde_json::Result<Value> {
+    parse(text.as_bytes(), usize::MAX).map_err(|flaw| {
+        de::Error::custom(match flaw {
+            Flaw::Syntax(error) => return error,
+            Flaw::Repeated(key, at) if columns.iter().any(|column| column.name == key) => {
+                format!("`{key}` is given twice {at}")
+            }
+            Flaw::Repeated(_, at) => format!("a key is given twice {at}"),
+            Flaw::TooDeep(at) | Flaw::TooMany(at) => {
+                format!("nested more than {MAX_DEPTH} deep {at}")
+            }
+        })
+    })
+}
+
+enum Stop {
+    Repeated(String),
+    TooDeep,
+    TooMany,
+}
+
+struct Tally {
+    room: Cell<usize>,
+    stop: Cell<Option<Stop>>,
 }
 
 #[derive(Clone, Copy)]
-struct Strict {
-    columns: &'static [Column],
+struct Strict<'a> {
     depth: usize,
+    tally: &'a Tally,
 }
 
-impl Strict {
+impl Strict<'_> {
+    fn stop<E: de::Error>(self, why: Stop) -> E {
+        self.tally.stop.set(Some(why));
+        E::custom("refused")
+    }
+
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
         if self.depth == MAX_DEPTH {
-            return Err(E::custom(format_args!("nested more than {MAX_DEPTH} deep")));
+            return Err(self.stop(Stop::TooDeep));
         }
         Ok(Self {
             depth: self.depth + 1,
@@ -33,15 +108,21 @@ impl Strict {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Strict {
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        let room = &self.tally.room;
+        room.set(
+            room.get()
+                .checked_sub(1)
+                .ok_or_else(|| self.stop(Stop::TooMany))?,
+        );
         deserializer.deserialize_any(self)
     }
 }
 
-impl<'de> Visitor<'de> for Strict {
+impl<'de> Visitor<'de> for Strict<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -85,16 +166,10 @@ impl<'de> Visitor<'de> for Strict {
         let inner = self.deeper()?;
         let mut fields = Map::new();
         while let Some(key) = access.next_key::<String>()? {
-            if fields.contains_key(&key) {
-                let known = self.columns.iter().any(|column| column.name == key);
-                let name = if known {
-                    format!("`{key}`")
-                } else {
-                    "a key".to_owned()
-                };
-                return Err(de::Error::custom(format_args!("{name} is given twice")));
-            }
-            fields.insert(key, access.next_value_seed(inner)?);
+            match fields.entry(key) {
+                Entry::Vacant(slot) => slot.insert(access.next_value_seed(inner)?),
+                Entry::Occupied(slot) => return Err(self.stop(Stop::Repeated(slot.key().clone()))),
+            };
         }
         Ok(Value::Object(fields))
     }

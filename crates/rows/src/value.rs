@@ -33,8 +33,8 @@ pub(crate) fn from_cell(kind: Kind, cell: String, notation: &Notation) -> Result
         Kind::Integer => notation.integer(trimmed).map(Value::Number),
         Kind::Number => notation.number(trimmed).map(Value::Number),
         Kind::Boolean => boolean(trimmed).map(Value::Bool),
-        Kind::Json => strict::parse(trimmed, &[]).map_err(BadValue::Json),
-        Kind::TextList if is_list(trimmed) => strict::parse(trimmed, &[])
+        Kind::Json => strict::parse_row(trimmed, &[]).map_err(BadValue::Json),
+        Kind::TextList if is_list(trimmed) => strict::parse_row(trimmed, &[])
             .map_err(|_| BadValue::TextList)
             .and_then(text_list),
         Kind::TextList => Ok(Value::Array(vec![cell.into()])),

@@ -83,17 +83,7 @@ impl Revised for Action {
         }
     }
 
-    fn name(&self) -> &String {
-        &self.id
-    }
-
-    fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    fn advance(&mut self) {
-        self.revision += 1;
-    }
+    thymus_control::named_by!(id);
 }
 
 impl Action {

@@ -92,17 +92,7 @@ impl Revised for Agent {
         }
     }
 
-    fn name(&self) -> &String {
-        &self.name
-    }
-
-    fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    fn advance(&mut self) {
-        self.revision += 1;
-    }
+    thymus_control::named_by!(name);
 }
 
 impl Agent {

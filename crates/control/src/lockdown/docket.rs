@@ -203,17 +203,7 @@ impl Revised for Docket {
         }
     }
 
-    fn name(&self) -> &Case {
-        &self.case
-    }
-
-    fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    fn advance(&mut self) {
-        self.revision += 1;
-    }
+    crate::named_by!(case);
 }
 
 impl Docket {

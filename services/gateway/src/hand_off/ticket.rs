@@ -53,17 +53,7 @@ impl Revised for Ticket {
         }
     }
 
-    fn name(&self) -> &String {
-        &self.id
-    }
-
-    fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    fn advance(&mut self) {
-        self.revision += 1;
-    }
+    thymus_control::named_by!(id);
 }
 
 impl Ticket {

@@ -97,17 +97,7 @@ impl Revised for Backtest {
         }
     }
 
-    fn name(&self) -> &String {
-        &self.id
-    }
-
-    fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    fn advance(&mut self) {
-        self.revision += 1;
-    }
+    thymus_control::named_by!(id);
 }
 
 pub(crate) struct Backtests {

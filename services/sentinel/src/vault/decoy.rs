@@ -91,17 +91,7 @@ impl Revised for Decoy {
         }
     }
 
-    fn name(&self) -> &String {
-        &self.name
-    }
-
-    fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    fn advance(&mut self) {
-        self.revision += 1;
-    }
+    thymus_control::named_by!(name);
 }
 
 impl Decoy {
