@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -36,6 +36,27 @@ pub(crate) fn playbook(text: &str) -> Option<Result<Playbook>> {
         return None;
     };
     (!all.is_empty() && all.values().all(Value::is_object)).then(|| convert(all))
+}
+
+/// What is wrong with a text that is meant as JSON and is not. Read as YAML, it would be blamed for its keys.
+pub(crate) fn broken_json(text: &str, origin: &str) -> Option<anyhow::Error> {
+    let inside = text.trim_start().strip_prefix('{')?.trim_start();
+    let bad = thymus_messages::json::parse(text.as_bytes()).err()?;
+    (inside.starts_with(['"', '/'])).then(|| anyhow!("{origin}: {}", bad.message))
+}
+
+/// Models write these files, and give a number as `"5"` or `5.0` too.
+fn with_plain_numbers(mut entry: Value) -> Value {
+    let config = entry.get_mut("config").and_then(Value::as_object_mut);
+    for value in config.into_iter().flat_map(Map::values_mut) {
+        let in_text = || value.as_str()?.trim().parse().ok();
+        match value.as_f64().or_else(in_text) {
+            Some(number) if number == f64::from(number as u32) => *value = (number as u32).into(),
+            Some(number) if number.is_finite() => *value = number.into(),
+            _ => {}
+        }
+    }
+    entry
 }
 
 fn convert(mut all: Map<String, Value>) -> Result<Playbook> {
@@ -79,7 +100,7 @@ fn rule(id: &str, when: When, entry: &Value) -> Result<Rule> {
         strategy,
         reasoning,
         config,
-    } = Entry::deserialize(entry)?;
+    } = Entry::deserialize(with_plain_numbers(entry.clone()))?;
     // A rule that names its operation vouches that it can be repeated. The default knows no operation.
     let retry = |backoff| retry(backoff, &config, !when.operation.is_empty());
     let then = match strategy.trim().to_ascii_lowercase().as_str() {
@@ -159,6 +180,17 @@ mod tests {
     }
 
     #[test]
+    fn a_code_fence_and_other_spellings_of_a_number_change_nothing() {
+        let typed = JSON
+            .replace(r#""max_retries": 4"#, r#""max_retries": 4.0"#)
+            .replace("0.5", r#""0.5""#);
+        assert_eq!(
+            Playbook::parse(&format!("```json\n{typed}\n```\n"), "").unwrap(),
+            Playbook::parse(JSON, "").unwrap()
+        );
+    }
+
+    #[test]
     fn a_bad_entry_is_refused_by_its_place() {
         for (from, to, fix) in [
             (
@@ -166,6 +198,7 @@ mod tests {
                 "wait",
                 "`429` of `reserve`: its strategy is none of",
             ),
+            ("{}}", "{},}", "not valid JSON: trailing comma at line 8"),
             ("\"404\"", "\"lost\"", "`lost` of `reserve`: a status is"),
             (
                 "\"factor\"",

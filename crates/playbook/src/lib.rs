@@ -13,6 +13,7 @@ mod registry;
 mod rules;
 mod then;
 mod when;
+pub mod wording;
 
 pub use advice::{Advice, Question};
 pub use budget::{Budget, BudgetTerms};

@@ -63,9 +63,11 @@ impl Playbook {
             text.len() <= MOST_BYTES,
             "{origin} passes the limit of {MOST_BYTES} bytes; split it into several playbooks"
         );
+        let text = &*thymus_service::config::unfenced(text);
         let mut playbook: Self = match import::playbook(text) {
             Some(imported) => imported.with_context(|| origin.to_owned())?,
-            None => thymus_service::config::parse(text, origin, &[])?,
+            None => thymus_service::config::parse(text, origin, &[])
+                .map_err(|error| import::broken_json(text, origin).unwrap_or(error))?,
         };
         if playbook.name.is_empty() {
             let stem = Path::new(origin).file_stem().and_then(|stem| stem.to_str());

@@ -83,12 +83,9 @@ impl Rules {
             .any(|rule| is_for(&rule.when, component))
     }
 
-    /// An example of some rule's, with which the model can be made ready.
-    pub fn example(&self) -> Option<&str> {
-        self.playbook
-            .rules
-            .iter()
-            .find_map(|rule| rule.when.like.first().map(String::as_str))
+    /// Makes the model ready, if a rule has a use for it, so that no failure has to wait for that. It blocks.
+    pub fn warm(&self) {
+        self.index.warm();
     }
 
     /// The first rule that fits. Of those with a `like`, only the closest does. It blocks while the model runs.

@@ -26,15 +26,16 @@ struct Lazy(&'static Loader);
 /// The model, unless `config` does without one. Call this within the runtime, and use the model outside it.
 pub fn of(config: &PlaybooksConfig) -> Option<Arc<dyn Embed>> {
     static LOADER: OnceLock<Loader> = OnceLock::new();
+    // What playbooks embed in common is kept by this pointer.
+    static MODEL: OnceLock<Arc<dyn Embed>> = OnceLock::new();
     let loader = || Loader {
         name: config.model.clone(),
         runtime: Handle::current(),
         model: OnceLock::new(),
         failure: Mutex::default(),
     };
-    config
-        .embeddings
-        .then(|| Arc::new(Lazy(LOADER.get_or_init(loader))) as _)
+    let lazy = || Arc::new(Lazy(LOADER.get_or_init(loader))) as _;
+    config.embeddings.then(|| MODEL.get_or_init(lazy).clone())
 }
 
 /// The same for a command, which waits for the model if it `is_needed`, and says so if it cannot be had.

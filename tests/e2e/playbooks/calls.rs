@@ -146,11 +146,12 @@ fn the_model_finds_a_rule_for_words_that_no_table_knows_and_agents_can_ask() {
         (400, "invalid_field")
     );
 
-    shop.will(&[&format!("409 {lost}")]);
-    assert_eq!(
-        outcome(&Answer::to(get(&gateway.url("/shop/stock/7")))),
-        (200, "lost recovered 2".to_owned())
-    );
+    // On a busy machine the call may not wait for the model, whose answer is then there for the next.
+    until("a recovery", || {
+        shop.will(&[&format!("409 {lost}")]);
+        outcome(&Answer::to(get(&gateway.url("/shop/stock/7"))))
+            == (200, "lost recovered 2".to_owned())
+    });
     let question = AdviceRequest {
         error: lost.to_owned(),
         retries: 1,

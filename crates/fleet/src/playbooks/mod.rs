@@ -233,12 +233,9 @@ impl InForce {
 
     /// The model is loaded only once some rule has a use for it, and before a call has to wait for that.
     fn make_ready(&self, playbook: Playbook, version: Option<u32>) -> Arc<Rules> {
-        let rules = Rules::new(playbook, version, self.model.clone());
-        if let (Some(model), Some(example)) =
-            (self.model.clone(), rules.example().map(str::to_owned))
-        {
-            std::thread::spawn(move || model.embed(&example));
-        }
-        Arc::new(rules)
+        let rules = Arc::new(Rules::new(playbook, version, self.model.clone()));
+        let cold = rules.clone();
+        std::thread::spawn(move || cold.warm());
+        rules
     }
 }

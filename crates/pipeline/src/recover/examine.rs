@@ -13,6 +13,7 @@ use http_body_util::BodyExt;
 use serde_json::Value;
 use thymus_breaker::Outcome;
 use thymus_faults::EXPERIMENT_HEADER;
+use thymus_playbook::wording;
 use tower::BoxError;
 
 use super::keep::Kept;
@@ -21,8 +22,6 @@ use crate::judge::{self, Judge, MOST_BYTES};
 use crate::network::{NO_ANSWER, NO_HANDSHAKE, NO_LISTENER, UNTRUSTED};
 use crate::{Body, REFUSAL_HEADER, Refusal, Target};
 
-pub(super) const TIMED_OUT: &str = "timed out waiting for the response";
-const RESET: &str = "connection reset by peer";
 /// Of an error's body, and the wait for that much.
 const ERROR_BYTES: usize = 8 << 10;
 const ERROR_TIME: Duration = Duration::from_secs(1);
@@ -77,18 +76,14 @@ fn of_refusal(refusal: &Refusal) -> Option<Trouble> {
                 ..of_refusal(like)?
             });
         }
-        Refusal::Open(refused) => (
-            "HTTP 503 Service Unavailable: the circuit breaker is open",
-            true,
-            Some(refused.retry_after),
-        ),
-        Refusal::Unreachable(NO_LISTENER) => ("connection refused", true, None),
-        Refusal::Unreachable(NO_ANSWER) => ("connect timed out", true, None),
-        Refusal::Unreachable(UNTRUSTED) => ("certificate verify failed", true, None),
-        Refusal::Unreachable(NO_HANDSHAKE) => ("TLS handshake failed", true, None),
-        Refusal::Unreachable(_) => ("could not resolve host", true, None),
-        Refusal::Broken => (RESET, false, None),
-        Refusal::Timeout(_) => (TIMED_OUT, false, None),
+        Refusal::Open(refused) => (wording::BREAKER_OPEN, true, Some(refused.retry_after)),
+        Refusal::Unreachable(NO_LISTENER) => (wording::REFUSED, true, None),
+        Refusal::Unreachable(NO_ANSWER) => (wording::CONNECT_TIMED_OUT, true, None),
+        Refusal::Unreachable(UNTRUSTED) => (wording::UNTRUSTED, true, None),
+        Refusal::Unreachable(NO_HANDSHAKE) => (wording::NO_HANDSHAKE, true, None),
+        Refusal::Unreachable(_) => (wording::NO_HOST, true, None),
+        Refusal::Broken => (wording::RESET, false, None),
+        Refusal::Timeout(_) => (wording::TIMED_OUT, false, None),
         _ => return None,
     };
     Some(Trouble {
@@ -141,7 +136,7 @@ async fn look_into(
                 Some(complaint(&events(&bytes).last().unwrap_or_default()))
             }
             Some(Outcome::Failure { .. }) => Some(complaint(&plain(bytes))),
-            _ => (held.is_broken() && !has_begun).then(|| RESET.to_owned()),
+            _ => (held.is_broken() && !has_begun).then(|| wording::RESET.to_owned()),
         }
     } else {
         let bytes = plain(

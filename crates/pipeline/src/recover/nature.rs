@@ -2,10 +2,10 @@
 
 use http::HeaderMap;
 use http::request::Parts;
-use thymus_playbook::Failed;
+use thymus_playbook::{Failed, wording};
 use thymus_sandbox::is_match;
 
-use super::examine::{TIMED_OUT, Trouble};
+use super::examine::Trouble;
 use crate::Target;
 
 /// Names a REST call for a rule's `operation`.
@@ -97,14 +97,14 @@ impl Nature {
     }
 
     pub fn failed(&self, trouble: &Trouble) -> Failed {
-        let is_agent_slow = trouble.error == TIMED_OUT && is_for_agent(&self.label);
+        let is_agent_slow = trouble.error == wording::TIMED_OUT && is_for_agent(&self.label);
         Failed {
             component: self.component.clone(),
             call: self.label.clone(),
             operation: self.operation.clone(),
             status: Some(trouble.status),
             error: if is_agent_slow {
-                "agent timeout".to_owned()
+                wording::AGENT_TIMED_OUT.to_owned()
             } else {
                 trouble.error.clone()
             },

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 /// One core at most goes to the model, however many new errors come at once.
 static MODEL: Semaphore = Semaphore::const_new(1);
-const MODEL_WAIT: Duration = Duration::from_secs(1);
+const MODEL_WAIT: Duration = Duration::from_secs(2);
 
 /// One component's.
 pub(crate) struct Recoveries {
@@ -59,14 +59,19 @@ impl Recoveries {
     }
 }
 
-/// If the model is busy for too long, known codes and phrases decide alone.
+/// If the model is busy, or is still being fetched, known codes and phrases decide alone.
 pub(super) async fn ask_model(rules: Arc<Rules>, failed: Failed) -> Option<Matched> {
-    let Ok(turn) = tokio::time::timeout(MODEL_WAIT, MODEL.acquire()).await else {
-        return rules.find_without_model(&failed);
+    let (own_rules, own_failed) = (rules.clone(), failed.clone());
+    let ask = async {
+        let turn = MODEL.acquire().await;
+        let find = move || {
+            let _turn = turn;
+            own_rules.find(&own_failed)
+        };
+        tokio::task::spawn_blocking(find).await
     };
-    let ask = move || {
-        let _turn = turn;
-        rules.find(&failed)
-    };
-    tokio::task::spawn_blocking(ask).await.ok().flatten()
+    match tokio::time::timeout(MODEL_WAIT, ask).await {
+        Ok(Ok(found)) => found,
+        _ => rules.find_without_model(&failed),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use thymus_playbook::{BudgetTerms, Failed, Rules, Then};
+use thymus_playbook::{BudgetTerms, Failed, Rules, Then, wording};
 
 use crate::scenario::{Component, Kind, Route};
 
@@ -41,12 +41,10 @@ impl Trouble {
                 let reason = known.and_then(|known| known.canonical_reason());
                 format!("HTTP {status} {}", reason.unwrap_or_default())
             }
-            Self::Logged(Kind::Reset) => "connection reset by peer".to_owned(),
-            Self::Logged(Kind::Refused) => "connection refused".to_owned(),
-            Self::Logged(Kind::Timeout) => "timed out waiting for the response".to_owned(),
-            Self::BreakerOpen => {
-                "HTTP 503 Service Unavailable: the circuit breaker is open".to_owned()
-            }
+            Self::Logged(Kind::Reset) => wording::RESET.to_owned(),
+            Self::Logged(Kind::Refused) => wording::REFUSED.to_owned(),
+            Self::Logged(Kind::Timeout) => wording::TIMED_OUT.to_owned(),
+            Self::BreakerOpen => wording::BREAKER_OPEN.to_owned(),
         }
     }
 }

@@ -140,7 +140,7 @@ impl Console {
                     faults.push(Fault {
                         experiment: lease.run.clone(),
                         fault: fault.to_string(),
-                        percent: fault.share(),
+                        percent: fault.peak_share(),
                     });
                 }
             }

@@ -44,7 +44,7 @@ impl Console {
                         service,
                         format!(
                             "chaos hits {}% of the calls to {}",
-                            fault.share(),
+                            fault.peak_share(),
                             names.join(", ")
                         ),
                     )
