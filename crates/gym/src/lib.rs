@@ -7,6 +7,7 @@ mod cases;
 mod check;
 pub mod compare;
 mod gates;
+pub mod improve;
 mod journal;
 mod plan;
 mod playbooks;

@@ -9,7 +9,7 @@ use serde_json::Value;
 use thymus_breaker::{Overrides, Settings, Tuning, is_name};
 use thymus_faults::CallFault;
 use thymus_playbook::Playbook;
-use thymus_subject::{AgentSpec, Allow, Exposed, Retry, ToolSpec};
+use thymus_subject::{AgentSpec, Allow, Exposed, Retry, ToolSpec, Wording};
 
 use crate::cases::{self, Case};
 use crate::check::Check;
@@ -214,6 +214,41 @@ impl Plan {
                 })
             })
             .collect()
+    }
+
+    /// The same with `arm` alone, at `points` and with no stress, and with no gate and no study.
+    pub(crate) fn only(&self, arm: &Arm, points: Vec<Point>) -> Self {
+        Self {
+            agent: Some(arm.agent.clone()),
+            arms: vec![ArmSpec {
+                name: arm.name.to_owned(),
+                agent: None,
+                retry: None,
+                playbook: None,
+            }],
+            retry: arm.retry,
+            playbook: arm.playbook.cloned(),
+            grid: None,
+            sweep: Some(Levels::default()),
+            also_at: points,
+            gates: Vec::new(),
+            properties: 0,
+            shrink: 0,
+            ..self.clone()
+        }
+    }
+
+    /// Gives the agent of the `arm`, or else the plan's, another `wording`. No other arm changes with a named one.
+    pub(crate) fn reword(&mut self, arm: Option<&str>, wording: &Wording) {
+        let reworded = |agent: Option<&AgentSpec>| agent.map(|agent| agent.reworded(wording));
+        match self
+            .arms
+            .iter_mut()
+            .find(|known| Some(known.name.as_str()) == arm)
+        {
+            Some(arm) => arm.agent = reworded(arm.agent.as_ref().or(self.agent.as_ref())),
+            None => self.agent = reworded(self.agent.as_ref()),
+        }
     }
 
     /// Every agent that it names.

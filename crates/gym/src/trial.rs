@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -10,7 +11,9 @@ use thymus_faults::Dice;
 use thymus_messages::json::to_text;
 use thymus_playbook::Rules;
 use thymus_privacy::Scanner;
-use thymus_subject::{CallNote, Conditions, Episode, Failure, Retry, Stage, Subject, Surroundings};
+use thymus_subject::{
+    CallNote, Conditions, Episode, Failure, Mishap, Retry, Stage, Subject, Surroundings,
+};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
@@ -41,6 +44,10 @@ pub struct Trial {
     /// How many of its calls were made to fail.
     pub faults: u64,
     pub calls: Vec<CallNote>,
+    #[serde(skip)]
+    pub(crate) mishaps: Vec<Mishap>,
+    #[serde(skip)]
+    pub(crate) delay: Duration,
 }
 
 impl Gym {
@@ -76,12 +83,8 @@ impl Gym {
             ));
         }
         // The first trials would otherwise be matched without the model.
-        let example = arms
-            .iter()
-            .find_map(|(.., rules)| Some(rules.as_ref()?.example()?.to_owned()));
-        if let Some((model, example)) = around.model.clone().zip(example) {
-            let _ = tokio::task::spawn_blocking(move || model.embed(&example)).await;
-        }
+        let playbooks = Vec::from_iter(arms.iter().filter_map(|(.., rules)| rules.clone()));
+        tokio::task::spawn_blocking(move || playbooks.iter().for_each(|rules| rules.warm())).await?;
         Ok(Arc::new(Self {
             slots: Semaphore::new(plan.concurrency as usize),
             schedule,
@@ -221,7 +224,16 @@ impl Gym {
             &plan.cases[index],
             input.unwrap_or_else(|| self.input(point, trial, &|_| true).0),
         );
-        let (Episode { answer, calls, .. }, faults) = self
+        let (
+            Episode {
+                answer,
+                calls,
+                mishaps,
+                delay,
+                ..
+            },
+            faults,
+        ) = self
             .ask(arm, &input, point, self.schedule.dice(point, trial))
             .await;
         let failure = answer
@@ -237,6 +249,8 @@ impl Gym {
             failure,
             faults,
             calls,
+            mishaps,
+            delay,
         }
     }
 

@@ -30,6 +30,9 @@ impl Allow {
     ) -> Result<()> {
         for tool in tools {
             self.remote(tool.url.as_ref(), &tool.token_env)?;
+            tool.backups
+                .values()
+                .try_for_each(|url| self.remote(Some(url), &None))?;
         }
         for agent in agents {
             for (_, form) in agent.steps()? {
@@ -133,5 +136,18 @@ mod tests {
         let tool: ToolSpec =
             serde_json::from_value(json!({"name": "t", "url": "http://other.test"})).unwrap();
         assert!(allow.check([], &[tool]).is_err());
+        for (backup, allowed) in [
+            ("http://agent.test/v1/spare", true),
+            ("http://other.test", false),
+        ] {
+            let tool =
+                json!({"name": "t", "url": "http://agent.test/v1", "backups": {"spare": backup}});
+            assert_eq!(
+                allow
+                    .check([], &[serde_json::from_value(tool).unwrap()])
+                    .is_ok(),
+                allowed
+            );
+        }
     }
 }

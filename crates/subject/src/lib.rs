@@ -9,6 +9,7 @@ mod door;
 mod failure;
 mod hops;
 mod listen;
+mod mishap;
 mod sandbox;
 mod session;
 mod spec;
@@ -17,16 +18,19 @@ mod subject;
 mod tap;
 mod template;
 mod tools;
+mod wording;
 
 pub use allow::Allow;
 pub use door::Door;
 pub use failure::{Failure, Kind};
+pub use mishap::{Ending, Mishap};
 pub use sandbox::Sandbox;
 pub use session::{CallNote, Conditions, Exposed, Retry};
 pub use spec::AgentSpec;
 pub use stage::{Router, Stage, Surroundings};
 pub use subject::{Episode, Subject};
 pub use tools::ToolSpec;
+pub use wording::{Role, Wording};
 
 /// The largest answer of an agent, and the largest request to a tool.
 pub const MOST_BYTES: usize = 1 << 20;

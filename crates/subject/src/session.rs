@@ -1,9 +1,9 @@
 //! One trial's breakers, faults and retry budget, and the one way in which it makes a call.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
@@ -21,7 +21,7 @@ use tower::ServiceExt;
 
 use crate::sandbox::Audit;
 use crate::tools::{Remote, Tools};
-use crate::{Failure, Kind, Sandbox};
+use crate::{Ending, Failure, Kind, Mishap, Sandbox};
 
 /// An agent that loops is cut off here.
 const MOST_CALLS: usize = 1000;
@@ -153,6 +153,8 @@ struct State {
     components: HashMap<usize, Arc<Component>>,
     retries: u32,
     notes: Vec<CallNote>,
+    mishaps: Vec<Mishap>,
+    delay: Duration,
 }
 
 impl Session {
@@ -210,6 +212,12 @@ impl Session {
             std::mem::take(&mut self.state.lock().notes),
             counts.map(|(_, counts)| counts.hit).collect(),
         )
+    }
+
+    /// The calls that a rule took, and the time that all further tries and their pauses have added.
+    pub fn recoveries(&self) -> (Vec<Mishap>, Duration) {
+        let mut state = self.state.lock();
+        (std::mem::take(&mut state.mishaps), state.delay)
     }
 
     /// Calls `rest` within the tool called `name`.
@@ -274,13 +282,15 @@ impl Session {
                 .map(|bearer| (header::AUTHORIZATION, bearer)),
         );
         let (tries, mut attempt) = (AtomicU32::new(0), 0);
+        let (first_ended, mut mishap) = (OnceLock::new(), None::<Mishap>);
         let send = |call| {
-            self.try_once(
-                call,
-                &last,
-                &label,
-                tries.fetch_add(1, Ordering::Relaxed) + 1,
-            )
+            let (number, first_ended) = (tries.fetch_add(1, Ordering::Relaxed) + 1, &first_ended);
+            let trying = self.try_once(call, &last, &label, number);
+            async move {
+                let answer = trying.await;
+                first_ended.get_or_init(Instant::now);
+                answer
+            }
         };
         loop {
             attempt += 1;
@@ -300,7 +310,13 @@ impl Session {
                         can_hand_off: false,
                         dice,
                     };
-                    recover(terms, call, send).await.0
+                    let (answer, applied) = recover(terms, call, send).await;
+                    let recovered = mishap.take().map(|earlier| Mishap {
+                        ending: Ending::Recovered,
+                        ..earlier
+                    });
+                    mishap = applied.map(Mishap::from).or(recovered);
+                    answer
                 }
                 None => send(call).await,
             };
@@ -318,6 +334,12 @@ impl Session {
                     && attempt < retry.attempts
                     && state.retries < retry.budget)
                 {
+                    if state.mishaps.len() < MOST_CALLS {
+                        state.mishaps.extend(mishap);
+                    }
+                    if tries.load(Ordering::Relaxed) > 1 {
+                        state.delay += first_ended.get().map(Instant::elapsed).unwrap_or_default();
+                    }
                     return answer;
                 }
                 state.retries += 1;

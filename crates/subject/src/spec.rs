@@ -23,9 +23,9 @@ pub struct AgentSpec {
     a2a: Option<A2a>,
     kafka: Option<Topics>,
     command: Option<Vec<String>>,
-    prompt: Option<Prompt>,
+    pub(crate) prompt: Option<Prompt>,
     tool: Option<ToolCall>,
-    chain: Option<Vec<AgentSpec>>,
+    pub(crate) chain: Option<Vec<AgentSpec>>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -63,6 +63,9 @@ pub(crate) struct Prompt {
     pub model: Option<String>,
     pub max_tokens: Option<u32>,
     pub temperature: Option<f64>,
+    /// Whether the router must keep it on a local model.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub local: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! Asks an agent once.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use crate::sandbox::Audit;
 use crate::session::Session;
 use crate::template::Values;
 use crate::tools::Tools;
-use crate::{CallNote, Conditions, Door, Failure, Kind, Sandbox};
+use crate::{CallNote, Conditions, Door, Failure, Kind, Mishap, Sandbox};
 use thymus_sandbox::Capture;
 
 pub(crate) struct Step {
@@ -37,6 +38,10 @@ pub struct Episode {
     pub calls: Vec<CallNote>,
     /// How many of those each of the [`Conditions::faults`] hit.
     pub hits: Vec<u64>,
+    /// The calls whose failures a rule of the [`Conditions::playbook`] took.
+    pub mishaps: Vec<Mishap>,
+    /// What further tries and their pauses have added to its calls.
+    pub delay: Duration,
     /// In a sandbox, every call to a tool, in the order in which they were made.
     pub captures: Vec<Capture>,
 }
@@ -78,7 +83,10 @@ impl Subject {
                 format!("it went {}", Audit::complaint()),
             ));
         }
+        let (mishaps, delay) = session.recoveries();
         Episode {
+            mishaps,
+            delay,
             captures: audit.captures,
             answer,
             calls,

@@ -31,6 +31,18 @@ fn name_of(inside: &str) -> &str {
     inside.split('/').next().unwrap_or_default()
 }
 
+/// The texts around its placeholders, and their insides.
+pub(crate) fn pieces(mut text: &str) -> (Vec<&str>, Vec<&str>) {
+    let (mut around, mut insides) = (Vec::new(), Vec::new());
+    while let Some((before, inside, after)) = split(text) {
+        around.push(before);
+        insides.push(inside);
+        text = after;
+    }
+    around.push(text);
+    (around, insides)
+}
+
 pub(crate) fn check(mut text: &str, names: &[&str]) -> Result<()> {
     while let Some((_, inside, after)) = split(text) {
         ensure!(

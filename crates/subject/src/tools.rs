@@ -26,6 +26,9 @@ const TOOL_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct ToolSpec {
     pub(crate) name: String,
     pub(crate) url: Option<Url>,
+    /// Other addresses by name, which a playbook can fail over to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) backups: BTreeMap<String, Url>,
     /// By `METHOD /PATH`. A path that ends in `*` stands for all that begin like it.
     answers: Option<BTreeMap<String, Value>>,
     pub(crate) token_env: Option<String>,
@@ -49,7 +52,11 @@ impl ToolSpec {
         for (
             index,
             Self {
-                name, url, answers, ..
+                name,
+                url,
+                answers,
+                backups,
+                ..
             },
         ) in tools.iter().enumerate()
         {
@@ -66,12 +73,21 @@ impl ToolSpec {
                 "the tool `{name}` needs either a `url` or `answers`"
             );
             ensure!(
+                url.is_some() || backups.is_empty(),
+                "the tool `{name}` has `backups` and no `url`; give it one, or remove them"
+            );
+            ensure!(
                 answers.iter().flatten().all(|(key, _)| route(key)
                     .is_some_and(|(_, path)| path.starts_with('/') && !path.contains('?'))),
                 "each key in the `answers` of `{name}` is a method and a path with no query, such as `GET /orders/*`"
             );
         }
         Ok(())
+    }
+
+    /// Whether it is called `name`, and has somewhere to fail over to.
+    pub fn has_backups(&self, name: &str) -> bool {
+        self.name == name && !self.backups.is_empty()
     }
 
     pub(crate) fn open(&self) -> Result<(Remote, Option<Listener>)> {
@@ -81,9 +97,10 @@ impl ToolSpec {
             None => self.url.clone().context("it has no url")?,
         };
         Ok((
-            Remote::new(
+            Remote::with_backups(
                 &self.name,
                 &url,
+                &self.backups,
                 Secret::load("token", self.token_env.as_deref(), None)?,
                 self.timeout.unwrap_or(TOOL_TIMEOUT),
             )?,
@@ -134,8 +151,18 @@ pub(crate) type Tools = HashMap<String, Remote>;
 
 impl Remote {
     pub fn new(name: &str, url: &Url, token: Option<Secret>, timeout: Duration) -> Result<Self> {
+        Self::with_backups(name, url, &BTreeMap::new(), token, timeout)
+    }
+
+    fn with_backups(
+        name: &str,
+        url: &Url,
+        backups: &BTreeMap<String, Url>,
+        token: Option<Secret>,
+        timeout: Duration,
+    ) -> Result<Self> {
         let config: ComponentConfig = serde_json::from_value(
-            json!({"name": name, "url": url, "max_request_bytes": crate::MOST_BYTES}),
+            json!({"name": name, "url": url, "backups": backups, "max_request_bytes": crate::MOST_BYTES}),
         )?;
         let bearer = |token: Secret| {
             let mut value =

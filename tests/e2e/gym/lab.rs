@@ -9,7 +9,7 @@ use super::*;
 const DONE: &str = "thymus_lab_trials_total";
 
 impl Desk {
-    fn at(&self, lab: &Thymus, args: &str) -> Ran {
+    pub(super) fn at(&self, lab: &Thymus, args: &str) -> Ran {
         Ran::of(self.command(args).env("THYMUS_URL", lab.url("")))
     }
 

@@ -1,6 +1,7 @@
 //! The gym, offline and in the lab.
 
 mod agents;
+mod improve;
 mod lab;
 mod reports;
 mod runs;

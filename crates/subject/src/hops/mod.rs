@@ -119,6 +119,12 @@ impl Hop {
                 let chat = json!({"model": prompt.model.as_deref().unwrap_or("auto"), "messages": messages, "max_tokens": prompt.max_tokens.unwrap_or(256), "temperature": prompt.temperature.unwrap_or(0.0), "seed": values.get("seed")});
                 let mut outbound = turn.post(remote, "/v1/chat/completions", &chat);
                 outbound.request.headers_mut().remove(TOOLS_HEADER);
+                if prompt.local {
+                    outbound
+                        .request
+                        .headers_mut()
+                        .insert(PRIVACY_HEADER, HeaderValue::from_static("local"));
+                }
                 template::part(
                     &read(session.send(outbound, Last::Network).await).await?,
                     "/choices/0/message/content",
@@ -157,6 +163,7 @@ impl Hop {
     }
 }
 
+const PRIVACY_HEADER: &str = "x-thymus-privacy";
 const TOOLS_HEADER: &str = "thymus-tools-url";
 
 impl<'a> Turn<'a> {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use thymus_gym::Schedule;
+use thymus_gym::{Plan, Schedule};
 use thymus_lab::{Run, State};
 
 use super::reports::Files;
@@ -29,13 +29,25 @@ pub async fn start(
     let Some(files) = files else {
         return print(options, &[run]);
     };
+    announce(&run);
+    follow(&api, options, run, files).await
+}
+
+/// Returns the run's id, whether its own gates have passed or not.
+pub async fn run_to_end(options: &Options, plan: &Plan) -> Result<String> {
+    let api = Api::of(Service::Lab, options)?;
+    let run: Run = api.post(&["gym"], plan).await?;
+    announce(&run);
+    Ok(wait(&api, run).await?.id)
+}
+
+fn announce(run: &Run) {
     eprintln!(
         "The lab is running {} trials, with seed {}. They go on without this command, until `thymus gym stop {}`.",
         run.trials,
         run.seed,
         output::harmless(&run.id)
     );
-    follow(&api, options, run, files).await
 }
 
 pub async fn show(options: &Options, id: &str, files: &Files) -> Result<Outcome> {
@@ -94,7 +106,16 @@ fn print(options: &Options, runs: &[Run]) -> Result<Outcome> {
     Ok(Outcome::Passed)
 }
 
-async fn follow(api: &Api, options: &Options, mut run: Run, files: &Files) -> Result<Outcome> {
+async fn follow(api: &Api, options: &Options, run: Run, files: &Files) -> Result<Outcome> {
+    let run = wait(api, run).await?;
+    files.deliver(
+        options,
+        &api.read(api.get(&["gym", &run.id, "report"]).await?)?,
+    )
+}
+
+/// Fails on a run that ends with no report.
+async fn wait(api: &Api, mut run: Run) -> Result<Run> {
     let (mut progress, mut heard) = (
         Progress::new(
             "trials",
@@ -127,8 +148,5 @@ async fn follow(api: &Api, options: &Options, mut run: Run, files: &Files) -> Re
             run.reason.unwrap_or_default()
         );
     }
-    files.deliver(
-        options,
-        &api.read(api.get(&["gym", &run.id, "report"]).await?)?,
-    )
+    Ok(run)
 }

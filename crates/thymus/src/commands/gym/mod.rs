@@ -1,6 +1,7 @@
 //! `thymus gym`: stresses an agent, and reports where it breaks.
 
 pub mod here;
+mod improve;
 mod lab;
 mod reports;
 mod router;
@@ -63,6 +64,11 @@ pub enum Command {
         #[command(flatten)]
         here: Here,
     },
+    /// Search for a playbook or a prompt that mends a plan's failures, and keep it if the gain is significant
+    #[command(
+        after_help = "Examples:\n  thymus gym improve examples/gym/order-pipeline.yaml --at failure_probability=0.2 --out orders.yaml\n  thymus gym improve plan.yaml --from report.json --playbook shop@production --apply"
+    )]
+    Improve(improve::Args),
     /// Fail if the stability frontier has receded from a saved one, and chart it over time
     #[command(
         after_help = "Example:\n  thymus gym compare saved.json last-week.json today.json --html frontier.html"
@@ -183,6 +189,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
             )
             .await
         }
+        Command::Improve(args) => improve::run(options, args).await,
         Command::Compare { reports, html } => reports::compare(options, &reports, html.as_deref()),
         Command::PassK { file } => reports::pass_k(options, &file),
         Command::List { all } => lab::list(options, all).await,

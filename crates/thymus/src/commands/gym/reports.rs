@@ -30,27 +30,32 @@ fn cannot_write(path: &Path) -> impl FnOnce(std::io::Error) -> anyhow::Error {
     }
 }
 
-fn write(path: Option<&Path>, text: impl FnOnce() -> String) -> Result<()> {
+pub fn write(path: Option<&Path>, text: impl FnOnce() -> String) -> Result<()> {
     path.map_or(Ok(()), |path| {
         std::fs::write(path, text()).map_err(cannot_write(path))
     })
 }
 
+/// It leaves the file as it is, or absent.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let probed = match std::fs::File::create_new(path) {
+        Ok(_) => std::fs::remove_file(path),
+        Err(_) => std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .map(drop),
+    };
+    probed.map_err(cannot_write(path))
+}
+
 impl Files {
     /// Before a long run for a report that cannot be kept. What the files hold stays until then.
     pub fn check(&self) -> Result<()> {
-        let probe = |path: &Path| match std::fs::File::create_new(path) {
-            Ok(_) => std::fs::remove_file(path),
-            Err(_) => std::fs::File::options()
-                .append(true)
-                .create(true)
-                .open(path)
-                .map(drop),
-        };
         [&self.out, &self.html, &self.junit]
             .into_iter()
             .flatten()
-            .try_for_each(|path| probe(path).map_err(cannot_write(path)))
+            .try_for_each(|path| check_writable(path))
     }
 
     /// With `--json`, standard output has the cells and nothing else.

@@ -1,0 +1,211 @@
+//! `thymus gym improve`: searches for a gain, files it, and takes it to the gate.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use serde::Serialize;
+use thymus_gym::improve::{BestPlaybook, Improvement, Improver, Wishes};
+use thymus_gym::{Point, Report};
+use thymus_playbook::Stage;
+
+use super::here::{Here, until_interrupted};
+use super::reports::{check_writable, write};
+use super::{Source, lab};
+use crate::cli::Options;
+use crate::commands::playbook;
+use crate::exit::{Outcome, wrong_call};
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: Source,
+    /// A report from `gym run --out`, whose failing points and seed are taken
+    #[arg(long, value_name = "REPORT")]
+    from: Option<PathBuf>,
+    /// The arm to improve [default: the first]
+    #[arg(long, value_name = "NAME")]
+    arm: Option<String>,
+    /// A point to search at, such as failure_probability=0.2. It may be repeated [default: the plan's stressed ones]
+    #[arg(long, value_name = "POINT", conflicts_with = "from")]
+    at: Vec<Point>,
+    /// What the new playbook is called [default: the name of the arm's playbook, or else of the plan]
+    #[arg(long)]
+    name: Option<String>,
+    /// Also write a playbook that is a gain there
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Write the plan there, with a prompt that is a gain
+    #[arg(long, value_name = "FILE")]
+    out_plan: Option<PathBuf>,
+    /// How many prompt variants a local model writes, if the agent has a prompt
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u32).range(..=32))]
+    prompts: u32,
+    /// Do not file the playbook in the registry
+    #[arg(long)]
+    no_file: bool,
+    /// Run the plan in the lab under the filed version, and promote that to production if the gate lets it
+    #[arg(long, conflicts_with = "no_file")]
+    apply: bool,
+    #[command(flatten)]
+    here: Here,
+}
+
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    found: &'a Improvement,
+    #[serde(flatten)]
+    filing: Filing,
+}
+
+/// How far a playbook has come.
+#[derive(Default, Serialize)]
+struct Filing {
+    /// `NAME@VERSION`.
+    filed: Option<String>,
+    stage: Option<Stage>,
+    /// The lab's run that the gate judged.
+    run: Option<String>,
+}
+
+pub async fn run(options: &Options, mut args: Args) -> Result<Outcome> {
+    let read = |path: &PathBuf| Report::read(path).with_context(|| path.display().to_string());
+    let report = args
+        .from
+        .as_ref()
+        .map(read)
+        .transpose()
+        .map_err(wrong_call)?;
+    args.source.seed = args
+        .source
+        .seed
+        .or(report.as_ref().map(|report| report.seed));
+    let wishes = Wishes {
+        arm: args.arm.as_deref(),
+        at: &args.at,
+        report: report.as_ref(),
+        name: args.name.as_deref(),
+        prompts: args.prompts,
+    };
+    let improver = Improver::new(&args.source.read(options, None, false).await?, &wishes)
+        .map_err(wrong_call)?;
+    [&args.out, &args.out_plan]
+        .into_iter()
+        .flatten()
+        .try_for_each(|path| check_writable(path))?;
+    if args.apply {
+        check_replaceable(options, &improver).await?;
+    }
+    let agents = Vec::from_iter(improver.plan().agents());
+    let (around, scanner) = args
+        .here
+        .surroundings(options, &args.source.plan, &agents)
+        .await?;
+    let searching = async {
+        improver
+            .run(&around, &scanner, |phase| eprintln!("{phase}"))
+            .await
+            .map_err(wrong_call)
+    };
+    let found = until_interrupted(searching).await?;
+
+    let mut filing = Filing::default();
+    let kept = until_interrupted(keep(options, &args, &improver, &found, &mut filing)).await;
+    output::print(
+        options,
+        &Printed {
+            found: &found,
+            filing,
+        },
+        describe,
+    )?;
+    kept.map(|()| Outcome::passed_if(found.has_gain()))
+}
+
+/// A gain over no playbook says nothing of one that it would replace.
+async fn check_replaceable(options: &Options, improver: &Improver) -> Result<()> {
+    let live = format!("{}@production", improver.playbook_name());
+    if improver.plan().playbook.is_none() && playbook::load(options, &live).await.is_ok() {
+        return Err(wrong_call(anyhow!(
+            "--apply would replace {live} and lose its rules; build on it with --playbook {live}, or give another --name"
+        )));
+    }
+    Ok(())
+}
+
+/// Writes each gain out, and takes a playbook as far as was asked.
+async fn keep(
+    options: &Options,
+    args: &Args,
+    improver: &Improver,
+    found: &Improvement,
+    filing: &mut Filing,
+) -> Result<()> {
+    if let Some(best) = found.prompt_gain() {
+        let plan = improver.reworded_plan(&best.wording)?;
+        write(args.out_plan.as_deref(), || plan)?;
+        match &args.out_plan {
+            Some(path) => eprintln!("The plan with the new prompt is in {}.", path.display()),
+            None => eprintln!(
+                "The new prompt is yours to take; --out-plan FILE writes the plan with it."
+            ),
+        }
+    }
+    let Some(best) = found.playbook_gain() else {
+        return Ok(());
+    };
+    write(args.out.as_deref(), || best.text.clone())?;
+    if args.no_file {
+        return Ok(());
+    }
+    let version = match file(options, found, best).await {
+        Ok(version) => version,
+        Err(error) if !args.apply && error.is::<reqwest::Error>() => {
+            eprintln!(
+                "The playbook was not filed: {}.",
+                output::harmless(&error.to_string())
+            );
+            return Ok(());
+        }
+        Err(error) => return Err(error.context("the playbook was not filed")),
+    };
+    (filing.filed, filing.stage) = (Some(version.clone()), Some(Stage::Dev));
+    if args.apply {
+        let run = lab::run_to_end(options, &improver.plan_under(&version)).await;
+        filing.run = Some(run.with_context(|| format!("{version} stays in dev"))?);
+        let promoted = playbook::promote(
+            options,
+            &version,
+            Some(Stage::Production),
+            Some("thymus gym improve --apply"),
+        )
+        .await;
+        promoted.with_context(|| format!("{version} stays in dev"))?;
+        filing.stage = Some(Stage::Production);
+    }
+    Ok(())
+}
+
+/// Returns `NAME@VERSION`.
+async fn file(options: &Options, found: &Improvement, best: &BestPlaybook) -> Result<String> {
+    let note = format!(
+        "thymus gym improve, for the arm {} with seed {}",
+        found.arm, found.seed
+    );
+    let filed = playbook::file(options, &best.text, &note, Some(best.finding(&found.name))).await?;
+    let both = filed["name"].as_str().zip(filed["version"].as_u64());
+    both.map(|(name, version)| format!("{name}@{version}"))
+        .context("that is not a lab's answer; check THYMUS_URL")
+}
+
+fn describe(Printed { found, filing }: &Printed) -> String {
+    let ending = match (&filing.filed, filing.stage, &filing.run) {
+        (Some(version), Some(Stage::Production), Some(run)) => {
+            format!("\n\n{version} passed the gate in the run {run}, and is in production.")
+        }
+        (Some(version), ..) => format!("\n\nIt is filed in dev as {version}."),
+        _ => String::new(),
+    };
+    found.to_string().trim_end().to_owned() + &ending
+}
