@@ -229,16 +229,19 @@ fn read_file(
     path: &Path,
     limit: u64,
 ) -> Result<String, ConfigError> {
-    let mut text = String::new();
-    match std::fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_string(&mut text))
-    {
-        Ok(length) if length as u64 <= limit => Ok(text),
+    let unreadable =
+        |error: &dyn Error| config.error(format!("cannot read {key} {}: {error}", path.display()));
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)) {
+        Ok(length) if length as u64 <= limit => {
+            thymus_rows::decode_text(&bytes).map_err(|error| unreadable(&error))
+        }
         Ok(_) => Err(config.error(format!(
             "{key} {} is larger than {} KiB",
             path.display(),
             limit >> 10
         ))),
-        Err(error) => Err(config.error(format!("cannot read {key} {}: {error}", path.display()))),
+        Err(error) => Err(unreadable(&error)),
     }
 }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use thymus_stats::{Ranking, Rate, pass_k, rank};
@@ -224,8 +224,12 @@ impl Report {
             "it passes the limit of {MOST_BYTES} bytes; is it the right file?"
         );
         let report: Self = serde_json::from_str(&thymus_rows::decode_text(&bytes)?)
-            .ok()
-            .context("it is no report; save one with `thymus gym run --out FILE`")?;
+            .map_err(|error| {
+                anyhow::anyhow!(
+                    "it is no report, or is damaged at line {}; save one with `thymus gym run --out FILE`",
+                    error.line()
+                )
+            })?;
         ensure!(
             report.version == VERSION,
             "it has version {}, and this release reads {VERSION}",

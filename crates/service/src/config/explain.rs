@@ -9,6 +9,28 @@ pub(super) fn in_file(origin: &str, error: &serde_norway::Error) -> Error {
     }
 }
 
+/// Names what cannot be seen in an editor, where that may be why `text` is not YAML.
+pub(super) fn in_syntax(origin: &str, text: &str, error: &serde_norway::Error) -> Error {
+    let (plain, at) = (
+        in_file(origin, error),
+        error.location().map_or(0, |at| at.line()),
+    );
+    let mut lines = (1..=at).zip(text.lines());
+    let is_tabbed = |line: &str| line.trim_start_matches(' ').starts_with('\t');
+    let is_unbroken =
+        |line: &str| line.trim_start_matches(' ').starts_with('\u{a0}') || line.contains(":\u{a0}");
+    if lines
+        .clone()
+        .any(|(number, line)| number == at && is_tabbed(line))
+    {
+        anyhow!("{origin}, line {at}: it is indented with a tab, which YAML forbids; use spaces")
+    } else if let Some((number, _)) = lines.find(|(_, line)| is_unbroken(line)) {
+        anyhow!("{plain}; line {number} has a no-break space, so type a plain one in its place")
+    } else {
+        plain
+    }
+}
+
 pub(super) fn without_line(origin: &str, error: &serde_norway::Error) -> Error {
     let message = error.to_string();
     anyhow!(

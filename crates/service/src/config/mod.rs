@@ -1,9 +1,11 @@
 //! Reads one YAML file, overridden by `THYMUS_SECTION__KEY` variables.
 
+mod bounds;
 mod explain;
 mod letter_case;
 mod overrides;
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -13,8 +15,6 @@ use serde_norway::Value;
 
 /// The most that a config, token or key file may hold.
 const FILE_BYTES: u64 = 1 << 20;
-
-const BRACKETS: usize = 256;
 
 /// Where the config comes from.
 #[derive(Clone, Default)]
@@ -73,17 +73,28 @@ pub fn read_text(path: &Path) -> Result<String> {
     thymus_rows::decode_text(&bytes).with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// `text` without the Markdown code fence that it was copied in, if any. Its lines keep their numbers.
+pub fn unfenced(text: &str) -> Cow<'_, str> {
+    let inside = text.trim().strip_prefix("```").and_then(|rest| {
+        let (_language, rest) = rest.split_once('\n')?;
+        rest.strip_suffix("```")
+    });
+    inside.map_or(text.into(), |inside| {
+        let blank = &text[..text.len() - text.trim_start().len()];
+        format!("{}\n{inside}", blank.trim_end_matches(' ')).into()
+    })
+}
+
 /// Parses YAML. An error names `origin` and the line, or the variable, and quotes no value.
 pub fn parse<T: DeserializeOwned>(
     text: &str,
     origin: &str,
     variables: &[(String, String)],
 ) -> Result<T> {
-    if is_too_deep(text) {
-        bail!("{origin} passes the limit of {BRACKETS} nested brackets; is it the right file?");
-    }
+    let text = &*unfenced(text);
+    bounds::check(text, origin)?;
     let mut tree: Value =
-        serde_norway::from_str(text).map_err(|error| explain::in_file(origin, &error))?;
+        serde_norway::from_str(text).map_err(|error| explain::in_syntax(origin, text, &error))?;
     let from_file = typed::<T>(if tree.is_null() { "{}" } else { text });
     if variables.is_empty() && !from_file.as_ref().is_err_and(letter_case::may_be_at_fault) {
         return from_file.map_err(|error| explain::in_file(origin, error.inner()));
@@ -107,19 +118,6 @@ pub fn parse<T: DeserializeOwned>(
             }
             (variable, _) => explain::without_line(variable.unwrap_or(origin), error.inner()),
         }
-    })
-}
-
-/// The parser's time grows with the square of the depth. Brackets in text count too, so the limit is far above any need.
-fn is_too_deep(text: &str) -> bool {
-    let mut depth = 0_usize;
-    text.bytes().any(|byte| {
-        depth = match byte {
-            b'[' | b'{' => depth + 1,
-            b']' | b'}' => depth.saturating_sub(1),
-            _ => depth,
-        };
-        depth > BRACKETS
     })
 }
 
@@ -202,6 +200,15 @@ mod tests {
     }
 
     #[test]
+    fn a_code_fence_and_an_alias_are_read() {
+        let config = load(
+            "\n```yaml\nkafka: &a {partitions: 3}\nbackends: [*a]\n```\n",
+            &[],
+        );
+        assert_eq!(config.unwrap().backends[0].partitions, 3);
+    }
+
+    #[test]
     fn an_empty_file_or_section_means_the_defaults() {
         for text in ["", "# nothing\n", "kafka:\n"] {
             assert_eq!(load(text, &[]).unwrap(), Example::default());
@@ -247,6 +254,19 @@ mod tests {
                 ("HOME", ""),
                 "t.yaml, line 1: kafka: wrong value",
             ),
+            ("\n```yaml\nzzz: 1\n```", other, "line 3: unknown key"),
+            (
+                "kafka:\n\tpartitions: 1",
+                other,
+                "line 2: it is indented with a tab",
+            ),
+            (
+                "kafka:\u{a0}a\nbackends: []",
+                other,
+                "line 1 has a no-break space",
+            ),
+            ("backends: &a [*a]", other, "an alias is inside"),
+            ("a: &a hunter2\nb: ]", other, "line 2: it is not valid YAML"),
             ("kafka: {partitions: 1, partitions: 2}", other, "duplicate"),
             (
                 "backends: []",
