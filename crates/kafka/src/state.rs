@@ -46,6 +46,8 @@ impl StateLog {
         let settings = [
             ("enable.auto.commit", "false"),
             ("enable.partition.eof", "true"),
+            // For this long, a leader that hangs can keep a lockdown from the replica.
+            ("socket.timeout.ms", "5000"),
         ];
         let consumer: BaseConsumer<Reporter> = kafka
             .settings
