@@ -11,7 +11,7 @@ use crate::watchdog::Scratch;
 use crate::{Certificates, Process, free_port, java};
 
 const POM: &str = include_str!("../assets/kafka/pom.xml");
-const SETTINGS: &str = include_str!("../assets/kafka/server.properties");
+pub(crate) const SETTINGS: &str = include_str!("../assets/kafka/server.properties");
 const SECURED_SETTINGS: &str = include_str!("../assets/kafka/secured.properties");
 const SETTINGS_FILE: &str = "server.properties";
 const CLUSTER_ID: &str = "4L6g3nShT-eMCtK--X86sw";
@@ -104,6 +104,37 @@ impl Kafka {
         let mut listeners =
             format!("PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}");
         let mut settings = format!("{SETTINGS}controller.quorum.voters=1@127.0.0.1:{controller}\n");
+        let mut logins = Vec::new();
+
+        if let Some((users, certs)) = security {
+            let keystore = [fs::read(certs.key())?, fs::read(certs.certificate())?].concat();
+            fs::write(folder.path().join("keystore.pem"), keystore)?;
+            listeners += &format!(",SASL_SSL://127.0.0.1:{secure_port}");
+            settings += SECURED_SETTINGS;
+            settings += "listener.name.sasl_ssl.plain.sasl.jaas.config=\
+                         org.apache.kafka.common.security.plain.PlainLoginModule required";
+            for (name, password) in users {
+                settings += &format!(" user_{name}=\"{password}\"");
+                for mechanism in ["SCRAM-SHA-256", "SCRAM-SHA-512"] {
+                    logins.push(format!("{mechanism}=[name={name},password={password}]"));
+                }
+            }
+            settings += ";\n";
+        }
+
+        settings += &format!("listeners={listeners}\n");
+        Self::set_up(flags, folder, &settings, &logins, [port, secure_port])
+    }
+
+    /// Formats `folder`, and starts a broker there. `logins` are in Kafka's SCRAM notation.
+    pub(crate) fn set_up(
+        flags: &'static [&'static str],
+        folder: Scratch,
+        settings: &str,
+        logins: &[String],
+        [port, secure_port]: [u16; 2],
+    ) -> Result<Self> {
+        fs::write(folder.path().join(SETTINGS_FILE), settings)?;
         let mut format = command(
             java::LEAN,
             folder.path(),
@@ -117,26 +148,9 @@ impl Kafka {
             "--config",
             SETTINGS_FILE,
         ]);
-
-        if let Some((users, certs)) = security {
-            let keystore = [fs::read(certs.key())?, fs::read(certs.certificate())?].concat();
-            fs::write(folder.path().join("keystore.pem"), keystore)?;
-            listeners += &format!(",SASL_SSL://127.0.0.1:{secure_port}");
-            settings += SECURED_SETTINGS;
-            settings += "listener.name.sasl_ssl.plain.sasl.jaas.config=\
-                         org.apache.kafka.common.security.plain.PlainLoginModule required";
-            for (name, password) in users {
-                settings += &format!(" user_{name}=\"{password}\"");
-                for mechanism in ["SCRAM-SHA-256", "SCRAM-SHA-512"] {
-                    format.arg("--add-scram");
-                    format.arg(format!("{mechanism}=[name={name},password={password}]"));
-                }
-            }
-            settings += ";\n";
+        for login in logins {
+            format.args(["--add-scram", login]);
         }
-
-        settings += &format!("listeners={listeners}\n");
-        fs::write(folder.path().join(SETTINGS_FILE), settings)?;
         Process::run("Kafka's storage tool", &mut format, START_LIMIT)?;
         let process = serve(flags, folder.path())?;
         Ok(Self {

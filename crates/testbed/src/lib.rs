@@ -6,6 +6,7 @@
 //!
 //! Every call blocks, and none needs or disturbs an async runtime.
 
+mod brokers;
 mod cache;
 mod certificates;
 mod conda;
@@ -34,6 +35,7 @@ mod wait;
 mod watchdog;
 mod wrk;
 
+pub use brokers::Brokers;
 pub use cache::cache_dir;
 pub use certificates::{Certificates, fresh_private_key};
 pub use kafka::Kafka;

@@ -122,6 +122,11 @@ impl Process {
         self.memory_kb("VmRSS:")
     }
 
+    /// The part of that which is no mapped file, such as the program's own code. Linux only.
+    pub fn anonymous_kb(&self) -> Result<u64> {
+        self.memory_kb("RssAnon:")
+    }
+
     /// The most resident memory that it has had, in KiB. Linux only.
     pub fn peak_rss_kb(&self) -> Result<u64> {
         self.memory_kb("VmHWM:")
@@ -159,7 +164,8 @@ impl Process {
         })
     }
 
-    pub(crate) fn exit_status(&mut self) -> Option<ExitStatus> {
+    /// How it ended, if it has.
+    pub fn exit_status(&mut self) -> Option<ExitStatus> {
         let status = self.child.try_wait().ok()??;
         self.kill_group();
         Some(status)

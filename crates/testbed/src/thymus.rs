@@ -84,6 +84,15 @@ impl Thymus {
         Ok(this)
     }
 
+    /// Kills it if it runs, and starts `service` on the same ports and config. It does not wait until that is ready.
+    pub fn restart(&mut self, program: &Path, service: &str) -> Result<()> {
+        self.process.kill();
+        let mut command = Self::command(program, self.folder.path())?;
+        command.env("THYMUS_CONFIG", self.folder.path().join(CONFIG));
+        self.process = Process::spawn("thymus", command.args(["serve", service]))?;
+        Ok(())
+    }
+
     /// Where `service` listens, if this process runs it.
     pub fn addr_of(&self, service: &str) -> Result<SocketAddr> {
         let index = SERVICES.iter().position(|name| *name == service);

@@ -1,0 +1,93 @@
+//! An Apache Kafka of three brokers.
+
+use std::net::Ipv4Addr;
+use std::thread;
+
+use anyhow::{Result, anyhow};
+
+use crate::kafka::SETTINGS;
+use crate::watchdog::Scratch;
+use crate::{Kafka, Relay, free_port, java};
+
+/// Laid over the settings of a single broker.
+const REPLICATED: &str = "\
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT
+default.replication.factor=3
+min.insync.replicas=2
+offsets.topic.replication.factor=3
+broker.session.timeout.ms=6000
+";
+
+/// Three brokers, which keep three copies of a record and acknowledge it once two have it.
+///
+/// A client that begins at [`Brokers::relayed_bootstrap`] reaches every broker through a relay, so it can be cut off.
+#[derive(Debug)]
+pub struct Brokers {
+    /// The brokers.
+    pub brokers: Vec<Kafka>,
+    /// The relay before each.
+    pub relays: Vec<Relay>,
+}
+
+impl Brokers {
+    /// Starts them, on lean JVMs.
+    pub fn start() -> Result<Self> {
+        Kafka::install()?;
+        let controllers = [free_port()?, free_port()?, free_port()?];
+        let voters = (1..)
+            .zip(controllers)
+            .map(|(id, port)| format!("{id}@127.0.0.1:{port}"));
+        let voters = voters.collect::<Vec<_>>().join(",");
+        // None is up before it has a quorum.
+        let starting: Vec<_> = (1..)
+            .zip(controllers)
+            .map(|(id, controller)| {
+                let voters = voters.clone();
+                thread::spawn(move || member(id, controller, &voters))
+            })
+            .collect();
+        let started = starting.into_iter().map(|start| {
+            start
+                .join()
+                .map_err(|_| anyhow!("a broker's start panicked"))?
+        });
+        let (brokers, relays) = started.collect::<Result<_>>()?;
+        Ok(Self { brokers, relays })
+    }
+
+    /// The brokers' own addresses.
+    pub fn bootstrap(&self) -> String {
+        let all: Vec<_> = self.brokers.iter().map(Kafka::bootstrap).collect();
+        all.join(",")
+    }
+
+    /// The relays' addresses.
+    pub fn relayed_bootstrap(&self) -> String {
+        let all: Vec<_> = self
+            .relays
+            .iter()
+            .map(|relay| relay.addr().to_string())
+            .collect();
+        all.join(",")
+    }
+}
+
+fn member(id: u32, controller: u16, voters: &str) -> Result<(Kafka, Relay)> {
+    let (port, hidden) = (free_port()?, free_port()?);
+    let relay = Relay::start((Ipv4Addr::LOCALHOST, hidden).into())?;
+    let settings = format!(
+        "{SETTINGS}{REPLICATED}node.id={id}\n\
+         controller.quorum.voters={voters}\n\
+         listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://127.0.0.1:{hidden},CONTROLLER://127.0.0.1:{controller}\n\
+         advertised.listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://{}\n",
+        relay.addr()
+    );
+    let broker = Kafka::set_up(
+        java::LEAN,
+        Scratch::new()?,
+        &settings,
+        &[],
+        [port, free_port()?],
+    )?;
+    Ok((broker, relay))
+}
