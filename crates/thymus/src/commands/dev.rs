@@ -80,6 +80,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
 
     let mut config = Config {
         chaos: written.chaos.clone().for_dev(),
+        is_dev: true,
         ..written.clone()
     };
     let in_memory = options.kafka.is_none();
