@@ -1,0 +1,12 @@
+//! Tests on three brokers. They are a binary of their own, and take turns, so that nothing runs beside them.
+#![allow(clippy::unwrap_used)]
+
+mod fleet;
+mod hung_broker;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
