@@ -45,6 +45,8 @@ use crate::{error::Cause, json::Objects, source::Source, table::Table};
 pub const MAX_ROW_BYTES: usize = 8 << 20;
 /// The deepest nesting of JSON in a row or a cell.
 pub const MAX_DEPTH: usize = 64;
+/// The most JSON values in a row or a cell. Each takes far more memory than its text.
+pub const MAX_VALUES: usize = 100_000;
 /// The most cells in a CSV row: the width of a spreadsheet.
 pub const MAX_CELLS: usize = 16_384;
 /// The most bytes up to the end of a CSV header, or before the first JSON row.

@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
-use crate::{Column, MAX_DEPTH};
+use crate::{Column, MAX_DEPTH, MAX_VALUES};
 
 /// Why JSON is refused.
 pub enum Flaw {
@@ -60,16 +60,15 @@ pub fn parse(bytes: &[u8], most_values: usize) -> Result<Value, Flaw> {
 
 /// For a row. Errors give a position and never content. A key is named only if it is one of `columns`.
 pub(crate) fn parse_row(text: &str, columns: &'static [Column]) -> serde_json::Result<Value> {
-    parse(text.as_bytes(), usize::MAX).map_err(|flaw| {
+    parse(text.as_bytes(), MAX_VALUES).map_err(|flaw| {
         de::Error::custom(match flaw {
             Flaw::Syntax(error) => return error,
             Flaw::Repeated(key, at) if columns.iter().any(|column| column.name == key) => {
                 format!("`{key}` is given twice {at}")
             }
             Flaw::Repeated(_, at) => format!("a key is given twice {at}"),
-            Flaw::TooDeep(at) | Flaw::TooMany(at) => {
-                format!("nested more than {MAX_DEPTH} deep {at}")
-            }
+            Flaw::TooDeep(at) => format!("nested more than {MAX_DEPTH} deep {at}"),
+            Flaw::TooMany(at) => format!("more than {MAX_VALUES} values {at}"),
         })
     })
 }

@@ -117,6 +117,7 @@ fn rows() {
         (MATCH, flood("error\n\"", "x", ""), 1, "the row is over 8 MiB"),
         (MATCH, nested(r#"{"error":"a","x":"#, 63, "}"), 0, "0 refused"),
         (MATCH, nested(r#"{"error":"a","x":"#, MIB, "}"), 1, "nested more than 64 deep"),
+        (MATCH, repeat(r#"{"error":"a","x":["#, "0,", 4_000_000, "0]}"), 1, "more than 100000 values"),
         (MATCH, repeat("error\na", ",", 16_383, "\n"), 0, "0 refused"),
         (MATCH, flood("error\na", ",", ""), 1, "more than 16384 cells"),
         (MATCH, repeat("", "title\n", 10_000, "error\na\n"), 0, "0 refused"),

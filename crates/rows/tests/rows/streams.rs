@@ -1,6 +1,6 @@
 use std::io::{self, Cursor, Read};
 
-use thymus_rows::{MAX_CELLS, MAX_DEPTH, MAX_ROW_BYTES, from_reader};
+use thymus_rows::{MAX_CELLS, MAX_DEPTH, MAX_ROW_BYTES, MAX_VALUES, from_reader};
 
 use crate::{COLUMNS, check, read};
 
@@ -73,6 +73,15 @@ fn json_may_be_as_deep_as_the_limit() {
     check(
         format!("messages\n{}\n{}", nest(MAX_DEPTH + 1), nest(MAX_DEPTH)),
         &[too_deep, "3 {"],
+    );
+}
+
+#[test]
+fn json_may_have_as_many_values_as_the_limit() {
+    let row = |values: usize| format!("{{\"x\":[{}0]}}\n", "0,".repeat(values - 3));
+    check(
+        row(MAX_VALUES + 1) + &row(MAX_VALUES),
+        &["more than 100000 values", "2 {"],
     );
 }
 
