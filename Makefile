@@ -20,7 +20,7 @@ IMAGE := $(REPOSITORY):$(VERSION)$(if $(filter-out plain,$(IMAGE_TARGET)),-$(IMA
 help: ## List the targets
 	@grep -E '^[a-z]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 10
 
-demo: build ## Answer the example tasks with a real local model
+demo: build ## Tour thymus in a minute, with a real local model
 	@$(DEBUG)/examples/demo $(DEBUG)/thymus
 
 test: build ## Run every test, on real Kafka, a real registry and a real Ollama

@@ -8,14 +8,16 @@ use std::time::Duration;
 
 use base64::prelude::*;
 use serde_json::{Value, json};
-use thymus_testbed::{Certificates, Kafka, Kubernetes, Node, Thymus, nli_model};
+use thymus_testbed::{Certificates, Kafka, Kubernetes, Node, Thymus, nli_model, tools};
 
 use crate::harness::*;
+use crate::recipes::Recipe;
 
 struct Fleet {
     node: Node,
     cluster: Arc<Kubernetes>,
     chart: Chart,
+    recipe: Recipe,
     values: Value,
     bus: Bus,
     model: Model,
@@ -29,13 +31,14 @@ struct Fleet {
 #[test]
 fn the_installed_chart_answers_scales_upgrades_and_heals() {
     let mut fleet = Fleet::prepare();
-    let notes = fleet.helm("install");
+    let notes = fleet.recipe.run();
     fleet.keeps_its_secrets(&notes);
     fleet.answers_a_task();
     fleet.verifies_with_no_hub();
-    fleet.chart.test().exits(0);
+    fleet.passes_the_recipes_check();
     fleet.leads_operators_through_the_ingress();
     fleet.scales_and_upgrades_under_load();
+    fleet.chart.test().exits(0);
     fleet.survives_the_injectors_kill();
     fleet.names_the_process_beside_a_sidecar();
 }
@@ -70,17 +73,11 @@ impl Fleet {
                 json!({"username": "admin", "password": password}),
             ),
             (
-                "ops",
-                "service",
-                json!({"username": "service", "password": password}),
-            ),
-            (
                 "shop",
-                "service",
+                "kafka-login",
                 json!({"username": "service", "password": password}),
             ),
-            ("ops", "ca", ca.clone()),
-            ("shop", "ca", ca),
+            ("shop", "kafka-ca", ca),
             ("ops", "keys", json!({"MODEL_KEY": password})),
             ("shop", "agent-env", json!({"REAL": "keep me"})),
         ] {
@@ -102,7 +99,7 @@ impl Fleet {
         });
         let values = json!({
             "config": with(bus.config(json!({"backends": [with(model.local(), json!({"api_key_env": "MODEL_KEY"}))]})), config),
-            "secrets": {"kafkaSasl": "service", "kafkaCa": "ca", "apiKeys": "keys"},
+            "secrets": {"apiKeys": "keys"},
             "topics": {"kafkaSasl": "admin"},
             "pods": {"drainSeconds": 1},
             "agents": {"namespaces": ["shop"]},
@@ -117,6 +114,19 @@ impl Fleet {
                 "env": [{"name": "HF_ENDPOINT", "value": format!("http://{}", hub.local_addr().unwrap())}],
             },
         });
+        let recipe = Recipe::titled("Deploy with Helm")
+            .with_program(&tools::helm().unwrap())
+            .with_program(&tools::kubectl().unwrap())
+            .with_variable("KUBECONFIG", cluster.admin_kubeconfig().unwrap().display())
+            .with_variable("KAFKA_USER", "service")
+            .with_variable("KAFKA_PASSWORD", &password);
+        let file = recipe.folder().join("values.yaml");
+        let written = yaml(&std::fs::read_to_string(&file).unwrap());
+        // The test's backend replaces the recipe's, so that is only read.
+        run(&written["config"], &["route", "--prompt", "Hi"], "").exits(0);
+        let values = with(written, values);
+        std::fs::write(file, values.to_string()).unwrap();
+        std::fs::copy(certs.ca(), recipe.folder().join("ca.crt")).unwrap();
         let node = Node::start(
             cluster.clone(),
             program(),
@@ -127,6 +137,7 @@ impl Fleet {
             node,
             cluster,
             chart,
+            recipe,
             values,
             bus,
             model,
@@ -136,11 +147,14 @@ impl Fleet {
         }
     }
 
-    fn helm(&self, verb: &str) -> String {
+    fn upgrade(&self) {
         self.chart
-            .helm(verb, "--wait --wait-for-jobs --timeout 5m", &self.values)
-            .exits(0)
-            .out
+            .helm(
+                "upgrade",
+                "--wait --wait-for-jobs --timeout 5m",
+                &self.values,
+            )
+            .exits(0);
     }
 
     fn get(&self, path: &str) -> Value {
@@ -248,6 +262,13 @@ impl Fleet {
         assert!(self.hub.accept().is_err());
     }
 
+    fn passes_the_recipes_check(&mut self) {
+        let printed = self.recipe.run();
+        assert_holds(&printed, "Succeeded");
+        assert!(printed.ends_with(&self.token("agent")));
+        self.recipe.assert_is_done();
+    }
+
     fn leads_operators_through_the_ingress(&self) {
         let ingress =
             self.get("/apis/networking.k8s.io/v1/namespaces/ops/ingresses/fleet-thymus-ingress");
@@ -317,7 +338,7 @@ impl Fleet {
         });
 
         self.values["router"]["replicas"] = 3.into();
-        self.helm("upgrade");
+        self.upgrade();
         self.until_three_routers_use("home");
         assert_eq!(
             self.pods("gateway")[0]["metadata"]["uid"],
@@ -341,7 +362,7 @@ impl Fleet {
         });
         let old = self.node.runs("fleet-thymus-router");
         self.values["config"]["router"]["backends"][0]["name"] = "renamed".into();
-        self.helm("upgrade");
+        self.upgrade();
         self.until_three_routers_use("renamed");
         self.model.release();
         drop(loading);

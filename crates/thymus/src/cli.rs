@@ -169,9 +169,103 @@ pub enum RouterCommand {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+    use std::sync::LazyLock;
+
     use clap::CommandFactory;
+    use regex::Regex;
 
     use super::*;
+
+    const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+    /// The words of each `thymus` command in `script`, also behind `sudo`, `exec`, a pipe or `$(`.
+    fn calls(script: &str) -> Vec<Vec<String>> {
+        const PIECE: &str = r#"'[^'\n]*'|"[^"\n]*"|[^\s'"|&;<>)#]+"#;
+        const BEFORE: &str = r"^\s*(?:\$ )?(?:\w+=\S+ )*|\$\(|[|&;] |sudo |-- |compose exec \w+ ";
+        static WORD: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(&format!("(?:{PIECE})+")).unwrap());
+        static CALL: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(&format!("(?m)(?:{BEFORE})(thymus(?: +(?:{PIECE})+)+)")).unwrap()
+        });
+        let words = |line: &str| {
+            let words = WORD.find_iter(line);
+            words
+                .map(|it| it.as_str().replace(['\'', '"'], ""))
+                .collect()
+        };
+        CALL.captures_iter(&script.replace("\\\n", " "))
+            .map(|found| words(&found[1]))
+            .collect()
+    }
+
+    /// Fails unless each command parses, and each path of the repository's that it names exists.
+    fn check(place: &str, script: &str) -> usize {
+        let calls = calls(script);
+        for words in &calls {
+            let call = words.join(" ");
+            if let Err(error) = Cli::try_parse_from(words) {
+                assert!(!error.use_stderr(), "{place}: {call}\n{error}");
+            }
+            for word in words {
+                let top = word.split_once('/').map_or("", |(top, _)| top);
+                let is_ours = !["", ".", ".."].contains(&top) && Path::new(ROOT).join(top).is_dir();
+                assert!(
+                    !is_ours || Path::new(ROOT).join(word).exists(),
+                    "{place}: {call}\nthere is no {word}"
+                );
+            }
+        }
+        calls.len()
+    }
+
+    #[test]
+    fn commands_are_found_wherever_a_shell_would_run_them() {
+        let script = "A=1 thymus send -p 'a | b' \\\n  --json > out # thymus no\n\
+                      curl \"$(thymus honey reveal X)\" | thymus route -\nhelm test thymus -n ops";
+        let found: Vec<_> = calls(script).iter().map(|it| it.join(",")).collect();
+        assert_eq!(
+            found,
+            [
+                "thymus,send,-p,a | b,--json",
+                "thymus,honey,reveal,X",
+                "thymus,route,-"
+            ]
+        );
+    }
+
+    #[test]
+    fn every_command_in_the_docs_parses() {
+        let docs = std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap();
+        let pages = docs
+            .map(|entry| entry.unwrap().path())
+            .filter(|path| path.extension().is_some_and(|it| it == "md"));
+        let mut count = 0;
+        for page in pages.chain([Path::new(ROOT).join("README.md")]) {
+            let text = std::fs::read_to_string(&page).unwrap();
+            let blocks = text.split("\n```").skip(1).step_by(2);
+            for script in blocks.filter_map(|block| block.strip_prefix("sh\n")) {
+                count += check(&page.display().to_string(), script);
+            }
+        }
+        assert!(count > 80, "only {count} commands were found");
+    }
+
+    #[test]
+    fn every_help_has_an_example_of_its_own_command_that_parses() {
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            let name = command.get_name();
+            let help = command.get_after_help().map(ToString::to_string);
+            let help = help.unwrap_or_default();
+            check(name, &help);
+            assert!(
+                calls(&help).concat().iter().any(|word| word == name),
+                "{name} has no example"
+            );
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
 
     #[test]
     fn every_command_has_an_example_and_is_in_the_manual_with_its_flags() {
