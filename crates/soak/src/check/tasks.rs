@@ -6,9 +6,9 @@ use thymus_breaker::Millis;
 
 use super::Finding;
 use super::record::{Job, Record};
-use crate::history::{Entry, Event, Replica, Server, Work};
+use crate::history::{Entry, Event, Replica, Server, Service, Work};
 
-/// Every task and call has an outcome, under the id that it was given. Only a kill may break a call.
+/// Every task and call has an outcome, under the id that it was given. Only a kill or a lockdown may break a call.
 pub(super) fn outcomes(record: &Record<'_>) -> Finding {
     let (mut finding, mut tasks, mut repeated) = (Finding::default(), 0, 0);
     for job in record.jobs.values() {
@@ -33,7 +33,9 @@ pub(super) fn outcomes(record: &Record<'_>) -> Finding {
                 }
                 Event::Result { status, .. } => finals += usize::from(status != "paused"),
                 Event::Broken { .. }
-                    if !job.to.is_some_and(|to| was_down(record, to, job, *at)) =>
+                    if !job.to.is_some_and(|to| {
+                        was_down(record, to, job, *at) || was_cut(record, job, *at)
+                    }) =>
                 {
                     violate("a replica that was not killed gave no answer".to_owned());
                 }
@@ -68,6 +70,21 @@ fn was_down(record: &Record<'_>, replica: Replica, job: &Job<'_>, broke: Millis)
                 .is_some_and(|answer| answer.at < job.sent)
         });
     record.was_killed(replica, last_answered.map_or(0, |other| other.sent), broke)
+}
+
+/// A lockdown cuts a tool's response that has begun. The gateway's refusals of the next calls show that one did.
+fn was_cut(record: &Record<'_>, job: &Job<'_>, broke: Millis) -> bool {
+    let is_refusal = |entry: &&Entry| match &entry.event {
+        Event::Answered { code, .. } => code.as_deref() == Some("lockdown"),
+        _ => false,
+    };
+    let next = record.jobs.range(job.n..).map(|(_, other)| other);
+    let mut next = next
+        .filter(|other| other.to == job.to)
+        .take_while(|other| other.sent <= broke + 5000);
+    matches!(job.to, Some(Replica(Service::Gateway, _)))
+        && job.arrivals().next().is_some()
+        && next.any(|other| other.entries.iter().any(is_refusal))
 }
 
 /// The cloud model saw neither the secret, nor any task that had to stay local.

@@ -313,6 +313,20 @@ fn a_planted_violation_fails_its_check_and_no_other() {
 fn what_the_manual_allows_passes() {
     let allowed = [
         ("nothing more", vec![]),
+        (
+            "a response that a lockdown cuts",
+            [
+                passing(49_900, 50, "read")[..2].to_vec(),
+                vec![json!({"at": 49_950, "event": "broken", "n": 50, "error": "closed"})],
+                call(
+                    50_000,
+                    51,
+                    "read",
+                    json!({"status": 503, "code": "lockdown"}),
+                ),
+            ]
+            .concat(),
+        ),
         ("a repeated result", vec![result(2000, 1, "Lyon.", None)]),
         ("a call within the delay", passing(53_000, 50, "read")),
         (
