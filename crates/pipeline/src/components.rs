@@ -48,13 +48,9 @@ impl Components {
         tuning: &Tuning,
         earlier: &Self,
     ) -> Result<Self> {
-        ensure!(
-            configs.len() <= MOST_COMPONENTS,
-            "gateway.components may list at most {MOST_COMPONENTS}"
-        );
+        Self::check(configs)?;
         let mut checked = HashMap::new();
         for config in configs {
-            config.check()?;
             let name = &config.name;
             let same = earlier.get(name).filter(|same| same.config == *config);
             let next = match same {
@@ -78,6 +74,15 @@ impl Components {
             (config.name.clone(), component)
         });
         Ok(Self(all.collect()))
+    }
+
+    /// Fails on too many, or on a value that cannot be used. It reads no file.
+    pub fn check(configs: &[ComponentConfig]) -> Result<()> {
+        ensure!(
+            configs.len() <= MOST_COMPONENTS,
+            "gateway.components may list at most {MOST_COMPONENTS}"
+        );
+        configs.iter().try_for_each(ComponentConfig::check)
     }
 
     /// The component called `name`.

@@ -73,9 +73,9 @@ impl Restraints {
             config.approval_wait.as_secs() <= 3600,
             "gateway.approval_wait may be 1h at most"
         );
+        Components::check(&config.components)?;
         let mut specs = config.mocks.clone();
         for component in &config.components {
-            component.check()?;
             if specs.iter().all(|mock| mock.name != component.name) {
                 specs.push(MockSpec::of(&component.name));
             }
