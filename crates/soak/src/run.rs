@@ -39,7 +39,6 @@ pub(crate) struct Soak {
     pub settings: Settings,
     pub history: Arc<History>,
     pub rig: Rig,
-    pub bus: watch::Bus,
     pub http: reqwest::Client,
     /// No further fault begins, and those that stand are healed.
     pub time_up: CancellationToken,
@@ -71,7 +70,6 @@ pub fn run(settings: Settings) -> Result<PathBuf> {
             .tls_certs_only([])
             .pool_max_idle_per_host(0);
         let soak = Arc::new(Soak {
-            bus: watch::Bus::new(&rig)?,
             http: http.timeout(LIMIT).build()?,
             settings,
             history,

@@ -6,15 +6,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use thymus_breaker::now;
 use thymus_faults::Order;
-use thymus_kafka::{Format, Kafka, KafkaConfig, Record, RegistryConfig, Start, Tail, Tailed};
+use thymus_kafka::{Kafka, Record, Start, Tail, Tailed};
 use thymus_messages::{AlertState, AmberAlert};
-use thymus_service::{Lifecycle, ShutdownConfig};
 use tokio::task::block_in_place;
 use tokio::time::sleep;
 
 use crate::history::{Event, Service};
 use crate::load::result_event;
-use crate::rig::Rig;
 use crate::run::Soak;
 
 const TOPICS: [&str; 4] = [
@@ -26,35 +24,9 @@ const TOPICS: [&str; 4] = [
 /// A wake-up that is this late counts as a stall.
 const STALL: u64 = 500;
 
-/// The run's own way to Kafka and the registry, which no relay can cut.
-pub(crate) struct Bus {
-    pub kafka: Kafka,
-}
-
-impl Bus {
-    pub fn new(rig: &Rig) -> Result<Self> {
-        let config = KafkaConfig {
-            bootstrap_servers: rig.bootstrap.clone(),
-            format: Format::Avro,
-            ..KafkaConfig::default()
-        };
-        let registry = RegistryConfig {
-            url: Some(rig.registry.url()),
-            ..RegistryConfig::default()
-        };
-        Ok(Self {
-            kafka: Kafka::new(
-                &config,
-                &registry,
-                &Lifecycle::new(&ShutdownConfig::default()),
-            )?,
-        })
-    }
-}
-
 /// Watches for as long as the run lasts.
 pub(crate) async fn start(soak: &Arc<Soak>) -> Result<()> {
-    let kafka = &soak.bus.kafka;
+    let kafka = &soak.rig.client;
     let topics = TOPICS.map(|name| kafka.topics().named(name)).to_vec();
     let tail = soak.until("the topics", || async {
         Tail::open(
@@ -76,7 +48,7 @@ pub(crate) async fn start(soak: &Arc<Soak>) -> Result<()> {
 async fn follow(soak: Arc<Soak>, mut tail: Tail) {
     loop {
         match tail.next().await {
-            Ok(Tailed::Record(record)) => match event_of(&soak.bus.kafka, &record).await {
+            Ok(Tailed::Record(record)) => match event_of(&soak.rig.client, &record).await {
                 Ok(Some(event)) => _ = soak.history.note(event),
                 Ok(None) => {}
                 Err(error) => soak.history.trouble(error.context(record.position())),

@@ -48,7 +48,7 @@ impl Job {
 
 /// Sends until the run is quiet.
 pub(crate) async fn start(soak: &Arc<Soak>) -> Result<()> {
-    let (kafka, mut dice) = (&soak.bus.kafka, Rng::with_seed(!soak.settings.seed));
+    let (kafka, mut dice) = (&soak.rig.client, Rng::with_seed(!soak.settings.seed));
     let avro = Arc::new(
         kafka
             .codec()

@@ -69,7 +69,7 @@ pub(super) async fn publish(soak: &Soak, avro: &Encoder<Task>, mut job: Job) {
             key.as_deref().map(str::as_bytes),
             Some(&bytes),
         );
-        let at = soak.bus.kafka.producer().publish_at(record).await?;
+        let at = soak.rig.client.producer().publish_at(record).await?;
         let by_place = || format!("{}:{}:{}", avro.topic(), at.partition, at.offset);
         anyhow::Ok(task["id"].as_str().map_or_else(by_place, str::to_owned))
     };

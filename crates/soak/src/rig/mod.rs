@@ -3,6 +3,7 @@
 mod config;
 mod models;
 mod replica;
+mod schemas;
 mod tools;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,8 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result, anyhow};
 use parking_lot::Mutex;
+use thymus_kafka::{Format, KafkaConfig, RegistryConfig};
+use thymus_service::{Lifecycle, ShutdownConfig};
 use thymus_testbed::{Brokers, Kafka, Ollama, Registry, Relay, fresh_private_key};
 
 pub(crate) use self::config::{COOL_DOWN, OTHERS_TOKENS};
@@ -40,9 +43,9 @@ impl Script {
 
 pub(crate) struct Rig {
     pub script: Arc<Script>,
-    /// The brokers and the registry, with no relay between.
-    pub bootstrap: String,
-    pub registry: Registry,
+    /// The run's own way to Kafka and the registry, which no relay can cut.
+    pub client: thymus_kafka::Kafka,
+    _registry: Registry,
     replicas: BTreeMap<Replica, Supervised>,
     brokers: Vec<Mutex<Kafka>>,
     broker_relays: Vec<Relay>,
@@ -65,6 +68,8 @@ impl Rig {
         let registry = registry
             .join()
             .map_err(|_| anyhow!("the registry's start panicked"))??;
+        let client = client(&kafka, &registry)?;
+        tokio::runtime::Handle::current().block_on(schemas::register(&client))?;
         let mut registry_url = reqwest::Url::parse(&registry.url())?;
         let registry_relay =
             Relay::start((Ipv4Addr::LOCALHOST, registry_url.port().context("no port")?).into())?;
@@ -97,8 +102,8 @@ impl Rig {
         }
         Ok(Self {
             script,
-            bootstrap: kafka.bootstrap(),
-            registry,
+            client,
+            _registry: registry,
             replicas,
             brokers: kafka.brokers.into_iter().map(Mutex::new).collect(),
             broker_relays: kafka.relays,
@@ -173,6 +178,23 @@ impl Rig {
             log,
         )?)
     }
+}
+
+fn client(kafka: &Brokers, registry: &Registry) -> Result<thymus_kafka::Kafka> {
+    let config = KafkaConfig {
+        bootstrap_servers: kafka.bootstrap(),
+        format: Format::Avro,
+        ..KafkaConfig::default()
+    };
+    let registry = RegistryConfig {
+        url: Some(registry.url()),
+        ..RegistryConfig::default()
+    };
+    thymus_kafka::Kafka::new(
+        &config,
+        &registry,
+        &Lifecycle::new(&ShutdownConfig::default()),
+    )
 }
 
 /// Serves `routes` for as long as the runtime lives.
