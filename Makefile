@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint bench generate dist chart image push version build compilers
+.PHONY: help demo test soak lint bench generate dist chart image push version build compilers
 
 DEBUG := $(or $(CARGO_TARGET_DIR),target)/debug
 INSTALL := $(DEBUG)/examples/install
@@ -11,6 +11,9 @@ BINARY ?= $(RELEASE)
 DIST ?= dist
 ARCHIVE := thymus-$(VERSION)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
 HELM ?= $$(command -v helm || cargo run --locked --quiet -p thymus-testbed --example install helm)
+
+SEED ?= 1
+MINUTES ?= 10
 
 # IMAGE_TARGET=with-model bakes the in-process models in.
 IMAGE_TARGET ?= plain
@@ -26,6 +29,9 @@ demo: build ## Tour thymus in a minute, with a real local model
 test: build ## Run every test, on real Kafka, a real registry and a real Ollama
 	$(INSTALL) kafka kubernetes registry ollama nli minilm python helm kubectl docker-compose promtool buf >/dev/null
 	cargo test --locked --workspace --no-fail-fast
+
+soak: build ## Run the whole fleet under load and faults, and check it; SEED=1 MINUTES=10
+	$(DEBUG)/thymus-soak run $(DEBUG)/thymus --seed $(SEED) --minutes $(MINUTES) $(if $(FULL),--full) --out $(dir $(DEBUG))soak/$(SEED)
 
 lint: build ## Check formats, and run the linters
 	cargo fmt --all --check

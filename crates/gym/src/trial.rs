@@ -84,7 +84,8 @@ impl Gym {
         }
         // The first trials would otherwise be matched without the model.
         let playbooks = Vec::from_iter(arms.iter().filter_map(|(.., rules)| rules.clone()));
-        tokio::task::spawn_blocking(move || playbooks.iter().for_each(|rules| rules.warm())).await?;
+        tokio::task::spawn_blocking(move || playbooks.iter().for_each(|rules| rules.warm()))
+            .await?;
         Ok(Arc::new(Self {
             slots: Semaphore::new(plan.concurrency as usize),
             schedule,

@@ -6,10 +6,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use thymus_faults::Dice;
 
-use crate::{Failed, Recovery, Rules, Setback, Step, Strategy};
+use crate::{Failed, Recovery, Rules, Setback, Step, Stop, Strategy};
 
 const ERROR_BYTES: usize = 16 << 10;
 const NAME_BYTES: usize = 512;
+const NOT_TWICE: &str = "Do not try again, since the call may have had its effect. If it does no harm twice, ask again with `idempotent`.";
 
 /// A failure, as its agent tells it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -95,24 +96,39 @@ impl Question {
             can_hand_off: true,
             ..Setback::default()
         };
-        let (strategy, wait, backup, words) = match Recovery::after(self.retries, dice).next(&rule.then, &setback, || true) {
-            Step::Retry(pause) => (Strategy::Retry, Some(pause), None, format!("Wait {} ms, and try again.", pause.as_millis())),
-            Step::WaitForLock(pause, _) => (Strategy::WaitForLock, Some(pause), None, format!("Wait {} ms for the lock, and try again.", pause.as_millis())),
-            Step::Failover(index) => (Strategy::Failover, None, Some(backups[index].to_owned()), format!("Try the backup {}.", backups[index])),
-            Step::HandOff(_) => (Strategy::HandOff, None, None, "Hand the work off, and come back for its result.".to_owned()),
-            Step::Escalate => (Strategy::Escalate, None, None, "Do not try again. Tell a person.".to_owned()),
-            Step::Fail(crate::Stop::NotIdempotent) => (Strategy::FailFast, None, None, "Do not try again, since the call may have had its effect. If it does no harm twice, ask again with `idempotent`.".to_owned()),
-            Step::Fail(_) => (Strategy::FailFast, None, None, "Do not try again.".to_owned()),
+        let step = Recovery::after(self.retries, dice).next(&rule.then, &setback, || true);
+        let (wait_ms, backup) = match step {
+            Step::Retry(pause) | Step::WaitForLock(pause, _) => {
+                (Some(pause.as_millis() as u64), None)
+            }
+            Step::Failover(index) => (None, Some(backups[index].to_owned())),
+            _ => (None, None),
+        };
+        let (millis, place) = (wait_ms.unwrap_or(0), backup.as_deref().unwrap_or(""));
+        let (strategy, words) = match step {
+            Step::Retry(_) => (Strategy::Retry, format!("Wait {millis} ms, and try again.")),
+            Step::WaitForLock(..) => (
+                Strategy::WaitForLock,
+                format!("Wait {millis} ms for the lock, and try again."),
+            ),
+            Step::Failover(_) => (Strategy::Failover, format!("Try the backup {place}.")),
+            Step::HandOff(_) => (
+                Strategy::HandOff,
+                "Hand the work off, and come back for its result.".to_owned(),
+            ),
+            Step::Escalate => (
+                Strategy::Escalate,
+                "Do not try again. Tell a person.".to_owned(),
+            ),
+            Step::Fail(Stop::NotIdempotent) => (Strategy::FailFast, NOT_TWICE.to_owned()),
+            Step::Fail(_) => (Strategy::FailFast, "Do not try again.".to_owned()),
         };
         Advice {
             playbook: Some(rules.label.clone()),
             rule: Some(rule.id.clone()),
             similarity: Some(matched.rounded()),
             strategy: Some(strategy),
-            wait_ms: wait
-                .as_ref()
-                .map(Duration::as_millis)
-                .map(|millis| millis as u64),
+            wait_ms,
             backup,
             advice: rule
                 .why

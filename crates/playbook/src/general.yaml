@@ -60,7 +60,7 @@ rules:
     then: { strategy: retry, max_retries: 3, delay: 1s }
 
   - id: busy
-    why: An MCP tool or an agent says inside a 200 that it is busy.
+    why: The component says that it is busy, as an MCP tool does inside a 200.
     when:
       status: 200
       like: [rate limit exceeded, service unavailable, the server is overloaded]

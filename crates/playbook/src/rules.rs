@@ -8,7 +8,8 @@ use thymus_sandbox::is_match;
 
 use crate::{Playbook, Rule, When};
 
-/// A call that has failed. A rule that asks about what is not known does not fit.
+/// A call that has failed. A rule that asks about what is not known does not fit,
+/// except that its `like` decides alone where there is no status.
 #[derive(Clone, Debug, Default)]
 pub struct Failed {
     /// Whom it was for.
@@ -140,7 +141,9 @@ impl Rules {
     fn fits(&self, when: &When, failed: &Failed) -> bool {
         is_for(when, &failed.component)
             && any(&when.status, |wanted| {
-                failed.status.is_some_and(|status| wanted.takes(status))
+                failed
+                    .status
+                    .map_or(!when.like.is_empty(), |status| wanted.takes(status))
             })
             && any(&when.call, |pattern| is_match(pattern, &failed.call))
             && any(&when.operation, |name| self.is_operation(name, failed))
@@ -221,6 +224,31 @@ mod tests {
                 ("GET crm", 404, "no such customer", None),
             ],
         );
+    }
+
+    #[test]
+    fn an_error_with_no_status_is_matched_by_its_words_alone() {
+        let rules = Rules::new(
+            Playbook::parse(Playbook::GENERAL_TEXT, "").unwrap(),
+            None,
+            None,
+        );
+        let find = |error: &str| {
+            let failed = Failed {
+                error: error.to_owned(),
+                ..Failed::default()
+            };
+            rules
+                .find(&failed)
+                .map(|matched| rules.rule(matched).id.as_str())
+        };
+        let found = [
+            "read ECONNRESET",
+            "429 Too Many Requests",
+            "KeyError: 'sku'",
+        ]
+        .map(find);
+        assert_eq!(found, [Some("connection"), Some("busy"), None]);
     }
 
     #[test]

@@ -56,7 +56,7 @@ pub(super) async fn examine(
         asked.method == Method::POST
             && (kept.is_rpc() || is_for_agent(target.rest.split('?').next().unwrap_or_default()))
     };
-    if !is_error && !(response.status().is_success() && is_rpc()) {
+    if !(is_error || (response.status().is_success() && is_rpc())) {
         return (Ok(response), None);
     }
     let (response, trouble) = Box::pin(look_into(response, target.component.config.timeout)).await;

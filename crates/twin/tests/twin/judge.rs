@@ -51,7 +51,7 @@ fn a_passing_outage_is_survived_by_waiting_for_the_breaker() {
 #[test]
 fn the_worst_outage_is_in_every_trial_however_many_blips_there_are() {
     let status = |at: u64| {
-        if at % 20_000 == 0 || (1_005_000..1_009_000).contains(&at) {
+        if at.is_multiple_of(20_000) || (1_005_000..1_009_000).contains(&at) {
             503
         } else {
             200
