@@ -1,6 +1,6 @@
 //! Avro through a real schema registry: its outages, its refusals and its credentials.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
@@ -15,6 +15,7 @@ use crate::harness::*;
 struct Proxy {
     failure: Mutex<Option<StatusCode>>,
     failed: AtomicUsize,
+    fails_posts: AtomicBool,
 }
 
 impl Proxy {
@@ -24,7 +25,9 @@ impl Proxy {
         let pass = move |method: Method, uri: Uri, headers: HeaderMap, body: String| async move {
             let given = headers.get("authorization").map(|v| v.to_str().unwrap());
             let refused = (given != authorization.as_deref()).then_some(StatusCode::UNAUTHORIZED);
-            let failure = refused.or(*this.failure.lock().unwrap());
+            let broken = (method == Method::POST && this.fails_posts.load(SeqCst))
+                .then_some(StatusCode::INTERNAL_SERVER_ERROR);
+            let failure = refused.or(broken).or(*this.failure.lock().unwrap());
             if let Some(status) = failure {
                 this.failed.fetch_add(1, SeqCst);
                 return (status, "the proxy says no".to_owned());
@@ -72,6 +75,24 @@ fn a_registry_blip_delays_a_good_record_and_never_dead_letters_it() {
     *proxy.failure.lock().unwrap() = None;
     assert_eq!(bus.results().of("good")["status"], "completed");
     assert_eq!(bus.written("dead-letters"), 0);
+}
+
+#[test]
+fn a_schema_that_is_there_is_found_when_registering_it_fails() {
+    let (bus, model, (proxy, url)) = (Bus::shared(), Model::start(), Proxy::start(None));
+    let avro = json!({"kafka": {"format": "avro"}, "schema_registry": {"url": url}});
+    let config = with(bus.config(json!({"backends": [model.local()]})), avro);
+    let mut ids = Vec::new();
+    for (nth, fails) in [false, true].into_iter().enumerate() {
+        proxy.fails_posts.store(fails, SeqCst);
+        let mut router = router(&config);
+        let sent = run(&config, &["send", "--prompt", "Hi", "--json"], "").exits(0);
+        assert_eq!(sent.rows()[0]["output"], "re: Hi");
+        ids.push(bus.results().nth(nth).bytes[..5].to_vec());
+        router.stop();
+    }
+    assert!(proxy.failed.load(SeqCst) > 0);
+    assert_eq!(ids[0], ids[1]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use parking_lot::RwLock;
 use schema_registry_converter::async_impl::schema_registry::{self as api, SrSettings};
 use schema_registry_converter::error::SRCError;
 use schema_registry_converter::schema_registry_common::{SchemaType, SuppliedSchema};
+use serde_json::Value;
 use thymus_messages::{BadMessage, ErrorCode, avro};
 use thymus_service::Secret;
 use tokio::sync::Semaphore;
@@ -19,6 +20,7 @@ use crate::retry::Backoff;
 const CACHED_SCHEMAS: usize = 256;
 const LOOKUPS_AT_ONCE: usize = 4;
 const REFERENCES: usize = 32;
+const VERSIONS_SEARCHED: usize = 16;
 
 pub(crate) struct Registry {
     settings: SrSettings,
@@ -161,12 +163,34 @@ impl Registry {
 
     /// Registers `schema` for the values of `topic`, and returns its id.
     pub async fn register(&self, topic: &str, schema: &str) -> Result<u32> {
-        let schema = SuppliedSchema::new(None, SchemaType::Avro, schema.to_owned());
-        let registered = api::post_schema(&self.settings, format!("{topic}-value"), schema).await;
-        Ok(registered
-            .map_err(explain)
-            .with_context(|| format!("cannot register the schema of {topic}"))?
-            .id)
+        let subject = format!("{topic}-value");
+        let supplied = SuppliedSchema::new(None, SchemaType::Avro, schema.to_owned());
+        match api::post_schema(&self.settings, subject.clone(), supplied).await {
+            Ok(registered) => Ok(registered.id),
+            // Apicurio stores a schema twice if two replicas register it at once, and fails each later attempt.
+            Err(error) => self.find(&subject, schema).await.ok_or_else(|| {
+                explain(error).context(format!("cannot register the schema of {topic}"))
+            }),
+        }
+    }
+
+    /// The id of `schema`, if it is one of the latest versions of `subject`.
+    async fn find(&self, subject: &str, schema: &str) -> Option<u32> {
+        let wanted: Value = serde_json::from_str(schema).ok()?;
+        let mut versions = api::get_all_versions(&self.settings, subject.to_owned())
+            .await
+            .ok()?;
+        versions.sort_unstable();
+        for version in versions.into_iter().rev().take(VERSIONS_SEARCHED) {
+            let stored =
+                api::get_schema_by_subject_and_version(&self.settings, subject, Some(version))
+                    .await
+                    .ok()?;
+            if serde_json::from_str(&stored.schema).is_ok_and(|found: Value| found == wanted) {
+                return Some(stored.id);
+            }
+        }
+        None
     }
 
     /// Checks that the registry answers and accepts the credentials.

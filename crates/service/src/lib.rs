@@ -3,6 +3,7 @@
 pub mod auth;
 pub mod config;
 mod cores;
+mod door;
 mod health;
 mod lifecycle;
 mod listener;
@@ -16,11 +17,12 @@ mod tls;
 mod trace;
 mod watch;
 
+pub use door::Door;
 pub use health::{Gate, Health};
 pub use lifecycle::{Lifecycle, ShutdownConfig};
 pub use listener::{App, Peer, converse};
 pub use outbound::{Webhook, WebhookConfig, client_for};
-pub use problem::{Problem, in_time, read_all, read_body, read_json, seen_through};
+pub use problem::{Problem, in_time, read_all, read_at_most, read_body, read_json, seen_through};
 pub use runtime::{Ports, Runtime, check_address, open_port};
 pub use secret::Secret;
 pub use tls::{TlsConfig, install_crypto};

@@ -1,6 +1,6 @@
 //! A refusal by one of thymus's own APIs, in HTTP or in gRPC.
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use tonic::Code;
 const BODY_TIME: std::time::Duration = std::time::Duration::from_secs(60);
 
 /// Why a call was refused.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
     /// For programs.
     pub code: ErrorCode,
@@ -80,19 +80,13 @@ impl IntoResponse for Problem {
 }
 
 /// Reads a body within the limits of any message.
-pub async fn read_body(body: Body) -> Result<axum::body::Bytes, Problem> {
-    let bytes =
-        tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, limits::MESSAGE_BYTES)).await;
-    let bytes = bytes
-        .map_err(|_| Problem::new(ErrorCode::Malformed, "the body did not arrive within 60 s"))?;
-    let too_large = |_| {
-        let limit = limits::MESSAGE_BYTES;
-        Problem::new(
-            ErrorCode::TooLarge,
-            format!("the body was cut off, or passes the limit of {limit} bytes"),
-        )
+pub async fn read_body(body: Body) -> Result<Bytes, Problem> {
+    let limit = limits::MESSAGE_BYTES;
+    let too_large = || {
+        let cause = format!("the body was cut off, or passes the limit of {limit} bytes");
+        Problem::new(ErrorCode::TooLarge, cause)
     };
-    bytes.map_err(too_large)
+    read_at_most(body, limit, too_large).await
 }
 
 /// The same for JSON. An empty body is `{}`.
@@ -101,6 +95,18 @@ pub async fn read_json(body: Body) -> Result<Value, Problem> {
         [] => Ok(json!({})),
         bytes => Ok(json::parse(bytes)?),
     }
+}
+
+/// Reads a body that has a limit of its own.
+pub async fn read_at_most(
+    body: Body,
+    limit: usize,
+    too_large: impl FnOnce() -> Problem,
+) -> Result<Bytes, Problem> {
+    tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, limit))
+        .await
+        .map_err(|_| Problem::new(ErrorCode::Malformed, "the body did not arrive within 60 s"))?
+        .map_err(|_| too_large())
 }
 
 /// Gives `work`, which waits for Kafka, 5 seconds. A producer keeps what it was given, so it may still be done later.

@@ -17,7 +17,7 @@ mod simulation;
 mod steps;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::Result;
 use arc_swap::ArcSwap;
@@ -111,13 +111,7 @@ impl Service {
             Tripwire::new("chaos", &name, tripwire)?,
             Cluster::new(kubernetes),
         );
-        let (door, health) = (
-            Arc::new(api::Door {
-                auth: runtime.auth.clone(),
-                injector: OnceLock::new(),
-            }),
-            Health::default(),
-        );
+        let (door, health) = (api::Door::new(&runtime.auth), Health::default());
         let started = health.gate("start", "connecting to Kafka");
         runtime.bind("chaos.listen", config.listen)?.serve(
             &health,
@@ -141,7 +135,7 @@ impl Service {
                 .kafka
                 .lifecycle()
                 .background("chaos janitor", injector.clone().clean_up());
-            let _ = door.injector.set(injector);
+            door.open(injector);
             started.open();
             Ok(())
         });
@@ -159,7 +153,7 @@ impl Service {
 
     /// Its way into the trace log, once it has one.
     pub fn trace(&self) -> Option<&TraceLog> {
-        self.door.injector.get().map(|injector| &injector.trace)
+        self.door.service().map(|injector| &injector.trace)
     }
 }
 

@@ -13,7 +13,7 @@ mod metrics;
 mod samples;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::Result;
 use thymus_control::Sink;
@@ -126,10 +126,7 @@ impl Service {
             chaos: chaos.clone(),
             scanner: Scanner::new(&PrivacyConfig::default())?,
         };
-        let door = Arc::new(api::Door {
-            auth: runtime.auth.clone(),
-            coordinator: OnceLock::new(),
-        });
+        let door = api::Door::new(&runtime.auth);
         let health = Health::default();
         let started = health.gate("start", "connecting to Kafka");
         let ports = runtime.bind("breaker.listen", config.listen)?;
@@ -150,7 +147,7 @@ impl Service {
             kafka
                 .lifecycle()
                 .background("tidying", coordinator.clone().tidy());
-            let _ = door.coordinator.set(coordinator);
+            door.open(coordinator);
             started.open();
             Ok(())
         });

@@ -14,7 +14,7 @@ mod playbooks;
 mod run;
 mod worker;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arc_swap::ArcSwap;
@@ -118,13 +118,7 @@ impl Service {
         let in_force = InForce::new(&around.playbooks, around.model.clone())?;
         let tools =
             Arc::new(thymus_subject::Door::open(config.tools_listen).context("lab.tools_listen")?);
-        let (door, health) = (
-            Arc::new(api::Door {
-                auth: runtime.auth.clone(),
-                lab: OnceLock::new(),
-            }),
-            Health::default(),
-        );
+        let (door, health) = (api::Door::new(&runtime.auth), Health::default());
         let started = health.gate("start", "connecting to Kafka");
         runtime.bind("lab.listen", config.listen)?.serve(
             &health,
@@ -204,7 +198,7 @@ impl Service {
                 .lifecycle()
                 .background("agents", lab.clone().tend_agents());
             lab.take_cases(&health)?;
-            let _ = door.lab.set(lab);
+            door.open(lab);
             started.open();
             Ok(())
         });
@@ -221,6 +215,6 @@ impl Service {
 
     /// Its way into the trace log, once it has one.
     pub fn trace(&self) -> Option<&TraceLog> {
-        self.door.lab.get().map(|lab| &lab.trace)
+        self.door.service().map(|lab| &lab.trace)
     }
 }

@@ -9,7 +9,6 @@ use thymus_tripwire::{Suspect, Tripwire};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::Router;
-use crate::job::Refusal;
 
 pub(crate) struct Door {
     pub auth: Auth,
@@ -43,9 +42,9 @@ impl Door {
     }
 
     /// Until the state topics are read, sessions and budgets are unknown, so nothing passes.
-    pub fn router(&self) -> Result<&Arc<Router>, Refusal> {
+    pub fn router(&self) -> Result<&Arc<Router>, Problem> {
         self.router.get().ok_or_else(|| {
-            Refusal::new(
+            Problem::new(
                 ErrorCode::Unavailable,
                 "the router is not ready; /readyz on the next port says why",
             )
@@ -60,8 +59,8 @@ impl Door {
         )
     }
 
-    pub fn enter(&self, headers: &http::HeaderMap, right: Right) -> Result<Pass, Refusal> {
-        let caller = self.auth.check(headers, right).map_err(Problem::from)?;
+    pub fn enter(&self, headers: &http::HeaderMap, right: Right) -> Result<Pass, Problem> {
+        let caller = self.auth.check(headers, right)?;
         let router = self.router()?.clone();
         Ok(Pass {
             router,
@@ -74,7 +73,7 @@ impl Door {
 
 impl Pass {
     /// Makes room for a request of `bytes` in all.
-    pub fn grow_to(&mut self, bytes: usize) -> Result<(), Refusal> {
+    pub fn grow_to(&mut self, bytes: usize) -> Result<(), Problem> {
         let more = thymus_kafka::weight(bytes)
             .min(self.most)
             .saturating_sub(self.weight());
@@ -95,8 +94,8 @@ impl Pass {
     }
 }
 
-fn full() -> Refusal {
-    Refusal::new(
+fn full() -> Problem {
+    Problem::new(
         ErrorCode::Overloaded,
         "the router has as many calls in hand as router.max_calls allows; try again shortly",
     )

@@ -12,7 +12,7 @@ use thymus_service::{App, Problem};
 use tower::ServiceExt;
 
 use crate::door::Door;
-use crate::job::Refusal;
+use crate::openai::Refusal;
 
 pub(crate) fn before(routes: Router, door: Arc<Door>) -> impl App {
     tower::service_fn(move |request: Request<Incoming>| {

@@ -18,7 +18,6 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status};
 
 use crate::door::{Door, Pass};
-use crate::job::Refusal;
 use crate::run::{Run, Via};
 use crate::streaming::{Piece, Streaming};
 
@@ -40,12 +39,6 @@ pub(crate) fn routes(door: Arc<Door>) -> Routes {
             Ok(request)
         },
     ))
-}
-
-impl From<Refusal> for Status {
-    fn from(refusal: Refusal) -> Self {
-        Problem::new(refusal.code, refusal.message).into()
-    }
 }
 
 fn pass_in(extensions: &tonic::Extensions) -> Result<Pass, Status> {

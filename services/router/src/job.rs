@@ -5,7 +5,6 @@ use serde_json::{Map, Value, json};
 use thymus_messages::{ANONYMOUS, ErrorCode, Input, Kind, Privacy, Task, Usd};
 use thymus_models::ChatRequest;
 use thymus_privacy::{Inspected, Scan, Scannable};
-use thymus_service::Problem;
 
 use crate::policy::Needs;
 
@@ -39,35 +38,6 @@ pub(crate) struct Job<R> {
     /// Whether the scan found a secret, or something that it could not read.
     pub tainted: bool,
     pub reasons: Vec<String>,
-}
-
-/// Why a request gets no answer.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Refusal {
-    pub code: ErrorCode,
-    /// For the caller alone: it may quote a backend.
-    pub message: String,
-}
-
-impl Refusal {
-    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self {
-            code,
-            message: message.into(),
-        }
-    }
-}
-
-impl From<thymus_messages::BadMessage> for Refusal {
-    fn from(bad: thymus_messages::BadMessage) -> Self {
-        Self::new(bad.code, bad.message)
-    }
-}
-
-impl From<Problem> for Refusal {
-    fn from(problem: Problem) -> Self {
-        Self::new(problem.code, problem.message)
-    }
 }
 
 /// An id for a call that has none.

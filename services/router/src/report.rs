@@ -4,8 +4,8 @@ use thymus_kafka::Entry;
 use thymus_messages::{ErrorCode, Route, TaskResult, TraceKind, Usage};
 use thymus_models::BackendConfig;
 use thymus_pulse::{Ending, Note, Sum, Work};
+use thymus_service::Problem;
 
-use crate::job::Refusal;
 use crate::metrics;
 use crate::operation::Request;
 use crate::run::{Attempt, Run, SPENT};
@@ -68,7 +68,7 @@ impl<R: Request> Run<R> {
         attempt: Attempt,
         usage: Usage,
         finish_reason: Option<String>,
-        broke_off: Option<Refusal>,
+        broke_off: Option<Problem>,
     ) -> TaskResult {
         self.end(self.settled(attempt, usage, finish_reason), broke_off)
     }
@@ -107,11 +107,11 @@ impl<R: Request> Run<R> {
     }
 
     /// Ends a run that got no answer.
-    pub fn refused(&self, refusal: Refusal) -> TaskResult {
+    pub fn refused(&self, refusal: Problem) -> TaskResult {
         self.end(self.result(None), Some(refusal))
     }
 
-    fn end(&self, result: TaskResult, refusal: Option<Refusal>) -> TaskResult {
+    fn end(&self, result: TaskResult, refusal: Option<Problem>) -> TaskResult {
         let code = refusal.as_ref().map(|refusal| refusal.code);
         let result = match refusal {
             Some(refusal) => result.with_error(refusal.code, refusal.message),

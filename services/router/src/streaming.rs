@@ -5,7 +5,6 @@ use thymus_models::{ChatRequest, ChatStream, Chunk};
 use thymus_service::Problem;
 
 use crate::door::Pass;
-use crate::job::Refusal;
 use crate::run::{self, Attempt, Run};
 
 /// Content has been sent, so a failure from here on ends the stream: two answers are never spliced.
@@ -59,7 +58,7 @@ impl Streaming {
         };
         let next = tokio::select! {
             biased;
-            lock = run.router.tripwire.until_locked(run.agent.as_deref()) => Err(Problem::from(lock).into()),
+            lock = run.router.tripwire.until_locked(run.agent.as_deref()) => Err(lock.into()),
             next = next => next,
         };
         let broke_off = match next {
@@ -96,7 +95,7 @@ impl Streaming {
     fn end(
         &mut self,
         finish_reason: Option<String>,
-        broke_off: Option<Refusal>,
+        broke_off: Option<Problem>,
     ) -> Option<TaskResult> {
         Some(self.run.answered(
             self.attempt.take()?,

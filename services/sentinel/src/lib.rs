@@ -17,7 +17,7 @@ mod topics;
 mod touches;
 mod vault;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::Result;
 use thymus_cluster::KubernetesConfig;
@@ -119,10 +119,7 @@ impl Service {
             kubernetes: thymus_cluster::Cluster::new(kubernetes),
             name,
         };
-        let door = Arc::new(api::Door {
-            auth: runtime.auth.clone(),
-            sentinel: OnceLock::new(),
-        });
+        let door = api::Door::new(&runtime.auth);
         let health = Health::default();
         let started = health.gate("start", "connecting to Kafka");
         let ports = runtime.bind("sentinel.listen", config.listen)?;
@@ -148,7 +145,7 @@ impl Service {
                 lifecycle.background("ghost assets", sentinel.clone().haunt(listener));
             }
             sentinel.watch_topics()?;
-            let _ = door.sentinel.set(sentinel);
+            door.open(sentinel);
             started.open();
             Ok(())
         });

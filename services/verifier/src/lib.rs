@@ -42,6 +42,8 @@ struct Desk {
     /// How long the topics keep content.
     retention: std::time::Duration,
     scoring: Arc<ArcSwap<Scoring>>,
+    /// Calls that wait for a score.
+    room: Arc<Semaphore>,
     /// Answers that are being scored.
     turns: Semaphore,
     /// Each fetch of a dossier is a connection of its own.
@@ -115,10 +117,7 @@ impl Service {
         around: Surroundings,
     ) -> Result<Self> {
         let scoring = Arc::new(ArcSwap::from_pointee(config.scoring(&around)?));
-        let (door, health) = (
-            Arc::new(api::Door::new(runtime.auth.clone(), config.max_calls)),
-            Health::default(),
-        );
+        let (door, health) = (api::Door::new(&runtime.auth), Health::default());
         let started = health.gate("start", "connecting to Kafka");
         runtime.bind("verifier.listen", config.listen)?.serve(
             &health,
@@ -140,7 +139,7 @@ impl Service {
             desk.kafka
                 .lifecycle()
                 .background("reviews", desk.clone().tend_reviews());
-            let _ = door.desk.set(desk);
+            door.open(desk);
             started.open();
             Ok(())
         });
@@ -172,7 +171,7 @@ impl Service {
 
     /// Its way into the trace log, once it has one.
     pub fn trace(&self) -> Option<&TraceLog> {
-        self.door.desk.get().map(|desk| &desk.trace)
+        self.door.service().map(|desk| &desk.trace)
     }
 }
 
@@ -216,6 +215,7 @@ async fn connect(
     );
     thymus_fleet::pulse::beat(&kafka, &trace, Arc::default());
     Arc::new(Desk {
+        room: Arc::new(Semaphore::new(config.max_calls as usize)),
         config,
         retention: around.content_retention,
         scoring,

@@ -19,17 +19,19 @@ use crate::Report;
 pub(crate) const NAME: &str = chaos_server::SERVICE_NAME;
 
 pub(crate) fn routes(door: Arc<Door>) -> Routes {
-    let server = ChaosServer::from_arc(door.clone());
+    let server = ChaosServer::new(Grpc(door.clone()));
     Routes::new(door.auth.before_grpc(server))
 }
 
+struct Grpc(Arc<Door>);
+
 #[tonic::async_trait]
-impl chaos_server::Chaos for Door {
+impl chaos_server::Chaos for Grpc {
     async fn start(
         &self,
         request: Request<StartRequest>,
     ) -> Result<Response<ExperimentReport>, Status> {
-        let (injector, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let (injector, caller) = self.0.enter(request.metadata().as_ref(), Right::Operate)?;
         let StartRequest {
             experiment,
             dry_run,
@@ -45,7 +47,7 @@ impl chaos_server::Chaos for Door {
         &self,
         request: Request<ExperimentRequest>,
     ) -> Result<Response<ExperimentReport>, Status> {
-        let (injector, _) = self.enter(request.metadata().as_ref(), Right::View)?;
+        let (injector, _) = self.0.enter(request.metadata().as_ref(), Right::View)?;
         Ok(Response::new(
             injector.report(&request.get_ref().id).await?.into(),
         ))
@@ -56,6 +58,7 @@ impl chaos_server::Chaos for Door {
         request: Request<ExperimentsRequest>,
     ) -> Result<Response<ExperimentList>, Status> {
         let reports = self
+            .0
             .enter(request.metadata().as_ref(), Right::View)?
             .0
             .journal
@@ -69,7 +72,7 @@ impl chaos_server::Chaos for Door {
         &self,
         request: Request<AdjustRequest>,
     ) -> Result<Response<ExperimentReport>, Status> {
-        let (injector, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let (injector, caller) = self.0.enter(request.metadata().as_ref(), Right::Operate)?;
         let AdjustRequest {
             id,
             percent,
@@ -87,7 +90,7 @@ impl chaos_server::Chaos for Door {
     }
 
     async fn stop(&self, request: Request<StopRequest>) -> Result<Response<Stopped>, Status> {
-        let (injector, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let (injector, caller) = self.0.enter(request.metadata().as_ref(), Right::Operate)?;
         let id = match request.into_inner().which {
             Some(stop_request::Which::Id(id)) => Some(id),
             Some(stop_request::Which::All(true)) => None,

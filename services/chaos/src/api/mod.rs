@@ -3,7 +3,7 @@
 pub mod grpc;
 pub mod rest;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use http::HeaderMap;
 use thymus_messages::ErrorCode;
@@ -14,21 +14,7 @@ use crate::experiment::MOST_BYTES;
 use crate::injector::Injector;
 use crate::{Experiment, Report};
 
-pub(crate) struct Door {
-    pub auth: Auth,
-    pub injector: OnceLock<Arc<Injector>>,
-}
-
-impl Door {
-    fn enter(
-        &self,
-        headers: &HeaderMap,
-        right: Right,
-    ) -> Result<(&Arc<Injector>, Caller), Problem> {
-        let caller = self.auth.check(headers, right)?;
-        Ok((self.injector.get().ok_or_else(Problem::not_ready)?, caller))
-    }
-}
+pub(crate) type Door = thymus_service::Door<Injector>;
 
 fn too_large() -> Problem {
     Problem::new(

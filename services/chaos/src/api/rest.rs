@@ -59,14 +59,7 @@ async fn start(
         "dry_run" | "dry_run=true" => true,
         _ => return Err(Problem::invalid("the only parameter is dry_run=true")),
     };
-    let bytes = tokio::time::timeout(
-        Duration::from_secs(60),
-        axum::body::to_bytes(body, MOST_BYTES),
-    )
-    .await;
-    let bytes = bytes
-        .map_err(|_| Problem::new(ErrorCode::Malformed, "the body did not arrive within 60 s"))?
-        .map_err(|_| too_large())?;
+    let bytes = thymus_service::read_at_most(body, MOST_BYTES, too_large).await?;
     let text = thymus_rows::decode_text(&bytes)
         .map_err(|error| Problem::new(ErrorCode::Malformed, error.to_string()))?;
     super::start(injector, caller, &text, dry_run)

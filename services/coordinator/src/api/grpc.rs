@@ -18,18 +18,21 @@ use super::{BreakerView, Door};
 pub(crate) const NAME: &str = coordinator_server::SERVICE_NAME;
 
 pub(crate) fn routes(door: Arc<Door>) -> Routes {
-    let server = CoordinatorServer::from_arc(door.clone())
+    let server = CoordinatorServer::new(Grpc(door.clone()))
         .max_decoding_message_size(thymus_messages::limits::MESSAGE_BYTES);
     Routes::new(door.auth.before_grpc(server))
 }
 
+struct Grpc(Arc<Door>);
+
 #[tonic::async_trait]
-impl coordinator_server::Coordinator for Door {
+impl coordinator_server::Coordinator for Grpc {
     async fn list_breakers(
         &self,
         request: Request<ListRequest>,
     ) -> Result<Response<BreakerList>, Status> {
         let breakers = self
+            .0
             .enter(request.metadata().as_ref(), Right::View)?
             .0
             .breakers();
@@ -43,6 +46,7 @@ impl coordinator_server::Coordinator for Door {
         request: Request<ListRequest>,
     ) -> Result<Response<AlertList>, Status> {
         let alerts = self
+            .0
             .enter(request.metadata().as_ref(), Right::View)?
             .0
             .alerts();
@@ -55,7 +59,7 @@ impl coordinator_server::Coordinator for Door {
         &self,
         request: Request<OrderRequest>,
     ) -> Result<Response<v1::BreakerView>, Status> {
-        let (coordinator, caller) = self.enter(request.metadata().as_ref(), Right::Respond)?;
+        let (coordinator, caller) = self.0.enter(request.metadata().as_ref(), Right::Respond)?;
         let OrderRequest {
             component,
             order,
@@ -74,7 +78,9 @@ impl coordinator_server::Coordinator for Door {
         &self,
         request: Request<MetricSamples>,
     ) -> Result<Response<Published>, Status> {
-        let (coordinator, _) = self.enter(request.metadata().as_ref(), Right::PublishMetrics)?;
+        let (coordinator, _) = self
+            .0
+            .enter(request.metadata().as_ref(), Right::PublishMetrics)?;
         let read = |v1::MetricSample {
                         metric,
                         value,

@@ -4,7 +4,7 @@ pub mod grpc;
 pub mod rest;
 mod view;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::HeaderMap;
@@ -22,24 +22,7 @@ use crate::Coordinator;
 const REASON_BYTES: usize = 500;
 const MOST_SAMPLES: usize = 10_000;
 
-pub(crate) struct Door {
-    pub auth: Auth,
-    pub coordinator: OnceLock<Arc<Coordinator>>,
-}
-
-impl Door {
-    fn enter(
-        &self,
-        headers: &HeaderMap,
-        right: Right,
-    ) -> Result<(&Arc<Coordinator>, Caller), Problem> {
-        let caller = self.auth.check(headers, right)?;
-        Ok((
-            self.coordinator.get().ok_or_else(Problem::not_ready)?,
-            caller,
-        ))
-    }
-}
+pub(crate) type Door = thymus_service::Door<Coordinator>;
 
 impl Coordinator {
     /// Returns once the order stands in the log.

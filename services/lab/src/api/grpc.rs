@@ -18,19 +18,21 @@ use crate::Run;
 pub(crate) const NAME: &str = lab_server::SERVICE_NAME;
 
 pub(crate) fn routes(door: Arc<Door>) -> Routes {
-    let server = LabServer::from_arc(door.clone());
+    let server = LabServer::new(Grpc(door.clone()));
     Routes::new(door.auth.before_grpc(server))
 }
 
+struct Grpc(Arc<Door>);
+
 #[tonic::async_trait]
-impl lab_server::Lab for Door {
+impl lab_server::Lab for Grpc {
     async fn start_gym(
         &self,
         request: Request<StartGymRequest>,
     ) -> Result<Response<GymRun>, Status> {
-        let (lab, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let (lab, caller) = self.0.enter(request.metadata().as_ref(), Right::Operate)?;
         Ok(Response::new(
-            seen_through(lab.start(request.into_inner().plan, caller.name))
+            seen_through(lab.clone().start(request.into_inner().plan, caller.name))
                 .await?
                 .into(),
         ))
@@ -40,7 +42,7 @@ impl lab_server::Lab for Door {
         &self,
         request: Request<GymRunRequest>,
     ) -> Result<Response<GymRun>, Status> {
-        let (lab, _) = self.enter(request.metadata().as_ref(), Right::View)?;
+        let (lab, _) = self.0.enter(request.metadata().as_ref(), Right::View)?;
         Ok(Response::new(lab.run(&request.get_ref().id).await?.into()))
     }
 
@@ -48,7 +50,7 @@ impl lab_server::Lab for Door {
         &self,
         request: Request<GymRunsRequest>,
     ) -> Result<Response<GymRunList>, Status> {
-        let (lab, _) = self.enter(request.metadata().as_ref(), Right::View)?;
+        let (lab, _) = self.0.enter(request.metadata().as_ref(), Right::View)?;
         Ok(Response::new(GymRunList {
             runs: lab
                 .runs(request.get_ref().all)
@@ -63,9 +65,8 @@ impl lab_server::Lab for Door {
         &self,
         request: Request<GymRunRequest>,
     ) -> Result<Response<GymReport>, Status> {
-        let report = self
-            .report(request.metadata().as_ref(), &request.get_ref().id)
-            .await?;
+        let report =
+            super::report(&self.0, request.metadata().as_ref(), &request.get_ref().id).await?;
         let json =
             serde_json::to_string(&report).map_err(|error| Status::internal(error.to_string()))?;
         Ok(Response::new(GymReport {
@@ -79,9 +80,13 @@ impl lab_server::Lab for Door {
         request: Request<GymRunRequest>,
     ) -> Result<Response<GymRun>, Status> {
         Ok(Response::new(
-            self.stop(request.metadata().as_ref(), request.get_ref().id.clone())
-                .await?
-                .into(),
+            super::stop(
+                &self.0,
+                request.metadata().as_ref(),
+                request.get_ref().id.clone(),
+            )
+            .await?
+            .into(),
         ))
     }
 }

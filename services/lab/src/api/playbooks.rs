@@ -47,6 +47,7 @@ async fn list(State(door): Lab, headers: HeaderMap) -> Answer {
 async fn file(State(door): Lab, headers: HeaderMap, body: Body) -> Answer {
     let (lab, caller) = door.enter(&headers, Right::Operate)?;
     let fields = Fields::new(read_json(body).await?)?;
+    let lab = lab.clone();
     seen_through(async move { lab.file_playbook(fields, &caller.name).await })
         .await
         .map(Json)
@@ -83,6 +84,7 @@ async fn promote(
 ) -> Answer {
     let (lab, caller) = door.enter(&headers, Right::Operate)?;
     let fields = Fields::new(read_json(body).await?)?;
+    let lab = lab.clone();
     seen_through(async move { lab.promote_playbook(&name, fields, &caller.name).await })
         .await
         .map(Json)
@@ -96,6 +98,7 @@ async fn roll_back(
 ) -> Answer {
     let (lab, caller) = door.enter(&headers, Right::Operate)?;
     let fields = Fields::new(read_json(body).await?)?;
+    let lab = lab.clone();
     seen_through(async move { lab.roll_back_playbook(&name, fields, &caller.name).await })
         .await
         .map(Json)

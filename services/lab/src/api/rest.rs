@@ -61,7 +61,7 @@ async fn start(
 ) -> Result<Json<Run>, Problem> {
     let (lab, caller) = door.enter(&headers, Right::Operate)?;
     let text = read_plan(&uri, body).await?;
-    seen_through(lab.start(text, caller.name)).await.map(Json)
+    seen_through(lab.clone().start(text, caller.name)).await.map(Json)
 }
 
 async fn show(
@@ -81,7 +81,7 @@ async fn report(
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Result<Json<Report>, Problem> {
-    door.report(&headers, &id).await.map(Json)
+    super::report(&door, &headers, &id).await.map(Json)
 }
 
 async fn stop(
@@ -89,5 +89,5 @@ async fn stop(
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Result<Json<Run>, Problem> {
-    door.stop(&headers, id).await.map(Json)
+    super::stop(&door, &headers, id).await.map(Json)
 }

@@ -42,7 +42,7 @@ async fn backtests(State(door): Lab, headers: HeaderMap) -> Answer {
 async fn start(State(door): Lab, headers: HeaderMap, uri: Uri, body: Body) -> Answer {
     let (lab, caller) = door.enter(&headers, Right::Operate)?;
     Ok(Json(json!(
-        seen_through(lab.start_backtest(super::rest::read_plan(&uri, body).await?, caller.name))
+        seen_through(lab.clone().start_backtest(super::rest::read_plan(&uri, body).await?, caller.name))
             .await?
     )))
 }
@@ -115,6 +115,7 @@ async fn order(
 ) -> Answer {
     let (lab, caller) = door.enter(&headers, Right::Operate)?;
     let fields = Fields::new(read_json(body).await?)?;
+    let lab = lab.clone();
     seen_through(async move { lab.order(&name, &verb, fields, &caller.name).await })
         .await
         .map(Json)

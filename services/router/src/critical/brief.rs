@@ -5,20 +5,21 @@ use thymus_fleet::verification::Outcome;
 use thymus_messages::json::to_text;
 use thymus_messages::{ErrorCode, VerificationRequest, limits};
 use thymus_models::ChatRequest;
+use thymus_service::Problem;
 
-use crate::job::{Refusal, Terms};
+use crate::job::Terms;
 
 /// Refuses a request whose answer could not be verified whole.
-pub(super) fn check(chat: &ChatRequest) -> Result<(), Refusal> {
+pub(super) fn check(chat: &ChatRequest) -> Result<(), Problem> {
     if chat.choices() > 1 {
-        return Err(Refusal::new(
+        return Err(Problem::new(
             ErrorCode::InvalidField,
             "a critical call has one answer; leave `n` out",
         ));
     }
     if schema(chat).is_some_and(|schema| schema.to_string().len() > limits::ANSWER_SCHEMA_BYTES) {
         let limit = limits::ANSWER_SCHEMA_BYTES;
-        return Err(Refusal::new(
+        return Err(Problem::new(
             ErrorCode::TooLarge,
             format!(
                 "a critical call's JSON schema may have at most {limit} bytes; leave out its descriptions"

@@ -8,10 +8,9 @@ use parking_lot::Mutex;
 use thymus_fleet::verification::{self, Outcome, Reply, Submission};
 use thymus_kafka::{Cluster, Kafka, Outgoing, Start, Tail, Tailed};
 use thymus_messages::{ErrorCode, limits};
+use thymus_service::Problem;
 use thymus_service::TraceParent;
 use tokio::sync::{OnceCell, oneshot};
-
-use crate::job::Refusal;
 
 /// The least that a verifier is given to answer a question, whatever `router.call_wait` is.
 const SHORTEST_WAIT: Duration = Duration::from_secs(2);
@@ -46,8 +45,8 @@ impl Drop for Ticket {
     }
 }
 
-fn no_verifier() -> Refusal {
-    Refusal::new(
+fn no_verifier() -> Problem {
+    Problem::new(
         ErrorCode::NoVerifier,
         "a critical answer is released only once it is verified, and no verifier answers; start `thymus serve verifier`, and check Kafka",
     )
@@ -68,9 +67,9 @@ impl Line {
         &self,
         submission: &Submission,
         parent: Option<TraceParent>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Problem> {
         let too_large = || {
-            Refusal::new(
+            Problem::new(
                 ErrorCode::TooLarge,
                 "the task, its evidence and its answer together pass what one record holds; send less evidence",
             )
@@ -97,7 +96,7 @@ impl Line {
         &self,
         check: &str,
         patience: Duration,
-    ) -> Result<Option<Outcome>, Refusal> {
+    ) -> Result<Option<Outcome>, Problem> {
         let asked = async {
             let (ticket, topic) = (
                 self.ticket().await?,
@@ -117,7 +116,7 @@ impl Line {
             .map_err(|_| no_verifier())?
     }
 
-    pub(super) async fn ticket(&self) -> Result<Ticket, Refusal> {
+    pub(super) async fn ticket(&self) -> Result<Ticket, Problem> {
         self.listening
             .get_or_try_init(|| self.listen())
             .await

@@ -12,12 +12,11 @@ use tokio::time::timeout_at;
 
 pub(crate) use self::line::Line;
 use crate::Router;
-use crate::job::Refusal;
 use crate::run::Run;
 
 impl Run<ChatRequest> {
     /// Returns once Kafka has the answer of a Kafka task. The verifier publishes its results.
-    pub async fn hand_over(&self, result: &TaskResult) -> Result<(), Refusal> {
+    pub async fn hand_over(&self, result: &TaskResult) -> Result<(), Problem> {
         let outcome = Outcome {
             result: result.clone(),
             tool_calls: None,
@@ -65,7 +64,7 @@ impl Run<ChatRequest> {
     }
 
     /// Asked before any model is, so that no money is spent on a repeat, or while no verifier runs.
-    async fn earlier_outcome(&self) -> Result<Option<Outcome>, Refusal> {
+    async fn earlier_outcome(&self) -> Result<Option<Outcome>, Problem> {
         self.check_locks()?;
         brief::check(self.job.request.content())?;
         self.router
@@ -74,9 +73,9 @@ impl Run<ChatRequest> {
             .await
     }
 
-    async fn ruling(&self, held: Outcome) -> Result<Outcome, Refusal> {
+    async fn ruling(&self, held: Outcome) -> Result<Outcome, Problem> {
         let late = || {
-            Refusal::new(
+            Problem::new(
                 ErrorCode::DeadlineExceeded,
                 "the answer was not verified before the deadline; its outcome can be fetched later by the review's id",
             )
@@ -92,7 +91,7 @@ impl Run<ChatRequest> {
         };
         tokio::select! {
             biased;
-            lock = self.router.tripwire.until_locked(self.agent.as_deref()) => Err(Problem::from(lock).into()),
+            lock = self.router.tripwire.until_locked(self.agent.as_deref()) => Err(lock.into()),
             ruled = timeout_at(self.deadline, ruled) => ruled.map_err(|_| late())?,
         }
     }
@@ -127,7 +126,7 @@ impl Router {
         &self,
         caller: &Caller,
         review_id: &str,
-    ) -> Result<Outcome, Refusal> {
+    ) -> Result<Outcome, Problem> {
         let outcome = match review_id.len() {
             1..=64 => {
                 self.verifier
@@ -140,7 +139,7 @@ impl Router {
             caller.role == Role::Operator || outcome.result.agent == *caller.name
         });
         outcome.ok_or_else(|| {
-            Refusal::new(
+            Problem::new(
                 ErrorCode::NotFound,
                 "you have no review with that id, or it is no longer kept",
             )

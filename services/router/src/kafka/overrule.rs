@@ -9,10 +9,10 @@ use thymus_control::{Action, Override};
 use thymus_kafka::Entry;
 use thymus_messages::{ErrorCode, TraceKind};
 use thymus_pulse::StuckTask;
+use thymus_service::Problem;
 
 use super::visit::{End, Visit};
 use crate::Router;
-use crate::job::Refusal;
 use crate::policy::Lane;
 
 /// A task that is done by then costs the list and the orders nothing, however long it was in its topic.
@@ -33,7 +33,7 @@ impl Visit<'_> {
     pub async fn serve_unless_overruled(
         &mut self,
         parked_in: Option<Lane>,
-    ) -> Result<End, Refusal> {
+    ) -> Result<End, Problem> {
         let (run, since) = (&self.run, self.since);
         let mut watched = Watched {
             router: run.router.clone(),
@@ -65,7 +65,7 @@ impl Visit<'_> {
     }
 
     /// How the task ends, or `None` if it goes on.
-    async fn obey(&mut self, order: &Override) -> Option<Result<End, Refusal>> {
+    async fn obey(&mut self, order: &Override) -> Option<Result<End, Problem>> {
         let (by, run) = (&order.by, &mut self.run);
         // Its secret must keep its session local, whoever answers it.
         if let Err(refusal) = run.mark_session().await {
@@ -94,7 +94,7 @@ impl Visit<'_> {
             },
             _ => (
                 "failed".to_owned(),
-                Some(Err(Refusal::new(
+                Some(Err(Problem::new(
                     ErrorCode::Overridden,
                     format!("{by} made the task fail: {}", order.reason),
                 ))),

@@ -7,12 +7,12 @@ use thymus_kafka::consumer::Turn;
 use thymus_kafka::{Place, Record};
 use thymus_messages::TaskResult;
 use thymus_models::{ChatRequest, Completion};
+use thymus_service::Problem;
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
 use super::handler::Desk;
 use super::parking::{self, Parking, Watch};
-use crate::job::Refusal;
 use crate::policy::Lane;
 use crate::run::{Patience, Run, Slot};
 
@@ -70,7 +70,7 @@ impl<'a> Visit<'a> {
         &self.desk.lanes[lane as usize]
     }
 
-    pub async fn serve(&mut self, parked_in: Option<Lane>) -> Result<End, Refusal> {
+    pub async fn serve(&mut self, parked_in: Option<Lane>) -> Result<End, Problem> {
         // It may be served again, after an operator has moved it.
         (self.place, self.room, self.watch, self.stepped_aside) = (None, None, None, false);
         let lane = self.run.admit().await?;
@@ -127,7 +127,7 @@ impl<'a> Visit<'a> {
             && (self.stepped_aside || self.watch.as_ref().is_none_or(Watch::settle))
     }
 
-    async fn work(&mut self, lane: Lane, mut patience: Patience) -> Result<End, Refusal> {
+    async fn work(&mut self, lane: Lane, mut patience: Patience) -> Result<End, Problem> {
         let (parking, recall) = (self.parking(lane), self.turn.recall());
         loop {
             let slot = match patience {
@@ -185,7 +185,7 @@ impl<'a> Visit<'a> {
         }
     }
 
-    async fn next_slot(&mut self, patience: Patience) -> Result<Option<Slot>, Refusal> {
+    async fn next_slot(&mut self, patience: Patience) -> Result<Option<Slot>, Problem> {
         if let Some(place) = self.place.as_mut().filter(|place| !place.is_reached()) {
             match patience {
                 Patience::Deadline => {
@@ -215,7 +215,7 @@ impl<'a> Visit<'a> {
 
     /// Returns false if the task must wait here: it is too large for the parked topic, or would
     /// land behind a later task of its key in `lane`.
-    async fn park(&mut self, lane: Lane) -> Result<bool, Refusal> {
+    async fn park(&mut self, lane: Lane) -> Result<bool, Problem> {
         self.run.wind_clock();
         if Instant::now() >= self.run.deadline {
             return Err(self.run.past_deadline());

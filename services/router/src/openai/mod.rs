@@ -17,11 +17,12 @@ use http::HeaderMap;
 use serde_json::{Value, json};
 use thymus_messages::{ANONYMOUS, ErrorCode, TaskResult};
 use thymus_models::{Completion, Embeddings};
+use thymus_service::Problem;
 use thymus_service::auth::Right;
 
 use self::request::Call;
+pub(crate) use self::response::Refusal;
 use crate::door::Door;
-use crate::job::Refusal;
 use crate::streaming::{Piece, Streaming};
 
 pub(crate) fn routes(door: Arc<Door>) -> Router {
@@ -136,10 +137,10 @@ async fn model(
         .into_iter()
         .find(|listed| listed["id"] == id);
     found.map(Json).ok_or_else(|| {
-        Refusal::new(
+        Refusal::from(Problem::new(
             ErrorCode::UnknownModel,
             "that model is not configured; see GET /v1/models",
-        )
+        ))
     })
 }
 

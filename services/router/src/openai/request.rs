@@ -12,11 +12,12 @@ use thymus_messages::{
     limits, nearest,
 };
 use thymus_models::{ChatRequest, EmbedRequest};
+use thymus_service::Problem;
 use thymus_service::TraceParent;
 use thymus_service::auth::Right;
 
 use crate::door::{Door, Pass};
-use crate::job::{self, Refusal, Terms};
+use crate::job::{self, Terms};
 use crate::operation;
 use crate::run::{Run, Via};
 
@@ -46,19 +47,15 @@ pub(super) struct StreamOptions {
     pub include_usage: bool,
 }
 
-fn invalid(message: impl Into<String>) -> Refusal {
-    Refusal::new(ErrorCode::InvalidField, message)
-}
-
 impl Call {
     /// The body, once it has been searched for decoys.
-    async fn let_in(door: &Door, request: Request) -> Result<(Pass, HeaderMap, Value), Refusal> {
+    async fn let_in(door: &Door, request: Request) -> Result<(Pass, HeaderMap, Value), Problem> {
         let (head, body) = request.into_parts();
         let mut pass = door.enter(&head.headers, Right::Work)?;
         let bytes =
             tokio::time::timeout(BODY_TIME, read_body(&head.headers, body, &mut pass)).await;
         let bytes = bytes.map_err(|_| {
-            Refusal::new(ErrorCode::Malformed, "the body did not arrive within 60 s")
+            Problem::new(ErrorCode::Malformed, "the body did not arrive within 60 s")
         })??;
         let clues = door
             .tripwire
@@ -73,7 +70,7 @@ impl Call {
     pub async fn read_task(
         door: &Door,
         request: Request,
-    ) -> Result<(Run<ChatRequest>, Pass), Refusal> {
+    ) -> Result<(Run<ChatRequest>, Pass), Problem> {
         let (pass, headers, body) = Self::let_in(door, request).await?;
         Ok((
             Run::of_task(&pass, Via::Http, &headers, Task::from_value(body)?),
@@ -81,7 +78,7 @@ impl Call {
         ))
     }
 
-    pub async fn read(door: &Door, request: Request) -> Result<Self, Refusal> {
+    pub async fn read(door: &Door, request: Request) -> Result<Self, Problem> {
         let (pass, headers, body) = Self::let_in(door, request).await?;
         let (mut options, mut body) = (options(&headers)?, Fields::new(body)?);
 
@@ -119,7 +116,7 @@ impl Call {
     }
 
     /// The chat request, and how to stream it if it is to be streamed.
-    pub fn chat(&mut self) -> Result<(ChatRequest, Option<StreamOptions>), Refusal> {
+    pub fn chat(&mut self) -> Result<(ChatRequest, Option<StreamOptions>), Problem> {
         let messages = self.body.list("messages")?.unwrap_or_default();
         check_chat_messages(&messages)?;
         let include_usage = self.body.take("stream_options", "an object", |options| {
@@ -144,9 +141,9 @@ impl Call {
         Ok((ChatRequest { messages, params }, stream))
     }
 
-    pub fn embed(&mut self) -> Result<EmbedRequest, Refusal> {
+    pub fn embed(&mut self) -> Result<EmbedRequest, Problem> {
         if self.terms.critical {
-            return Err(invalid(
+            return Err(Problem::invalid(
                 "an embedding cannot be verified; send it without `critical`",
             ));
         }
@@ -159,7 +156,7 @@ impl Call {
             |input| usable(&input).then_some(input),
         )?;
         Ok(EmbedRequest {
-            input: input.ok_or_else(|| invalid("the request has no `input`"))?,
+            input: input.ok_or_else(|| Problem::invalid("the request has no `input`"))?,
             params: self.rest(),
         })
     }
@@ -183,7 +180,7 @@ impl Call {
 }
 
 /// The `x-thymus-` headers as fields. An unknown one is refused, since a misspelt `privacy` must not pass.
-pub(super) fn options(headers: &HeaderMap) -> Result<Fields, Refusal> {
+pub(super) fn options(headers: &HeaderMap) -> Result<Fields, Problem> {
     let mut options = Map::new();
     for (header, value) in headers {
         // The token is the gateway's, and an agent may send it everywhere.
@@ -199,13 +196,13 @@ pub(super) fn options(headers: &HeaderMap) -> Result<Fields, Refusal> {
                 || format!("after {PREFIX} may come {}", OPTIONS.join(", ")),
                 |meant| format!("did you mean {PREFIX}{meant}?"),
             );
-            return Err(Refusal::new(
+            return Err(Problem::new(
                 ErrorCode::UnknownField,
                 format!("unknown header {header}; {fix}"),
             ));
         }
         let text = std::str::from_utf8(value.as_bytes())
-            .map_err(|_| invalid(format!("the header {header} is not UTF-8")))?;
+            .map_err(|_| Problem::invalid(format!("the header {header} is not UTF-8")))?;
         let value = match (name, text.to_ascii_lowercase().as_str()) {
             ("critical", "true" | "1" | "yes") => true.into(),
             ("critical", "false" | "0" | "no") => false.into(),
@@ -217,7 +214,7 @@ pub(super) fn options(headers: &HeaderMap) -> Result<Fields, Refusal> {
             _ => text.into(),
         };
         if options.insert(name.to_owned(), value).is_some() {
-            return Err(invalid(format!(
+            return Err(Problem::invalid(format!(
                 "the header {header} is given twice; keep one"
             )));
         }
@@ -229,19 +226,19 @@ async fn read_body(
     headers: &HeaderMap,
     mut body: Body,
     pass: &mut Pass,
-) -> Result<Vec<u8>, Refusal> {
+) -> Result<Vec<u8>, Problem> {
     if headers
         .get(header::CONTENT_ENCODING)
         .is_some_and(|encoding| encoding != "identity")
     {
-        return Err(Refusal::new(
+        return Err(Problem::new(
             ErrorCode::Malformed,
             "compressed requests are not read; send plain JSON",
         ));
     }
     let mut make_room = |bytes: usize| {
         if bytes > limits::MESSAGE_BYTES {
-            return Err(Refusal::new(
+            return Err(Problem::new(
                 ErrorCode::TooLarge,
                 format!(
                     "the request passes the limit of {} bytes; split it",
@@ -259,7 +256,7 @@ async fn read_body(
     let mut bytes = Vec::with_capacity(declared);
     while let Some(frame) = body.frame().await {
         let frame =
-            frame.map_err(|_| Refusal::new(ErrorCode::Malformed, "the body was cut off"))?;
+            frame.map_err(|_| Problem::new(ErrorCode::Malformed, "the body was cut off"))?;
         if let Some(data) = frame.data_ref() {
             make_room(bytes.len() + data.len())?;
             bytes.extend_from_slice(data);

@@ -6,8 +6,7 @@ use bytes::Bytes;
 use http::{HeaderName, HeaderValue, StatusCode, header};
 use serde_json::{Value, json};
 use thymus_messages::{ErrorCode, TaskResult};
-
-use crate::job::Refusal;
+use thymus_service::Problem;
 
 /// Proxies refuse responses whose headers pass a few kilobytes.
 const HEADER_BYTES: usize = 1500;
@@ -47,9 +46,18 @@ pub(super) fn failure(result: &TaskResult) -> Response {
     routed(result, error_with(code, body))
 }
 
+/// A problem, told in OpenAI's shape.
+pub(crate) struct Refusal(Problem);
+
+impl<P: Into<Problem>> From<P> for Refusal {
+    fn from(problem: P) -> Self {
+        Self(problem.into())
+    }
+}
+
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        error(self.code.as_str(), &self.message)
+        error(self.0.code.as_str(), &self.0.message)
     }
 }
 
@@ -160,56 +168,31 @@ fn routed(result: &TaskResult, mut response: Response) -> Response {
     let mut set = |name: HeaderName, value: Option<&str>| {
         headers.extend(value.and_then(printable).map(|value| (name, value)));
     };
-    set(
-        const { HeaderName::from_static("x-request-id") },
-        Some(&result.id),
-    );
-    set(
-        const { HeaderName::from_static("x-thymus-backend") },
-        route.backend.as_deref(),
-    );
-    set(
-        const { HeaderName::from_static("x-thymus-model") },
-        route.model.as_deref(),
-    );
-    set(
-        const { HeaderName::from_static("x-thymus-locality") },
-        route.locality.map(|locality| locality.as_str()),
-    );
-    set(
-        const { HeaderName::from_static("x-thymus-tier") },
-        route.tier.map(|tier| tier.as_str()),
-    );
-    set(
-        const { HeaderName::from_static("x-thymus-sensitive") },
-        Some(if route.sensitive { "true" } else { "false" }),
-    );
-    set(
-        const { HeaderName::from_static("x-thymus-reasons") },
-        Some(&route.reasons.join("; ")),
-    );
-    set(
-        const { HeaderName::from_static("x-thymus-cost-usd") },
-        result.cost_usd.map(|cost| cost.to_string()).as_deref(),
-    );
-    set(
-        const { HeaderName::from_static("x-thymus-overhead-us") },
-        Some(&result.overhead_us.to_string()),
+    // Each name is checked as this compiles, and not for each response.
+    macro_rules! set {
+        ($name:literal, $value:expr) => {
+            set(const { HeaderName::from_static($name) }, $value)
+        };
+    }
+    set!("x-request-id", Some(&result.id));
+    set!("x-thymus-backend", route.backend.as_deref());
+    set!("x-thymus-model", route.model.as_deref());
+    set!("x-thymus-locality", route.locality.map(|it| it.as_str()));
+    set!("x-thymus-tier", route.tier.map(|it| it.as_str()));
+    let sensitive = if route.sensitive { "true" } else { "false" };
+    set!("x-thymus-sensitive", Some(sensitive));
+    set!("x-thymus-reasons", Some(&route.reasons.join("; ")));
+    let cost = result.cost_usd.map(|cost| cost.to_string());
+    set!("x-thymus-cost-usd", cost.as_deref());
+    set!(
+        "x-thymus-overhead-us",
+        Some(&result.overhead_us.to_string())
     );
     if let Some(verification) = &result.verification {
-        set(
-            const { HeaderName::from_static("x-thymus-verdict") },
-            Some(&verification.verdict),
-        );
-        set(
-            const { HeaderName::from_static("x-thymus-score") },
-            Some(&verification.score.to_string()),
-        );
+        set!("x-thymus-verdict", Some(&verification.verdict));
+        set!("x-thymus-score", Some(&verification.score.to_string()));
     }
-    set(
-        const { HeaderName::from_static("x-thymus-review-id") },
-        result.review_id.as_deref(),
-    );
+    set!("x-thymus-review-id", result.review_id.as_deref());
     response
 }
 

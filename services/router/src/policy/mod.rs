@@ -6,10 +6,10 @@ mod tests;
 
 use thymus_messages::{ErrorCode, Locality, Tier, Usd};
 use thymus_models::{BackendConfig, Price, Size};
+use thymus_service::Problem;
 
 pub(crate) use self::lane::Lane;
 use crate::RouterConfig;
-use crate::job::Refusal;
 
 /// The answer's length that backends are compared at, when the caller sets none.
 const TYPICAL_ANSWER: u32 = 500;
@@ -168,7 +168,7 @@ impl Pool<'_> {
     }
 }
 
-pub(crate) fn plan(needs: &Needs, config: &RouterConfig) -> Result<Plan, Refusal> {
+pub(crate) fn plan(needs: &Needs, config: &RouterConfig) -> Result<Plan, Problem> {
     let (mut pool, pinned) = allowed(needs, &config.backends)?;
     let demand = &needs.demand;
 
@@ -177,7 +177,7 @@ pub(crate) fn plan(needs: &Needs, config: &RouterConfig) -> Result<Plan, Refusal
             price_of(backend) == Some(Price::default())
         })
     {
-        return Err(Refusal::new(
+        return Err(Problem::new(
             ErrorCode::NoBackend,
             "a task that chaos has made goes only to a local backend with no price, and there is none",
         ));
@@ -200,7 +200,7 @@ pub(crate) fn plan(needs: &Needs, config: &RouterConfig) -> Result<Plan, Refusal
             .filter_map(|(_, backend)| backend.context())
             .max()
             .unwrap_or(0);
-        return Err(Refusal::new(
+        return Err(Problem::new(
             ErrorCode::ContextExceeded,
             format!(
                 "the prompt has about {} tokens, and the largest allowed model takes {largest}; shorten it, or raise the backend's context_tokens",
@@ -224,7 +224,7 @@ pub(crate) fn plan(needs: &Needs, config: &RouterConfig) -> Result<Plan, Refusal
     if !pool.narrow("cost", "could cost more than max_cost_usd", |backend| {
         cap(backend).is_some()
     }) {
-        return Err(Refusal::new(
+        return Err(Problem::new(
             ErrorCode::CostExceeded,
             "every allowed backend could cost more than max_cost_usd, or has no price; raise it, or lower max_tokens",
         ));
@@ -251,7 +251,7 @@ pub(crate) fn plan(needs: &Needs, config: &RouterConfig) -> Result<Plan, Refusal
     if !pool.narrow("fallback", "was given up", |backend| {
         !needs.given_up.contains(&backend.name)
     }) {
-        return Err(Refusal::new(
+        return Err(Problem::new(
             ErrorCode::BackendFailed,
             "every allowed backend failed",
         ));
@@ -289,7 +289,7 @@ pub(crate) fn plan(needs: &Needs, config: &RouterConfig) -> Result<Plan, Refusal
 }
 
 /// The backends that the caller's choice of model and the content allow, and whether that choice stood.
-fn allowed<'a>(needs: &Needs, all: &'a [BackendConfig]) -> Result<(Pool<'a>, bool), Refusal> {
+fn allowed<'a>(needs: &Needs, all: &'a [BackendConfig]) -> Result<(Pool<'a>, bool), Problem> {
     let those = |test: &dyn Fn(&BackendConfig) -> bool| {
         all.iter()
             .enumerate()
@@ -332,7 +332,7 @@ fn allowed<'a>(needs: &Needs, all: &'a [BackendConfig]) -> Result<(Pool<'a>, boo
                 .map(|backend| backend.name.as_str())
                 .collect();
             let auto = if needs.embeds() { "" } else { "auto, " };
-            return Err(Refusal::new(
+            return Err(Problem::new(
                 ErrorCode::UnknownModel,
                 format!(
                     "that model is not configured for this use; name one of: {auto}{}",
@@ -352,7 +352,7 @@ fn allowed<'a>(needs: &Needs, all: &'a [BackendConfig]) -> Result<(Pool<'a>, boo
             ));
         }
         if needs.embeds() {
-            return Err(Refusal::new(
+            return Err(Problem::new(
                 ErrorCode::MustStayLocal,
                 "the input must stay local, and that embedding model is in the cloud. No other is used in its place, since its vectors would not match your index",
             ));
@@ -367,7 +367,7 @@ fn allowed<'a>(needs: &Needs, all: &'a [BackendConfig]) -> Result<(Pool<'a>, boo
         } else {
             "no model is configured; add one to router.backends, or with `thymus dev` start Ollama and pull one"
         };
-        return Err(Refusal::new(ErrorCode::NoBackend, message));
+        return Err(Problem::new(ErrorCode::NoBackend, message));
     }
     Ok((
         Pool {

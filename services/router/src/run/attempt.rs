@@ -8,13 +8,13 @@ use thymus_kafka::Entry;
 use thymus_messages::{ErrorCode, TraceKind, Usage, Usd};
 use thymus_models::{Call, Fault, ModelError};
 use thymus_pulse::{Ending, Note, Sum, Work};
+use thymus_service::Problem;
 use thymus_service::Trace;
 use thymus_service::metrics::Raised;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Run, Slot};
 use crate::fleet::Station;
-use crate::job::Refusal;
 use crate::operation::{Output, Request};
 use crate::{metrics, policy};
 
@@ -103,7 +103,7 @@ impl<R: Request> Run<R> {
     pub async fn attempt<O: Output<Request = R>>(
         &mut self,
         mut slot: Slot,
-    ) -> Result<Option<(O, Attempt)>, Refusal> {
+    ) -> Result<Option<(O, Attempt)>, Problem> {
         // A lockdown may have begun, or come and gone, during the wait for the slot.
         if self
             .router
@@ -240,7 +240,7 @@ impl<R: Request> Run<R> {
     }
 
     /// Narrows the plan after a failure. Returns how often the backend has failed, if it is to be tried again.
-    fn learn(&mut self, station: &Station, error: &ModelError) -> Result<u32, Refusal> {
+    fn learn(&mut self, station: &Station, error: &ModelError) -> Result<u32, Problem> {
         let name = &station.config().name;
         let reason = format!("fallback: {name}: {error}");
         if !self.job.reasons.contains(&reason) && self.job.reasons.len() < MOST_REASONS {
@@ -277,7 +277,7 @@ impl<R: Request> Run<R> {
 }
 
 /// A backend's failure, for the caller.
-pub(crate) fn refusal(backend: &str, error: &ModelError) -> Refusal {
+pub(crate) fn refusal(backend: &str, error: &ModelError) -> Problem {
     let code = match error.fault {
         Fault::TooLong => ErrorCode::ContextExceeded,
         Fault::Refused => ErrorCode::BackendRefused,
@@ -287,5 +287,5 @@ pub(crate) fn refusal(backend: &str, error: &ModelError) -> Refusal {
         .detail
         .as_ref()
         .map_or_else(String::new, |detail| format!(": {detail}"));
-    Refusal::new(code, format!("{backend}: {error}{detail}"))
+    Problem::new(code, format!("{backend}: {error}{detail}"))
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use thymus_messages::{ErrorCode, Locality, Usd};
 use thymus_models::Price;
+use thymus_service::Problem;
 use tokio::time::{Instant, timeout};
 
 use super::{Run, Slot};
 use crate::budget::Short;
-use crate::job::Refusal;
 use crate::operation::Request;
 use crate::{WhenSpent, policy};
 
@@ -21,7 +21,7 @@ const CONFIRMATION: Duration = Duration::from_secs(1);
 
 impl<R: Request> Run<R> {
     /// Returns the slot if the call may go. Otherwise the plan has changed, or some time has passed.
-    pub(super) async fn clear(&mut self, slot: Slot) -> Result<Option<Slot>, Refusal> {
+    pub(super) async fn clear(&mut self, slot: Slot) -> Result<Option<Slot>, Problem> {
         let backend = slot.station.config();
         let price = backend.price.filter(|price| *price != Price::default());
         if backend.locality == Locality::Cloud
@@ -45,7 +45,7 @@ impl<R: Request> Run<R> {
         }
     }
 
-    async fn session_may_leave(&mut self) -> Result<bool, Refusal> {
+    async fn session_may_leave(&mut self) -> Result<bool, Problem> {
         const UNSURE: &str = "privacy: Kafka is away, so the session may have held a secret";
         match self
             .router
@@ -67,7 +67,7 @@ impl<R: Request> Run<R> {
         Ok(false)
     }
 
-    async fn fund(&mut self, mut slot: Slot, price: Price) -> Result<Option<Slot>, Refusal> {
+    async fn fund(&mut self, mut slot: Slot, price: Price) -> Result<Option<Slot>, Problem> {
         let (fleet, budgets) = (self.fleet.clone(), self.router.budgets.clone());
         let (config, agent, demand) = (
             &fleet.rules.config,
@@ -97,7 +97,7 @@ impl<R: Request> Run<R> {
                 return Ok(None);
             }
             Short::Spent(why) => {
-                return Err(Refusal::new(
+                return Err(Problem::new(
                     ErrorCode::BudgetExceeded,
                     format!(
                         "{why}; lower max_tokens, raise router.budgets, or wait for the next period"
@@ -137,8 +137,8 @@ impl<R: Request> Run<R> {
         possible
     }
 
-    fn wait_for_kafka(&mut self, what: &str) -> Result<(), Refusal> {
-        self.last_failure = Some(Refusal::new(
+    fn wait_for_kafka(&mut self, what: &str) -> Result<(), Problem> {
+        self.last_failure = Some(Problem::new(
             ErrorCode::Unavailable,
             format!("{what} while Kafka is away"),
         ));

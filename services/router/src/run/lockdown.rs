@@ -7,16 +7,15 @@ use thymus_tripwire::Lock;
 use tokio::time::Instant;
 
 use super::{Run, Via, time_until};
-use crate::job::Refusal;
 
 impl<R> Run<R> {
     /// Whether it must wait for the fleet's lockdown to be lifted. A quarantined agent's task is
     /// refused like a call, since it would hold up the tasks behind it.
-    pub fn check_locks(&self) -> Result<bool, Refusal> {
+    pub fn check_locks(&self) -> Result<bool, Problem> {
         match self.router.tripwire.lock_on(self.agent.as_deref()) {
             None => Ok(false),
             Some(Lock::Fleet) if self.via == Via::Kafka => Ok(true),
-            Some(lock) => Err(Problem::from(lock).into()),
+            Some(lock) => Err(lock.into()),
         }
     }
 

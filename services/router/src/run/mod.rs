@@ -17,6 +17,7 @@ use jiff::Timestamp;
 use thymus_breaker::Millis;
 use thymus_kafka::Entry;
 use thymus_messages::{ANONYMOUS, ErrorCode, TraceKind};
+use thymus_service::Problem;
 use thymus_service::{Trace, TraceParent};
 use tokio::time::{Instant, timeout_at};
 
@@ -24,7 +25,7 @@ pub(crate) use self::attempt::{Attempt, refusal};
 pub(crate) use self::clearance::SPENT;
 pub(crate) use self::slot::{Patience, Slot};
 use crate::fleet::Fleet;
-use crate::job::{Job, Refusal, Terms};
+use crate::job::{Job, Terms};
 use crate::operation::{Output, Request};
 use crate::policy::{self, Lane, Plan};
 use crate::{Router, config, sessions};
@@ -54,7 +55,7 @@ pub(crate) struct Run<R> {
     pub router: Arc<Router>,
     pub fleet: Arc<Fleet>,
     pub job: Job<R>,
-    pub plan: Result<Plan, Refusal>,
+    pub plan: Result<Plan, Problem>,
     pub via: Via,
     /// The agent as breakers know it: with no name if it gave none, and never a secret.
     pub agent: Option<Arc<str>>,
@@ -67,7 +68,7 @@ pub(crate) struct Run<R> {
     /// One name for each failure that was the backend's own doing on this request.
     strikes: Vec<String>,
     /// What to tell the caller if no backend is left.
-    last_failure: Option<Refusal>,
+    last_failure: Option<Problem>,
     /// Since when nothing could take the request.
     stalled_since: Option<Instant>,
     marked: bool,
@@ -150,7 +151,7 @@ impl<R: Request> Run<R> {
     }
 
     /// Marks the session if need be, and refuses what can never be answered.
-    pub async fn admit(&mut self) -> Result<Lane, Refusal> {
+    pub async fn admit(&mut self) -> Result<Lane, Problem> {
         self.mark_session().await?;
         self.lane()
     }
@@ -186,7 +187,7 @@ impl<R: Request> Run<R> {
         !self.strikes.is_empty()
     }
 
-    pub fn lane(&self) -> Result<Lane, Refusal> {
+    pub fn lane(&self) -> Result<Lane, Problem> {
         self.plan
             .as_ref()
             .map(|plan| plan.lane)
@@ -194,7 +195,7 @@ impl<R: Request> Run<R> {
     }
 
     /// The mark is in Kafka before any model is called, so before any answer can be released.
-    pub async fn mark_session(&mut self) -> Result<(), Refusal> {
+    pub async fn mark_session(&mut self) -> Result<(), Problem> {
         let Some(session) = self
             .job
             .terms
@@ -210,7 +211,7 @@ impl<R: Request> Run<R> {
             timeout_at(limit, Box::pin(self.router.sessions.mark(session))).await,
             Ok(Ok(()))
         ) {
-            return Err(Refusal::new(
+            return Err(Problem::new(
                 ErrorCode::Unavailable,
                 "the session holds a secret, and Kafka is away, so the other replicas cannot be told; try again",
             ));
@@ -250,7 +251,7 @@ impl<R: Request> Run<R> {
             });
     }
 
-    pub fn past_deadline(&self) -> Refusal {
+    pub fn past_deadline(&self) -> Problem {
         let cause = self
             .why_stalled()
             .map_or_else(String::new, |why| format!(" ({why})"));
@@ -259,7 +260,7 @@ impl<R: Request> Run<R> {
         } else {
             ""
         };
-        Refusal::new(
+        Problem::new(
             ErrorCode::DeadlineExceeded,
             format!("no model answered before the deadline{cause}{stays}"),
         )
@@ -288,7 +289,7 @@ impl<R: Request> Run<R> {
     }
 
     /// Everything from admission to an answer, for a caller that waits on a connection.
-    pub async fn answer<O: Output<Request = R>>(&mut self) -> Result<(O, Attempt), Refusal> {
+    pub async fn answer<O: Output<Request = R>>(&mut self) -> Result<(O, Attempt), Problem> {
         self.check_locks()?;
         self.admit().await?;
         loop {

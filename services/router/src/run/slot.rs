@@ -7,13 +7,13 @@ use futures_util::FutureExt;
 use futures_util::future::select_all;
 use thymus_breaker::Permit;
 use thymus_messages::ErrorCode;
+use thymus_service::Problem;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until};
 
 use super::Run;
 use crate::budget::Reservation;
 use crate::fleet::Station;
-use crate::job::Refusal;
 use crate::operation::Request;
 use crate::policy::Choice;
 
@@ -51,7 +51,7 @@ enum Look {
 
 impl<R: Request> Run<R> {
     /// A slot that the request is cleared to use, or `None` once `patience` has run out.
-    pub async fn slot(&mut self, patience: Patience) -> Result<Option<Slot>, Refusal> {
+    pub async fn slot(&mut self, patience: Patience) -> Result<Option<Slot>, Problem> {
         let (live, lane) = (self.router.fleet.clone(), self.lane()?);
         loop {
             if self.check_locks()? {
@@ -74,7 +74,7 @@ impl<R: Request> Run<R> {
                 return Ok(None);
             }
             if let Some(reason) = live.breakers.halted(&self.job.terms.agent) {
-                return Err(Refusal::new(
+                return Err(Problem::new(
                     ErrorCode::Halted,
                     format!("the agent is {reason}"),
                 ));
@@ -138,7 +138,7 @@ impl<R: Request> Run<R> {
     }
 
     /// Notes that nothing can take the request now. Returns when it will be given up, or gives it up.
-    pub(super) fn stalled(&mut self, now: Instant) -> Result<Instant, Refusal> {
+    pub(super) fn stalled(&mut self, now: Instant) -> Result<Instant, Problem> {
         let since = *self.stalled_since.get_or_insert(now);
         let give_up_at = self.give_up_at(since);
         if now < give_up_at {
@@ -148,7 +148,7 @@ impl<R: Request> Run<R> {
             return Err(self.past_deadline());
         }
         let why = self.why_stalled().unwrap_or_default();
-        Err(Refusal::new(
+        Err(Problem::new(
             ErrorCode::Unavailable,
             format!("no allowed backend can take the call ({why}); try again"),
         ))

@@ -18,16 +18,19 @@ pub(crate) const NAME: &str = sentinel_server::SERVICE_NAME;
 const MESSAGE_BYTES: usize = 4096;
 
 pub(crate) fn routes(door: Arc<Door>) -> Routes {
-    Routes::new(SentinelServer::from_arc(door).max_decoding_message_size(MESSAGE_BYTES))
+    let server = SentinelServer::new(Grpc(door.clone())).max_decoding_message_size(MESSAGE_BYTES);
+    Routes::new(door.auth.before_grpc(server))
 }
 
+struct Grpc(Arc<Door>);
+
 #[tonic::async_trait]
-impl sentinel_server::Sentinel for Door {
+impl sentinel_server::Sentinel for Grpc {
     async fn list_lockdowns(
         &self,
         request: Request<LockdownsRequest>,
     ) -> Result<Response<LockdownList>, Status> {
-        let (sentinel, caller) = self.enter(request.metadata().as_ref(), Right::View)?;
+        let (sentinel, caller) = self.0.enter(request.metadata().as_ref(), Right::View)?;
         let status = sentinel.status(&caller, request.get_ref().all).await;
         let [lockdowns, alerts] = [status.lockdowns, status.alerts]
             .map(|list| list.into_iter().map(|view| view.lockdown.into()).collect());
@@ -38,7 +41,7 @@ impl sentinel_server::Sentinel for Door {
         &self,
         request: Request<EngageRequest>,
     ) -> Result<Response<v1::Lockdown>, Status> {
-        let (sentinel, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let (sentinel, caller) = self.0.enter(request.metadata().as_ref(), Right::Operate)?;
         let EngageRequest { agent, reason } = request.into_inner();
         Ok(Response::new(
             sentinel
@@ -50,7 +53,7 @@ impl sentinel_server::Sentinel for Door {
     }
 
     async fn lift(&self, request: Request<LiftRequest>) -> Result<Response<v1::Lockdown>, Status> {
-        let (sentinel, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let (sentinel, caller) = self.0.enter(request.metadata().as_ref(), Right::Operate)?;
         let LiftRequest { id, reason } = request.into_inner();
         Ok(Response::new(
             sentinel
@@ -65,7 +68,7 @@ impl sentinel_server::Sentinel for Door {
         &self,
         request: Request<DrillRequest>,
     ) -> Result<Response<v1::DrillReport>, Status> {
-        let (sentinel, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let (sentinel, caller) = self.0.enter(request.metadata().as_ref(), Right::Operate)?;
         let DrillRequest {
             stop_traffic_seconds,
             expect,

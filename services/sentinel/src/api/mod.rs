@@ -4,7 +4,7 @@ mod decoys;
 pub mod grpc;
 pub mod rest;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::HeaderMap;
@@ -22,21 +22,7 @@ use crate::narrative::IncidentView;
 const REASON_BYTES: usize = 500;
 static DRILLS: Semaphore = Semaphore::const_new(4);
 
-pub(crate) struct Door {
-    pub auth: Auth,
-    pub sentinel: OnceLock<Arc<Sentinel>>,
-}
-
-impl Door {
-    fn enter(
-        &self,
-        headers: &HeaderMap,
-        right: Right,
-    ) -> Result<(&Arc<Sentinel>, Caller), Problem> {
-        let caller = self.auth.check(headers, right)?;
-        Ok((self.sentinel.get().ok_or_else(Problem::not_ready)?, caller))
-    }
-}
+pub(crate) type Door = thymus_service::Door<Sentinel>;
 
 #[derive(Default, Serialize)]
 struct Status {

@@ -18,18 +18,21 @@ pub(crate) const NAME: &str = verifier_server::SERVICE_NAME;
 
 pub(crate) fn routes(door: Arc<Door>) -> Routes {
     let server =
-        VerifierServer::from_arc(door.clone()).max_decoding_message_size(limits::MESSAGE_BYTES);
+        VerifierServer::new(Grpc(door.clone())).max_decoding_message_size(limits::MESSAGE_BYTES);
     Routes::new(door.auth.before_grpc(server))
 }
 
+struct Grpc(Arc<Door>);
+
 #[tonic::async_trait]
-impl verifier_server::Verifier for Door {
+impl verifier_server::Verifier for Grpc {
     async fn verify(
         &self,
         request: Request<v1::VerificationRequest>,
     ) -> Result<Response<v1::Verdict>, Status> {
         let (metadata, _, request) = request.into_parts();
-        let ((desk, caller), place) = (self.enter(metadata.as_ref(), Right::Work)?, self.place()?);
+        let (desk, caller) = self.0.enter(metadata.as_ref(), Right::Work)?;
+        let place = desk.place()?;
         let request = request
             .try_into()
             .map_err(|bad: thymus_messages::BadMessage| Problem::from(bad))?;
@@ -44,7 +47,7 @@ impl verifier_server::Verifier for Door {
         &self,
         request: Request<ReviewsRequest>,
     ) -> Result<Response<ReviewList>, Status> {
-        let (desk, caller) = self.enter(request.metadata().as_ref(), Right::View)?;
+        let (desk, caller) = self.0.enter(request.metadata().as_ref(), Right::View)?;
         let reviews = desk.reviews(&caller, request.get_ref().all).await;
         Ok(Response::new(ReviewList {
             reviews: reviews.into_iter().map(Into::into).collect(),
@@ -56,6 +59,7 @@ impl verifier_server::Verifier for Door {
         request: Request<ReviewRequest>,
     ) -> Result<Response<v1::Review>, Status> {
         let detail = self
+            .0
             .enter(request.metadata().as_ref(), Right::Operate)?
             .0
             .detail(&request.get_ref().id)
@@ -73,7 +77,7 @@ impl verifier_server::Verifier for Door {
         &self,
         request: Request<ReviewDecision>,
     ) -> Result<Response<v1::Review>, Status> {
-        let (desk, caller) = self.enter(request.metadata().as_ref(), Right::Operate)?;
+        let (desk, caller) = self.0.enter(request.metadata().as_ref(), Right::Operate)?;
         let ReviewDecision {
             id,
             decision,

@@ -3,7 +3,7 @@
 pub mod grpc;
 pub mod rest;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use http::HeaderMap;
 use jiff::Timestamp;
@@ -24,26 +24,9 @@ const REASON_BYTES: usize = 500;
 const MOST_LISTED: usize = 10_000;
 const DECISION_TIME: std::time::Duration = std::time::Duration::from_secs(20);
 
-pub(crate) struct Door {
-    pub auth: Auth,
-    pub desk: OnceLock<Arc<Desk>>,
-    room: Arc<Semaphore>,
-}
+pub(crate) type Door = thymus_service::Door<Desk>;
 
-impl Door {
-    pub fn new(auth: Auth, max_calls: u32) -> Self {
-        Self {
-            auth,
-            desk: OnceLock::new(),
-            room: Arc::new(Semaphore::new(max_calls as usize)),
-        }
-    }
-
-    fn enter(&self, headers: &HeaderMap, right: Right) -> Result<(&Arc<Desk>, Caller), Problem> {
-        let caller = self.auth.check(headers, right)?;
-        Ok((self.desk.get().ok_or_else(Problem::not_ready)?, caller))
-    }
-
+impl Desk {
     /// Room for one answer to be scored.
     fn place(&self) -> Result<OwnedSemaphorePermit, Problem> {
         let full = |_| {
