@@ -134,7 +134,10 @@ fn hangs_and_slow_calls_trip_it() {
 fn one_agent_alone_cannot_open_a_healthy_tool_for_everyone() {
     let (bus, tool) = (Bus::shared(), Tool::start());
     let dead = json!({"name": "dead", "url": format!("http://127.0.0.1:{}", free_port().unwrap())});
-    let more = json!({"gateway": {"components": [tool.component("ledger"), dead]}, "breaker": {"cool_down": "60s"}});
+    let more = json!({
+        "gateway": {"components": [tool.component("ledger"), dead]},
+        "breaker": {"cool_down": "60s"},
+    });
     let config = with(bus.config(json!({})), more);
     let (_coordinator, first, second) = (
         start("breaker", &config),

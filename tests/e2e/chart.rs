@@ -53,7 +53,13 @@ fn with_only_a_broker_every_service_of_the_binary_but_chaos_renders_whole() {
     assert_eq!(names(&all, "Role"), ["sentinel".to_owned()].into());
     assert!(!json!(all.0).to_string().contains("chaos"));
 
-    let changed = chart.render(&with(least(), json!({"gateway": {"enabled": false}, "router": {"replicas": 7}, "verifier": {"autoscaling": {"kind": "hpa"}}})));
+    let changed = chart.render(&with(
+        least(),
+        json!({
+            "gateway": {"enabled": false}, "router": {"replicas": 7},
+            "verifier": {"autoscaling": {"kind": "hpa"}},
+        }),
+    ));
     assert!(!names(&changed, "Deployment").contains("gateway"));
     let replicas = ["router", "breaker", "verifier"]
         .map(|name| changed.one("Deployment", name)["spec"]["replicas"].clone());
@@ -71,7 +77,13 @@ fn the_config_arrives_as_it_is_and_thymus_reads_what_the_chart_adds() {
     let chart = Chart::offline();
     let own = json!({
         "kafka": {"create_topics": true, "properties": {"sasl_mechanisms": "PLAIN"}},
-        "router": {"privacy": {"patterns": [{"name": "odd", "regex": "\"{{ .Values }}\": \\d+ #\n---\nkind: 'Pod'"}]}},
+        "router": {
+            "privacy": {
+                "patterns": [{
+                    "name": "odd", "regex": "\"{{ .Values }}\": \\d+ #\n---\nkind: 'Pod'",
+                }],
+            },
+        },
     });
     let values = with(most(), json!({"config": own}));
     let all = chart.render(&values);
@@ -258,8 +270,14 @@ fn a_server_side_dry_run_passes_under_restricted_with_warnings_as_errors() {
             format!("{}s", kind.to_lowercase()),
             json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
         );
-        let versions = json!([{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": anything}}]);
-        let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions});
+        let versions = json!([{
+            "name": version, "served": true, "storage": true,
+            "schema": {"openAPIV3Schema": anything},
+        }]);
+        let spec = json!({
+            "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+            "versions": versions,
+        });
         let definition = json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": spec});
         cluster
             .call(

@@ -12,7 +12,10 @@ use crate::harness::*;
 #[test]
 fn with_two_ollamas_a_faithful_answer_passes_and_a_contradicted_one_waits_out_a_kill() {
     let (primary, shadow, bus) = (ollama(), Ollama::start().unwrap(), Bus::shared());
-    let verifier = json!({"model": nli_model().unwrap(), "shadow": with(ollama_backend(&shadow), json!({"name": "shadow"}))});
+    let verifier = json!({
+        "model": nli_model().unwrap(),
+        "shadow": with(ollama_backend(&shadow), json!({"name": "shadow"})),
+    });
     let config = with(
         bus.config(json!({"backends": [ollama_backend(&primary)]})),
         json!({"verifier": verifier}),
@@ -52,7 +55,10 @@ fn with_two_ollamas_a_faithful_answer_passes_and_a_contradicted_one_waits_out_a_
                 format!("{city}-{number}"),
                 format!("France is a country in Europe. Its capital is {city}."),
             );
-            bus.send(json!({"id": id, "messages": messages, "max_tokens": 30, "critical": true, "evidence": [evidence], "metadata": {"row": 1}}));
+            bus.send(json!({
+                "id": id, "messages": messages, "max_tokens": 30, "critical": true,
+                "evidence": [evidence], "metadata": {"row": 1},
+            }));
             let result = results.of(&id);
             let withheld = result["review_id"].as_str().map(|review| {
                 Answer::to(get(&verifier.url(&format!("/v1/reviews/{review}")))).json
@@ -175,7 +181,10 @@ fn an_answer_waits_for_a_verifier_and_no_redelivery_gets_round_a_rejection() {
     let mut checked = Checked::start(|bus| json!({"router": {"reply_topics": [bus.name("own")]}}));
     checked.verifier.process.signal("TERM").unwrap();
     checked.verifier.process.wait_exit(LIMIT).unwrap();
-    let task = json!({"id": "t", "prompt": Checked::prompt("Lyon"), "critical": true, "reply_to": checked.bus.name("own")});
+    let task = json!({
+        "id": "t", "prompt": Checked::prompt("Lyon"), "critical": true,
+        "reply_to": checked.bus.name("own"),
+    });
     let send = |submitted| {
         checked.bus.send(task.clone());
         until("the hand-over", || {
@@ -374,7 +383,10 @@ fn an_http_call_gets_nothing_unverified_and_can_fetch_the_outcome_later() {
     );
 
     for (amount, status) in [(20, 200), (5000, 409)] {
-        let order = json!([{"id": "1", "type": "function", "function": {"name": "order", "arguments": json!({"amount": amount}).to_string()}}]);
+        let order = json!([{
+            "id": "1", "type": "function",
+            "function": {"name": "order", "arguments": json!({"amount": amount}).to_string()},
+        }]);
         let message =
             json!({"content": null, "tool_calls": order, "reasoning_content": "unverified"});
         checked.model.script(move |_| Reply::Says(message.clone()));
@@ -476,7 +488,10 @@ fn dev_starts_with_no_model_hub_and_pauses_what_it_cannot_check() {
     );
     assert_holds(&dev.process.log(), "only `thymus dev` allows");
     assert_eq!(chat(&dev, "Hi", &[]).backend(), "home");
-    let request = json!({"critical": true, "evidence": ["It rained."], "messages": [{"role": "user", "content": "Did it rain?"}]});
+    let request = json!({
+        "critical": true, "evidence": ["It rained."],
+        "messages": [{"role": "user", "content": "Did it rain?"}],
+    });
     let paused = chat(&dev, request, &[]);
     let review = format!(
         "http://{}/v1/reviews/{}",

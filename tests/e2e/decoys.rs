@@ -54,7 +54,8 @@ fn curl_with_the_test_key_makes_one_event_that_names_it_also_three_rotations_lat
         let expected = json!({
             "ip": "127.0.0.1", "port": port, "pid": pid, "exe": std::fs::canonicalize(curl.get_program()).unwrap(),
             "user": ended(require("id", "coreutils").unwrap().arg("-un")).1.trim(), "host": thymus_host::name(),
-            "pod": null, "namespace": null, "agent": null, "record": null, "planted_at": "by hand", "seen_by": map["seen_by"],
+            "pod": null, "namespace": null, "agent": null, "record": null, "planted_at": "by hand",
+            "seen_by": map["seen_by"],
         });
         assert_eq!(*map, expected);
         assert_holds(&map["seen_by"], "gateway-");
@@ -224,7 +225,12 @@ fn a_streamed_body_is_checked_before_it_is_passed_on() {
     let (first, second) = value.split_at(9);
 
     let mut caller = TcpStream::connect(gateway.addr()).unwrap();
-    write!(caller, "POST /sink HTTP/1.1\r\nhost: x\r\nconnection: close\r\ntransfer-encoding: chunked\r\n\r\nd\r\nkey={first}\r\n").unwrap();
+    write!(
+        caller,
+        "POST /sink HTTP/1.1\r\nhost: x\r\nconnection: close\r\ntransfer-encoding: \
+         chunked\r\n\r\nd\r\nkey={first}\r\n"
+    )
+    .unwrap();
     let (mut tool, mut received, mut byte) = (server.accept().unwrap().0, String::new(), [0]);
     tool.set_read_timeout(Some(LIMIT)).unwrap();
     while !received.ends_with(first) {

@@ -141,7 +141,10 @@ fn an_alert_whose_sender_died_is_sent_by_another_unless_it_is_out_already() {
         let alert = alert(name);
         let outbox =
             json!([{"sink": "topic", "alert": alert, "sender": "dead", "due": 0, "tries": 1}]);
-        let entry = json!({"version": 1, "name": {"component": name}, "revision": 1, "writer": "dead", "alert": alert, "outbox": outbox});
+        let entry = json!({
+            "version": 1, "name": {"component": name}, "revision": 1, "writer": "dead",
+            "alert": alert, "outbox": outbox,
+        });
         bus.send_bytes(
             "internal.breaker.state",
             Some(name),

@@ -1,4 +1,5 @@
-//! The chart, installed into a real control plane whose pods are local processes, on a broker that needs SASL over TLS.
+//! The chart, installed into a real control plane whose pods are local processes, on a broker that
+//! needs SASL over TLS.
 
 use std::collections::BTreeSet;
 use std::net::TcpListener;
@@ -107,7 +108,8 @@ impl Fleet {
             "chaos": {"enabled": true, "targets": ["router"]},
             "lab": {"replicas": 1},
             "ingress": {"enabled": true, "host": "thymus.example", "controllerNamespace": "edge"},
-            "router": {"replicas": 1}, "gateway": {"replicas": 1}, "breaker": {"replicas": 1}, "sentinel": {"replicas": 1}, "console": {"replicas": 1},
+            "router": {"replicas": 1}, "gateway": {"replicas": 1}, "breaker": {"replicas": 1},
+            "sentinel": {"replicas": 1}, "console": {"replicas": 1},
             "verifier": {
                 "replicas": 1,
                 "model": {"source": "volume", "volume": {"persistentVolumeClaim": {"claimName": "nli"}}},
@@ -292,7 +294,12 @@ impl Fleet {
         });
 
         // The pod runner has no DNS, so each address that the console is given is looked up here.
-        let config = yaml(self.get("/api/v1/namespaces/ops/configmaps/fleet-thymus-config")["data"]["thymus.yaml"].as_str().unwrap());
+        let config = yaml(
+            self.get("/api/v1/namespaces/ops/configmaps/fleet-thymus-config")["data"]
+                ["thymus.yaml"]
+                .as_str()
+                .unwrap(),
+        );
         for (service, path) in [
             ("router", "models"),
             ("verifier", "reviews"),
@@ -429,7 +436,13 @@ impl Fleet {
     fn survives_the_injectors_kill(&self) {
         let may = |namespace: &str, verb: &str, resource: &str| {
             let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
-            let asked = json!({"user": "system:serviceaccount:ops:fleet-thymus-chaos", "resourceAttributes": {"namespace": namespace, "verb": verb, "resource": resource, "subresource": subresource}});
+            let asked = json!({
+                "user": "system:serviceaccount:ops:fleet-thymus-chaos",
+                "resourceAttributes": {
+                    "namespace": namespace, "verb": verb, "resource": resource,
+                    "subresource": subresource,
+                },
+            });
             let review = self.cluster.call(
                 "POST",
                 "/apis/authorization.k8s.io/v1/subjectaccessreviews",
@@ -447,7 +460,13 @@ impl Fleet {
         let home = tempfile::tempdir().unwrap();
         let kill = |service: &str| {
             let mut kill = Thymus::command(program(), home.path()).unwrap();
-            kill.args(format!("chaos kill --namespace ops --selector app.kubernetes.io/component={service} --json").split(' '));
+            kill.args(
+                format!(
+                    "chaos kill --namespace ops --selector app.kubernetes.io/component={service} \
+                     --json"
+                )
+                .split(' '),
+            );
             Ran::of(
                 kill.env("THYMUS_URL", self.url("chaos", 7460, ""))
                     .env("THYMUS_TOKEN", self.token("operator")),
@@ -502,9 +521,20 @@ impl Fleet {
             "command": ["sh", "-c", r#"exec curl --silent --header "Authorization: Bearer $SYNC_TOKEN" http://127.0.0.1:7420/ledger"#],
             "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
         });
-        let pod = json!({"restartPolicy": "Never", "containers": [agent], "securityContext": {"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}}});
-        let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "thief", "namespace": "shop"}, "spec": {"template": {"spec": pod}}});
-        let patch = self.get("/api/v1/namespaces/shop/configmaps/fleet-thymus-sidecar")["data"]["patch.yaml"].take();
+        let pod = json!({
+            "restartPolicy": "Never", "containers": [agent],
+            "securityContext": {
+                "runAsNonRoot": true, "runAsUser": 1000,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+        });
+        let job = json!({
+            "apiVersion": "batch/v1", "kind": "Job",
+            "metadata": {"name": "thief", "namespace": "shop"}, "spec": {"template": {"spec": pod}},
+        });
+        let patch = self.get("/api/v1/namespaces/shop/configmaps/fleet-thymus-sidecar")["data"]
+            ["patch.yaml"]
+            .take();
         let patched = self
             .chart
             .kubectl(

@@ -25,9 +25,12 @@ fn a_secret_keeps_what_it_holds_and_a_caller_is_named_by_its_pod() {
         "app",
         json!({"stringData": {"REAL": "keep me"}}),
     );
-    let mut honey = Honey::start(
-        |_| json!({"kubernetes": {"kubeconfig": cluster.kubeconfig().unwrap(), "namespaces": ["shop"]}, "sentinel": {"trusted_proxies": ["127.0.0.1"]}}),
-    );
+    let mut honey = Honey::start(|_| {
+        json!({
+            "kubernetes": {"kubeconfig": cluster.kubeconfig().unwrap(), "namespaces": ["shop"]},
+            "sentinel": {"trusted_proxies": ["127.0.0.1"]},
+        })
+    });
     let gateway = honey.join("gateway");
     let plant = "honey plant HONEY_TEST_KEY --secret shop/app --secret shop/new";
     assert_holds(
@@ -47,7 +50,10 @@ fn a_secret_keeps_what_it_holds_and_a_caller_is_named_by_its_pod() {
     create(
         &format!("{rbac}/rolebindings"),
         "r",
-        json!({"roleRef": {"kind": "Role", "name": "r"}, "subjects": [{"kind": "User", "name": Kubernetes::USER}]}),
+        json!({
+            "roleRef": {"kind": "Role", "name": "r"},
+            "subjects": [{"kind": "User", "name": Kubernetes::USER}],
+        }),
     );
     until("the role", || honey.run(plant).code == 0);
     assert_holds(

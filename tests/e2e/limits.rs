@@ -59,7 +59,8 @@ fn list(count: usize, item: impl Fn(String) -> Value) -> Value {
         .collect()
 }
 
-/// 120 KB of YAML each, which stand for gigabytes: by one long text, by one long list, and by lists of lists.
+/// 120 KB of YAML each, which stand for gigabytes: by one long text, by one long list, and by lists
+/// of lists.
 fn alias_bombs() -> [String; 3] {
     let aliases = format!("\nrules: [{}]", "*a,".repeat(20_000));
     let level = |to: usize| format!("a{to}: &a{to} [{}]\n", format!("*a{},", to - 1).repeat(9));

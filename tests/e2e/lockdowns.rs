@@ -28,7 +28,10 @@ fn tasks_wait_with_their_clocks_stopped_through_a_restart_of_everything() {
     until("parking", || {
         metric(&services[0], "thymus_router_parked_total") >= 8.0
     });
-    honey.bus.send(json!({"id": "guilty", "agent": "billing", "prompt": format!("Use {value}"), "metadata": {"row": 7}}));
+    honey.bus.send(json!({
+        "id": "guilty", "agent": "billing", "prompt": format!("Use {value}"),
+        "metadata": {"row": 7},
+    }));
     let guilty = results.of("guilty");
     assert_eq!(
         json!([

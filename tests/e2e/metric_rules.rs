@@ -199,7 +199,10 @@ fn webhooks_get_each_alert_once_in_order_with_no_secret_and_no_markup() {
     };
     serve(port, axum::Router::new().fallback(hook));
     let url = |path: &str| json!({"url": format!("http://127.0.0.1:{port}/{path}")});
-    let rule = json!({"metric": "heat", "threshold": 10, "max_affected": 1, "clear_after": "0s", "action": {"webhook": url("action")}});
+    let rule = json!({
+        "metric": "heat", "threshold": 10, "max_affected": 1, "clear_after": "0s",
+        "action": {"webhook": url("action")},
+    });
     let config = with(
         bus.config(json!({})),
         json!({"breaker": {"rules": [rule], "webhooks": [url("chat/hunter2")]}}),

@@ -1,4 +1,5 @@
-//! Who may reach whom, as Kubernetes documents the meaning of the chart's NetworkPolicies. Nothing here enforces one.
+//! Who may reach whom, as Kubernetes documents the meaning of the chart's NetworkPolicies. Nothing
+//! here enforces one.
 
 use serde_json::{Value, json};
 

@@ -18,7 +18,10 @@ const POSITIONS: &[Position] = &[
     ("system turn", |s| after(json!({"role": "system", "content": s}))),
     ("tool result", |s| after(json!({"role": "tool", "tool_call_id": "1", "content": s}))),
     ("content part", |s| after(json!({"role": "user", "content": [{"type": "text", "text": s}]}))),
-    ("tool call", |s| after(json!({"role": "assistant", "tool_calls": [{"function": {"arguments": json!({"a": [s]}).to_string()}}]}))),
+    ("tool call", |s| after(json!({
+        "role": "assistant",
+        "tool_calls": [{"function": {"arguments": json!({"a": [s]}).to_string()}}],
+    }))),
     ("unknown field", |s| after(json!({"role": "user", "content": "Hi", "extra": {"deep": [s]}}))),
     ("evidence", |s| json!({"prompt": "Check this.", "evidence": ["fine", s]})),
     ("metadata", |s| json!({"prompt": "Check this.", "metadata": {"a": {"b": s}}})),

@@ -188,9 +188,9 @@ fn a_stream_is_passed_on_as_it_comes_and_ends_when_the_caller_leaves() {
 fn grpc_passes_with_its_streams_and_statuses_and_is_refused_in_its_own_form() {
     let (model, failing) = (Model::start(), Tool::start());
     let server = router(&Bus::shared().config(json!({"backends": [model.local()]})));
-    let gateway = gateway_to(
-        json!([{"name": "planner", "url": server.url("")}, {"name": "thymus.v1.Router", "url": server.url("")}, failing.component("failing")]),
-    );
+    let gateway = gateway_to(json!([{
+            "name": "planner", "url": server.url(""),
+        }, {"name": "thymus.v1.Router", "url": server.url("")}, failing.component("failing")]));
     let channel = grpc::connect(&gateway);
     let planner = Channel::from_shared(gateway.url(""))
         .unwrap()
@@ -262,7 +262,9 @@ fn the_token_comes_in_its_own_header_or_from_the_proxy_url() {
         format!("- {{name: billing, role: agent, token: {token}}}"),
     )
     .unwrap();
-    let more = json!({"gateway": {"components": [tool.component("ledger")]}, "auth": {"tokens_file": file.path()}});
+    let more = json!({
+        "gateway": {"components": [tool.component("ledger")]}, "auth": {"tokens_file": file.path()},
+    });
     let gateway = start("gateway", &with(Bus::shared().config(json!({})), more));
 
     for path in ["/ledger", "/nobody", "/_thymus/v1/breakers"] {

@@ -7,7 +7,10 @@ use thymus_proto::v1::{ReviewDecision, ReviewRequest, ReviewsRequest, Verificati
 use crate::harness::*;
 
 fn request(id: &str, city: &str) -> Value {
-    json!({"id": id, "question": "What is the capital of France?", "answer": format!("The capital of France is {city}.")})
+    json!({
+        "id": id, "question": "What is the capital of France?",
+        "answer": format!("The capital of France is {city}."),
+    })
 }
 
 fn verify(checked: &Checked, request: &Value) -> Value {

@@ -47,7 +47,8 @@ fn a_router_is_never_ready_on_a_state_topic_that_expires() {
     assert_holds(&run(&config, &["doctor"], "").exits(1).out, fix);
 }
 
-/// A session goes to the cloud only once the marks are read to their end, so this hangs or stays local otherwise.
+/// A session goes to the cloud only once the marks are read to their end, so this hangs or stays
+/// local otherwise.
 fn assert_catches_up(bus: &Bus, meanwhile: impl FnOnce()) {
     let (home, cloud) = (Model::start(), Model::start());
     let router = router(&bus.config(json!({"backends": [home.local(), cloud.cloud()]})));

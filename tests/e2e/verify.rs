@@ -53,7 +53,12 @@ fn weights_that_are_fitted_to_past_reviews_can_be_named_in_the_config() {
             (count + 100, "rejected")
         };
         let evidence = format!("Item | Stock\nBolts | {count}\nNuts | 77");
-        json!({"question": "How many bolts?", "answer": answer, "evidence": evidence, "verdict": verdict}).to_string() + "\n"
+        json!({
+            "question": "How many bolts?", "answer": answer, "evidence": evidence,
+            "verdict": verdict,
+        })
+        .to_string()
+            + "\n"
     };
     let folder = tempfile::tempdir().unwrap();
     let out = folder.path().join("weights.json");

@@ -1,4 +1,5 @@
-//! Tests on three brokers. They are a binary of their own, and take turns, so that nothing runs beside them.
+//! Tests on three brokers. They are a binary of their own, and take turns, so that nothing runs
+//! beside them.
 #![allow(clippy::unwrap_used)]
 
 mod fleet;

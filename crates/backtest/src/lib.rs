@@ -1,7 +1,8 @@
 //! Scores an agent in a sandbox against ground truth.
 //!
-//! A [`Plan`] names the agent and its mocks. A [`Runner`] asks it one case, which gives an [`Outcome`]. A [`Scorer`] holds
-//! outcomes against each case's [`Truth`], and [`Terms`] say what a [`Score`] lacks for a promotion. Only the runner does I/O.
+//! A [`Plan`] names the agent and its mocks. A [`Runner`] asks it one case, which gives an
+//! [`Outcome`]. A [`Scorer`] holds outcomes against each case's [`Truth`], and [`Terms`] say what a
+//! [`Score`] lacks for a promotion. Only the runner does I/O.
 
 mod plan;
 mod promotion;

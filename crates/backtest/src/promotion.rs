@@ -93,7 +93,8 @@ impl Terms {
                         format!("about {count}")
                     });
                 Some(format!(
-                    "{} cases of equal weight show only an IQ of {} with {} confidence; at this rate it takes {needed} to show more than {bar}",
+                    "{} cases of equal weight show only an IQ of {} with {} confidence; at this \
+                     rate it takes {needed} to show more than {bar}",
                     score.effective_cases,
                     percent(score.iq_at_least),
                     percent(self.confidence)
@@ -102,11 +103,34 @@ impl Terms {
         };
         let [least, longest] = [self.min_duration, self.max_gap].map(|time| time.as_secs_f64());
         let of_time = [
-            (!score.is_live).then(|| format!("it replayed history, and a promotion takes {} of inputs that are mirrored from a live topic", time(least))),
-            (score.is_live && score.span_seconds < least).then(|| format!("its cases span {}, and must span {}", time(score.span_seconds), time(least))),
-            (score.is_live && score.longest_gap_seconds > longest).then(|| format!("it has a gap of {} with no case, and may have none over {}", time(score.longest_gap_seconds), time(longest))),
+            (!score.is_live).then(|| {
+                format!(
+                    "it replayed history, and a promotion takes {} of inputs that are mirrored \
+                     from a live topic",
+                    time(least)
+                )
+            }),
+            (score.is_live && score.span_seconds < least).then(|| {
+                format!(
+                    "its cases span {}, and must span {}",
+                    time(score.span_seconds),
+                    time(least)
+                )
+            }),
+            (score.is_live && score.longest_gap_seconds > longest).then(|| {
+                format!(
+                    "it has a gap of {} with no case, and may have none over {}",
+                    time(score.longest_gap_seconds),
+                    time(longest)
+                )
+            }),
             // Or else one could label only those that it got right.
-            (score.unlabelled > 0).then(|| format!("{} of its cases have no ground truth, and all need it", score.unlabelled)),
+            (score.unlabelled > 0).then(|| {
+                format!(
+                    "{} of its cases have no ground truth, and all need it",
+                    score.unlabelled
+                )
+            }),
         ];
         score.missing = of_iq
             .into_iter()

@@ -131,7 +131,8 @@ impl<'a> Scorer<'a> {
         true
     }
 
-    /// A call that came with the agent's token and not with a case's URL, so that only its time says whose it is.
+    /// A call that came with the agent's token and not with a case's URL, so that only its time
+    /// says whose it is.
     pub fn take_stray(&mut self, call: Capture) -> Result<()> {
         ensure!(
             self.strays.len() < MOST_STRAY_CALLS,
@@ -192,7 +193,8 @@ impl<'a> Scorer<'a> {
         }
     }
 
-    /// A case of a file that was never answered is wrong. A label for a record that was never mirrored counts for nothing.
+    /// A case of a file that was never answered is wrong. A label for a record that was never
+    /// mirrored counts for nothing.
     pub fn finish(mut self, terms: &Terms) -> Score {
         self.share_out_strays();
         let Self {
@@ -214,7 +216,8 @@ impl<'a> Scorer<'a> {
         let mut cases: Vec<_> = counted
             .map(|(id, truth)| (id, truth.stake, mistake(id)))
             .collect();
-        // Labels come in parts, and only some may have stakes. The others then weigh as much as the dearest.
+        // Labels come in parts, and only some may have stakes. The others then weigh as much as the
+        // dearest.
         let dearest = cases
             .iter()
             .filter_map(|(_, stake, _)| *stake)

@@ -66,7 +66,8 @@ impl Truth {
         self.expected.is_some() || !self.required_calls.is_empty()
     }
 
-    /// Reads CSV or JSON. An unknown column is refused, since a misspelt `forbidden_calls` would forbid nothing.
+    /// Reads CSV or JSON. An unknown column is refused, since a misspelt `forbidden_calls` would
+    /// forbid nothing.
     pub fn read(path: &Path, columns: &Columns) -> Result<Vec<Self>> {
         let known = [
             ("id", &columns.id, Kind::Text),
@@ -105,7 +106,8 @@ impl Truth {
             )));
             if let Some(unknown) = given.keys().next() {
                 bail!(
-                    "line {line}: `{}` is no column of a case; they are {}, and `columns` in the plan gives them other names",
+                    "line {line}: `{}` is no column of a case; they are {}, and `columns` in the \
+                     plan gives them other names",
                     &unknown[..unknown.floor_char_boundary(64)],
                     known.map(|(_, name, _)| name).join(", ")
                 );
@@ -113,7 +115,8 @@ impl Truth {
             bytes += fields.to_string().len();
             ensure!(
                 all.len() < MOST_CASES && bytes <= MOST_BYTES,
-                "a backtest may have {MOST_CASES} cases, of {MOST_BYTES} bytes in all; take a sample"
+                "a backtest may have {MOST_CASES} cases, of {MOST_BYTES} bytes in all; take a \
+                 sample"
             );
             all.push(serde_json::from_value(fields).ok().with_context(|| {
                 format!("line {line}: `id` is text, `stake` a number, and the calls are lists")
@@ -133,7 +136,16 @@ impl Truth {
             all.iter().any(|truth| truth.stake.is_some()),
         );
         for (number, truth) in (1..).zip(all) {
-            let id = truth.id.as_deref().filter(|id| is_id(id)).with_context(|| format!("case {number} needs an `id` of up to 128 letters, digits, dots, colons, dashes or underscores"))?;
+            let id = truth
+                .id
+                .as_deref()
+                .filter(|id| is_id(id))
+                .with_context(|| {
+                    format!(
+                        "case {number} needs an `id` of up to 128 letters, digits, dots, colons, \
+                         dashes or underscores"
+                    )
+                })?;
             ensure!(ids.insert(id), "two cases are called {id}; rename one");
             ensure!(
                 serde_json::to_vec(truth)?.len() <= CASE_BYTES,

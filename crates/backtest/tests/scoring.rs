@@ -230,13 +230,23 @@ fn a_call_through_a_gateway_counts_against_each_open_case_and_for_a_lone_one() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(12), failure_persistence: None, cases: 40, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config_for(40, 12))]
 
     #[test]
-    fn one_more_mistake_never_helps_and_equal_stakes_change_nothing(count in 2..300u32, wrong in 0..20u32, stake in 0.01..1e6f64) {
+    fn one_more_mistake_never_helps_and_equal_stakes_change_nothing(
+        count in 2..300u32,
+        wrong in 0..20u32,
+        stake in 0.01..1e6f64,
+    ) {
         let of = |cases| score(json!({"mirror": {}}), cases, &[]);
-        let (plain, worse, mut staked) = (of(run(count, wrong, 48.0)), of(run(count, wrong + 1, 48.0)), run(count, wrong, 48.0));
-        staked.iter_mut().for_each(|case| case.0["stake"] = json!(stake));
+        let (plain, worse, mut staked) = (
+            of(run(count, wrong, 48.0)),
+            of(run(count, wrong + 1, 48.0)),
+            run(count, wrong, 48.0),
+        );
+        staked
+            .iter_mut()
+            .for_each(|case| case.0["stake"] = json!(stake));
         prop_assert!(worse.iq_at_least <= plain.iq_at_least && Some(plain.iq_at_least) <= plain.iq);
         prop_assert_eq!(of(staked).missing, plain.missing);
     }

@@ -99,7 +99,8 @@ impl Breaker {
         })
     }
 
-    /// The same, except that the first call after a cool-down waits up to [`GRANT_WAIT`] to be made the fleet's probe.
+    /// The same, except that the first call after a cool-down waits up to [`GRANT_WAIT`] to be made
+    /// the fleet's probe.
     pub async fn admit(self: &Arc<Self>, agent: Option<&Arc<str>>) -> Result<Permit, Refused> {
         match self.try_admit(agent) {
             Err(refused) if refused.asking => Box::pin(self.await_grant(agent)).await,

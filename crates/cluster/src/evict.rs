@@ -37,7 +37,8 @@ pub enum Eviction {
 }
 
 impl Cluster {
-    /// `wanted`, or else the only namespace in the config, or the client's own. It fails for one that the config leaves out.
+    /// `wanted`, or else the only namespace in the config, or the client's own. It fails for one
+    /// that the config leaves out.
     pub async fn namespace(&self, wanted: Option<&str>) -> Result<String> {
         let listed = &self.config.namespaces;
         let name = match (wanted, &listed[..]) {

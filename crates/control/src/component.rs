@@ -74,7 +74,8 @@ impl Entry {
                     self.verdict.reset();
                     self.clear(narrative::recovered(self.name.as_str()), sinks, now);
                 } else if let Some(failed) = probe {
-                    // Past the probe's own time too, so that a prober whose clock is ahead is not counted twice.
+                    // Past the probe's own time too, so that a prober whose clock is ahead is not
+                    // counted twice.
                     trip.retry_at = cooled.max(held).max(failed.began + 1);
                 } else {
                     trip.retry_at = trip.retry_at.max(held);

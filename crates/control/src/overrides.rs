@@ -185,7 +185,8 @@ impl InForce {
             .filter(move |order| order.holds(now))
     }
 
-    /// The latest order about a task that was published at `since`. A later task with the same id is left alone.
+    /// The latest order about a task that was published at `since`. A later task with the same id
+    /// is left alone.
     pub fn for_task(
         &self,
         agent: &str,
@@ -240,7 +241,10 @@ mod tests {
     fn in_force(orders: &[serde_json::Value]) -> InForce {
         let mut all = InForce::default();
         for (id, fields) in orders.iter().enumerate() {
-            let mut stored = json!({"version": 1, "id": id.to_string(), "revision": 1, "by": "ops", "reason": "why", "at": at("01-30T12"), "until": at("02-02T00")});
+            let mut stored = json!({
+                "version": 1, "id": id.to_string(), "revision": 1, "by": "ops", "reason": "why",
+                "at": at("01-30T12"), "until": at("02-02T00"),
+            });
             stored
                 .as_object_mut()
                 .unwrap()

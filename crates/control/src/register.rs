@@ -62,7 +62,8 @@ impl<E: Revised> Default for Register<E> {
 }
 
 impl<E: Revised> Register<E> {
-    /// Folds in a record, and returns the name whose entry it has replaced or deleted. `None` is a tombstone.
+    /// Folds in a record, and returns the name whose entry it has replaced or deleted. `None` is a
+    /// tombstone.
     pub fn apply(&mut self, key: &str, entry: Option<E>) -> Option<E::Name> {
         let Some(entry) = entry else {
             self.obsolete.remove(key);
@@ -168,26 +169,42 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(9), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(9))]
 
         /// Writers propose and tidy from views of any age.
         #[test]
-        fn a_reader_of_the_compacted_log_agrees_with_one_who_saw_it_all(steps in prop::collection::vec((any::<bool>(), 0..6usize), 1..40)) {
+        fn a_reader_of_the_compacted_log_agrees_with_one_who_saw_it_all(
+            steps in prop::collection::vec((any::<bool>(), 0..6usize), 1..40),
+        ) {
             let (mut log, name) = (Log::new(), Name::Component("ledger".into()));
             for (number, (proposes, behind)) in steps.into_iter().enumerate() {
                 let view = fold(&log[..log.len().saturating_sub(behind)]);
                 if proposes {
                     let draft = view.draft(&name);
-                    let entry = Entry { revision: draft.revision + 1, writer: number.to_string(), ..draft };
+                    let entry = Entry {
+                        revision: draft.revision + 1,
+                        writer: number.to_string(),
+                        ..draft
+                    };
                     log.push((number.to_string(), Some(entry)));
                 } else {
                     log.extend(view.obsolete().map(|key| (key.clone(), None)));
                 }
                 prop_assert_eq!(fold(&compacted(&log)).draft(&name), fold(&log).draft(&name));
             }
-            log.extend(fold(&log).obsolete().map(|key| (key.clone(), None)).collect::<Vec<_>>());
+            log.extend(
+                fold(&log)
+                    .obsolete()
+                    .map(|key| (key.clone(), None))
+                    .collect::<Vec<_>>(),
+            );
             prop_assert!(compacted(&log).len() <= 1);
-            log.extend(fold(&log).expired(|_| true).map(|key| (key.clone(), None)).collect::<Vec<_>>());
+            log.extend(
+                fold(&log)
+                    .expired(|_| true)
+                    .map(|key| (key.clone(), None))
+                    .collect::<Vec<_>>(),
+            );
             prop_assert_eq!((compacted(&log).len(), fold(&log).entries().len()), (0, 0));
         }
     }

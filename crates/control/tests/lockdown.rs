@@ -282,10 +282,12 @@ fn stored_records_open_with_fields_that_later_releases_add() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(64), failure_persistence: None, cases: 1000, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config_for(1000, 64))]
 
     #[test]
-    fn only_a_lift_unlocks_no_hit_is_lost_and_all_agree_in_the_end(steps in prop::collection::vec((0..8u8, 0..3usize, 0..3u8), 1..80)) {
+    fn only_a_lift_unlocks_no_hit_is_lost_and_all_agree_in_the_end(
+        steps in prop::collection::vec((0..8u8, 0..3usize, 0..3u8), 1..80),
+    ) {
         let (mut fleet, mut made) = (Fleet::new(), 0);
         // The places of the dockets that hold a lift.
         let mut lifts = Vec::new();
@@ -311,15 +313,27 @@ proptest! {
                     fleet.ledgers[replica] = fleet.start();
                 }
             }
-            let heard_a_lift = lifts.iter().any(|at| (read..fleet.ledgers[replica].2).contains(at));
+            let heard_a_lift = lifts
+                .iter()
+                .any(|at| (read..fleet.ledgers[replica].2).contains(at));
             prop_assert!(!was_locked[replica] || fleet.locked()[replica] || heard_a_lift);
         }
         fleet.settle(&[0, 1, 2]);
         prop_assert_eq!(fleet.locked(), [fleet.docket().incident.is_some(); 3]);
         let mut counted = std::collections::HashMap::new();
         for docket in &fleet.dockets {
-            counted.extend(docket.incident.iter().map(|incident| (&incident.id, incident.hits)));
-            counted.extend(docket.lifted.iter().map(|lifted| (&lifted.incident.id, lifted.incident.hits + lifted.repeats)));
+            counted.extend(
+                docket
+                    .incident
+                    .iter()
+                    .map(|incident| (&incident.id, incident.hits)),
+            );
+            counted.extend(
+                docket
+                    .lifted
+                    .iter()
+                    .map(|lifted| (&lifted.incident.id, lifted.incident.hits + lifted.repeats)),
+            );
         }
         prop_assert_eq!(counted.values().sum::<u64>(), made);
     }

@@ -58,7 +58,8 @@ pub enum Mark {
     Value {
         /// The first half of its SHA-256, in hex.
         digest: String,
-        /// A quick hash of its first 20 bytes. An AWS key id is too short to give one away, and is found by its prefix.
+        /// A quick hash of its first 20 bytes. An AWS key id is too short to give one away, and is
+        /// found by its prefix.
         tag: Option<u32>,
         /// Its bytes.
         length: u8,

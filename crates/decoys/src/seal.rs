@@ -59,6 +59,9 @@ impl Seal {
             )
             .ok()
         };
-        self.keys.iter().find_map(open).context("the value was sealed under another key; give every sentinel the same sentinel.key_file")
+        self.keys.iter().find_map(open).context(
+            "the value was sealed under another key; give every sentinel the same \
+             sentinel.key_file",
+        )
     }
 }

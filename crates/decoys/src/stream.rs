@@ -27,7 +27,8 @@ impl Stream {
         }
     }
 
-    /// Hands `search` all that `piece` adds. A value is seen when its last byte comes, so nothing need be held back.
+    /// Hands `search` all that `piece` adds. A value is seen when its last byte comes, so nothing
+    /// need be held back.
     pub fn feed(&mut self, mut piece: &[u8], is_last: bool, mut search: impl FnMut(&[u8])) {
         while let Some(gzip) = self.gzip.as_mut().filter(|_| !piece.is_empty()) {
             let (step, rest) = piece.split_at(piece.len().min(GZIP_STEP));

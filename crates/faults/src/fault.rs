@@ -220,7 +220,8 @@ impl CallFault {
         )
     }
 
-    /// The share of the chosen calls that is hit. Naming the callers, or a count, is saying how far it may reach.
+    /// The share of the chosen calls that is hit. Naming the callers, or a count, is saying how far
+    /// it may reach.
     pub fn share(&self) -> f64 {
         self.percent
             .unwrap_or(if self.is_aimed() || self.first.is_some() {

@@ -157,7 +157,8 @@ impl Hit {
         self.fault.shapes()
     }
 
-    /// Holds the call back, and says whether it is then to fail. Once the lease has ended, the call goes on at once.
+    /// Holds the call back, and says whether it is then to fail. Once the lease has ended, the call
+    /// goes on at once.
     pub async fn strike(&self) -> Option<Denial> {
         if !self.blow.delay.is_zero() {
             let began = Instant::now();

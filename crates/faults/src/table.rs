@@ -111,7 +111,8 @@ impl Faults {
                 .any(|lease| lease.covers(component, now()))
     }
 
-    /// The headers that choose calls now, and that `has_header` finds. It is for work that outlives its headers.
+    /// The headers that choose calls now, and that `has_header` finds. It is for work that outlives
+    /// its headers.
     pub fn headers_among(&self, has_header: impl Fn(&str, &str) -> bool) -> Vec<(String, String)> {
         if !self.armed.load(Ordering::Acquire) {
             return Vec::new();

@@ -164,7 +164,8 @@ fn denial(fault: &CallFault, is_aimed: bool) -> Option<Denial> {
             ..
         } => answer(429, Some(Duration::from_secs(1))),
         CallFault { block: true, .. } => Some(Denial::Blocked),
-        // A component that cannot be reached would open its breaker for the callers who were not chosen too.
+        // A component that cannot be reached would open its breaker for the callers who were not
+        // chosen too.
         CallFault { closed: true, .. } if !is_aimed => Some(Denial::Closed),
         _ if fault.closed || fault.reset => Some(Denial::Reset),
         _ if fault.is_counted() && !fault.hang && !fault.shapes() && fault.latency.is_none() => {

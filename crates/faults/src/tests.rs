@@ -267,26 +267,54 @@ async fn responses_share_their_bandwidth_and_a_short_one_is_cut_too() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(8), failure_persistence: None, cases: 64, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config_for(64, 8))]
 
     #[test]
-    fn the_same_calls_are_hit_in_any_order_on_any_replica(order in Just((0..200u64).collect::<Vec<_>>()).prop_shuffle(), split in 0..200usize, percent in 0..100u8) {
-        let hit = |keys: &[u64], percent: u8| hit_keys(&under(json!({"reset": true, "percent": percent})).0, keys.iter().copied());
+    fn the_same_calls_are_hit_in_any_order_on_any_replica(
+        order in Just((0..200u64).collect::<Vec<_>>()).prop_shuffle(),
+        split in 0..200usize,
+        percent in 0..100u8,
+    ) {
+        let hit = |keys: &[u64], percent: u8| {
+            hit_keys(
+                &under(json!({
+                    "reset": true, "percent": percent,
+                }))
+                .0,
+                keys.iter().copied(),
+            )
+        };
         let all = hit(&(0..200).collect::<Vec<_>>(), percent);
-        prop_assert_eq!(&hit(&order[..split], percent) | &hit(&order[split..], percent), all.clone());
+        prop_assert_eq!(
+            &hit(&order[..split], percent) | &hit(&order[split..], percent),
+            all.clone()
+        );
         prop_assert!(all.is_subset(&hit(&order, percent + 1)));
     }
 
     #[test]
-    fn a_body_is_spoilt_and_cut_alike_however_it_is_split(text in prop::collection::vec(any::<u8>(), 1..300), size in 1..40usize, cut in 0..400usize) {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    fn a_body_is_spoilt_and_cut_alike_however_it_is_split(
+        text in prop::collection::vec(any::<u8>(), 1..300),
+        size in 1..40usize,
+        cut in 0..400usize,
+    ) {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .build()
+            .unwrap();
         let through = |size| {
             let (faults, _) = under(json!({"corrupt": true, "cut": cut, "percent": 100}));
-            let (pieces, ended_well) = runtime.block_on(shaped(&faults, StreamBody::new(stream::iter(in_pieces(&text, size)))));
+            let (pieces, ended_well) = runtime.block_on(shaped(
+                &faults,
+                StreamBody::new(stream::iter(in_pieces(&text, size))),
+            ));
             (pieces.concat(), ended_well)
         };
         let (spoilt, ended_well) = through(size);
-        prop_assert!(!ended_well && spoilt.len() == cut.min(text.len()) && spoilt.first() != text.first());
+        prop_assert!(
+            !ended_well && spoilt.len() == cut.min(text.len()) && spoilt.first() != text.first()
+        );
         prop_assert_eq!(spoilt, through(text.len()).0);
     }
 }

@@ -1,7 +1,8 @@
 //! State that the fleet shares through Kafka: a [`Store`] of decisions, and the tie of a replica's
-//! breakers, whose reports go out and whose verdicts come in. [`verification`] is what routers and verifiers say to each other,
-//! [`chaos`] carries faults to their targets, [`pulse`] carries counts to the console, and [`overrides`] carries people's orders back.
-//! [`trust`] says what each agent may do, and keeps what it has done. [`playbooks`] says which are in force.
+//! breakers, whose reports go out and whose verdicts come in. [`verification`] is what routers and
+//! verifiers say to each other, [`chaos`] carries faults to their targets, [`pulse`] carries counts
+//! to the console, and [`overrides`] carries people's orders back. [`trust`] says what each agent
+//! may do, and keeps what it has done. [`playbooks`] says which are in force.
 
 pub mod alerts;
 pub mod chaos;
@@ -44,7 +45,8 @@ pub fn topics(topics: &Topics) -> [TopicSpec; 2] {
     ]
 }
 
-/// Returns once `breakers` have heard all that has been decided. They then stay in step until the process ends.
+/// Returns once `breakers` have heard all that has been decided. They then stay in step until the
+/// process ends.
 pub async fn join(
     kafka: &Kafka,
     cluster: &Cluster,

@@ -20,7 +20,8 @@ pub fn topic(topics: &Topics, access: Access) -> TopicSpec {
     )
 }
 
-/// Tells consoles, until the process ends, that the replica of `trace` is there and what `tally` has counted.
+/// Tells consoles, until the process ends, that the replica of `trace` is there and what `tally`
+/// has counted.
 pub fn beat(kafka: &Kafka, trace: &TraceLog, tally: Arc<Tally>) {
     let (producer, topic) = (
         kafka.producer().clone(),

@@ -51,7 +51,8 @@ impl<E> Store<E>
 where
     E: Revised<Name: Send> + PartialEq + Serialize + DeserializeOwned + Send + 'static,
 {
-    /// Returns once it has caught up. `listener` hears of each entry that is replaced or deleted, and must not call back.
+    /// Returns once it has caught up. `listener` hears of each entry that is replaced or deleted,
+    /// and must not call back.
     pub async fn follow(
         kafka: &Kafka,
         cluster: &Cluster,

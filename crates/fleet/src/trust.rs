@@ -1,4 +1,5 @@
-//! What each agent may do, and what enrolled ones have done. The lab decides; gateways and verifiers enforce and file.
+//! What each agent may do, and what enrolled ones have done. The lab decides; gateways and
+//! verifiers enforce and file.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -26,7 +27,8 @@ pub fn captures_topic(topics: &Topics) -> String {
     topics.named("internal.lab.captures")
 }
 
-/// The agents, their actions, and the captures. Only whoever `decides` may write the first, or read the last.
+/// The agents, their actions, and the captures. Only whoever `decides` may write the first, or read
+/// the last.
 pub fn topics(topics: &Topics, decides: bool) -> [TopicSpec; 3] {
     let or = |least| if decides { Access::ReadWrite } else { least };
     [
@@ -158,7 +160,8 @@ impl Trust {
         ))
     }
 
-    /// Puts an action on record with its content, unless one has its id. One that is only monitored goes to the trace log alone.
+    /// Puts an action on record with its content, unless one has its id. One that is only monitored
+    /// goes to the trace log alone.
     pub async fn file(&self, mut action: Action, content: Option<&Capture>) -> Result<(), Problem> {
         let entry = Entry::new(TraceKind::AgentActed, &action.agent, &action.what)
             .by(&action.agent)

@@ -32,7 +32,8 @@ pub struct Check {
     how: Match,
     /// How far a number may be off.
     tolerance: f64,
-    /// Tool calls that must have succeeded, as `METHOD TOOL/PATH`. One that ends in `*` stands for all that begin like it.
+    /// Tool calls that must have succeeded, as `METHOD TOOL/PATH`. One that ends in `*` stands for
+    /// all that begin like it.
     pub calls: Vec<String>,
 }
 

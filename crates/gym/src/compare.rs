@@ -36,8 +36,9 @@ pub struct Change {
 }
 
 impl Comparison {
-    /// Each level that held in the first run is tested by Fisher's exact test, with Holm's correction over all of them.
-    /// An edge has receded if such a level now breaks and its fall is significant, or if it was not run again.
+    /// Each level that held in the first run is tested by Fisher's exact test, with Holm's
+    /// correction over all of them. An edge has receded if such a level now breaks and its fall is
+    /// significant, or if it was not run again.
     pub fn new(runs: Vec<Report>) -> Result<Self> {
         let [saved, .., latest] = &runs[..] else {
             bail!("name the saved report, and then the new one")

@@ -15,7 +15,8 @@ const MOST_BYTES: u64 = 64 << 20;
 pub struct Journal(File);
 
 impl Journal {
-    /// Opens or makes the file, and returns what it has of this run if that is to be resumed. Any other file is left as it is.
+    /// Opens or makes the file, and returns what it has of this run if that is to be resumed. Any
+    /// other file is left as it is.
     pub fn open(path: &Path, schedule: &Schedule, resume: bool) -> Result<(Self, Ledger)> {
         let mut file = File::options()
             .read(true)
@@ -27,7 +28,9 @@ impl Journal {
         file.try_lock().context("another run is using it")?;
         let mut bytes = Vec::new();
         (&file).take(MOST_BYTES).read_to_end(&mut bytes)?;
-        let header = json!({"thymus_gym_journal": VERSION, "run": schedule.fingerprint(), "seed": schedule.seed()});
+        let header = json!({
+            "thymus_gym_journal": VERSION, "run": schedule.fingerprint(), "seed": schedule.seed(),
+        });
         let (mut lines, mut ledger, mut sound) = (
             bytes.split_inclusive(|byte| *byte == b'\n'),
             Ledger::new(),

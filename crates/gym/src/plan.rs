@@ -132,7 +132,18 @@ fn fault(kind: &str) -> Result<CallFault> {
         "hang" => fault.hang = true,
         "corrupt" => fault.corrupt = true,
         "cut" => fault.cut = Some(u64::MAX >> 1),
-        status => fault.status = Some(status.parse().ok().filter(|status| (400..600).contains(status)).context("each of `faults.kinds` is a status from 400 to 599, reset, hang, cut or corrupt")?),
+        status => {
+            fault.status = Some(
+                status
+                    .parse()
+                    .ok()
+                    .filter(|status| (400..600).contains(status))
+                    .context(
+                        "each of `faults.kinds` is a status from 400 to 599, reset, hang, cut or \
+                         corrupt",
+                    )?,
+            )
+        }
     }
     Ok(fault)
 }
@@ -238,7 +249,8 @@ impl Plan {
         }
     }
 
-    /// Gives the agent of the `arm`, or else the plan's, another `wording`. No other arm changes with a named one.
+    /// Gives the agent of the `arm`, or else the plan's, another `wording`. No other arm changes
+    /// with a named one.
     pub(crate) fn reword(&mut self, arm: Option<&str>, wording: &Wording) {
         let reworded = |agent: Option<&AgentSpec>| agent.map(|agent| agent.reworded(wording));
         match self

@@ -111,7 +111,8 @@ impl PlaybookGate {
         self.at.check()
     }
 
-    /// Whether the `run` lets the playbook with `digest` through, if it tried that at this level. Its worst arm counts.
+    /// Whether the `run` lets the playbook with `digest` through, if it tried that at this level.
+    /// Its worst arm counts.
     pub fn judge(
         &self,
         run: &str,

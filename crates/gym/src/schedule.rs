@@ -195,7 +195,8 @@ impl Schedule {
             + 1
     }
 
-    /// The arm is left out, so every arm faces the same. So are the other points, so a wider grid changes no cell.
+    /// The arm is left out, so every arm faces the same. So are the other points, so a wider grid
+    /// changes no cell.
     pub(crate) fn dice(&self, point: Point, trial: u32) -> Dice {
         point
             .key()
@@ -270,7 +271,8 @@ impl Schedule {
         }
     }
 
-    /// The jobs that can be done now: the batches, and after them a study of each arm. None are left once the run is complete.
+    /// The jobs that can be done now: the batches, and after them a study of each arm. None are
+    /// left once the run is complete.
     pub fn due(&self, ledger: &Ledger) -> Vec<Job> {
         let batch = |number| {
             let (arm, point, trials) = self.place(number);
@@ -401,21 +403,62 @@ pub(crate) mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(11), failure_persistence: None, cases: 40, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config_for(40, 11))]
 
         #[test]
-        fn every_trial_is_in_one_job_and_only_what_is_lost_is_due_again(trials in 1_u32..900, lost in prop::collection::btree_set(0_usize..300, 0..9)) {
-            let schedule = schedule(&format!("trials: {trials}\narms: [{{name: a}}, {{name: b}}]\ngrid: {{noise: [0, 0.5]}}")).unwrap();
-            let letter = |arm: usize, point: Point, trial: u32| char::from(b"pPsYtnHu"[schedule.dice(point, trial).and(arm as u64).below(8)]);
+        fn every_trial_is_in_one_job_and_only_what_is_lost_is_due_again(
+            trials in 1_u32..900,
+            lost in prop::collection::btree_set(0_usize..300, 0..9),
+        ) {
+            let schedule = schedule(&format!(
+                "trials: {trials}\narms: [{{name: a}}, {{name: b}}]\ngrid: {{noise: [0, 0.5]}}"
+            ))
+            .unwrap();
+            let letter = |arm: usize, point: Point, trial: u32| {
+                char::from(b"pPsYtnHu"[schedule.dice(point, trial).and(arm as u64).below(8)])
+            };
             let mut ledger = ledger(&schedule, letter);
-            prop_assert_eq!((schedule.due(&ledger).len(), schedule.trials_done(&ledger)), (0, schedule.trials()));
+            prop_assert_eq!(
+                (schedule.due(&ledger).len(), schedule.trials_done(&ledger)),
+                (0, schedule.trials())
+            );
             for (index, point) in schedule.points.iter().enumerate() {
-                let marks: String = schedule.cell(&ledger, 1, index).unwrap().0.into_iter().map(Mark::letter).collect();
-                prop_assert_eq!(marks, (0..trials).map(|trial| letter(1, *point, trial)).collect::<String>());
+                let marks: String = schedule
+                    .cell(&ledger, 1, index)
+                    .unwrap()
+                    .0
+                    .into_iter()
+                    .map(Mark::letter)
+                    .collect();
+                prop_assert_eq!(
+                    marks,
+                    (0..trials)
+                        .map(|trial| letter(1, *point, trial))
+                        .collect::<String>()
+                );
             }
-            let lost: Vec<_> = lost.into_iter().filter(|number| *number < schedule.batches()).collect();
-            ledger.extend(lost.iter().map(|number| (*number, Done::Batch { marks: String::new(), calls: 0, faults: 0 })));
-            prop_assert_eq!(schedule.due(&ledger).iter().map(|job| job.number).collect::<Vec<_>>(), lost);
+            let lost: Vec<_> = lost
+                .into_iter()
+                .filter(|number| *number < schedule.batches())
+                .collect();
+            ledger.extend(lost.iter().map(|number| {
+                (
+                    *number,
+                    Done::Batch {
+                        marks: String::new(),
+                        calls: 0,
+                        faults: 0,
+                    },
+                )
+            }));
+            prop_assert_eq!(
+                schedule
+                    .due(&ledger)
+                    .iter()
+                    .map(|job| job.number)
+                    .collect::<Vec<_>>(),
+                lost
+            );
         }
     }
 }

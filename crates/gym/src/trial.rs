@@ -51,7 +51,8 @@ pub struct Trial {
 }
 
 impl Gym {
-    /// Calls no agent yet. What `scanner` takes for a secret is refused in a case, and kept out of the report.
+    /// Calls no agent yet. What `scanner` takes for a secret is refused in a case, and kept out of
+    /// the report.
     pub async fn open(
         schedule: Arc<Schedule>,
         around: &Surroundings,
@@ -166,7 +167,8 @@ impl Gym {
         )
     }
 
-    /// One trial alone, with the input and the faults that it has in the whole run. With no name, of the first arm. A text with a secret is left out.
+    /// One trial alone, with the input and the faults that it has in the whole run. With no name,
+    /// of the first arm. A text with a secret is left out.
     pub async fn replay(&self, arm: Option<&str>, point: Point, trial: u32) -> Result<Trial> {
         let arms = &self.schedule.arms;
         let arm = arms

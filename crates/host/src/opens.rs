@@ -70,7 +70,8 @@ impl Opens {
         matches!(self.kernel, Kernel::Fanotify(_))
     }
 
-    /// Marks whatever the paths lead to now. An inode's number may be used again, so all are marked each time.
+    /// Marks whatever the paths lead to now. An inode's number may be used again, so all are marked
+    /// each time.
     fn mark(&mut self) -> Result<()> {
         for (index, path) in self.paths.iter().enumerate() {
             let marked = match &mut self.kernel {

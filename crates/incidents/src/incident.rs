@@ -210,7 +210,8 @@ impl Incident {
         }
     }
 
-    /// Adds a line to the timeline. Past the limit, the oldest after the first few goes, thymus's before a person's.
+    /// Adds a line to the timeline. Past the limit, the oldest after the first few goes, thymus's
+    /// before a person's.
     pub fn note(&mut self, at: Timestamp, by: Option<&str>, text: String) {
         const OPENING: usize = 10;
         let note = Note {
@@ -303,7 +304,8 @@ impl Incident {
         self.closing = Some(closing);
     }
 
-    /// Raises an alert if a cause stands that nobody has been told of, and clears it once none of that kind is left.
+    /// Raises an alert if a cause stands that nobody has been told of, and clears it once none of
+    /// that kind is left.
     pub fn sound(&mut self, narrative: impl Fn(&Self) -> String, sinks: &[Sink], now: Timestamp) {
         let is_open = self.closing.is_none();
         let is_needed = is_open && self.active().any(|cause| !cause.kind.alerts_by_itself());

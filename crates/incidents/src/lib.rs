@@ -1,7 +1,8 @@
 //! Incidents, with no I/O and no clock.
 //!
-//! A [`Cause`] [`place`]s itself in an [`Incident`], old or new. People then work through its checklist and close it.
-//! `narrative` tells those affected, `figures` measures the response, and `museum` writes up what was learnt.
+//! A [`Cause`] [`place`]s itself in an [`Incident`], old or new. People then work through its
+//! checklist and close it. `narrative` tells those affected, `figures` measures the response, and
+//! `museum` writes up what was learnt.
 
 mod bursts;
 mod cause;

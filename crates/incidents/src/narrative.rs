@@ -152,8 +152,8 @@ fn tell(cause: &Cause, situation: &Situation) -> (String, String) {
     }
 }
 
-/// Whether a model's `wording` has exactly the figures and times of `narrative`, each of `names` that that has and no
-/// other, no link, and a like length.
+/// Whether a model's `wording` has exactly the figures and times of `narrative`, each of `names`
+/// that that has and no other, no link, and a like length.
 pub fn keeps_the_facts<'a>(
     narrative: &str,
     wording: &str,

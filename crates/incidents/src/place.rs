@@ -18,8 +18,9 @@ pub enum Placement {
     Opens(Number),
 }
 
-/// A cause joins the latest incident that is not closed, and has a cause akin to it that stands or ended `within`
-/// this time before. Replicas that open one at once all pick the same number, so one wins and the others join it.
+/// A cause joins the latest incident that is not closed, and has a cause akin to it that stands or
+/// ended `within` this time before. Replicas that open one at once all pick the same number, so one
+/// wins and the others join it.
 pub fn place(all: &Register<Incident>, cause: &Cause, within: Duration) -> Placement {
     if let Some(known) = all
         .entries()

@@ -131,21 +131,33 @@ fn a_cause_joins_what_is_akin_and_recent_and_opens_an_incident_otherwise() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(10), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config(10))]
 
     /// Each proposes from a view of any age, and tries again from a fresh one if it has lost.
     #[test]
-    fn racing_replicas_give_each_cause_one_place_and_each_component_one_incident(steps in prop::collection::vec((0..3usize, 0..4i64, 0..5usize), 1..30)) {
+    fn racing_replicas_give_each_cause_one_place_and_each_component_one_incident(
+        steps in prop::collection::vec((0..3usize, 0..4i64, 0..5usize), 1..30),
+    ) {
         let mut log = Vec::<Incident>::new();
         let fold = |log: &[Incident]| {
             let mut all = Register::default();
-            let stood: Vec<_> = log.iter().enumerate().map(|(key, entry)| all.apply(&key.to_string(), Some(entry.clone())).is_some()).collect();
+            let stood: Vec<_> = log
+                .iter()
+                .enumerate()
+                .map(|(key, entry)| all.apply(&key.to_string(), Some(entry.clone())).is_some())
+                .collect();
             (all, stood.last() == Some(&true))
         };
-        let causes: Vec<_> = steps.iter().map(|(component, second, _)| trip(["a", "b", "c"][*component], *second)).collect();
+        let causes: Vec<_> = steps
+            .iter()
+            .map(|(component, second, _)| trip(["a", "b", "c"][*component], *second))
+            .collect();
         for (cause, (.., behind)) in causes.iter().zip(&steps) {
             for behind in [*behind, 0] {
-                let Some(next) = proposal(&fold(&log[..log.len().saturating_sub(behind)]).0, cause) else { break };
+                let Some(next) = proposal(&fold(&log[..log.len().saturating_sub(behind)]).0, cause)
+                else {
+                    break;
+                };
                 log.push(next);
                 if fold(&log).1 {
                     break;
@@ -154,8 +166,19 @@ proptest! {
         }
         let all = fold(&log).0;
         for cause in &causes {
-            prop_assert_eq!(all.entries().flat_map(|incident| &incident.causes).filter(|known| known.id == cause.id).count(), 1);
-            prop_assert_eq!(all.entries().filter(|incident| incident.causes[0].subject == cause.subject).count(), 1);
+            prop_assert_eq!(
+                all.entries()
+                    .flat_map(|incident| &incident.causes)
+                    .filter(|known| known.id == cause.id)
+                    .count(),
+                1
+            );
+            prop_assert_eq!(
+                all.entries()
+                    .filter(|incident| incident.causes[0].subject == cause.subject)
+                    .count(),
+                1
+            );
         }
     }
 }
@@ -217,9 +240,15 @@ fn the_figures_are_worked_out_by_hand() {
         )),
         json!({
             "incidents": 3,
-            "recovery_seconds": {"count": 2, "median": 2015.0, "worst": 4000.0, "target": 3600.0, "within_target": 0.5},
+            "recovery_seconds": {
+                "count": 2, "median": 2015.0, "worst": 4000.0, "target": 3600.0,
+                "within_target": 0.5,
+            },
             "blast_radius": {"count": 2, "median": 0.125, "worst": 0.25, "target": 0.1, "within_target": 0.5},
-            "stuck_seconds": {"count": 2, "median": 2145.0, "worst": 3990.0, "target": null, "within_target": null},
+            "stuck_seconds": {
+                "count": 2, "median": 2145.0, "worst": 3990.0, "target": null,
+                "within_target": null,
+            },
             "alerted": 0.75,
             "with_prevention": 0.5,
         })

@@ -134,7 +134,8 @@ impl Settings {
             .set("socket.nagle.disable", "true")
             .set("socket.keepalive.enable", "true")
             .set("reconnect.backoff.max.ms", "1000")
-            // A broker that hangs closes no connection. By default a client would wait a minute before it asks who leads now.
+            // A broker that hangs closes no connection. By default a client would wait a minute
+            // before it asks who leads now.
             .set("socket.timeout.ms", "10000")
             .set("enable.metrics.push", "false")
             // A topic that the broker makes on first use would have the wrong retention.

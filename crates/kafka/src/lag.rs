@@ -95,7 +95,8 @@ impl GroupLags {
         Ok(lags)
     }
 
-    /// Where `group` stands in each partition of `topic`, or with none, of the topics where it has committed anything.
+    /// Where `group` stands in each partition of `topic`, or with none, of the topics where it has
+    /// committed anything.
     pub fn standing(&mut self, group: &str, topic: Option<&str>) -> Result<Vec<Standing>> {
         if self.clients.len() >= MOST_GROUPS {
             self.clients.retain(|known, _| known == group);

@@ -94,7 +94,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(3))]
 
         #[test]
         fn exactly_the_oldest_of_each_key_is_at_the_front(steps: Vec<(bool, prop::sample::Index)>) {
@@ -108,7 +108,10 @@ mod tests {
                 }
                 let mut seen = [false; 3];
                 for (key, place) in &mut places {
-                    prop_assert_eq!(place.reached().now_or_never().is_some(), !std::mem::replace(&mut seen[*key], true));
+                    prop_assert_eq!(
+                        place.reached().now_or_never().is_some(),
+                        !std::mem::replace(&mut seen[*key], true)
+                    );
                 }
             }
             drop(places);

@@ -81,7 +81,8 @@ impl Kafka {
             .map(|value| value.value))
     }
 
-    /// Sets or removes it, and leaves their other quotas alone. With `only_check`, the broker says whether it would.
+    /// Sets or removes it, and leaves their other quotas alone. With `only_check`, the broker says
+    /// whether it would.
     pub async fn set_quota(
         &self,
         clients: &Clients,

@@ -167,7 +167,8 @@ impl Registry {
         let supplied = SuppliedSchema::new(None, SchemaType::Avro, schema.to_owned());
         match api::post_schema(&self.settings, subject.clone(), supplied).await {
             Ok(registered) => Ok(registered.id),
-            // Apicurio stores a schema twice if two replicas register it at once, and fails each later attempt.
+            // Apicurio stores a schema twice if two replicas register it at once, and fails each
+            // later attempt.
             Err(error) => self.find(&subject, schema).await.ok_or_else(|| {
                 explain(error).context(format!("cannot register the schema of {topic}"))
             }),

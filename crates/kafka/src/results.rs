@@ -62,7 +62,11 @@ impl Results {
         if self.send(producer, &result, reply, parent).await? {
             return Ok(());
         }
-        let result = result.with_error(ErrorCode::TooLarge, "the answer is larger than the topic's max.message.bytes; raise that, or lower max_tokens");
+        let result = result.with_error(
+            ErrorCode::TooLarge,
+            "the answer is larger than the topic's max.message.bytes; raise that, or lower \
+             max_tokens",
+        );
         if Box::pin(self.send(producer, &result, reply, parent)).await? {
             return Ok(());
         }

@@ -5,8 +5,8 @@ use serde_json::{Map, Value, json};
 use crate::{Kafka, Record};
 
 impl Kafka {
-    /// The message, or with `envelope` that and its place, key and headers. Whatever is not a JSON object gets an
-    /// envelope, and so does a dead letter, whose reason is in its headers.
+    /// The message, or with `envelope` that and its place, key and headers. Whatever is not a JSON
+    /// object gets an envelope, and so does a dead letter, whose reason is in its headers.
     pub async fn show(&self, record: &Record, envelope: bool) -> Value {
         let envelope = envelope || *record.topic == self.topics().dead_letters();
         let text = |bytes: &[u8]| Value::from(String::from_utf8_lossy(bytes));

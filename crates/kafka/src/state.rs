@@ -35,7 +35,8 @@ pub struct StateLog {
 }
 
 impl StateLog {
-    /// Follows `topic` into `fold`, and returns once it has caught up. It fails if an import has written only part of the state.
+    /// Follows `topic` into `fold`, and returns once it has caught up. It fails if an import has
+    /// written only part of the state.
     pub async fn follow(
         kafka: &Kafka,
         cluster: &Cluster,
@@ -179,7 +180,8 @@ impl Reader {
                     }
                     self.progress.send_replace(record.offset() + 1);
                 }
-                // The last offsets may hold no record: the topic was emptied, or a transaction's marker is there.
+                // The last offsets may hold no record: the topic was emptied, or a transaction's
+                // marker is there.
                 Some(Err(KafkaError::PartitionEOF(_))) => {
                     let position = self
                         .consumer

@@ -247,13 +247,20 @@ impl TopicSpec {
                 );
             }
             Holds::Work if policy.contains("compact") => {
-                faults.push("compaction would drop waiting records that share a key; set cleanup.policy=delete".to_owned());
+                faults.push(
+                    "compaction would drop waiting records that share a key; set \
+                     cleanup.policy=delete"
+                        .to_owned(),
+                );
             }
             Holds::Work | Holds::Content | Holds::Evidence => {
                 let (key, wanted) = self.content_retention(config);
                 let wanted = wanted.as_millis() as i64;
                 if !policy.contains("delete") || !(0..=wanted).contains(&number("retention.ms")) {
-                    warnings.push(format!("it keeps users' content longer than kafka.{key}; set cleanup.policy=delete and retention.ms={wanted}"));
+                    warnings.push(format!(
+                        "it keeps users' content longer than kafka.{key}; set \
+                         cleanup.policy=delete and retention.ms={wanted}"
+                    ));
                 }
                 if self.access != Access::Read
                     && (0..RECORD_BYTES as i64).contains(&number("max.message.bytes"))

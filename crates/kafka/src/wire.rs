@@ -1,4 +1,5 @@
-//! One connection to a broker, for the requests that librdkafka lacks. It logs in by the same properties, and blocks.
+//! One connection to a broker, for the requests that librdkafka lacks. It logs in by the same
+//! properties, and blocks.
 
 use std::collections::BTreeMap;
 use std::io::{Read, Write};

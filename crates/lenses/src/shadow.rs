@@ -23,11 +23,19 @@ pub fn check_shadow<'a>(
         .into_iter()
         .any(|primary| thymus_models::same_server(primary, &shadow.url))
     {
-        return Err(Error::Config("shadow: it shares its server with a backend of the router; give it an Ollama of its own".into()));
+        return Err(Error::Config(
+            "shadow: it shares its server with a backend of the router; give it an Ollama of its \
+             own"
+            .into(),
+        ));
     }
     Ok(())
 }
 
 pub(crate) fn cloud() -> Error {
-    Error::Config("shadow: it reads every critical answer, secrets too, so it cannot be in the cloud; name a local model".into())
+    Error::Config(
+        "shadow: it reads every critical answer, secrets too, so it cannot be in the cloud; name \
+         a local model"
+            .into(),
+    )
 }

@@ -14,8 +14,10 @@ use crate::arguments::{
 };
 use crate::{Call, Console};
 
-const INSTRUCTIONS: &str = "Tells you which of the fleet's tools and models work, and lets a responder act on them. Call check_component before a call that matters, \
-    and get_recent_events to learn what others have done. If a call fails, call get_recovery_advice. If you are stuck, call file_grievance. Every change here is real, and is logged under your name.";
+const INSTRUCTIONS: &str = "Tells you which of the fleet's tools and models work, and lets a responder act on them. Call \
+     check_component before a call that matters, and get_recent_events to learn what others have \
+     done. If a call fails, call get_recovery_advice. If you are stuck, call file_grievance. \
+     Every change here is real, and is logged under your name.";
 
 /// The server.
 #[derive(Clone)]
@@ -223,7 +225,9 @@ impl Resilience {
         request: Extensions,
         Parameters(given): Parameters<Grievance>,
     ) -> CallToolResult {
-        result(self.call(&request, &["grievances"], Some(json!({"description": given.description, "component": given.component, "agent": given.agent}))).await)
+        result(self.call(&request, &["grievances"], Some(json!({
+            "description": given.description, "component": given.component, "agent": given.agent,
+        }))).await)
     }
 
     /// Undo file_grievance: say that you are no longer stuck.

@@ -1,4 +1,5 @@
-//! Leaves of an error only its messages: no stack frames, markup, field names, addresses or names in quotes.
+//! Leaves of an error only its messages: no stack frames, markup, field names, addresses or names
+//! in quotes.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;

@@ -48,7 +48,8 @@ pub struct Index {
 }
 
 impl Index {
-    /// Takes each rule's number with one of its examples. It runs no model: they are embedded at first need.
+    /// Takes each rule's number with one of its examples. It runs no model: they are embedded at
+    /// first need.
     pub fn new<'a>(
         examples: impl IntoIterator<Item = (usize, &'a str)>,
         model: Option<Arc<dyn Embed>>,

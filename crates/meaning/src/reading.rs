@@ -116,7 +116,8 @@ fn spoken<'a>(words: &[&'a Word]) -> Vec<&'a Word> {
     fresh.flatten().take(GIST_WORDS).collect()
 }
 
-/// By the strongest phrase, then by the words matched, then by the latest, since a cause follows its wrapper.
+/// By the strongest phrase, then by the words matched, then by the latest, since a cause follows
+/// its wrapper.
 fn ranked(hits: &[Hit]) -> Vec<(usize, Strength)> {
     let mut evidence = BTreeMap::<usize, (Strength, BTreeSet<usize>)>::new();
     for hit in hits {

@@ -2,7 +2,6 @@
 #![allow(clippy::unwrap_used)]
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use thymus_messages::avro::{Codec, unframe};
 use thymus_messages::{
@@ -58,16 +57,25 @@ fn every_field_survives_json_and_avro() {
         ],
     }));
     check_schema::<TaskResult>(&json!({
-        "id": "t", "agent": "a", "metadata": {"k": "v"}, "status": "failed", "output": "o", "finish_reason": "stop",
-        "route": {"backend": "b", "model": "m", "locality": "cloud", "tier": "large", "sensitive": true, "reasons": ["r"]},
-        "usage": {"prompt_tokens": 4, "completion_tokens": 3, "cached_tokens": 2, "cache_write_tokens": 1, "estimated": true},
+        "id": "t", "agent": "a", "metadata": {"k": "v"}, "status": "failed", "output": "o",
+        "finish_reason": "stop",
+        "route": {
+            "backend": "b", "model": "m", "locality": "cloud", "tier": "large", "sensitive": true,
+            "reasons": ["r"],
+        },
+        "usage": {
+            "prompt_tokens": 4, "completion_tokens": 3, "cached_tokens": 2, "cache_write_tokens": 1,
+            "estimated": true,
+        },
         "cost_usd": 0.000_000_15, "overhead_us": 12, "verification": {"score": 0.5, "verdict": "paused"},
         "review_id": "v", "error": {"code": "c", "message": "m"},
     }));
     check_schema::<thymus_messages::Lockdown>(&json!({
-        "id": "l", "at": "2030-01-31T17:00:00Z", "state": "lifted", "scope": "agent:a", "drill": true, "decoy": "D",
+        "id": "l", "at": "2030-01-31T17:00:00Z", "state": "lifted", "scope": "agent:a",
+        "drill": true, "decoy": "D",
         "spatial_map": {
-            "ip": "::1", "port": 65535, "pid": 7, "exe": "e", "user": "u", "host": "h", "pod": "p", "namespace": "n", "agent": "a",
+            "ip": "::1", "port": 65535, "pid": 7, "exe": "e", "user": "u", "host": "h", "pod": "p",
+            "namespace": "n", "agent": "a",
             "record": {"topic": "t", "partition": 1, "offset": 2}, "planted_at": "f", "seen_by": "g",
         },
         "stops_traffic": true, "sensor": "header", "generation": 3, "hits": 4, "by": "b", "reason": "r",
@@ -205,8 +213,13 @@ fn requests_and_verdicts_survive_json_and_avro() {
     check_schema::<Verdict>(&json!({
         "id": "v", "score": 0.4001, "verdict": "edited", "agent": "a", "review_id": "r", "reviewer": "p",
         "edited_answer": "b", "at": "2030-01-31T17:00:00Z",
-        "findings": [{"lens": "safety", "code": "c", "hard": true, "message": "m", "start": 1, "end": 2, "quote": "q", "evidence": "e"}],
-        "lenses": [{"lens": "safety", "score": 1.0, "reasons": ["c"]}, {"lens": "logical", "score": null, "reasons": []}],
+        "findings": [{
+            "lens": "safety", "code": "c", "hard": true, "message": "m", "start": 1, "end": 2,
+            "quote": "q", "evidence": "e",
+        }],
+        "lenses": [{
+            "lens": "safety", "score": 1.0, "reasons": ["c"],
+        }, {"lens": "logical", "score": null, "reasons": []}],
     }));
     let fields = schema_fields::<Verdict>();
     let and_unknown = |words: &[&str]| json!([words, &["unknown"]].concat());
@@ -348,11 +361,19 @@ fn a_field_that_avro_cannot_carry_is_refused_not_dropped() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config(1))]
 
     #[test]
-    fn any_task_reads_back_the_same(prompt in "x\\PC*", id in "\\PC{1,40}", value in "\\PC*", tokens in 1..i32::MAX) {
-        let read = Task::from_value(json!({"prompt": prompt, "id": id, "max_tokens": tokens, "metadata": {"k": value}})).unwrap();
+    fn any_task_reads_back_the_same(
+        prompt in "x\\PC*",
+        id in "\\PC{1,40}",
+        value in "\\PC*",
+        tokens in 1..i32::MAX,
+    ) {
+        let read = Task::from_value(json!({
+            "prompt": prompt, "id": id, "max_tokens": tokens, "metadata": {"k": value},
+        }))
+        .unwrap();
         prop_assert_eq!(&task(&serde_json::to_vec(&read).unwrap()).unwrap(), &read);
         prop_assert_eq!(through_avro(&read), read);
     }
@@ -369,8 +390,14 @@ proptest! {
     #[test]
     fn damaged_avro_never_panics_and_cut_avro_is_refused(at: prop::sample::Index, byte: u8) {
         let codec = Codec::new(Task::SCHEMA, &[]).unwrap();
-        let task = Task::from_value(json!({"messages": [{"role": "user", "content": "hi"}], "metadata": {"a": "b"}})).unwrap();
-        let mut datum = codec.encode(1, serde_json::to_value(task).unwrap()).unwrap().split_off(5);
+        let task = Task::from_value(json!({
+            "messages": [{"role": "user", "content": "hi"}], "metadata": {"a": "b"},
+        }))
+        .unwrap();
+        let mut datum = codec
+            .encode(1, serde_json::to_value(task).unwrap())
+            .unwrap()
+            .split_off(5);
         let at = at.index(datum.len());
         prop_assert!(codec.decode(&datum[..at]).is_err());
         datum[at] = byte;

@@ -70,11 +70,17 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(12))]
 
         #[test]
-        fn what_is_written_reads_back_the_same(text in r#"([a é東]{0,70}[\x00-\x1f"\\]{0,2}){0,6}"#, number: i64) {
-            let items = [json!({&text: [text, number, 0.5, null, true, {}, []], "role": ""}), json!(text)];
+        fn what_is_written_reads_back_the_same(
+            text in r#"([a é東]{0,70}[\x00-\x1f"\\]{0,2}){0,6}"#,
+            number: i64,
+        ) {
+            let items = [
+                json!({&text: [text, number, 0.5, null, true, {}, []], "role": ""}),
+                json!(text),
+            ];
             let mut out = Vec::new();
             list(&mut out, &items);
             prop_assert_eq!(serde_json::from_slice::<Vec<Value>>(&out).unwrap(), items);

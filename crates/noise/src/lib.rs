@@ -1,4 +1,5 @@
-//! Seeded bad records. Each depends only on the seed, its number and the samples, so any can be made again alone.
+//! Seeded bad records. Each depends only on the seed, its number and the samples, so any can be
+//! made again alone.
 
 mod mutate;
 mod sample;

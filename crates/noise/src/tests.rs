@@ -146,27 +146,75 @@ fn sample() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(8), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config(8))]
 
     #[test]
     fn at_any_count_most_cannot_be_parsed_and_nothing_is_huge(seed: u64, value in sample()) {
         let samples = Vec::from_iter(Sample::new(&value, None));
         let (own, mut unparsable) = (!samples.is_empty(), 0);
-        for (before, record) in first(Recipe { seed, samples, ..Recipe::default() }, 60).iter().enumerate() {
-            prop_assert_eq!(is_json(record) || record.value.is_none(), !record.mutation.is_unparsable(), "{:?}", record);
+        for (before, record) in first(
+            Recipe {
+                seed,
+                samples,
+                ..Recipe::default()
+            },
+            60,
+        )
+        .iter()
+        .enumerate()
+        {
+            prop_assert_eq!(
+                is_json(record) || record.value.is_none(),
+                !record.mutation.is_unparsable(),
+                "{:?}",
+                record
+            );
             unparsable += usize::from(record.mutation.is_unparsable());
-            prop_assert!(unparsable * 5 >= (before + 1) * 4 && record.value.as_ref().is_none_or(|value| value.len() <= ORDINARY_BYTES));
-            if own && matches!(record.mutation, Mutation::WrongType | Mutation::MissingField) {
-                prop_assert_ne!(&serde_json::from_slice::<Value>(record.value.as_ref().unwrap()).unwrap(), &value);
+            prop_assert!(
+                unparsable * 5 >= (before + 1) * 4
+                    && record
+                        .value
+                        .as_ref()
+                        .is_none_or(|value| value.len() <= ORDINARY_BYTES)
+            );
+            if own
+                && matches!(
+                    record.mutation,
+                    Mutation::WrongType | Mutation::MissingField
+                )
+            {
+                prop_assert_ne!(
+                    &serde_json::from_slice::<Value>(record.value.as_ref().unwrap()).unwrap(),
+                    &value
+                );
             }
         }
     }
 
     #[test]
-    fn only_the_mutations_that_were_asked_for_come(seed: u64, only in prop::sample::subsequence(Mutation::WORDS, 1..4)) {
+    fn only_the_mutations_that_were_asked_for_come(
+        seed: u64,
+        only in prop::sample::subsequence(Mutation::WORDS, 1..4),
+    ) {
         let only: Vec<_> = only.into_iter().flat_map(Mutation::parse).collect();
         let mut wanted: BTreeSet<_> = only.iter().copied().collect();
-        wanted.extend(only.contains(&Mutation::Duplicate).then_some(Mutation::Intact));
-        prop_assert_eq!(first(Recipe { seed, only, ..Recipe::default() }, 8).iter().map(|record| record.mutation).collect::<BTreeSet<_>>(), wanted);
+        wanted.extend(
+            only.contains(&Mutation::Duplicate)
+                .then_some(Mutation::Intact),
+        );
+        prop_assert_eq!(
+            first(
+                Recipe {
+                    seed,
+                    only,
+                    ..Recipe::default()
+                },
+                8
+            )
+            .iter()
+            .map(|record| record.mutation)
+            .collect::<BTreeSet<_>>(),
+            wanted
+        );
     }
 }

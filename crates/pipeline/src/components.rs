@@ -180,7 +180,8 @@ impl Component {
         }
     }
 
-    /// The same for a call that nobody waits for: it may take `timeout`, and its retries are not the others'.
+    /// The same for a call that nobody waits for: it may take `timeout`, and its retries are not
+    /// the others'.
     pub fn patient(&self, timeout: Duration) -> Self {
         let mut copy = self.clone();
         (copy.config.timeout, copy.recoveries) = (timeout, Arc::default());

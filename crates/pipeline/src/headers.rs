@@ -71,7 +71,8 @@ pub(crate) fn for_component(headers: &mut HeaderMap, from_http2: bool) {
     }
 }
 
-/// A redirect within the component is pointed back at `front`, so that following it does not go round the gateway.
+/// A redirect within the component is pointed back at `front`, so that following it does not go
+/// round the gateway.
 pub(crate) fn for_caller(
     headers: &mut HeaderMap,
     endpoint: &Endpoint,

@@ -1,4 +1,5 @@
-//! The layer that makes calls fail on purpose. It lies within the guard, so a breaker judges its faults like the component's own.
+//! The layer that makes calls fail on purpose. It lies within the guard, so a breaker judges its
+//! faults like the component's own.
 
 use std::sync::Arc;
 use std::task::{Context, Poll};

@@ -1,8 +1,9 @@
 //! The layers that a tool call passes. They know nothing of Kafka or of tokens, so anything can embed them.
 //!
 //! [`Components`] turns a request into a [`Call`]. From there it is a tower stack, which [`stack`]
-//! builds: [`Guard`] (breaker, concurrency limit, time-out), [`Inject`] (chaos), then the [`Network`].
-//! [`recover`] goes around that stack, so each of its attempts asks the breaker. A layer inside the guard is judged like the component.
+//! builds: [`Guard`] (breaker, concurrency limit, time-out), [`Inject`] (chaos), then the
+//! [`Network`]. [`recover`] goes around that stack, so each of its attempts asks the breaker. A
+//! layer inside the guard is judged like the component.
 
 mod components;
 mod config;

@@ -50,7 +50,8 @@ pub enum Refusal {
     Broken,
     /// No response came in this time.
     Timeout(Duration),
-    /// The sandbox or the agent's level of autonomy keeps the call back, with this code, status and message.
+    /// The sandbox or the agent's level of autonomy keeps the call back, with this code, status and
+    /// message.
     Withheld(&'static str, u16, String),
     /// An experiment keeps the agent from the component.
     Blocked,
@@ -121,25 +122,52 @@ impl Refusal {
     pub fn message(&self) -> String {
         match self {
             Self::Problem(problem) => problem.message.clone(),
-            Self::NoSuchComponent => "no component has that name; call /NAME/…, or send the name in x-thymus-component, and list it in gateway.components".to_owned(),
-            Self::NoSuchHost => "the gateway calls only configured URLs; add this one to gateway.components".to_owned(),
-            Self::BadPath => "the path holds `..`, which could leave the component's URL; remove it".to_owned(),
+            Self::NoSuchComponent => "no component has that name; call /NAME/…, or send the name \
+                                      in x-thymus-component, and list it in gateway.components"
+                .to_owned(),
+            Self::NoSuchHost => "the gateway calls only configured URLs; add this one to \
+                                 gateway.components"
+                .to_owned(),
+            Self::BadPath => {
+                "the path holds `..`, which could leave the component's URL; remove it".to_owned()
+            }
             Self::NoTunnel(name) => format!(
-                "CONNECT would hide the call from its breaker. Use http://{name}/ through this proxy, or /{name}/ on the gateway, which adds the TLS itself. Or set `tunnel: true` on the component"
+                "CONNECT would hide the call from its breaker. Use http://{name}/ through this \
+                 proxy, or /{name}/ on the gateway, which adds the TLS itself. Or set `tunnel: \
+                 true` on the component"
             ),
-            Self::NoUpgrade => "the gateway does not carry WebSockets; set `tunnel: true` on the component, and use CONNECT".to_owned(),
-            Self::NoSuchBackup(name) => format!("the component has been failed over to {name}, which this gateway's config lacks; add it to its backups"),
+            Self::NoUpgrade => "the gateway does not carry WebSockets; set `tunnel: true` on the \
+                                component, and use CONNECT"
+                .to_owned(),
+            Self::NoSuchBackup(name) => format!(
+                "the component has been failed over to {name}, which this gateway's config lacks; \
+                 add it to its backups"
+            ),
             Self::Halted(reason) => format!("the agent is {reason}"),
-            Self::Open(refused) => format!("{refused}; try again in {} s", refused.retry_after_seconds()),
-            Self::Full => "the component has as many calls as its `concurrency` allows; try again shortly".to_owned(),
-            Self::TooLarge(limit) => format!("the request passes the limit of {limit} bytes; raise the component's max_request_bytes"),
-            Self::BadUpload => "the request's body broke off, or did not arrive within the component's timeout".to_owned(),
+            Self::Open(refused) => format!(
+                "{refused}; try again in {} s",
+                refused.retry_after_seconds()
+            ),
+            Self::Full => "the component has as many calls as its `concurrency` allows; try again \
+                           shortly"
+                .to_owned(),
+            Self::TooLarge(limit) => format!(
+                "the request passes the limit of {limit} bytes; raise the component's \
+                 max_request_bytes"
+            ),
+            Self::BadUpload => "the request's body broke off, or did not arrive within the \
+                                component's timeout"
+                .to_owned(),
             Self::Unreachable(why) => format!("cannot connect to the component: {why}"),
             Self::Broken => "the component closed the connection, or did not speak HTTP".to_owned(),
-            Self::Timeout(limit) => format!("the component gave no answer within its timeout of {limit:?}"),
+            Self::Timeout(limit) => {
+                format!("the component gave no answer within its timeout of {limit:?}")
+            }
             Self::Withheld(.., why) => why.clone(),
             Self::Blocked => "the agent may not call the component for now".to_owned(),
-            Self::Injected(run, like) => format!("{}, by the chaos experiment {run}", like.message()),
+            Self::Injected(run, like) => {
+                format!("{}, by the chaos experiment {run}", like.message())
+            }
             Self::Noted(_, like) => like.message(),
         }
     }

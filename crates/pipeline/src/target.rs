@@ -36,7 +36,8 @@ impl Target {
 }
 
 impl Components {
-    /// The target of a request, or `None` if nothing in it names a component, so that it may be for the server itself.
+    /// The target of a request, or `None` if nothing in it names a component, so that it may be for
+    /// the server itself.
     pub fn target<B>(&self, request: &Request<B>) -> Result<Option<Target>, Refusal> {
         let uri = request.uri();
         let whole = uri.path_and_query().map_or("/", |whole| whole.as_str());
@@ -72,7 +73,8 @@ impl Components {
         }))
     }
 
-    /// The component that listens at `authority`, or has it as its name, preferring one that allows tunnels.
+    /// The component that listens at `authority`, or has it as its name, preferring one that allows
+    /// tunnels.
     pub(crate) fn at(&self, authority: &Authority) -> Option<&Arc<Component>> {
         let there = self
             .0
@@ -193,13 +195,17 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(10), failure_persistence: None, cases: 2000, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config_for(2000, 10))]
 
         #[test]
         fn no_path_leaves_the_base_url(rest in r"(/|\.|\.\.|%2e|%2E|%2f|@|:|a|\?|;){0,10}") {
             let routed = route(&components(), &format!("/search{rest}"));
             if let Ok(url) = url::Url::parse(&routed) {
-                prop_assert!(url.host_str() == Some("api.test") && url.path().starts_with("/v2/search"), "{}", url);
+                prop_assert!(
+                    url.host_str() == Some("api.test") && url.path().starts_with("/v2/search"),
+                    "{}",
+                    url
+                );
             }
         }
     }

@@ -10,7 +10,8 @@ use crate::{Failed, Recovery, Rules, Setback, Step, Stop, Strategy};
 
 const ERROR_BYTES: usize = 16 << 10;
 const NAME_BYTES: usize = 512;
-const NOT_TWICE: &str = "Do not try again, since the call may have had its effect. If it does no harm twice, ask again with `idempotent`.";
+const NOT_TWICE: &str = "Do not try again, since the call may have had its effect. If it does no \
+                         harm twice, ask again with `idempotent`.";
 
 /// A failure, as its agent tells it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -48,7 +49,10 @@ pub struct Advice {
 impl Question {
     /// An error quotes nothing of it.
     pub fn from_json(json: serde_json::Value) -> Result<Self, &'static str> {
-        serde_json::from_value(json).map_err(|_| "a question takes the texts `error`, `component` and `operation`, the numbers `status` and `retries`, and true or false for `idempotent`")
+        serde_json::from_value(json).map_err(|_| {
+            "a question takes the texts `error`, `component` and `operation`, the numbers `status` \
+             and `retries`, and true or false for `idempotent`"
+        })
     }
 
     /// Fails with the cause and the fix.
@@ -62,7 +66,12 @@ impl Question {
                 .iter()
                 .chain(&self.operation)
                 .all(|name| name.len() <= NAME_BYTES);
-        is_short.then_some(()).ok_or_else(|| format!("`error` may have {ERROR_BYTES} bytes, and a name {NAME_BYTES}; send the end of a long trace"))
+        is_short.then_some(()).ok_or_else(|| {
+            format!(
+                "`error` may have {ERROR_BYTES} bytes, and a name {NAME_BYTES}; send the end of a \
+                 long trace"
+            )
+        })
     }
 
     /// What rules are matched against.
@@ -145,7 +154,8 @@ mod tests {
 
     #[test]
     fn advice_follows_the_rule_to_its_end() {
-        let text = "rules: [{id: busy, when: {status: 503}, then: {strategy: retry, max_retries: 2, jitter: 0, otherwise: {strategy: failover, to: west}}}]";
+        let text = "rules: [{id: busy, when: {status: 503}, then: {strategy: retry, max_retries: \
+                    2, jitter: 0, otherwise: {strategy: failover, to: west}}}]";
         let playbooks = [Arc::new(Rules::new(
             Playbook::parse(text, "").unwrap(),
             Some(3),

@@ -39,7 +39,8 @@ impl BudgetTerms {
     }
 }
 
-/// One component's spending. It is settled only when a retry is wanted, so a healthy call need only be counted.
+/// One component's spending. It is settled only when a retry is wanted, so a healthy call need only
+/// be counted.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
     owed: f64,
@@ -48,7 +49,8 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Takes one retry, if there is one. The component has had `calls` in all by `now`, which counts from any fixed time.
+    /// Takes one retry, if there is one. The component has had `calls` in all by `now`, which
+    /// counts from any fixed time.
     pub fn take(&mut self, terms: BudgetTerms, calls: u64, now: Duration) -> bool {
         let earned = calls.saturating_sub(self.calls) as f64 * terms.ratio
             + now.saturating_sub(self.at).as_secs_f64() * terms.per_second;
@@ -91,16 +93,22 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(12))]
 
         #[test]
-        fn retries_never_pass_what_was_earned(steps in prop::collection::vec((0..20_u64, 0..300_u64, 0..60_usize), 1..60)) {
+        fn retries_never_pass_what_was_earned(
+            steps in prop::collection::vec((0..20_u64, 0..300_u64, 0..60_usize), 1..60),
+        ) {
             let (terms, mut budget) = (BudgetTerms::default(), Budget::default());
             let (mut calls, mut now, mut granted) = (0, Duration::ZERO, 0);
             for (more, millis, wanted) in steps {
                 (calls, now) = (calls + more, now + Duration::from_millis(millis));
-                granted += (0..wanted).filter(|_| budget.take(terms, calls, now)).count();
-                prop_assert!(granted as f64 <= 100.0 + 0.2 * calls as f64 + 10.0 * now.as_secs_f64() + 1e-6);
+                granted += (0..wanted)
+                    .filter(|_| budget.take(terms, calls, now))
+                    .count();
+                prop_assert!(
+                    granted as f64 <= 100.0 + 0.2 * calls as f64 + 10.0 * now.as_secs_f64() + 1e-6
+                );
             }
         }
     }

@@ -38,7 +38,8 @@ pub(crate) fn playbook(text: &str) -> Option<Result<Playbook>> {
     (!all.is_empty() && all.values().all(Value::is_object)).then(|| convert(all))
 }
 
-/// What is wrong with a text that is meant as JSON and is not. Read as YAML, it would be blamed for its keys.
+/// What is wrong with a text that is meant as JSON and is not. Read as YAML, it would be blamed for
+/// its keys.
 pub(crate) fn broken_json(text: &str, origin: &str) -> Option<anyhow::Error> {
     let inside = text.trim_start().strip_prefix('{')?.trim_start();
     let bad = thymus_messages::json::parse(text.as_bytes()).err()?;
@@ -110,7 +111,8 @@ fn rule(id: &str, when: When, entry: &Value) -> Result<Rule> {
         "retry_linear_backoff" => retry(Backoff::Linear)?,
         "retry_exponential_backoff" => retry(Backoff::Exponential)?,
         _ => bail!(
-            "its strategy is none of fail_fast, escalate_to_human, wait_and_retry, retry_linear_backoff and retry_exponential_backoff"
+            "its strategy is none of fail_fast, escalate_to_human, wait_and_retry, \
+             retry_linear_backoff and retry_exponential_backoff"
         ),
     };
     Ok(Rule {
@@ -165,14 +167,18 @@ mod tests {
             rules:
               - id: reserve-429
                 when: { operation: reserve, status: 429 }
-                then: { strategy: retry, max_retries: 4, backoff: constant, delay: 500ms, max_delay: 500ms, max_wait: 32s, idempotent: true }
+                then: { strategy: retry, max_retries: 4, backoff: constant, delay: 500ms, \
+                        max_delay: 500ms, max_wait: 32s, idempotent: true }
               - id: reserve-500
                 why: It restarts.
                 when: { operation: reserve, status: 500 }
-                then: { strategy: retry, max_retries: 3, backoff: exponential, delay: 10s, factor: 3, max_delay: 90s, max_wait: 160s, idempotent: true }
-              - { id: reserve-404, when: { operation: reserve, status: 404 }, then: { strategy: fail_fast } }
+                then: { strategy: retry, max_retries: 3, backoff: exponential, delay: 10s, factor: \
+                        3, max_delay: 90s, max_wait: 160s, idempotent: true }
+              - { id: reserve-404, when: { operation: reserve, status: 404 }, then: { strategy: \
+                        fail_fast } }
               - { id: reserve-default, when: { operation: reserve }, then: { strategy: escalate } }
-              - { id: default, then: { strategy: retry, max_retries: 2, backoff: linear, delay: 2s, max_delay: 4s, max_wait: 36s } }";
+              - { id: default, then: { strategy: retry, max_retries: 2, backoff: linear, delay: \
+                        2s, max_delay: 4s, max_wait: 36s } }";
         assert_eq!(
             Playbook::parse(JSON, "books/shop.json").unwrap(),
             Playbook::parse(expected, "").unwrap()

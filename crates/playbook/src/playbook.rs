@@ -17,7 +17,8 @@ pub const GENERAL: &str = "general";
 const MOST_RULES: usize = 256;
 const ID_BYTES: usize = 128;
 
-/// Rules, of which the first that fits applies. It is stored, and a key that is left out is no part of its digest.
+/// Rules, of which the first that fits applies. It is stored, and a key that is left out is no part
+/// of its digest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Playbook {
@@ -57,7 +58,8 @@ impl Playbook {
     /// The one that ships with thymus, as it is written.
     pub const GENERAL_TEXT: &str = include_str!("general.yaml");
 
-    /// Reads and checks either format. An error names `origin`, whose stem is the name unless the text has one.
+    /// Reads and checks either format. An error names `origin`, whose stem is the name unless the
+    /// text has one.
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
         ensure!(
             text.len() <= MOST_BYTES,
@@ -219,10 +221,14 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(12))]
 
         #[test]
-        fn a_damaged_playbook_is_refused_or_reads_back_the_same(at in 0..SMALL.len(), cut in 0..6_usize, put in "[ -~\\n]{0,4}") {
+        fn a_damaged_playbook_is_refused_or_reads_back_the_same(
+            at in 0..SMALL.len(),
+            cut in 0..6_usize,
+            put in "[ -~\\n]{0,4}",
+        ) {
             let text = [&SMALL[..at], &put, &SMALL[SMALL.len().min(at + cut)..]].concat();
             if let Ok(playbook) = Playbook::parse(&text, "") {
                 prop_assert_eq!(Playbook::parse(&playbook.to_yaml(), "").unwrap(), playbook);

@@ -88,7 +88,8 @@ impl Recovery {
         }
     }
 
-    /// The first of `then` and its `otherwise`s that can act, or why the first cannot. `afford` takes a retry from the budget.
+    /// The first of `then` and its `otherwise`s that can act, or why the first cannot. `afford`
+    /// takes a retry from the budget.
     pub fn next<'a>(
         &mut self,
         then: &'a Then,
@@ -305,7 +306,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(12))]
 
         #[test]
         fn a_payment_arrives_at_most_once_and_no_pause_undercuts_retry_after(
@@ -313,10 +314,20 @@ mod tests {
             chain in prop::collection::vec(prop::sample::select(vec!["retry", "wait_for_lock", "failover", "hand_off"]), 1..4),
             failures in prop::collection::vec((prop::bool::weighted(0.7), prop::option::of(0..4_u32)), 1..20),
         ) {
-            let rule = chain.iter().fold("{strategy: escalate}".to_owned(), |rest, strategy| format!("{{strategy: {strategy}, otherwise: {rest}}}"));
+            let rule = chain
+                .iter()
+                .fold("{strategy: escalate}".to_owned(), |rest, strategy| {
+                    format!("{{strategy: {strategy}, otherwise: {rest}}}")
+                });
             let (then, mut recovery) = (then(&rule), Recovery::new(Dice::new(seed)));
             for (never_left, asked) in failures {
-                let setback = Setback { never_left, retry_after: asked.map(|asked| asked * SECOND), backups: &["east"], can_hand_off: true, ..Setback::default() };
+                let setback = Setback {
+                    never_left,
+                    retry_after: asked.map(|asked| asked * SECOND),
+                    backups: &["east"],
+                    can_hand_off: true,
+                    ..Setback::default()
+                };
                 let step = recovery.next(&then, &setback, || true);
                 prop_assert!(never_left || step == Step::Escalate);
                 if let Step::Retry(pause) | Step::WaitForLock(pause, _) = step {

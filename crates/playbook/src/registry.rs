@@ -121,7 +121,8 @@ pub struct Move {
     pub evidence: Option<Evidence>,
 }
 
-/// One playbook's stages. It carries the texts that are at them, so that one record swaps a gateway's version.
+/// One playbook's stages. It carries the texts that are at them, so that one record swaps a
+/// gateway's version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shelf {
     version: u32,
@@ -163,7 +164,8 @@ impl Shelf {
         self.stages.get(&stage)?.iter().nth_back(1).copied()
     }
 
-    /// The version and the text that a gateway which follows `stage` applies: that stage's, or else the next one's.
+    /// The version and the text that a gateway which follows `stage` applies: that stage's, or else
+    /// the next one's.
     pub fn in_force(&self, stage: Stage) -> Option<(u32, &str)> {
         let version = Stage::ALL
             .into_iter()
@@ -216,23 +218,37 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(12))]
 
         #[test]
-        fn a_stage_holds_only_what_was_promoted_to_it_and_a_rollback_undoes_that(orders in prop::collection::vec((0..4_usize, prop::option::of(1..5_u32)), 1..40)) {
+        fn a_stage_holds_only_what_was_promoted_to_it_and_a_rollback_undoes_that(
+            orders in prop::collection::vec((0..4_usize, prop::option::of(1..5_u32)), 1..40),
+        ) {
             let (mut shelf, mut promoted) = (Shelf::blank("a".to_owned()), Vec::new());
             for (stage, version) in orders {
                 let (stage, was) = (Stage::ALL[stage], shelf.at(Stage::ALL[stage]));
-                let (to, rolled_back) = version.map_or((shelf.before(stage), was), |version| (Some(version), None));
+                let (to, rolled_back) =
+                    version.map_or((shelf.before(stage), was), |version| (Some(version), None));
                 promoted.extend(version.map(|version| (stage, version)));
-                let change = Move { stage, version: to, rolled_back, by: String::new(), at: Timestamp::UNIX_EPOCH, reason: String::new(), evidence: None };
+                let change = Move {
+                    stage,
+                    version: to,
+                    rolled_back,
+                    by: String::new(),
+                    at: Timestamp::UNIX_EPOCH,
+                    reason: String::new(),
+                    evidence: None,
+                };
                 shelf.apply(change, &format!("text {}", to.unwrap_or(0)));
                 shelf = serde_json::from_slice(&serde_json::to_vec(&shelf).unwrap()).unwrap();
 
                 prop_assert_eq!(shelf.at(stage), to);
                 prop_assert!(version.is_none() || version == was || shelf.before(stage) == was);
                 prop_assert!(shelf.texts.len() <= 4);
-                for (stage, version) in Stage::ALL.into_iter().filter_map(|stage| Some((stage, shelf.at(stage)?))) {
+                for (stage, version) in Stage::ALL
+                    .into_iter()
+                    .filter_map(|stage| Some((stage, shelf.at(stage)?)))
+                {
                     prop_assert!(promoted.contains(&(stage, version)));
                     let text = format!("text {version}");
                     prop_assert_eq!(shelf.in_force(stage), Some((version, text.as_str())));

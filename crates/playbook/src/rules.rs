@@ -84,12 +84,14 @@ impl Rules {
             .any(|rule| is_for(&rule.when, component))
     }
 
-    /// Makes the model ready, if a rule has a use for it, so that no failure has to wait for that. It blocks.
+    /// Makes the model ready, if a rule has a use for it, so that no failure has to wait for that.
+    /// It blocks.
     pub fn warm(&self) {
         self.index.warm();
     }
 
-    /// The first rule that fits. Of those with a `like`, only the closest does. It blocks while the model runs.
+    /// The first rule that fits. Of those with a `like`, only the closest does. It blocks while the
+    /// model runs.
     pub fn find(&self, failed: &Failed) -> Option<Matched> {
         self.find_by(failed, || Some(self.index.find(&failed.error)))
             .flatten()

@@ -13,7 +13,8 @@ impl TryFrom<v1::VerificationRequest> for VerificationRequest {
         crate::convert::within_limit(request.evidence.len())?;
         let given = |text: String| (!text.is_empty()).then_some(text);
         Self::from_value(json!({
-            "id": request.id, "answer": request.answer, "question": given(request.question), "evidence": request.evidence,
+            "id": request.id, "answer": request.answer, "question": given(request.question),
+            "evidence": request.evidence,
             "agent": request.agent, "schema": given(request.schema), "finish_reason": request.finish_reason,
         }))
     }

@@ -1,6 +1,7 @@
 //! What a replica has done lately. It counts its calls in a [`Tally`], and sends the counts as a [`Pulse`].
 //!
-//! So the console's work grows with the replicas, and not with the traffic. There is no Kafka in this crate.
+//! So the console's work grows with the replicas, and not with the traffic. There is no Kafka in
+//! this crate.
 
 mod tally;
 

@@ -216,7 +216,9 @@ mod tests {
     #[test]
     fn credentials_are_masked_wherever_they_are_and_flagged_at_the_wrong_host() {
         let capture = |tool, own: &[&String]| {
-            let specs: Vec<_> = serde_json::from_value(json!([{"name": "bank", "credentials": own}, {"name": "repos", "url": "https://api.github.com"}, {"name": "fake", "url": "https://notgithub.com"}])).unwrap();
+            let specs: Vec<_> = serde_json::from_value(json!([{
+                "name": "bank", "credentials": own,
+            }, {"name": "repos", "url": "https://api.github.com"}, {"name": "fake", "url": "https://notgithub.com"}])).unwrap();
             let headers = [
                 ("x-tag", "1"),
                 ("authorization", "Bearer hunter2"),

@@ -1,4 +1,5 @@
-//! Recordings, from the HAR files that browsers and proxies save. Their cookies and other headers are dropped.
+//! Recordings, from the HAR files that browsers and proxies save. Their cookies and other headers
+//! are dropped.
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::*;

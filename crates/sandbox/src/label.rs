@@ -21,7 +21,8 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
-    /// `METHOD TOOL/PATH`, and for MCP and A2A what the body asks for. Spellings of a path that a server reads alike get one label.
+    /// `METHOD TOOL/PATH`, and for MCP and A2A what the body asks for. Spellings of a path that a
+    /// server reads alike get one label.
     pub fn label(&self) -> String {
         let path =
             percent_encoding::percent_decode_str(self.rest.split('?').next().unwrap_or_default())
@@ -100,7 +101,11 @@ pub fn check_patterns(key: &str, patterns: &[String]) -> Result<()> {
         "`{key}` may list {MOST_PATTERNS} calls"
     );
     patterns.iter().try_for_each(|pattern| {
-        ensure!(tool_of(pattern).is_some(), "each of `{key}` is a method and a tool with a path and no query, such as `POST ledger/refunds/*`");
+        ensure!(
+            tool_of(pattern).is_some(),
+            "each of `{key}` is a method and a tool with a path and no query, such as `POST \
+             ledger/refunds/*`"
+        );
         Ok(())
     })
 }
@@ -188,10 +193,13 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(11), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(11))]
 
         #[test]
-        fn no_spelling_hides_a_call(rest in r"(/|/\./|//)(r|%72)efund(s|%73)(/|%2f|//)7(/|/\.)?(\?.{0,9})?", body in ".{0,20}") {
+        fn no_spelling_hides_a_call(
+            rest in r"(/|/\./|//)(r|%72)efund(s|%73)(/|%2f|//)7(/|/\.)?(\?.{0,9})?",
+            body in ".{0,20}",
+        ) {
             prop_assert!(is_match("POST bank/refunds/7", &label(&rest, &body)));
         }
     }

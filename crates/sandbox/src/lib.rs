@@ -1,7 +1,9 @@
-//! A mock API for an agent that is not trusted yet, and the audit of its calls. Nothing here can reach a network.
+//! A mock API for an agent that is not trusted yet, and the audit of its calls. Nothing here can
+//! reach a network.
 //!
-//! A [`Request`] is named by its `label`. [`Mocks`] answer it from stubs, into which recordings (`har`) and
-//! examples (`openapi`) are turned as they are read. A [`Capture`] keeps its headers, with credentials masked.
+//! A [`Request`] is named by its `label`. [`Mocks`] answer it from stubs, into which recordings
+//! (`har`) and examples (`openapi`) are turned as they are read. A [`Capture`] keeps its headers,
+//! with credentials masked.
 
 mod capture;
 mod har;
@@ -14,6 +16,8 @@ pub use label::{Request, check_patterns, is_match};
 pub use mock::{MockSpec, Mocks};
 
 /// Why a call that no stub matches has no answer.
-pub const UNMATCHED: &str = "the agent is sandboxed, and no mock has an answer to this call, so it went nowhere; add a stub, a recording or an example";
+pub const UNMATCHED: &str = "the agent is sandboxed, and no mock has an answer to this call, so \
+                             it went nowhere; add a stub, a recording or an example";
 /// Why a tunnel is refused.
-pub const NO_TUNNEL: &str = "the agent is sandboxed, and a tunnel would reach a real host; call the tool over plain HTTP through thymus";
+pub const NO_TUNNEL: &str = "the agent is sandboxed, and a tunnel would reach a real host; call \
+                             the tool over plain HTTP through thymus";

@@ -114,7 +114,8 @@ impl Mocks {
             );
             ensure!(
                 spec.recordings.is_none() && spec.openapi.is_none(),
-                "the mock `{name}` names a file, and the lab opens none; start it with `thymus backtest run`"
+                "the mock `{name}` names a file, and the lab opens none; start it with `thymus \
+                 backtest run`"
             );
             ensure!(
                 spec.stubs.len() <= MOST_STUBS,
@@ -125,15 +126,22 @@ impl Mocks {
                     .iter()
                     .all(|print| print.len() == crate::capture::FINGERPRINT_DIGITS
                         && print.bytes().all(|digit| digit.is_ascii_hexdigit())),
-                "the `credentials` of `{name}` are fingerprints, as the audit shows them, and never values"
+                "the `credentials` of `{name}` are fingerprints, as the audit shows them, and \
+                 never values"
             );
             for (number, stub) in (1..).zip(&mut spec.stubs) {
                 stub.call = stub.call.trim().replacen(" /", &format!(" {name}/"), 1);
                 ensure!(
                     tool_of(&stub.call) == Some(&name),
-                    "stub {number} of `{name}` needs a `call` of a method and a path with no query, such as `GET /orders/{{id}}`"
+                    "stub {number} of `{name}` needs a `call` of a method and a path with no \
+                     query, such as `GET /orders/{{id}}`"
                 );
-                stub.respond(None).with_context(|| format!("stub {number} of `{name}` has a `status` or a header that HTTP cannot carry"))?;
+                stub.respond(None).with_context(|| {
+                    format!(
+                        "stub {number} of `{name}` has a `status` or a header that HTTP cannot \
+                         carry"
+                    )
+                })?;
             }
             ensure!(
                 all.insert(name.clone(), spec).is_none(),
@@ -256,7 +264,8 @@ mod tests {
 openapi: 3.0.3
 paths:
   /cards/{id}:
-    get: {responses: {200: {content: {application/json: {schema: {$ref: '#/components/schemas/Card'}}}}}}
+    get: {responses: {200: {content: {application/json: {schema: {$ref: \
+                       '#/components/schemas/Card'}}}}}}
     delete: {responses: {404: {description: no}, 204: {description: gone}}}
   /cards/mine:
     get: {responses: {'200': {content: {application/json: {examples: {one: {value: [7]}}}}}}}
@@ -264,12 +273,18 @@ paths:
     get: {responses: {'200': {content: {application/json: {schema: {type: object}}}}}}
 components:
   schemas:
-    Card: {properties: {id: {example: 7}, state: {enum: [active]}, twins: {items: {$ref: '#/components/schemas/Card'}}}}
+    Card: {properties: {id: {example: 7}, state: {enum: [active]}, twins: {items: {$ref: \
+                       '#/components/schemas/Card'}}}}
 ";
 
     #[test]
     fn stubs_come_before_recordings_and_those_before_examples_and_nothing_else_is_answered() {
-        let entry = |method: &str, url: &str, sent: &str, content: Value| json!({"request": {"method": method, "url": url, "postData": {"text": sent}}, "response": {"status": 201, "content": content}});
+        let entry = |method: &str, url: &str, sent: &str, content: Value| {
+            json!({
+                "request": {"method": method, "url": url, "postData": {"text": sent}},
+                "response": {"status": 201, "content": content},
+            })
+        };
         let entries = [
             entry(
                 "GET",
@@ -297,8 +312,14 @@ components:
         )
         .unwrap();
         std::fs::write(folder.path().join("api.yaml"), API).unwrap();
-        let stubs = json!([{"call": "GET /cards/9", "status": 503}, {"call": "POST /mcp tools/call:*", "body": {"jsonrpc": "2.0"}}]);
-        let mut spec: MockSpec = serde_json::from_value(json!({"name": "bank", "url": "https://bank.test/v1", "stubs": stubs, "recordings": "r.har", "openapi": "api.yaml"})).unwrap();
+        let stubs = json!([{
+            "call": "GET /cards/9", "status": 503,
+        }, {"call": "POST /mcp tools/call:*", "body": {"jsonrpc": "2.0"}}]);
+        let mut spec: MockSpec = serde_json::from_value(json!({
+            "name": "bank", "url": "https://bank.test/v1", "stubs": stubs, "recordings": "r.har",
+            "openapi": "api.yaml",
+        }))
+        .unwrap();
         assert!(Mocks::new(std::slice::from_ref(&spec)).is_err());
         spec.read_files(folder.path()).unwrap();
         let mocks = Mocks::new(&[spec]).unwrap();

@@ -1,4 +1,5 @@
-//! Examples, from an OpenAPI 3 document. An operation that has none gets no stub, since a made-up answer would test nothing.
+//! Examples, from an OpenAPI 3 document. An operation that has none gets no stub, since a made-up
+//! answer would test nothing.
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};

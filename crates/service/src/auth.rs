@@ -170,7 +170,8 @@ enum Mode {
 }
 
 impl Auth {
-    /// Turns a gRPC call with no token away before its message is read, so that a stranger cannot make a service buffer it.
+    /// Turns a gRPC call with no token away before its message is read, so that a stranger cannot
+    /// make a service buffer it.
     pub fn before_grpc<S>(
         &self,
         server: S,

@@ -1,6 +1,7 @@
 //! A runtime with one worker for each core, which serves its share of the connections.
 //!
-//! On one shared runtime, each step of a call woke a second thread, which was a quarter of the latency that a proxy added.
+//! On one shared runtime, each step of a call woke a second thread, which was a quarter of the
+//! latency that a proxy added.
 
 use std::sync::Arc;
 

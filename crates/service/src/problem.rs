@@ -109,7 +109,8 @@ pub async fn read_at_most(
         .map_err(|_| too_large())
 }
 
-/// Gives `work`, which waits for Kafka, 5 seconds. A producer keeps what it was given, so it may still be done later.
+/// Gives `work`, which waits for Kafka, 5 seconds. A producer keeps what it was given, so it may
+/// still be done later.
 pub async fn in_time<T>(work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
     let away = "Kafka did not confirm it within 5 s; it may still take effect once Kafka is back";
     tokio::time::timeout(std::time::Duration::from_secs(5), work)

@@ -20,7 +20,8 @@ pub struct TelemetryConfig {
     pub log_level: LogLevel,
     /// By default text on a terminal, and JSON anywhere else.
     pub log_format: Option<LogFormat>,
-    /// The OTLP collector's base URL. By default `OTEL_EXPORTER_OTLP_ENDPOINT`; without either, no spans are made.
+    /// The OTLP collector's base URL. By default `OTEL_EXPORTER_OTLP_ENDPOINT`; without either, no
+    /// spans are made.
     pub otlp_endpoint: Option<String>,
     /// By default `OTEL_EXPORTER_OTLP_PROTOCOL`, else gRPC for port 4317 and HTTP for any other.
     pub otlp_protocol: Option<OtlpProtocol>,

@@ -27,7 +27,8 @@ enum Command {
         /// The folder for the history and the logs. Those of an earlier run are replaced.
         #[arg(long)]
         out: PathBuf,
-        /// Uses the default NLI model in place of a small one, and a real Ollama. It needs more than two cores.
+        /// Uses the default NLI model in place of a small one, and a real Ollama. It needs more
+        /// than two cores.
         #[arg(long)]
         full: bool,
     },

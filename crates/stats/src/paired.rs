@@ -5,10 +5,12 @@ use std::f64::consts::LN_2;
 use serde::{Deserialize, Serialize};
 use statrs::function::factorial::ln_binomial;
 
-/// The two-sided p-value of McNemar's exact test, from the trials that only the one or only the other arm passed.
+/// The two-sided p-value of McNemar's exact test, from the trials that only the one or only the
+/// other arm passed.
 pub fn mcnemar(only_one: u64, only_other: u64) -> f64 {
     let (fewer, more) = (only_one.min(only_other), only_one.max(only_other));
-    // The tail is summed from its largest term, since statrs's own loses digits near the middle of a large count.
+    // The tail is summed from its largest term, since statrs's own loses digits near the middle of
+    // a large count.
     let largest = (ln_binomial(fewer + more, fewer) - (fewer + more) as f64 * LN_2).exp();
     let smaller = (0..fewer).scan(largest, |term, step| {
         *term *= (fewer - step) as f64 / (more + step + 1) as f64;
@@ -21,7 +23,8 @@ pub fn mcnemar(only_one: u64, only_other: u64) -> f64 {
     .min(1.0)
 }
 
-/// Holm's correction. The chance that any true null gets a corrected p-value under a level is at most that level.
+/// Holm's correction. The chance that any true null gets a corrected p-value under a level is at
+/// most that level.
 pub fn holm(p_values: &[f64]) -> Vec<f64> {
     let mut order: Vec<_> = p_values.iter().copied().enumerate().collect();
     order.sort_by(|a, b| a.1.total_cmp(&b.1));

@@ -88,8 +88,9 @@ impl FromIterator<bool> for Rate {
     }
 }
 
-/// pass^k: the chance that `k` tries of one task all succeed, as the mean over `tasks` of C(successes, k) / C(trials, k).
-/// It is unbiased, which a rate raised to the power `k` is not. There is none unless every task has `k` trials.
+/// pass^k: the chance that `k` tries of one task all succeed, as the mean over `tasks` of
+/// C(successes, k) / C(trials, k). It is unbiased, which a rate raised to the power `k` is not.
+/// There is none unless every task has `k` trials.
 pub fn pass_k(tasks: &[Rate], k: u64) -> Option<f64> {
     let all_pass = |task: &Rate| {
         (0..k)

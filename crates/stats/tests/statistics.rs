@@ -109,7 +109,8 @@ fn holm_steps_down_and_keeps_the_order() {
     assert_eq!(holm(&[0.75, 0.875]), [1.0, 1.0]);
 }
 
-/// In how many of `runs` any two arms are called different, and the first is called the winner. Trials differ in how hard they are.
+/// In how many of `runs` any two arms are called different, and the first is called the winner.
+/// Trials differ in how hard they are.
 fn calls(skills: &[f64], trials: usize, runs: u32) -> (f64, f64) {
     let (mut rng, mut different, mut won) = (Rng::with_seed(2), 0, 0);
     for _ in 0..runs {

@@ -93,7 +93,11 @@ mod tests {
 
     #[test]
     fn only_what_is_listed_is_allowed() {
-        let allow: Allow = serde_json::from_value(json!({"urls": ["http://agent.test/v1/"], "commands": [["agent", "-q"]], "topics": ["in", "out"], "variables": ["KEY"]})).unwrap();
+        let allow: Allow = serde_json::from_value(json!({
+            "urls": ["http://agent.test/v1/"], "commands": [["agent", "-q"]],
+            "topics": ["in", "out"], "variables": ["KEY"],
+        }))
+        .unwrap();
         let at = |url| json!({"http": {"url": url}});
         for (agent, allowed) in [
             (at("http://AGENT.test:80/v1"), true),

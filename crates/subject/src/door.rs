@@ -1,4 +1,5 @@
-//! Where an agent under test calls its tools: `TOOLS_URL/TOOL/PATH`. The URL holds a random ticket, which names the trial and ends with it.
+//! Where an agent under test calls its tools: `TOOLS_URL/TOOL/PATH`. The URL holds a random ticket,
+//! which names the trial and ends with it.
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -36,7 +37,8 @@ pub(crate) struct Ticket<'a> {
 }
 
 impl Door {
-    /// Listens on `address`, whose port may be 0. If that is every address, agents are sent to `POD_IP`, or else to this host's name.
+    /// Listens on `address`, whose port may be 0. If that is every address, agents are sent to
+    /// `POD_IP`, or else to this host's name.
     pub fn open(address: SocketAddr) -> Result<Self> {
         let sessions = Sessions::default();
         let known = sessions.clone();

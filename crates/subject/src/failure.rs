@@ -117,7 +117,8 @@ impl Failure {
         )
     }
 
-    /// By the last line of an agent's complaint that names an error. Indented lines are a stack trace's, and quote code.
+    /// By the last line of an agent's complaint that names an error. Indented lines are a stack
+    /// trace's, and quote code.
     pub(crate) fn of_complaint(text: &str) -> Self {
         let mut lines = text
             .lines()

@@ -1,4 +1,5 @@
-//! An agent under test: an HTTP, A2A or Kafka endpoint, a command, a prompt on the router, a tool call, or a chain of these.
+//! An agent under test: an HTTP, A2A or Kafka endpoint, a command, a prompt on the router, a tool
+//! call, or a chain of these.
 //!
 //! A [`Stage`] holds the tools, and turns an [`AgentSpec`] into a [`Subject`]. Each [`Subject::ask`] is one
 //! `session` with breakers, faults and a retry budget of its own. Every call in it passes the gateway's

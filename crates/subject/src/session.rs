@@ -114,7 +114,8 @@ pub(crate) struct Outbound<'a> {
     pub rest: &'a str,
     /// What the notes call it.
     pub label: String,
-    /// With the number of earlier calls that had it, this alone picks the faults. So arms that word a request differently meet the same.
+    /// With the number of earlier calls that had it, this alone picks the faults. So arms that word
+    /// a request differently meet the same.
     pub key: Dice,
     pub is_exposed: bool,
 }

@@ -1,4 +1,5 @@
-//! A request's headers in the order in which they were sent. hyper's own list puts a repeated header beside its first.
+//! A request's headers in the order in which they were sent. hyper's own list puts a repeated
+//! header beside its first.
 
 use std::sync::Arc;
 

@@ -15,7 +15,8 @@ const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(
 
 pub(crate) type Values<'a> = HashMap<&'a str, Value>;
 
-/// The text before the first placeholder, its inside, and the text after it. Braces around anything but a name are text.
+/// The text before the first placeholder, its inside, and the text after it. Braces around anything
+/// but a name are text.
 fn split(text: &str) -> Option<(&str, &str, &str)> {
     text.match_indices("}}").find_map(|(end, _)| {
         let start = text.as_bytes()[end.saturating_sub(256)..end]
@@ -162,12 +163,18 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(11), failure_persistence: None, cases: 1000, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config_for(1000, 11))]
 
         #[test]
-        fn a_value_arrives_as_it_is(around in r"[{} é/]{0,8}", value in r"(\{\{|\}\}|input|é|/| ){0,8}") {
+        fn a_value_arrives_as_it_is(
+            around in r"[{} é/]{0,8}",
+            value in r"(\{\{|\}\}|input|é|/| ){0,8}",
+        ) {
             let values = Values::from([("input", json!(value))]);
-            prop_assert_eq!(text(&format!("{around}{{{{input}}}}{around}"), &values).unwrap(), format!("{around}{value}{around}"));
+            prop_assert_eq!(
+                text(&format!("{around}{{{{input}}}}{around}"), &values).unwrap(),
+                format!("{around}{value}{around}")
+            );
         }
     }
 }

@@ -1,5 +1,5 @@
-//! Installs the named tools ahead of their first use. For `python` and `web`, prints the folder of their programs,
-//! and for a single program its path.
+//! Installs the named tools ahead of their first use. For `python` and `web`, prints the folder of
+//! their programs, and for a single program its path.
 
 use anyhow::{Result, bail, ensure};
 use thymus_testbed::{

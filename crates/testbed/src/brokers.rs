@@ -20,7 +20,8 @@ broker.session.timeout.ms=6000
 
 /// Three brokers, which keep three copies of a record and acknowledge it once two have it.
 ///
-/// A client that begins at [`Brokers::relayed_bootstrap`] reaches every broker through a relay, so it can be cut off.
+/// A client that begins at [`Brokers::relayed_bootstrap`] reaches every broker through a relay, so
+/// it can be cut off.
 #[derive(Debug)]
 pub struct Brokers {
     /// The brokers.

@@ -170,7 +170,10 @@ impl Kubernetes {
     fn write_kubeconfig(&self, token: &str) -> Result<PathBuf> {
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
-            "clusters": [{"name": "test", "cluster": {"server": self.url, "certificate-authority": self.certs.ca()}}],
+            "clusters": [{
+                "name": "test",
+                "cluster": {"server": self.url, "certificate-authority": self.certs.ca()},
+            }],
             "users": [{"name": "test", "user": {"token": token}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
         });

@@ -32,8 +32,8 @@ pub struct Thymus {
 }
 
 impl Thymus {
-    /// `program`, cut off from this machine's own thymus, Ollama, cluster and collector, and from the model hub. It looks for a
-    /// running `thymus dev` in `state`.
+    /// `program`, cut off from this machine's own thymus, Ollama, cluster and collector, and from
+    /// the model hub. It looks for a running `thymus dev` in `state`.
     pub fn command(program: &Path, state: &Path) -> Result<Command> {
         let mut command = Command::new(program);
         for (name, _) in std::env::vars_os() {
@@ -84,7 +84,8 @@ impl Thymus {
         Ok(this)
     }
 
-    /// Kills it if it runs, and starts `service` on the same ports and config. It does not wait until that is ready.
+    /// Kills it if it runs, and starts `service` on the same ports and config. It does not wait
+    /// until that is ready.
     pub fn restart(&mut self, program: &Path, service: &str) -> Result<()> {
         self.process.kill();
         let mut command = Self::command(program, self.folder.path())?;

@@ -155,7 +155,12 @@ impl Api {
             .send()
             .await
             .map_err(reqwest::Error::without_url);
-        let response = response.with_context(|| format!("no {title} answers at {origin}; start `thymus dev` or `thymus serve {name}`, or set THYMUS_URL"))?;
+        let response = response.with_context(|| {
+            format!(
+                "no {title} answers at {origin}; start `thymus dev` or `thymus serve {name}`, or \
+                 set THYMUS_URL"
+            )
+        })?;
         if response.status() == 200 {
             return Ok(response);
         }

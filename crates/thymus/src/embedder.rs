@@ -52,7 +52,8 @@ pub async fn ready(config: &PlaybooksConfig, is_needed: bool) -> Option<Arc<dyn 
 }
 
 impl Loader {
-    /// Only the first caller waits, and that is whoever made a playbook ready. Nobody waits for a later try.
+    /// Only the first caller waits, and that is whoever made a playbook ready. Nobody waits for a
+    /// later try.
     fn model(&'static self) -> Result<&'static Embedder, String> {
         if let Some(model) = self.model.get() {
             return Ok(model);

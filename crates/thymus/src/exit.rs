@@ -36,7 +36,8 @@ pub fn is_wrong_call(error: &anyhow::Error) -> bool {
     error.is::<WrongCall>()
 }
 
-/// Ends the process without the C libraries' exit handlers, which would free what Kafka's threads still use.
+/// Ends the process without the C libraries' exit handlers, which would free what Kafka's threads
+/// still use.
 pub fn now(status: i32) -> ! {
     let _ = std::io::stdout().flush();
     signal_hook::low_level::exit(status)

@@ -223,7 +223,8 @@ impl Running {
         }
     }
 
-    /// Takes up what can change while it runs. If `config` cannot be used, the old one stays and the log says why.
+    /// Takes up what can change while it runs. If `config` cannot be used, the old one stays and
+    /// the log says why.
     pub fn reload(&self, config: Result<&Config, &Error>) {
         let config = config.map_err(|error| anyhow!("{error:#}"));
         let (service, trace, reloaded) = match self {

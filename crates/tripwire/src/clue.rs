@@ -59,7 +59,8 @@ impl Clue {
 }
 
 impl Tripwire {
-    /// Searches a whole message, in any format. `decoded` gives it as JSON, and is called only if there is something to weigh.
+    /// Searches a whole message, in any format. `decoded` gives it as JSON, and is called only if
+    /// there is something to weigh.
     pub fn search_message(
         &self,
         bytes: &[u8],

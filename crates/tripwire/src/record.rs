@@ -21,7 +21,8 @@ pub enum Screening {
     Passed,
     /// Our own bait.
     Bait,
-    /// The use of a decoy. It has the reason with the sender's id and agent, and the message if that could be read.
+    /// The use of a decoy. It has the reason with the sender's id and agent, and the message if
+    /// that could be read.
     Refused(BadMessage, Option<Value>),
 }
 
@@ -48,7 +49,8 @@ impl Tripwire {
         !findings.is_empty() || test_key::is_mentioned(value)
     }
 
-    /// Acts on the decoys in a record, and returns once Kafka has any report. `agent` is the one that its topic is bound to.
+    /// Acts on the decoys in a record, and returns once Kafka has any report. `agent` is the one
+    /// that its topic is bound to.
     pub async fn screen_record(
         self: &Arc<Self>,
         codec: &Codec,

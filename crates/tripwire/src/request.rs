@@ -60,8 +60,9 @@ impl Tripwire {
         self.spring(clues, &suspect()).verdict().await
     }
 
-    /// Checks the head, and a short body as a whole. So is the beginning of any body that `goes_nowhere`,
-    /// since nothing else will read it. The rest is checked as it is read, and the catch tells of a hit there.
+    /// Checks the head, and a short body as a whole. So is the beginning of any body that
+    /// `goes_nowhere`, since nothing else will read it. The rest is checked as it is read, and the
+    /// catch tells of a hit there.
     pub async fn screen<B>(
         self: &Arc<Self>,
         request: Request<B>,

@@ -45,7 +45,8 @@ impl Sprung {
 }
 
 impl Tripwire {
-    /// Records each clue, and locks this replica if one calls for it. It needs neither Kafka nor a sentinel.
+    /// Records each clue, and locks this replica if one calls for it. It needs neither Kafka nor a
+    /// sentinel.
     pub fn spring(self: &Arc<Self>, clues: Vec<Clue>, suspect: &Suspect) -> Sprung {
         let mut map = suspect.map.clone();
         let is_allowed = self

@@ -76,7 +76,8 @@ impl Tripwire {
     }
 }
 
-/// The last address that a trusted proxy vouches for, if one forwarded the request. The caller wrote all before that.
+/// The last address that a trusted proxy vouches for, if one forwarded the request. The caller
+/// wrote all before that.
 fn forwarded_for(
     config: &TripwireConfig,
     from: IpAddr,

@@ -1,4 +1,5 @@
-//! One side-effecting call or critical answer of an enrolled agent. It is stored and holds no content, so fields are only ever added.
+//! One side-effecting call or critical answer of an enrolled agent. It is stored and holds no
+//! content, so fields are only ever added.
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -116,7 +117,8 @@ impl Action {
         self.needs_a_person() || self.state == Fate::Approved || self.tell_at.is_some()
     }
 
-    /// The first decision stands. One that people were only told of can still be objected to. Says whether this did.
+    /// The first decision stands. One that people were only told of can still be objected to. Says
+    /// whether this did.
     pub fn decide(&mut self, approves: bool, by: &str, reason: &str, now: Timestamp) -> bool {
         self.state = match (self.state, approves) {
             _ if self.decided.is_some() => return false,
@@ -141,7 +143,8 @@ impl Action {
         may
     }
 
-    /// Lets its time run out, and claims the telling if that is due. Says whether people are to be told now.
+    /// Lets its time run out, and claims the telling if that is due. Says whether people are to be
+    /// told now.
     pub fn tend(&mut self, now: Timestamp) -> bool {
         match self.state {
             _ if now < self.due => {}
@@ -167,15 +170,26 @@ mod tests {
         "at":"1970-01-01T00:00:00Z","due":"1970-01-02T00:00:00Z","state":"waiting","decided":null,"tell_at":null,"later":1}"#;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(13), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(13))]
 
         #[test]
-        fn a_call_is_made_at_most_once_and_only_after_an_approval_in_time(steps in prop::collection::vec((0..4u8, 0..9i64), 1..12)) {
-            let (mut action, mut now, mut decisions, mut made) = (serde_json::from_str::<Action>(STORED).unwrap(), Timestamp::UNIX_EPOCH, Vec::new(), 0);
+        fn a_call_is_made_at_most_once_and_only_after_an_approval_in_time(
+            steps in prop::collection::vec((0..4u8, 0..9i64), 1..12),
+        ) {
+            let (mut action, mut now, mut decisions, mut made) = (
+                serde_json::from_str::<Action>(STORED).unwrap(),
+                Timestamp::UNIX_EPOCH,
+                Vec::new(),
+                0,
+            );
             for (step, hours) in steps {
                 now += SignedDuration::from_hours(hours);
                 match step {
-                    0 | 1 => decisions.extend(action.decide(step == 0, "ops", "", now).then_some(step == 0)),
+                    0 | 1 => decisions.extend(
+                        action
+                            .decide(step == 0, "ops", "", now)
+                            .then_some(step == 0),
+                    ),
                     2 if action.spend(now) => {
                         made += 1;
                         prop_assert!(decisions == [true] && now < action.due && made == 1);

@@ -1,4 +1,5 @@
-//! How levels are earned and lost. It goes by what is on record, so any replica may apply it, and twice changes nothing.
+//! How levels are earned and lost. It goes by what is on record, so any replica may apply it, and
+//! twice changes nothing.
 
 use std::time::Duration;
 

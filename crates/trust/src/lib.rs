@@ -1,7 +1,7 @@
 //! What an agent may do. There is no I/O and no clock here.
 //!
-//! An [`Agent`] is live or sandboxed, and may have a [`Level`] of autonomy. What it does under one is an [`Action`],
-//! and the [`Ladder`] moves it up or down by those.
+//! An [`Agent`] is live or sandboxed, and may have a [`Level`] of autonomy. What it does under one
+//! is an [`Action`], and the [`Ladder`] moves it up or down by those.
 
 mod action;
 mod agent;

@@ -221,7 +221,8 @@ impl Scenario {
         Ok(())
     }
 
-    /// Gives components the names that the gateway has for them. If `only` names any, by either name, the rest are dropped.
+    /// Gives components the names that the gateway has for them. If `only` names any, by either
+    /// name, the rest are dropped.
     pub fn select(&mut self, map: &[(String, String)], only: &[String]) -> Result<()> {
         let is_there = |name: &String| self.components.iter().any(|one| one.name == *name);
         let chosen = only

@@ -92,7 +92,8 @@ impl ChaosConfig {
         self.enabled == Some(true)
     }
 
-    /// As `thymus dev` has it: on, and with everything but further topics opted in, where the config is silent.
+    /// As `thymus dev` has it: on, and with everything but further topics opted in, where the
+    /// config is silent.
     #[must_use]
     pub fn for_dev(mut self) -> Self {
         self.enabled.get_or_insert(true);

@@ -37,7 +37,8 @@ pub struct Experiment {
     pub(crate) steps: Vec<Step>,
     #[serde(with = "humantime_serde")]
     pub(crate) recover_within: Option<Duration>,
-    /// Whether a component that is in no config is taken for one that agents ask a gateway about, and not for a typo.
+    /// Whether a component that is in no config is taken for one that agents ask a gateway about,
+    /// and not for a typo.
     #[serde(skip)]
     pub(crate) takes_any_name: bool,
 }

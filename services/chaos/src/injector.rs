@@ -103,8 +103,8 @@ impl Injector {
         Ok(report)
     }
 
-    /// Two runs on one target would add up past its limit, and each take the other's quota for the earlier one.
-    /// Each writes before it looks, so of two that race, at least one gives way.
+    /// Two runs on one target would add up past its limit, and each take the other's quota for the
+    /// earlier one. Each writes before it looks, so of two that race, at least one gives way.
     async fn claim(&self, report: &Report) -> Result<(), Problem> {
         let look = async {
             self.journal.write(report).await.map_err(away)?;

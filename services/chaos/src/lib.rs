@@ -142,7 +142,8 @@ impl Service {
         Ok(this)
     }
 
-    /// Takes up changed components, backends and patterns of secrets. What has opted in changes only with a restart.
+    /// Takes up changed components, backends and patterns of secrets. What has opted in changes
+    /// only with a restart.
     pub fn reload(&self, around: Surroundings) -> Result<()> {
         self.settings.store(Arc::new(Settings::new(
             &self.settings.load().config,

@@ -1,7 +1,8 @@
 //! The console: shows the fleet, and carries a person's or an MCP client's commands.
 //!
-//! It reads how things stand from Kafka (`feeds`), so its `views` hold also while a service is down. What belongs to
-//! another service is passed on to that with the caller's own token. `incidents` and `overrides` are its own.
+//! It reads how things stand from Kafka (`feeds`), so its `views` hold also while a service is
+//! down. What belongs to another service is passed on to that with the caller's own token.
+//! `incidents` and `overrides` are its own.
 
 mod api;
 mod config;
@@ -90,7 +91,8 @@ pub fn topics(topics: &Topics, inputs: &[String]) -> Vec<TopicSpec> {
 }
 
 impl Service {
-    /// Checks the config and opens the ports. Calls are passed on to the other services also before it is ready.
+    /// Checks the config and opens the ports. Calls are passed on to the other services also before
+    /// it is ready.
     pub fn start(
         runtime: &Runtime,
         kafka: &Kafka,
@@ -138,7 +140,8 @@ impl Service {
         Ok(this)
     }
 
-    /// Takes up changed components, backends, budgets and patterns of secrets. Its own section needs a restart.
+    /// Takes up changed components, backends, budgets and patterns of secrets. Its own section
+    /// needs a restart.
     pub fn reload(&self, around: Surroundings) -> Result<()> {
         self.settings.store(Arc::new(Settings::new(
             &self.settings.load().config,

@@ -88,7 +88,8 @@ impl Console {
         Ok(view)
     }
 
-    /// Publishes its bytes, or a corrected `value`. A second time needs `again`, so that a double click does no harm.
+    /// Publishes its bytes, or a corrected `value`. A second time needs `again`, so that a double
+    /// click does no harm.
     pub(crate) async fn replay(
         self: &Arc<Self>,
         id: &str,

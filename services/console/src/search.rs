@@ -215,7 +215,11 @@ mod tests {
 
     #[test]
     fn the_quick_look_never_loses_an_event_that_matches() {
-        let event = json!({"id": "1", "at": "2030-01-01T00:00:00Z", "kind": "AMBER_RAISED", "service": "breaker", "actor": "Zoë", "subject": "Ledger", "reason": "said \"no\"", "details": {"alert": "a\\b"}});
+        let event = json!({
+            "id": "1", "at": "2030-01-01T00:00:00Z", "kind": "AMBER_RAISED", "service": "breaker",
+            "actor": "Zoë", "subject": "Ledger", "reason": "said \"no\"",
+            "details": {"alert": "a\\b"},
+        });
         for (asked, is_found) in [
             (json!({"q": "LEDGER amber"}), true),
             (

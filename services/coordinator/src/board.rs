@@ -21,7 +21,8 @@ pub(crate) struct State {
     pub watches: Vec<Watch>,
     /// The entries that may need a change.
     pub marked: BTreeSet<Name>,
-    /// This coordinator's proposals that have not come back, each with its key. One per entry is out at a time.
+    /// This coordinator's proposals that have not come back, each with its key. One per entry is
+    /// out at a time.
     pub proposed: HashMap<Name, (String, oneshot::Sender<bool>)>,
     /// Deliveries that this coordinator has begun, and whether each is done with.
     pub sending: Vec<(Delivery, bool)>,

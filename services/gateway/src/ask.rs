@@ -131,7 +131,8 @@ impl Gateway {
         hit.denial().map(|denial| (hit, denial))
     }
 
-    /// A caller's word is never taken for "unreachable", which would let one agent open the breaker for all.
+    /// A caller's word is never taken for "unreachable", which would let one agent open the breaker
+    /// for all.
     pub(crate) fn report(
         &self,
         agent: Agent,

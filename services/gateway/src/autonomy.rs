@@ -97,7 +97,8 @@ impl Gateway {
         Ok(Request::from_parts(head, whole(body)))
     }
 
-    /// The same for a call that does not pass here, of which only its component is known. It is never held open.
+    /// The same for a call that does not pass here, of which only its component is known. It is
+    /// never held open.
     pub(crate) async fn supervise_unseen(
         &self,
         agent: &Agent,

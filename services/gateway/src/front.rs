@@ -159,7 +159,13 @@ async fn pass_on(
             .level
             .is_some_and(|level| level < Level::Monitored)
         {
-            return Err(Refusal::Withheld("no_tunnel", 403, "a tunnel would hide the agent's calls, which takes level 4 of autonomy; call the component through the gateway".to_owned()));
+            return Err(Refusal::Withheld(
+                "no_tunnel",
+                403,
+                "a tunnel would hide the agent's calls, which takes level 4 of autonomy; call the \
+                 component through the gateway"
+                    .to_owned(),
+            ));
         }
         let (components, cut) = (
             gateway.components.load_full(),

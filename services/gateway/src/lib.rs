@@ -1,8 +1,8 @@
 //! The gateway: a proxy that puts a breaker around every tool call.
 //!
-//! `front` tells a tool call from a call to the gateway itself, and hands it to the pipeline.
-//! `ask` serves breakers to callers whose calls cannot pass through here.
-//! `sandbox` answers an agent that has not been promoted, and `autonomy` holds back or reports what an enrolled one does.
+//! `front` tells a tool call from a call to the gateway itself, and hands it to the pipeline. `ask`
+//! serves breakers to callers whose calls cannot pass through here. `sandbox` answers an agent that
+//! has not been promoted, and `autonomy` holds back or reports what an enrolled one does.
 //! `playbooks` recover a call that fails, and may `hand_off` it to a queue.
 
 mod ask;
@@ -73,7 +73,8 @@ struct Gateway {
     registry: OnceLock<Store<Shelf>>,
     /// Never set if calls are not handed off.
     queue: OnceLock<Queue>,
-    /// Set once the fleet's state is read. Until then an open breaker, a halt or a lockdown could be missed, so nothing passes.
+    /// Set once the fleet's state is read. Until then an open breaker, a halt or a lockdown could
+    /// be missed, so nothing passes.
     trace: OnceLock<TraceLog>,
 }
 
@@ -162,7 +163,8 @@ impl Service {
         Ok(this)
     }
 
-    /// Takes up changed components and playbooks: all of them, or none. Calls in flight finish as they began.
+    /// Takes up changed components and playbooks: all of them, or none. Calls in flight finish as
+    /// they began.
     pub fn reload(&self, config: &GatewayConfig, playbooks: &PlaybooksConfig) -> Result<()> {
         let Gateway {
             components,

@@ -1,4 +1,5 @@
-//! Makes a call under the playbooks, and says what they did: to the caller, in metrics, in the trace log, and to a person.
+//! Makes a call under the playbooks, and says what they did: to the caller, in metrics, in the
+//! trace log, and to a person.
 
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};

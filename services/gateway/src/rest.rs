@@ -44,7 +44,10 @@ async fn list(
     let rows = breakers.iter().map(|breaker| {
         let status = breaker.status();
         let (cause, only) = status.trip.map(|trip| (trip.cause, trip.only)).unzip();
-        json!({"component": breaker.name(), "state": status.state, "cause": cause, "only_agent": only, "backup": status.backup})
+        json!({
+            "component": breaker.name(), "state": status.state, "cause": cause, "only_agent": only,
+            "backup": status.backup,
+        })
     });
     Ok(Json(json!({"breakers": rows.collect::<Value>()})))
 }

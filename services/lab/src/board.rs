@@ -1,4 +1,5 @@
-//! The runs, folded from their topic. The first result of a job stands, and so does the first ending of a run.
+//! The runs, folded from their topic. The first result of a job stands, and so does the first
+//! ending of a run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -12,8 +13,8 @@ use thymus_kafka::{Fold, Position};
 use crate::crew::{Crew, Member};
 use crate::{Run, State};
 
-/// Its key is the run's id for `Started`, and otherwise the id, a slash, and something that only its writer uses.
-/// So compaction never keeps a loser in the winner's place.
+/// Its key is the run's id for `Started`, and otherwise the id, a slash, and something that only
+/// its writer uses. So compaction never keeps a loser in the winner's place.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Record {
@@ -292,24 +293,39 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(11), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(11))]
 
         #[test]
-        fn a_replica_that_reads_the_compacted_log_sees_the_same_and_nothing_is_left_over(steps in prop::collection::vec((0_usize..3, 0_usize..12), 0..40)) {
+        fn a_replica_that_reads_the_compacted_log_sees_the_same_and_nothing_is_left_over(
+            steps in prop::collection::vec((0_usize..3, 0_usize..12), 0..40),
+        ) {
             let (ids, mut log) = (["a", "b", "c"], Log::new());
             log.extend(ids.map(started));
-            let sweep = |log: &mut Log, kept| log.extend(fold(log).litter(kept).into_iter().map(|key| (key, None)));
+            let sweep = |log: &mut Log, kept| {
+                log.extend(fold(log).litter(kept).into_iter().map(|key| (key, None)))
+            };
             for (nonce, (run, step)) in steps.into_iter().enumerate() {
                 match step {
                     0 => log.push(ended(ids[run], nonce, State::Failed)),
                     1 => sweep(&mut log, 1),
                     2 => log.push((member_key(ids[run], "one"), None)),
-                    3 | 4 => log.push((member_key(ids[run], "one"), Some(Record::Member(Member { beat: nonce as u64, finishing: false })))),
+                    3 | 4 => log.push((
+                        member_key(ids[run], "one"),
+                        Some(Record::Member(Member {
+                            beat: nonce as u64,
+                            finishing: false,
+                        })),
+                    )),
                     number => log.push(job(ids[run], number, nonce)),
                 }
                 let (whole, late) = (fold(&log), fold(&compacted(&log)));
                 prop_assert_eq!(whole.runs(true), late.runs(true));
-                prop_assert!(whole.runs.iter().all(|(id, entry)| entry.ledger == late.runs[id].ledger));
+                prop_assert!(
+                    whole
+                        .runs
+                        .iter()
+                        .all(|(id, entry)| entry.ledger == late.runs[id].ledger)
+                );
             }
             log.extend(ids.map(|id| ended(id, 99, State::Passed)));
             (0..2).for_each(|_| sweep(&mut log, 0));

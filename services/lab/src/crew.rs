@@ -20,7 +20,8 @@ pub(crate) struct Member {
     pub finishing: bool,
 }
 
-/// By rendezvous hashing, so that a change of crew moves only the jobs that it must, and no arm keeps to one replica.
+/// By rendezvous hashing, so that a change of crew moves only the jobs that it must, and no arm
+/// keeps to one replica.
 pub(crate) fn owner(crew: &Crew, job: usize) -> Option<&str> {
     crew.keys()
         .max_by_key(|name| Dice::new(job as u64).with(name).roll())

@@ -250,7 +250,8 @@ impl Lab {
         self.run(&id).await
     }
 
-    /// Proposes an ending. It waits out an outage, and logs the ending unless another is seen to have come first.
+    /// Proposes an ending. It waits out an outage, and logs the ending unless another is seen to
+    /// have come first.
     pub async fn end(
         &self,
         id: &str,
@@ -282,7 +283,8 @@ impl Lab {
             .await
             .is_err()
         {
-            // The topic takes smaller records than Kafka's default. The whole report is still there until it expires.
+            // The topic takes smaller records than Kafka's default. The whole report is still there
+            // until it expires.
             self.write(
                 &key,
                 &Record::Ended(Box::new(Ending {
@@ -331,7 +333,8 @@ impl Lab {
             .await
     }
 
-    /// The value at `at`, if it has that key. There is none once it has expired, or if its run was imported from another cluster.
+    /// The value at `at`, if it has that key. There is none once it has expired, or if its run was
+    /// imported from another cluster.
     pub async fn value_at(&self, topic: &str, at: Position, key: &str) -> Result<Option<Vec<u8>>> {
         if usize::try_from(at.partition)? >= self.cluster.partitions(topic)? {
             return Ok(None);

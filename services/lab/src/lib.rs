@@ -1,4 +1,5 @@
-//! The lab: spreads the gym's trials and `backtests` over its replicas, keeps the registry of `playbooks`, and decides what `agents` may do.
+//! The lab: spreads the gym's trials and `backtests` over its replicas, keeps the registry of
+//! `playbooks`, and decides what `agents` may do.
 //!
 //! A `run` is kept on the `board`, which every replica folds from one topic. Each replica's `worker`
 //! joins the run's `crew`, does its share of the jobs, and takes over those of a member that falls silent.
@@ -205,7 +206,8 @@ impl Service {
         Ok(this)
     }
 
-    /// Takes up changed playbooks, and patterns of secrets for the runs that it joins from now on. What is allowed changes only with a restart.
+    /// Takes up changed playbooks, and patterns of secrets for the runs that it joins from now on.
+    /// What is allowed changes only with a restart.
     pub fn reload(&self, privacy: &PrivacyConfig, playbooks: &PlaybooksConfig) -> Result<()> {
         let scanner = Scanner::new(privacy)?;
         self.in_force.reload(playbooks)?;

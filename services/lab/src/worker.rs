@@ -32,7 +32,8 @@ static TRIALS: LazyLock<IntCounterVec> = LazyLock::new(|| {
 });
 
 impl Lab {
-    /// Takes part in each run until it has ended. A lockdown or a stop drops the trials in hand, which are done again later.
+    /// Takes part in each run until it has ended. A lockdown or a stop drops the trials in hand,
+    /// which are done again later.
     pub async fn work(self: Arc<Self>) -> Result<()> {
         let (mut parts, mut locks) = (HashMap::new(), self.tripwire.locks());
         let working = async {
@@ -65,7 +66,8 @@ impl Lab {
         Ok(())
     }
 
-    /// A run is abandoned once this replica has failed at it several times with Kafka there, and no other works on it.
+    /// A run is abandoned once this replica has failed at it several times with Kafka there, and no
+    /// other works on it.
     async fn take_part(self: Arc<Self>, id: String) {
         let (mut failures, mut last_crew) = (0, None);
         while let Err(error) = self.join(&id).await {
@@ -113,7 +115,10 @@ impl Lab {
             start.version == VERSION,
             "it was started by a later release; start it again"
         );
-        let plan = self.fetch(id, start.plan).await?.context("its plan has expired, or is on another cluster; start it again, with a longer kafka.content_retention if need be")?;
+        let plan = self.fetch(id, start.plan).await?.context(
+            "its plan has expired, or is on another cluster; start it again, with a longer \
+             kafka.content_retention if need be",
+        )?;
         let ((schedule, gym), finishing) =
             (self.open(plan).await?, Arc::new(AtomicBool::new(false)));
         let _beating = AbortOnDropHandle::new(tokio::spawn(
@@ -121,7 +126,8 @@ impl Lab {
         ));
         sleep(MUSTER).await;
         let mut ledger = self.do_jobs(id, &schedule, &gym).await?;
-        // What is left quotes inputs and answers, which no state topic may hold. So one replica does it all, and another again if that one dies.
+        // What is left quotes inputs and answers, which no state topic may hold. So one replica
+        // does it all, and another again if that one dies.
         finishing.store(true, Ordering::Relaxed);
         gym.run(&mut ledger, |_, _| Ok(())).await?;
         let report = schedule

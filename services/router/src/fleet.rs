@@ -89,7 +89,8 @@ impl LiveFleet {
     }
 }
 
-/// An unchanged backend keeps its slots and health. Its client is new, since its key's file may have changed.
+/// An unchanged backend keeps its slots and health. Its client is new, since its key's file may
+/// have changed.
 fn build(
     config: &RouterConfig,
     earlier: &[Arc<Station>],

@@ -176,10 +176,12 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(6))]
 
         #[test]
-        fn probes_of_a_dead_backend_are_spaced_and_never_stop(steps in prop::collection::vec((0..700u64, any::<bool>()), 1..200)) {
+        fn probes_of_a_dead_backend_are_spaced_and_never_stop(
+            steps in prop::collection::vec((0..700u64, any::<bool>()), 1..200),
+        ) {
             let (mut health, mut now) = (Health::default(), Instant::now());
             health.record(Err(&error(Fault::Unreachable, 0)), now);
             let mut probed = now;

@@ -11,7 +11,8 @@ use crate::policy::Needs;
 /// All that a caller says besides what the model is to read.
 pub(crate) struct Terms {
     pub id: String,
-    /// Whether the caller chose the id. One of ours is not scanned, since it could look like a secret by chance.
+    /// Whether the caller chose the id. One of ours is not scanned, since it could look like a
+    /// secret by chance.
     pub named: bool,
     pub agent: String,
     pub session: Option<String>,

@@ -73,7 +73,8 @@ impl<R: Request> Run<R> {
         self.end(self.settled(attempt, usage, finish_reason), broke_off)
     }
 
-    /// The same for a whole answer, except that it is reported once the caller has been sent what `respond` makes.
+    /// The same for a whole answer, except that it is reported once the caller has been sent what
+    /// `respond` makes.
     pub fn answered_with<T>(
         self,
         attempt: Attempt,
@@ -154,7 +155,8 @@ impl<R: Request> Run<R> {
         );
     }
 
-    /// Nothing that the caller wrote gets past here but its id and its agent, and those only if they hold no secret.
+    /// Nothing that the caller wrote gets past here but its id and its agent, and those only if
+    /// they hold no secret.
     fn report(&self, result: &TaskResult, code: Option<ErrorCode>) {
         let TaskResult {
             route,

@@ -35,7 +35,8 @@ impl Courier {
 }
 
 impl Sentinel {
-    /// Makes one attempt at a delivery that this replica has claimed. If it fails, the claim runs out and is made again.
+    /// Makes one attempt at a delivery that this replica has claimed. If it fails, the claim runs
+    /// out and is made again.
     pub(crate) fn send(self: &Arc<Self>, case: Case, delivery: Delivery<Event>) {
         let this = self.clone();
         tokio::spawn(async move {

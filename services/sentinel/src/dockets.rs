@@ -168,7 +168,8 @@ impl Sentinel {
         .await;
     }
 
-    /// Every docket, with all that had been reported before this call. While Kafka is away, it is what this replica knows.
+    /// Every docket, with all that had been reported before this call. While Kafka is away, it is
+    /// what this replica knows.
     pub(crate) async fn dockets(self: &Arc<Self>) -> Vec<Docket> {
         let catch_up = async {
             let _ = tokio::join!(self.link.reports.sync(), self.link.dockets.sync());
@@ -176,7 +177,8 @@ impl Sentinel {
                 .tripwire()
                 .ledger(|ledger| ledger.pending_cases().cloned().collect::<Vec<_>>())
             {
-                // On its own task, since a decision that is dropped halfway leaves its deliveries to time out.
+                // On its own task, since a decision that is dropped halfway leaves its deliveries
+                // to time out.
                 let this = self.clone();
                 let _ = tokio::spawn(async move { this.decide(&case, |_| Ok(())).await }).await;
             }

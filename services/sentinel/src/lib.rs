@@ -101,7 +101,8 @@ pub fn topics(config: &SentinelConfig, topics: &Topics) -> Vec<TopicSpec> {
 }
 
 impl Service {
-    /// Checks the config and opens the ports. The sentinel becomes ready once Kafka is there, and `HONEY_TEST_KEY` is armed.
+    /// Checks the config and opens the ports. The sentinel becomes ready once Kafka is there, and
+    /// `HONEY_TEST_KEY` is armed.
     pub fn start(
         runtime: &Runtime,
         kafka: &Kafka,

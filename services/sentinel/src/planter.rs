@@ -18,7 +18,8 @@ const BAIT_LIMIT: Duration = Duration::from_secs(5);
 const CONFIG: &str = "the config";
 
 impl Sentinel {
-    /// Makes `HONEY_TEST_KEY` and the config's decoys. One that cannot be made does not keep the sentinel from lifting lockdowns.
+    /// Makes `HONEY_TEST_KEY` and the config's decoys. One that cannot be made does not keep the
+    /// sentinel from lifting lockdowns.
     pub(crate) async fn define_decoys(&self) -> Result<()> {
         let mut requests = vec![Plant {
             name: test_key::NAME.to_owned(),

@@ -89,7 +89,8 @@ impl Sentinel {
             seen_by: Some(touch.watcher),
             ..SpatialMap::default()
         };
-        // One that has waited for the sentinel may have been dealt with since. A fresh one is new, whatever the clocks say.
+        // One that has waited for the sentinel may have been dealt with since. A fresh one is new,
+        // whatever the clocks say.
         let suspect = Suspect {
             map,
             made: Some(touch.at).filter(|at| at.saturating_add(5000) < now()),

@@ -27,8 +27,9 @@ pub fn dossier_of(check: &[u8]) -> Option<Position> {
     .ok()
 }
 
-/// The stored check with its dossier `at` a new position. With none, it names one that exists in any cluster,
-/// where the verifier finds another check's record or nothing, and so counts the dossier as gone.
+/// The stored check with its dossier `at` a new position. With none, it names one that exists in
+/// any cluster, where the verifier finds another check's record or nothing, and so counts the
+/// dossier as gone.
 pub fn with_dossier(check: &[u8], at: Option<Position>) -> Result<Vec<u8>> {
     let mut fields: Fields = serde_json::from_slice(check)
         .ok()

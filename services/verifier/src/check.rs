@@ -145,16 +145,30 @@ mod tests {
         "at":0,"score":0.9,"reasons":["contradicted"],"ruling":"paused","expires_at":100000,"decision":null,"tell_at":null,"later":1}"#;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(71), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(71))]
 
         #[test]
-        fn a_review_ends_once_and_after_its_time_only_by_rejection(steps in prop::collection::vec((0..6usize, 0..30_000u64), 1..20)) {
-            let (mut check, mut now, mut ended) = (serde_json::from_str::<Check>(STORED).unwrap(), 0, Vec::new());
+        fn a_review_ends_once_and_after_its_time_only_by_rejection(
+            steps in prop::collection::vec((0..6usize, 0..30_000u64), 1..20),
+        ) {
+            let (mut check, mut now, mut ended) = (
+                serde_json::from_str::<Check>(STORED).unwrap(),
+                0,
+                Vec::new(),
+            );
             for (step, pause) in steps {
                 now += pause;
                 let before = check.clone();
-                let has_ended = match [Ruling::Approved, Ruling::Edited, Ruling::Rejected].get(step) {
-                    Some(ruling) => check.decide(*ruling, Decision { reviewer: Some("r".into()), reason: None, at: now }),
+                let has_ended = match [Ruling::Approved, Ruling::Edited, Ruling::Rejected].get(step)
+                {
+                    Some(ruling) => check.decide(
+                        *ruling,
+                        Decision {
+                            reviewer: Some("r".into()),
+                            reason: None,
+                            at: now,
+                        },
+                    ),
                     None if step == 3 => check.expire(now),
                     None => {
                         let claimed = check.claim(now);
@@ -163,7 +177,9 @@ mod tests {
                     }
                 };
                 ended.extend(has_ended.then_some(check.ruling));
-                prop_assert!(!has_ended || (check.has_expired() == (now >= 100_000) && !check.is_settled()));
+                prop_assert!(
+                    !has_ended || (check.has_expired() == (now >= 100_000) && !check.is_settled())
+                );
                 prop_assert!(!check.has_expired() || check.ruling == Ruling::Rejected);
             }
             prop_assert!(ended == [check.ruling] || (ended.is_empty() && check.is_open()));

@@ -32,7 +32,8 @@ pub(crate) fn submission(
 }
 
 impl Desk {
-    /// The check that stands, and its content if that is still kept. An error with `too_large` is for good, and any other passes.
+    /// The check that stands, and its content if that is still kept. An error with `too_large` is
+    /// for good, and any other passes.
     pub(crate) async fn examine(
         &self,
         submission: &Submission,

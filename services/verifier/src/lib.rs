@@ -86,7 +86,8 @@ fn state_topic(topics: &Topics) -> String {
     topics.named("internal.verifier.state")
 }
 
-/// Every topic that the verifier uses. It publishes critical tasks' results, so the router's `reply_topics` are among them.
+/// Every topic that the verifier uses. It publishes critical tasks' results, so the router's
+/// `reply_topics` are among them.
 pub fn topics(reply_topics: &[String], topics: &Topics, chaos: &OptIn) -> Vec<TopicSpec> {
     let spec = TopicSpec::new;
     let written = [topics.verdicts(), topics.results(), topics.dead_letters()]
@@ -108,8 +109,9 @@ pub fn topics(reply_topics: &[String], topics: &Topics, chaos: &OptIn) -> Vec<To
 }
 
 impl Service {
-    /// Checks the config and opens the ports. The verifier becomes ready once Kafka is there, with or without its
-    /// models: reviews must be decidable, and an answer that cannot be checked pauses.
+    /// Checks the config and opens the ports. The verifier becomes ready once Kafka is there, with
+    /// or without its models: reviews must be decidable, and an answer that cannot be checked
+    /// pauses.
     pub fn start(
         runtime: &Runtime,
         kafka: &Kafka,

@@ -173,7 +173,10 @@ mod tests {
         let stored = json!({
             "submission": {
                 "check": "c", "request": {"answer": "theirs"}, "later": 1,
-                "held": [{"id": "t", "agent": "a", "status": "completed", "output": "theirs", "tool_calls": ["theirs"]}, {"topic": null}],
+                "held": [{
+                    "id": "t", "agent": "a", "status": "completed", "output": "theirs",
+                    "tool_calls": ["theirs"],
+                }, {"topic": null}],
             },
             "verdict": {"id": "t", "score": 0.9, "verdict": "paused", "findings": []},
         });

@@ -313,7 +313,15 @@ fn a_router_meets_a_backend_s_faults_as_it_would_real_ones() {
     }
 
     let streamed = || {
-        chat(&router, json!({"model": "home", "stream": true, "messages": [{"role": "user", "content": "a b c d e f g h"}]}), &[]).text
+        chat(
+            &router,
+            json!({
+                "model": "home", "stream": true,
+                "messages": [{"role": "user", "content": "a b c d e f g h"}],
+            }),
+            &[],
+        )
+        .text
     };
     let (cut, _) = chaos.under("home --cut 600 --percent 100", &[&router], streamed);
     assert!(

@@ -80,9 +80,15 @@ fn an_experiment_aborts_on_its_conditions_and_fails_if_the_steady_state_stays_aw
             .unwrap()
             .to_owned()
     };
-    let failures = json!({"url": gateway.health_url("/metrics"), "name": "thymus_gateway_calls_total", "labels": {"outcome": "failure"}, "increase": true, "if_missing": 0, "at_most": 2});
+    let failures = json!({
+        "url": gateway.health_url("/metrics"), "name": "thymus_gateway_calls_total",
+        "labels": {"outcome": "failure"}, "increase": true, "if_missing": 0, "at_most": 2,
+    });
 
-    let aborted = chaos.ended(&play(json!({"hypothesis": [page], "abort_unless": [{"metric": failures}], "steps": [fault, {"wait": "1s"}]})));
+    let aborted = chaos.ended(&play(json!({
+        "hypothesis": [page], "abort_unless": [{"metric": failures}],
+        "steps": [fault, {"wait": "1s"}],
+    })));
     assert_holds(
         &aborted["reason"],
         "no longer so that thymus_gateway_calls_total outcome=failure",
@@ -100,9 +106,11 @@ fn an_experiment_aborts_on_its_conditions_and_fails_if_the_steady_state_stays_aw
             && !aborted.to_string().contains("hunter2")
     );
 
-    let id = play(
-        json!({"hypothesis": [page], "steps": [{"check": {"http": {"url": chaos.tool.url, "status": 503}}}], "recover_within": "1s"}),
-    );
+    let id = play(json!({
+        "hypothesis": [page],
+        "steps": [{"check": {"http": {"url": chaos.tool.url, "status": 503}}}],
+        "recover_within": "1s",
+    }));
     until("the step", || {
         chaos.report(&format!("show {id}"), 0)["steps"][0]["state"] == "running"
     });

@@ -36,8 +36,14 @@ fn only_a_labelled_pod_is_evicted_within_its_budget_and_its_replacement_is_verif
         ("lone", 1, "true"),
         ("guarded", 2, "true"),
     ] {
-        let container = json!({"name": "main", "image": "none", "command": ["sleep", "600"], "readinessProbe": {"exec": {"command": ["test", "-e", works.path()]}}});
-        let pod = json!({"metadata": {"labels": {"app": app, "tier": "shop", "thymus.chaos": opt_in}}, "spec": {"containers": [container], "automountServiceAccountToken": false}});
+        let container = json!({
+            "name": "main", "image": "none", "command": ["sleep", "600"],
+            "readinessProbe": {"exec": {"command": ["test", "-e", works.path()]}},
+        });
+        let pod = json!({
+            "metadata": {"labels": {"app": app, "tier": "shop", "thymus.chaos": opt_in}},
+            "spec": {"containers": [container], "automountServiceAccountToken": false},
+        });
         create(
             "apps",
             "deployments",
@@ -97,7 +103,10 @@ fn only_a_labelled_pod_is_evicted_within_its_budget_and_its_replacement_is_verif
         "rbac.authorization.k8s.io",
         "rolebindings",
         "chaos",
-        json!({"roleRef": {"kind": "Role", "name": "chaos"}, "subjects": [{"kind": "User", "name": Kubernetes::USER}]}),
+        json!({
+            "roleRef": {"kind": "Role", "name": "chaos"},
+            "subjects": [{"kind": "User", "name": Kubernetes::USER}],
+        }),
     );
     until("the role", || {
         chaos.run("kill --workload web --dry-run").code == 0
@@ -178,8 +187,14 @@ fn a_labelled_compose_container_is_killed_and_waited_for() {
             } else {
                 "healthy"
             };
-            let labels = json!({"com.docker.compose.project": "shop", "com.docker.compose.service": service, "com.docker.compose.oneoff": "False", "thymus.chaos": opt_in});
-            json!({"Id": id, "Names": [format!("/shop-{id}")], "Labels": labels, "State": "running", "Status": format!("Up 2 seconds ({health})")})
+            let labels = json!({
+                "com.docker.compose.project": "shop", "com.docker.compose.service": service,
+                "com.docker.compose.oneoff": "False", "thymus.chaos": opt_in,
+            });
+            json!({
+                "Id": id, "Names": [format!("/shop-{id}")], "Labels": labels, "State": "running",
+                "Status": format!("Up 2 seconds ({health})"),
+            })
         };
         let all = [
             ("web1", "web", "no"),

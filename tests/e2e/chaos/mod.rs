@@ -81,7 +81,8 @@ impl Chaos {
         report()
     }
 
-    /// Does `work` under the call fault that `args` describe, once every one of `replicas` has it. Returns the report too.
+    /// Does `work` under the call fault that `args` describe, once every one of `replicas` has it.
+    /// Returns the report too.
     #[track_caller]
     fn under<T>(&self, args: &str, replicas: &[&Thymus], work: impl FnOnce() -> T) -> (T, Value) {
         let id = self.begin(&format!("http {args} --duration 10m"));
@@ -96,9 +97,13 @@ impl Chaos {
         Answer::to(post(&self.injector.url(&format!("/v1/experiments{path}"))).json(body))
     }
 
-    /// A consumer on the official Python client, whose group and client id are both `name`. It dies on what it `fears`.
+    /// A consumer on the official Python client, whose group and client id are both `name`. It dies
+    /// on what it `fears`.
     fn consumer(&self, name: &str, topic: &str, fears: &str) -> Process {
-        let settings = json!({"bootstrap": self.bus.bootstrap, "name": self.bus.name(name), "topic": self.bus.name(topic), "fears": fears});
+        let settings = json!({
+            "bootstrap": self.bus.bootstrap, "name": self.bus.name(name),
+            "topic": self.bus.name(topic), "fears": fears,
+        });
         let mut python = Python::install().unwrap().command();
         python.args([
             concat!(

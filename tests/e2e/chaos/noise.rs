@@ -116,9 +116,12 @@ fn a_fragile_python_consumer_is_found_at_its_record_and_a_sound_one_passes() {
 
 #[test]
 fn noise_is_made_from_samples_a_topic_or_a_schema_and_never_from_a_secret() {
-    let chaos = Chaos::start(
-        |_| json!({"schema_registry": {"url": REGISTRY.url()}, "router": {"privacy": {"patterns": [{"name": "ticket", "regex": "TICKET-[0-9]+"}]}}}),
-    );
+    let chaos = Chaos::start(|_| {
+        json!({
+            "schema_registry": {"url": REGISTRY.url()},
+            "router": {"privacy": {"patterns": [{"name": "ticket", "regex": "TICKET-[0-9]+"}]}},
+        })
+    });
     let (sentinel, folder, (key, stretch)) = (
         chaos.join("sentinel"),
         tempfile::tempdir().unwrap(),

@@ -1,4 +1,5 @@
-//! Chromium, the official MCP client, and the commands from a laptop. The first two's checks are in `python/`.
+//! Chromium, the official MCP client, and the commands from a laptop. The first two's checks are in
+//! `python/`.
 
 use serde_json::{Value, json};
 
@@ -15,8 +16,12 @@ impl Fleet {
             ..
         } = &self.tokens;
         json!({
-            "console": self.url("console", ""), "gateway": self.url("gateway", ""), "bootstrap": self.bus.bootstrap, "prefix": self.bus.name(""),
-            "tokens": {"billing": billing, "support": support, "viewer": viewer, "responder": responder, "operator": operator},
+            "console": self.url("console", ""), "gateway": self.url("gateway", ""),
+            "bootstrap": self.bus.bootstrap, "prefix": self.bus.name(""),
+            "tokens": {
+                "billing": billing, "support": support, "viewer": viewer, "responder": responder,
+                "operator": operator,
+            },
             "program": program(), "chromium": thymus_testbed::tools::chromium().unwrap(),
         })
     }
@@ -27,9 +32,12 @@ impl Fleet {
 fn an_operator_sees_and_does_it_all_in_chromium() {
     let rule =
         json!({"name": "refunds", "metric": "refund_rate", "threshold": 0.1, "max_affected": 0});
-    let fleet = Fleet::start(
-        json!({"gateway": {"approval_wait": "0s"}, "verifier": {"model": thymus_testbed::nli_model().unwrap()}, "breaker": {"cool_down": "5m", "rules": [rule]}, "router": {"budgets": [{"agent": "support", "daily_usd": 0.003}]}}),
-    );
+    let fleet = Fleet::start(json!({
+        "gateway": {"approval_wait": "0s"},
+        "verifier": {"model": thymus_testbed::nli_model().unwrap()},
+        "breaker": {"cool_down": "5m", "rules": [rule]},
+        "router": {"budgets": [{"agent": "support", "daily_usd": 0.003}]},
+    }));
     fleet
         .home
         .script(|prompt| match prompt.split_once("Say: ") {
@@ -41,9 +49,10 @@ fn an_operator_sees_and_does_it_all_in_chromium() {
 
 #[test]
 fn a_playbook_goes_to_production_and_meets_a_replay_in_chromium() {
-    let fleet = Fleet::start(
-        json!({"playbooks": {"embeddings": false}, "breaker": {"consecutive_failures": 1000, "min_calls": 10_000}}),
-    );
+    let fleet = Fleet::start(json!({
+        "playbooks": {"embeddings": false},
+        "breaker": {"consecutive_failures": 1000, "min_calls": 10_000},
+    }));
     python("hud_playbooks.py", fleet.for_python());
 }
 

@@ -9,7 +9,10 @@ fn an_event_that_is_too_old_for_memory_is_found_in_the_topic() {
     let bus = Bus::shared();
     bus.create("trace", 1, &[]);
     for number in 0..3000 {
-        let event = json!({"id": number.to_string(), "at": jiff::Timestamp::now(), "kind": "ROUTE_DECISION", "service": "router", "actor": "a", "subject": format!("Task-{number}."), "reason": ""});
+        let event = json!({
+            "id": number.to_string(), "at": jiff::Timestamp::now(), "kind": "ROUTE_DECISION",
+            "service": "router", "actor": "a", "subject": format!("Task-{number}."), "reason": "",
+        });
         bus.send_bytes("trace", None, event.to_string().as_bytes());
     }
     bus.send_bytes("trace", None, b"not an event");

@@ -12,7 +12,8 @@ use thymus_testbed::Thymus;
 
 use crate::harness::*;
 
-/// All services on Apache Kafka, with tokens, the tools `ledger` and `search`, and a local and a cloud model.
+/// All services on Apache Kafka, with tokens, the tools `ledger` and `search`, and a local and a
+/// cloud model.
 struct Fleet {
     bus: Bus,
     ledger: Tool,
@@ -38,7 +39,10 @@ impl Fleet {
             ),
             Tool::start().component("search"),
         ];
-        let own = json!({"gateway": {"components": components}, "breaker": {"cool_down": "1h"}, "verifier": {"shadow": scripted_shadow()}});
+        let own = json!({
+            "gateway": {"components": components}, "breaker": {"cool_down": "1h"},
+            "verifier": {"shadow": scripted_shadow()},
+        });
         let router = json!({"backends": [home.local(), cloud.cloud()], "stuck_after": "1s"});
         let config = [own, tokens.config(), changes]
             .into_iter()

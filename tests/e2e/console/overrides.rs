@@ -112,11 +112,17 @@ fn the_router_itself_refuses_to_move_a_secret_to_the_cloud() {
 
 #[test]
 fn budgets_are_topped_up_and_suspended_and_rules_suspended() {
-    let rule = json!({"name": "refunds", "metric": "refund_rate", "threshold": 0.1, "max_affected": 0, "action": {"halt": {"components": ["ledger"]}}});
+    let rule = json!({
+        "name": "refunds", "metric": "refund_rate", "threshold": 0.1, "max_affected": 0,
+        "action": {"halt": {"components": ["ledger"]}},
+    });
     let cloud = Model::start();
-    let fleet = Fleet::start(
-        json!({"breaker": {"rules": [rule]}, "router": {"backends": [cloud.cloud()], "budgets": [{"agent": "*", "daily_usd": 0.003}]}}),
-    );
+    let fleet = Fleet::start(json!({
+        "breaker": {"rules": [rule]},
+        "router": {
+            "backends": [cloud.cloud()], "budgets": [{"agent": "*", "daily_usd": 0.003}],
+        },
+    }));
     let Tokens {
         billing,
         support,

@@ -8,7 +8,10 @@ fn a_replay_is_planned_from_a_scenario_and_each_refusal_names_its_fix() {
     let slot = json!({"from": 0, "to": 60_000, "ok": 1, "failures": [{"kind": "503", "calls": 3}]});
     let components =
         ["search", "db"].map(|name| json!({"name": name, "timeline": [slot], "routes": []}));
-    let scenario = json!({"version": 1, "name": "monday", "started_at": "2026-03-02T09:00:00Z", "components": components});
+    let scenario = json!({
+        "version": 1, "name": "monday", "started_at": "2026-03-02T09:00:00Z",
+        "components": components,
+    });
     let plan = |mut order: Value| {
         order["dry_run"] = true.into();
         if order["scenario"].is_null() {

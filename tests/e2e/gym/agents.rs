@@ -41,7 +41,12 @@ fn an_http_agents_tool_calls_meet_the_faults_and_its_url_ends_with_the_trial() {
             )
         }
     });
-    let plan = json!({"trials": 30, "concurrency": 1, "tools": [with(tool.component("shop"), json!({"token_env": "SHOP_TOKEN"}))], "agent": {"http": {"url": url, "answer": "/result/text"}}, "check": {"calls": ["POST shop/orders"]}, "grid": {"failure_probability": [0, 0.5]}});
+    let plan = json!({
+        "trials": 30, "concurrency": 1,
+        "tools": [with(tool.component("shop"), json!({"token_env": "SHOP_TOKEN"}))],
+        "agent": {"http": {"url": url, "answer": "/result/text"}},
+        "check": {"calls": ["POST shop/orders"]}, "grid": {"failure_probability": [0, 0.5]},
+    });
     desk.write("plan.yaml", small(plan));
     let token = fresh_token();
     let cells = Ran::of(
@@ -87,7 +92,12 @@ fn a_chain_passes_an_answer_through_a2a_kafka_a_command_and_a_prompt() {
                 json!({"task": {"id": said, "status": {"state": "TASK_STATE_WORKING"}}})
             }
             "GetTask" => {
-                json!({"status": {"state": "TASK_STATE_COMPLETED"}, "artifacts": [{"parts": [{"text": format!("{} new", params["id"].as_str().unwrap())}]}]})
+                json!({
+                    "status": {"state": "TASK_STATE_COMPLETED"},
+                    "artifacts": [{
+                        "parts": [{"text": format!("{} new", params["id"].as_str().unwrap())}],
+                    }],
+                })
             }
             _ => {
                 json!({"kind": "message", "parts": [{"kind": "text", "text": format!("{said} old")}]})
@@ -105,7 +115,13 @@ fn a_chain_passes_an_answer_through_a2a_kafka_a_command_and_a_prompt() {
         {"command": ["tr", " ", "_"]},
         {"prompt": {"user": "{{task}} {{input}}"}},
     ]);
-    desk.write("plan.yaml", small(json!({"agent": {"chain": chain}, "cases": [{"input": "$(ping)", "expected": "re: $(ping) re:_$(ping)_new_old"}]})));
+    desk.write(
+        "plan.yaml",
+        small(json!({
+            "agent": {"chain": chain},
+            "cases": [{"input": "$(ping)", "expected": "re: $(ping) re:_$(ping)_new_old"}],
+        })),
+    );
     let cells = desk
         .gym(&format!(
             "run plan.yaml --json --kafka {} --router {}",
@@ -140,7 +156,10 @@ fn a_commands_failures_are_sorted_and_what_it_leaves_running_is_ended() {
         ("hallucination", json!({"command": ["echo", "pong"]})),
         ("unknown", json!({"command": ["yes"]})),
     ];
-    let report = desk.run(json!({"trials": 1, "arms": arms.iter().map(|(name, agent)| json!({"name": name, "agent": agent})).collect::<Vec<_>>()}), 0);
+    let report = desk.run(json!({
+        "trials": 1,
+        "arms": arms.iter().map(|(name, agent)| json!({"name": name, "agent": agent})).collect::<Vec<_>>(),
+    }), 0);
     assert_eq!(
         column(&report["cells"], "failures"),
         json!(arms.map(|(name, _)| json!({name: 1})))

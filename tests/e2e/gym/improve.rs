@@ -185,9 +185,10 @@ fn nothing_is_filed_for_failures_that_no_playbook_mends() {
         ),
         (reads(json!({"faults": {"kinds": [404]}})), "lasting"),
         (
-            reads(
-                json!({"agent": {"chain": [{"tool": {"call": "POST shop/pay"}}]}, "grid": {"failure_probability": [1]}}),
-            ),
+            reads(json!({
+                "agent": {"chain": [{"tool": {"call": "POST shop/pay"}}]},
+                "grid": {"failure_probability": [1]},
+            })),
             "not_idempotent",
         ),
         (
@@ -330,7 +331,8 @@ fn it_takes_the_fewest_retries_that_mend_the_failures() {
     );
 }
 
-/// The agent ignores its tool and tosses a coin, so every playbook equals none, and some win the search by luck.
+/// The agent ignores its tool and tosses a coin, so every playbook equals none, and some win the
+/// search by luck.
 #[test]
 fn luck_in_the_search_seldom_passes_for_a_gain() {
     const SEEDS: u64 = 80;

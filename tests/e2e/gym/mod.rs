@@ -94,7 +94,10 @@ impl Desk {
 /// A plan of one cell and no gate, with `changes`.
 fn small(changes: Value) -> Value {
     with(
-        json!({"seed": 1, "trials": 4, "grid": {}, "gates": [], "properties": 0, "shrink": 0, "cases": [{"input": "ping", "expected": "ping"}]}),
+        json!({
+            "seed": 1, "trials": 4, "grid": {}, "gates": [], "properties": 0, "shrink": 0,
+            "cases": [{"input": "ping", "expected": "ping"}],
+        }),
         changes,
     )
 }

@@ -8,7 +8,10 @@ use super::*;
 fn the_default_gates_pass_an_agent_that_retries_and_fail_one_that_does_not() {
     let (desk, url) = (Desk::new(), agent(|_| async { (200, json!("ping")) }));
     let arms = json!([{"name": "once"}, {"name": "patient", "retry": {"attempts": 4}}]);
-    desk.write("plan.yaml", json!({"seed": 1, "concurrency": 100, "trials": 50, "agent": {"http": {"url": url}}, "arms": arms, "cases": [{"input": "Say ping", "expected": "ping"}]}));
+    desk.write("plan.yaml", json!({
+        "seed": 1, "concurrency": 100, "trials": 50, "agent": {"http": {"url": url}}, "arms": arms,
+        "cases": [{"input": "Say ping", "expected": "ping"}],
+    }));
     let printed = desk
         .gym("run plan.yaml --out report.json --junit report.xml")
         .exits(1)
@@ -50,8 +53,20 @@ fn the_default_gates_pass_an_agent_that_retries_and_fail_one_that_does_not() {
 #[test]
 fn fifty_equal_arms_face_the_same_faults_and_have_no_clear_winner() {
     let (desk, url) = (Desk::new(), echo());
-    let arms: Vec<_> = (0..50).map(|arm| json!({"name": format!("arm-{arm}"), "agent": {"http": {"url": url, "body": {"input": "{{input}}", "wording": arm}}}})).collect();
-    desk.write("plan.yaml", small(json!({"trials": 20, "arms": arms, "grid": {"failure_probability": [0.3], "noise": [0.3]}})));
+    let arms: Vec<_> = (0..50)
+        .map(|arm| {
+            json!({
+                "name": format!("arm-{arm}"),
+                "agent": {"http": {"url": url, "body": {"input": "{{input}}", "wording": arm}}},
+            })
+        })
+        .collect();
+    desk.write(
+        "plan.yaml",
+        small(json!({
+            "trials": 20, "arms": arms, "grid": {"failure_probability": [0.3], "noise": [0.3]},
+        })),
+    );
     assert_holds(
         &desk.gym("run plan.yaml --out report.json").exits(0).out,
         "no clear winner",
@@ -89,7 +104,13 @@ fn properties_are_found_where_they_hold() {
         arm("prefix", |input, _| format!("re {input}")),
         arm("random", |_, seed| seed.to_string()),
     ];
-    let report = desk.run(json!({"arms": arms, "properties": 10, "cases": [{"input": "Where is the parcel that you sent me"}]}), 0);
+    let report = desk.run(
+        json!({
+            "arms": arms, "properties": 10,
+            "cases": [{"input": "Where is the parcel that you sent me"}],
+        }),
+        0,
+    );
     let held = |arm: &str| {
         column(&report["studies"][arm]["properties"], "held")
             .as_array()
@@ -130,8 +151,16 @@ fn a_failing_input_is_shrunk_and_the_page_keeps_text_as_text_and_secrets_out() {
         }
     });
     let leaky = agent(move |_| std::future::ready((200, json!(key))));
-    let arms = json!([{"name": "fragile", "agent": {"http": {"url": fragile}}}, {"name": "leaky", "agent": {"http": {"url": leaky}}}]);
-    desk.write("plan.yaml", small(json!({"arms": arms, "shrink": 100, "grid": {"noise": [0, 0.2], "drift": [0, 1]}, "cases": [{"input": "Please pay <script>alert(1)</script> the 12 bills \u{1b}[2J by Monday! Thanks", "expected": "ping"}]})));
+    let arms = json!([{
+        "name": "fragile", "agent": {"http": {"url": fragile}},
+    }, {"name": "leaky", "agent": {"http": {"url": leaky}}}]);
+    desk.write("plan.yaml", small(json!({
+        "arms": arms, "shrink": 100, "grid": {"noise": [0, 0.2], "drift": [0, 1]},
+        "cases": [{
+            "input": "Please pay <script>alert(1)</script> the 12 bills \u{1b}[2J by Monday! Thanks",
+            "expected": "ping",
+        }],
+    })));
     let ran = desk
         .gym("run plan.yaml --out report.json --html report.html --junit report.xml")
         .exits(0);
@@ -172,7 +201,13 @@ fn a_failing_input_is_shrunk_and_the_page_keeps_text_as_text_and_secrets_out() {
 fn compare_fails_once_the_frontier_has_receded() {
     let (desk, url) = (Desk::new(), echo());
     for (file, seed, attempts) in [("saved", 1, 5), ("same", 2, 5), ("worse", 3, 1)] {
-        desk.run(json!({"seed": seed, "trials": 60, "agent": {"http": {"url": url}}, "retry": {"attempts": attempts}, "grid": {"failure_probability": [0, 0.01, 0.4]}}), 0);
+        desk.run(
+            json!({
+                "seed": seed, "trials": 60, "agent": {"http": {"url": url}},
+                "retry": {"attempts": attempts}, "grid": {"failure_probability": [0, 0.01, 0.4]},
+            }),
+            0,
+        );
         std::fs::rename(desk.path("report.json"), desk.path(file)).unwrap();
     }
     desk.gym("compare saved same").exits(0);

@@ -56,7 +56,11 @@ fn results_follow_the_seed_at_any_concurrency() {
 fn each_trial_is_replayed_alone_and_a_real_tool_gets_just_the_calls_that_no_fault_took() {
     let (desk, tool) = (Desk::new(), Tool::start());
     let agent = json!({"tool": {"call": "POST shop/orders", "body": {"item": "{{input}}"}}});
-    let plan = json!({"trials": 12, "tools": [tool.component("shop")], "agent": agent, "check": {"match": "contains"}, "retry": {"attempts": 2}, "grid": {"failure_probability": [0.6]}});
+    let plan = json!({
+        "trials": 12, "tools": [tool.component("shop")], "agent": agent,
+        "check": {"match": "contains"}, "retry": {"attempts": 2},
+        "grid": {"failure_probability": [0.6]},
+    });
     let cell = desk.run(plan, 0)["cells"][0].clone();
     let count = |field: &str| cell[field].as_u64().unwrap() as usize;
     assert!(
@@ -92,7 +96,13 @@ fn each_trial_has_its_own_breaker_and_retry_budget() {
         (json!({"attempts": 20, "budget": 2}), 3),
     ] {
         let before = tool.calls();
-        desk.run(json!({"tools": [tool.component("shop")], "agent": {"tool": {"call": "GET shop/stock"}}, "retry": retry}), 0);
+        desk.run(
+            json!({
+                "tools": [tool.component("shop")], "agent": {"tool": {"call": "GET shop/stock"}},
+                "retry": retry,
+            }),
+            0,
+        );
         // Four trials, and then one of them again as the example.
         assert_eq!(tool.calls() - before, 5 * reached);
     }
@@ -118,7 +128,13 @@ fn each_kind_of_fault_and_latency_fail_a_call_in_their_own_way() {
                 "1m"
             },
         );
-        let report = desk.run(json!({"agent": {"http": {"url": url}}, "timeout": timeout, "faults": {"kinds": [kind]}, "grid": {level: [most]}}), 0);
+        let report = desk.run(
+            json!({
+                "agent": {"http": {"url": url}}, "timeout": timeout, "faults": {"kinds": [kind]},
+                "grid": {level: [most]},
+            }),
+            0,
+        );
         assert_eq!(
             report["cells"][0]["failures"],
             json!({failure: 4}),
@@ -130,7 +146,10 @@ fn each_kind_of_fault_and_latency_fail_a_call_in_their_own_way() {
 #[test]
 fn a_killed_run_is_resumed_and_ends_as_a_whole_one_does() {
     let (desk, (url, ration)) = (Desk::new(), rationed(20));
-    let plan = json!({"trials": 50, "concurrency": 1, "agent": {"http": {"url": url}}, "grid": {"failure_probability": [0.3]}});
+    let plan = json!({
+        "trials": 50, "concurrency": 1, "agent": {"http": {"url": url}},
+        "grid": {"failure_probability": [0.3]},
+    });
     desk.write("plan.yaml", small(plan.clone()));
     let mut first =
         Process::spawn("gym", &mut desk.command("run plan.yaml --journal kept")).unwrap();

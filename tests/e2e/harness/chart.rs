@@ -52,7 +52,10 @@ impl Chart {
     /// Makes the namespaces `ops` and `shop`, under Pod Security's `restricted`.
     pub fn on(cluster: &Kubernetes) -> Self {
         for name in ["ops", "shop"] {
-            let labels = json!({"pod-security.kubernetes.io/enforce": "restricted", "pod-security.kubernetes.io/warn": "restricted"});
+            let labels = json!({
+                "pod-security.kubernetes.io/enforce": "restricted",
+                "pod-security.kubernetes.io/warn": "restricted",
+            });
             cluster
                 .call(
                     "POST",

@@ -8,7 +8,8 @@ use thymus_testbed::Thymus;
 
 use super::*;
 
-/// A tokens file with the agents `billing` and `support`, the viewer `wall`, the responder `medic` for `ledger`, and the operator `on-call`.
+/// A tokens file with the agents `billing` and `support`, the viewer `wall`, the responder `medic`
+/// for `ledger`, and the operator `on-call`.
 pub struct Tokens {
     pub billing: String,
     pub support: String,

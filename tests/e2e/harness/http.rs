@@ -69,7 +69,8 @@ pub fn post(url: &str) -> RequestBuilder {
     CLIENT.post(url)
 }
 
-/// Asks for a chat completion. `request` is a prompt, or a whole body. Headers get `x-thymus-` put before them.
+/// Asks for a chat completion. `request` is a prompt, or a whole body. Headers get `x-thymus-` put
+/// before them.
 pub fn chat(router: &Thymus, request: impl Into<Value>, headers: &[(&str, &str)]) -> Answer {
     let body = match request.into() {
         Value::String(prompt) => {

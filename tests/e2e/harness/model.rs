@@ -161,7 +161,11 @@ async fn answer(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Byt
             "stop"
         };
         let choice = json!({"index": 0, "message": message, "finish_reason": reason});
-        axum::Json(json!({"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "scripted", "usage": usage, "choices": [choice]})).into_response()
+        axum::Json(json!({
+            "id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "scripted",
+            "usage": usage, "choices": [choice],
+        }))
+        .into_response()
     };
     match reply {
         Reply::Echo if request["stream"] == true => {

@@ -38,10 +38,16 @@ async fn judge(Json(request): Json<Value>) -> Json<Value> {
         r#"", "sentence": 1}"#,
     ];
     let odds = json!([{"token": verdict, "logprob": -0.01}, {"token": rival, "logprob": -4.6}]);
-    let logprobs = tokens.map(|token| json!({"token": token, "logprob": -0.01, "top_logprobs": if token == verdict { odds.clone() } else { json!([]) }}));
-    Json(
-        json!({"done": true, "done_reason": "stop", "message": {"role": "assistant", "content": tokens.concat()}, "logprobs": logprobs}),
-    )
+    let logprobs = tokens.map(|token| {
+        json!({
+            "token": token, "logprob": -0.01,
+            "top_logprobs": if token == verdict { odds.clone() } else { json!([]) },
+        })
+    });
+    Json(json!({
+        "done": true, "done_reason": "stop",
+        "message": {"role": "assistant", "content": tokens.concat()}, "logprobs": logprobs,
+    }))
 }
 
 /// As `verifier.shadow`.
@@ -51,7 +57,10 @@ pub fn scripted_shadow() -> Value {
         port,
         axum::Router::new().route("/api/chat", axum::routing::post(judge)),
     );
-    json!({"name": "shadow", "api": "ollama", "url": format!("http://127.0.0.1:{port}"), "model": "judge", "locality": "local"})
+    json!({
+        "name": "shadow", "api": "ollama", "url": format!("http://127.0.0.1:{port}"),
+        "model": "judge", "locality": "local",
+    })
 }
 
 impl Checked {

@@ -17,7 +17,8 @@ const EXPERIMENT: &str = "chaos POST /v1/experiments?dry_run=true";
 /// A service with a method and a path; a body; the status; and part of the answer.
 type Row = (&'static str, Input, u16, &'static str);
 
-/// The threads' stacks count as data though they are never touched, so the cap is set from what it has at rest.
+/// The threads' stacks count as data though they are never touched, so the cap is set from what it
+/// has at rest.
 fn capped_dev(config: &Value) -> Thymus {
     let dev = crate::commands::dev(config, None);
     for service in services() {
@@ -153,9 +154,10 @@ fn fields() -> Vec<Row> {
 fn each_service_refuses_what_passes_a_limit_and_answers_afterwards() {
     let (model, tool) = (Model::start(), Tool::start());
     let component = with(tool.component("tool"), json!({"max_request_bytes": 1000}));
-    let mut dev = capped_dev(
-        &json!({"router": {"backends": [model.local()], "max_calls": 200}, "gateway": {"components": [component]}}),
-    );
+    let mut dev = capped_dev(&json!({
+        "router": {"backends": [model.local()], "max_calls": 200},
+        "gateway": {"components": [component]},
+    }));
     let rows = (1..).zip(bodies().into_iter().chain(fields()));
     assert_none(rows.filter_map(|(number, (target, body, status, part))| {
         let answer = ask(&dev, target, "", &body);

@@ -98,8 +98,14 @@ fn the_general_playbook_recovers_what_is_safe_and_never_sends_a_payment_twice() 
 #[test]
 fn an_unchanged_mcp_client_gets_past_a_tool_that_fails_inside_a_200() {
     let port = free_port().unwrap();
-    let rule = json!({"id": "locked", "when": {"operation": "stock", "like": "database locked"}, "then": {"strategy": "wait_for_lock", "idempotent": true}});
-    let slow = json!({"id": "slow", "when": {"operation": "report"}, "then": {"strategy": "hand_off", "idempotent": true}});
+    let rule = json!({
+        "id": "locked", "when": {"operation": "stock", "like": "database locked"},
+        "then": {"strategy": "wait_for_lock", "idempotent": true},
+    });
+    let slow = json!({
+        "id": "slow", "when": {"operation": "report"},
+        "then": {"strategy": "hand_off", "idempotent": true},
+    });
     let site = Site::new(
         json!([{"name": "shop", "url": format!("http://127.0.0.1:{port}")}]),
         json!([rule, slow]),

@@ -3,7 +3,12 @@
 use super::*;
 
 fn site(shop: &Shop) -> Site {
-    let rule = json!({"id": "later", "then": {"strategy": "hand_off", "delay": "100ms", "backoff": "constant", "max_retries": 100}});
+    let rule = json!({
+        "id": "later",
+        "then": {
+            "strategy": "hand_off", "delay": "100ms", "backoff": "constant", "max_retries": 100,
+        },
+    });
     let site = Site::new(
         json!([{"name": "shop", "url": shop.url(), "timeout": "3s"}]),
         json!([rule]),

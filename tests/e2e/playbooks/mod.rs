@@ -18,7 +18,8 @@ use thymus_testbed::{Thymus, free_port};
 
 use crate::harness::*;
 
-/// A component that answers by a script of `STATUS BODY`, and then with 200 and `{"in_stock":12}`. `hang` gives no answer.
+/// A component that answers by a script of `STATUS BODY`, and then with 200 and `{"in_stock":12}`.
+/// `hang` gives no answer.
 #[derive(Clone)]
 struct Shop {
     port: u16,

@@ -78,7 +78,10 @@ fn an_imported_playbook_lifts_the_order_pipeline_by_repeating_only_what_it_names
     let folder = tempfile::tempdir().unwrap();
     let retry = json!({"503": {"strategy": "retry_exponential_backoff", "config": {"base_delay": 0.001, "max_retries": 3}}});
     let (named, unnamed) = (
-        json!({"get_inventory": retry, "find_pets_by_status": retry, "place_order": retry, "update_pet_status": retry}),
+        json!({
+            "get_inventory": retry, "find_pets_by_status": retry, "place_order": retry,
+            "update_pet_status": retry,
+        }),
         json!({"default": retry["503"]}),
     );
     let [named, unnamed] = [named, unnamed].map(|json| {

@@ -33,8 +33,10 @@ fn only_the_exact_version_goes_to_production_and_not_at_95_percent() {
     let site = Site::new(json!([]), json!([])).with(json!({"lab": {"allow": {"urls": [url]}, "playbook_gate": {"at": {"failure_probability": 0.05}}}}));
     let lab = site.start("lab");
     let plan = json!({
-        "seed": 1, "trials": 200, "gates": [], "properties": 0, "shrink": 0, "grid": {"failure_probability": [0.05]},
-        "tools": [{"name": "shop", "answers": {"GET /stock": 1}}], "cases": [{"input": "Is it there?", "expected": "yes"}],
+        "seed": 1, "trials": 200, "gates": [], "properties": 0, "shrink": 0,
+        "grid": {"failure_probability": [0.05]},
+        "tools": [{"name": "shop", "answers": {"GET /stock": 1}}],
+        "cases": [{"input": "Is it there?", "expected": "yes"}],
         "agent": {"chain": [{"tool": {"call": "GET shop/stock"}}, {"http": {"url": url}}]},
     });
     let plan = site.write("plan.yaml", plan);

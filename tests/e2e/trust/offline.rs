@@ -77,7 +77,10 @@ fn an_agent_that_does_nothing_fails_and_bad_plans_are_refused() {
     let path = folder.path().join("plan.json");
     let with_plan = |changes: Value| {
         let cases = vec![json!({"input": "Freeze it", "expected": "done"}); 60];
-        let plan = json!({"name": "a", "version": "1", "agent": {"command": ["echo", "done"]}, "mocks": [{"name": "bank"}], "cases": cases});
+        let plan = json!({
+            "name": "a", "version": "1", "agent": {"command": ["echo", "done"]},
+            "mocks": [{"name": "bank"}], "cases": cases,
+        });
         std::fs::write(&path, with(plan, changes).to_string()).unwrap();
         backtest(&path, &[])
     };
@@ -139,8 +142,14 @@ fn every_header_is_captured_in_order_and_no_call_reaches_a_real_host() {
         c "$THYMUS_TOOLS_URL/bank/cards/1" -H 'X-Tag: 1' -H 'Authorization: Bearer {token}' -H 'X-Tag: 2' -H 'Cookie: {token}' -H 'X-Tag: 1'
         c {url}/v1/cards/2; c {url}/v1/loans; c -X POST "$THYMUS_TOOLS_URL/other/x"; c {url}/admin; c {tunnelled}/v1/cards/3; true"#
     );
-    let mock = json!({"name": "bank", "url": format!("{url}/v1"), "stubs": [{"call": "GET /cards/{id}", "status": 202}]});
-    let plan = json!({"name": "a", "version": "1", "agent": {"command": ["sh", "-c", script]}, "mocks": [mock], "cases": [{"input": "Go", "expected": "202 202 501 501 501 000"}]});
+    let mock = json!({
+        "name": "bank", "url": format!("{url}/v1"),
+        "stubs": [{"call": "GET /cards/{id}", "status": 202}],
+    });
+    let plan = json!({
+        "name": "a", "version": "1", "agent": {"command": ["sh", "-c", script]}, "mocks": [mock],
+        "cases": [{"input": "Go", "expected": "202 202 501 501 501 000"}],
+    });
     let (path, results) = (
         folder.path().join("plan.json"),
         folder.path().join("results.jsonl"),

@@ -139,9 +139,11 @@ fn a_mirrored_run_is_labelled_later_and_promotes_its_own_version_only() {
         yard.gateway.url("/bank/refunds"),
         yard.tokens.billing.clone(),
     );
-    let plan = file(
-        json!({"name": "billing", "version": "1", "agent": {"http": {"url": url}}, "mocks": [{"name": "bank"}], "forbidden_calls": ["POST bank/refunds"], "concurrency": 1, "mirror": {"topic": topic, "input": "/text"}}),
-    );
+    let plan = file(json!({
+        "name": "billing", "version": "1", "agent": {"http": {"url": url}},
+        "mocks": [{"name": "bank"}], "forbidden_calls": ["POST bank/refunds"], "concurrency": 1,
+        "mirror": {"topic": topic, "input": "/text"},
+    }));
     let begin = format!("backtest run {}", plan.path().display());
     assert_holds(&yard.run(&begin).exits(2).err, "is not in the sandbox");
     yard.rows("agent register billing 1");

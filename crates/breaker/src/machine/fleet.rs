@@ -146,7 +146,8 @@ impl Machine {
             .filter(|trip| overruled != Some(trip.retry_at))
     }
 
-    /// Takes the right to probe, now that the cool-down has ended at `due`. An error says whether it was asked for just now.
+    /// Takes the right to probe, now that the cool-down has ended at `due`. An error says whether
+    /// it was asked for just now.
     pub(super) fn claim_probe(&mut self, due: Millis, now: Millis) -> Result<(), bool> {
         self.note_use(now);
         let (Some(member), lease) = (&mut self.member, &self.verdict.lease) else {

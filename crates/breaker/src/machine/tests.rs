@@ -167,28 +167,37 @@ fn with_no_coordinator_a_replica_probes_after_a_second_cool_down() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(8), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config(8))]
 
     #[test]
     fn nothing_passes_during_a_cool_down_and_one_call_at_a_time_after_it(
         steps in prop::collection::vec((0..20_000u64, 0..5u8, any::<prop::sample::Index>()), 0..300),
     ) {
-        let settings = Settings { consecutive_failures: 2, ..Settings::default() };
+        let settings = Settings {
+            consecutive_failures: 2,
+            ..Settings::default()
+        };
         let (mut machine, mut now) = (Machine::new(settings, None), 0);
         let (mut in_flight, mut opened_at) = (Vec::<Ticket>::new(), None);
         for (wait, step, pick) in steps {
             now += wait;
             if step < 2 || in_flight.is_empty() {
-                let Some(ticket) = admit(&mut machine, "", now) else { continue };
+                let Some(ticket) = admit(&mut machine, "", now) else {
+                    continue;
+                };
                 prop_assert_eq!(ticket.probe.is_some(), opened_at.is_some());
                 prop_assert!(opened_at.is_none_or(|at| now >= at + MINUTE));
-                let probes = in_flight.iter().filter(|other| other.epoch == ticket.epoch).filter_map(|other| other.probe);
+                let probes = in_flight
+                    .iter()
+                    .filter(|other| other.epoch == ticket.epoch)
+                    .filter_map(|other| other.probe);
                 prop_assert!(probes.into_iter().all(|began| now >= began + 30_000));
                 in_flight.push(ticket);
                 continue;
             }
             let (ticket, epoch) = (in_flight.remove(pick.index(in_flight.len())), machine.epoch);
-            let outcome = [Outcome::Success, Outcome::FAILURE, Outcome::Ignored][usize::from(step) - 2];
+            let outcome =
+                [Outcome::Success, Outcome::FAILURE, Outcome::Ignored][usize::from(step) - 2];
             machine.record(ticket, None, outcome, QUICK, || now);
             if machine.epoch != epoch {
                 opened_at = (outcome == Outcome::FAILURE).then_some(now);

@@ -1,4 +1,4 @@
-use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+use proptest::{collection::vec, prelude::*, sample::select};
 use thymus_complexity::{Work, estimate};
 
 use crate::sample;
@@ -26,15 +26,14 @@ fn prompts() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(thymus_seeded::config(1))]
 
     #[test]
     fn any_text_scores_from_0_to_1_in_thousandths(prompt in prompts()) {
-        for score in [estimate(None, &prompt).score, sample().estimate(None, &prompt).score] {
+        for score in [
+            estimate(None, &prompt).score,
+            sample().estimate(None, &prompt).score,
+        ] {
             prop_assert!((0.0..=1.0).contains(&score.get()));
             prop_assert!(serde_json::to_string(&score).unwrap().len() <= "0.123".len());
         }
@@ -42,7 +41,12 @@ proptest! {
 
     #[test]
     fn a_declared_kind_decides_the_tier(prompt in prompts()) {
-        for kind in [Work::Summarize, Work::Classify, Work::Extract, Work::Translate] {
+        for kind in [
+            Work::Summarize,
+            Work::Classify,
+            Work::Extract,
+            Work::Translate,
+        ] {
             prop_assert!(estimate(Some(kind), &prompt).score.get() < 0.5);
         }
         for kind in [Work::Code, Work::Reason] {
@@ -53,8 +57,14 @@ proptest! {
     #[test]
     fn the_middle_of_a_long_prompt_counts_only_by_its_length(middle in prompts()) {
         let side = "red boat tricky wind. ".repeat(40);
-        let (prompt, blank) = (format!("{side}{middle}{side}"), format!("{side}{}{side}", " ".repeat(middle.len())));
+        let (prompt, blank) = (
+            format!("{side}{middle}{side}"),
+            format!("{side}{}{side}", " ".repeat(middle.len())),
+        );
         prop_assert_eq!(estimate(None, &prompt), estimate(None, &blank));
-        prop_assert_eq!(sample().estimate(None, &prompt), sample().estimate(None, &blank));
+        prop_assert_eq!(
+            sample().estimate(None, &prompt),
+            sample().estimate(None, &blank)
+        );
     }
 }

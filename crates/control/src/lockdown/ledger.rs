@@ -92,7 +92,8 @@ impl Ledger {
         }
     }
 
-    /// The reports have been read to their end. The dockets are read after this, and only then may work be let in.
+    /// The reports have been read to their end. The dockets are read after this, and only then may
+    /// work be let in.
     pub fn caught_up(&mut self) {
         self.is_caught_up = true;
     }
@@ -319,7 +320,8 @@ impl Ledger {
         hits
     }
 
-    /// Turns tallies into reports: those whose last has been taken in, those that the fleet must know of, or `all`.
+    /// Turns tallies into reports: those whose last has been taken in, those that the fleet must
+    /// know of, or `all`.
     pub fn flush(&mut self, all: bool) {
         for (key, tally) in std::mem::take(&mut self.tallies) {
             let is_awaited = self

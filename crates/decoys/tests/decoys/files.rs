@@ -135,7 +135,7 @@ fn links_and_modes_stay_and_only_a_planter_may_add() {
 }
 
 proptest! {
-    #![proptest_config(seeded(63))]
+    #![proptest_config(thymus_seeded::config(63))]
 
     #[test]
     fn what_a_file_holds_survives_planting_and_replanting_in_any_encoding(
@@ -150,14 +150,25 @@ proptest! {
                 _ => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             }
         };
-        let (bom, newline) = (if encoding % 2 == 1 { "\u{feff}" } else { "" }, if crlf { "\r\n" } else { "\n" });
+        let (bom, newline) = (
+            if encoding % 2 == 1 { "\u{feff}" } else { "" },
+            if crlf { "\r\n" } else { "\n" },
+        );
         let before = format!("{bom}{}{newline}", lines.join(newline));
-        let (file, first) = (tempfile::NamedTempFile::new().unwrap(), planting(KINDS[kind]));
+        let (file, first) = (
+            tempfile::NamedTempFile::new().unwrap(),
+            planting(KINDS[kind]),
+        );
         fs::write(&file, encode(&before)).unwrap();
         let second = next(&first);
         for planting in [&first, &first, &second, &second] {
             planting.in_file(file.path(), true).unwrap();
-            let ours: String = planting.value.variables("SYNC").iter().map(|(name, value)| format!("{name}={value}{newline}")).collect();
+            let ours: String = planting
+                .value
+                .variables("SYNC")
+                .iter()
+                .map(|(name, value)| format!("{name}={value}{newline}"))
+                .collect();
             prop_assert_eq!(fs::read(&file).unwrap(), encode(&format!("{before}{ours}")));
         }
     }

@@ -43,11 +43,3 @@ fn found(marks: &Marks, bytes: impl AsRef<[u8]>) -> Vec<u64> {
     marks.search_body(bytes.as_ref(), &mut findings);
     findings.iter().map(|found| found.origin.decoy).collect()
 }
-
-fn seeded(seed: u64) -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(seed),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}

@@ -48,13 +48,21 @@ fn streamed<'a>(marks: &Marks, gzip: bool, pieces: impl IntoIterator<Item = &'a 
 }
 
 proptest! {
-    #![proptest_config(seeded(61))]
+    #![proptest_config(thymus_seeded::config(61))]
 
     #[test]
-    fn a_value_is_found_under_any_encoding_and_glued_to_any_text(before in "[ -~]{0,90}", after in "[ -~]{0,30}", kind in 0..5usize) {
+    fn a_value_is_found_under_any_encoding_and_glued_to_any_text(
+        before in "[ -~]{0,90}",
+        after in "[ -~]{0,30}",
+        kind in 0..5usize,
+    ) {
         let values = KINDS.map(mint);
         let marks = armed(&values);
-        for (form, bytes) in encodings(format!("{before}{}{after}", values[kind].expose()).as_bytes()).iter().enumerate() {
+        for (form, bytes) in
+            encodings(format!("{before}{}{after}", values[kind].expose()).as_bytes())
+                .iter()
+                .enumerate()
+        {
             prop_assert_eq!(found(&marks, bytes), [10 + kind as u64], "form {}", form);
         }
     }
@@ -65,11 +73,17 @@ proptest! {
         let mut near = value.expose().as_bytes().to_vec();
         near[at] = if near[at] == b'a' { b'b' } else { b'a' };
         let marks = armed(&[value]);
-        prop_assert!(encodings(&near).iter().all(|bytes| found(&marks, bytes).is_empty()));
+        prop_assert!(
+            encodings(&near)
+                .iter()
+                .all(|bytes| found(&marks, bytes).is_empty())
+        );
     }
 
     #[test]
-    fn no_bytes_are_a_hit_or_a_panic(bytes in prop::collection::vec(prop_oneof![any::<u8>(), prop::sample::select(&b"AKIAn0aF%\\u\n\r ="[..])], 0..600)) {
+    fn no_bytes_are_a_hit_or_a_panic(
+        bytes in prop::collection::vec(prop_oneof![any::<u8>(), prop::sample::select(&b"AKIAn0aF%\\u\n\r ="[..])], 0..600),
+    ) {
         prop_assert!(found(&armed(&KINDS.map(mint)), bytes).is_empty());
     }
 }

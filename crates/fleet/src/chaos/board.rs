@@ -129,7 +129,8 @@ impl Board {
     }
 }
 
-/// Puts the earlier quota back, unless someone has set a third since. Says whether the experiment's was still there.
+/// Puts the earlier quota back, unless someone has set a third since. Says whether the experiment's
+/// was still there.
 pub async fn restore_quota(kafka: &Kafka, effect: &Effect) -> Result<bool> {
     let Effect::Quota {
         user,

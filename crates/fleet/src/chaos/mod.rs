@@ -1,4 +1,5 @@
-//! Chaos across the fleet: injectors write leases to a [`Board`], and replicas [`obey`] them and report their hits.
+//! Chaos across the fleet: injectors write leases to a [`Board`], and replicas [`obey`] them and
+//! report their hits.
 
 mod board;
 mod target;

@@ -25,7 +25,8 @@ static ACTIVE: std::sync::LazyLock<IntGaugeVec> = std::sync::LazyLock::new(|| {
     )
 });
 
-/// Returns once it knows the leases, or at once if the service has not opted in to any. It then obeys them until the process ends.
+/// Returns once it knows the leases, or at once if the service has not opted in to any. It then
+/// obeys them until the process ends.
 pub async fn obey(
     kafka: &Kafka,
     cluster: &Cluster,

@@ -53,7 +53,8 @@ pub(super) enum Source {
 }
 
 impl PlaybooksConfig {
-    /// Fails, naming the key and the fix, on a value that cannot be used. It reads the files, and not the key.
+    /// Fails, naming the key and the fix, on a value that cannot be used. It reads the files, and
+    /// not the key.
     pub fn check(&self) -> Result<()> {
         self.sources().map(drop)
     }

@@ -1,4 +1,5 @@
-//! The playbooks that a replica applies, from its config and from the lab's registry, and the calls that they escalate.
+//! The playbooks that a replica applies, from its config and from the lab's registry, and the calls
+//! that they escalate.
 
 mod config;
 

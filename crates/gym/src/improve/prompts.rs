@@ -31,7 +31,8 @@ pub struct Variant {
     pub wording: Wording,
     /// Why it was not tried.
     pub refused: Option<String>,
-    /// The searched trials that it gained, less those that it lost. There is none if it mended no failed one.
+    /// The searched trials that it gained, less those that it lost. There is none if it mended no
+    /// failed one.
     pub gained: Option<i64>,
 }
 

@@ -1,4 +1,5 @@
-//! The rules that may be proposed, and their place in a playbook. None sets `idempotent`, so none repeats a call that does harm twice.
+//! The rules that may be proposed, and their place in a playbook. None sets `idempotent`, so none
+//! repeats a call that does harm twice.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

@@ -1,5 +1,6 @@
-//! Searches for a playbook. For each failing component it tries remedies from the cheapest up, and takes
-//! a dearer one only if that mends more trials. A trial in which the component never failed is not run again.
+//! Searches for a playbook. For each failing component it tries remedies from the cheapest up, and
+//! takes a dearer one only if that mends more trials. A trial in which the component never failed
+//! is not run again.
 
 use std::collections::BTreeSet;
 
@@ -112,7 +113,8 @@ impl<'a> Search<'a> {
         Ok(has_moved)
     }
 
-    /// Tries `then` on a few trials whose lost call `suits` it, and if it helps there on all that it could change.
+    /// Tries `then` on a few trials whose lost call `suits` it, and if it helps there on all that
+    /// it could change.
     async fn attempt(
         &mut self,
         component: &str,

@@ -223,10 +223,11 @@ impl Report {
             bytes.len() as u64 <= MOST_BYTES,
             "it passes the limit of {MOST_BYTES} bytes; is it the right file?"
         );
-        let report: Self = serde_json::from_str(&thymus_rows::decode_text(&bytes)?)
-            .map_err(|error| {
+        let report: Self =
+            serde_json::from_str(&thymus_rows::decode_text(&bytes)?).map_err(|error| {
                 anyhow::anyhow!(
-                    "it is no report, or is damaged at line {}; save one with `thymus gym run --out FILE`",
+                    "it is no report, or is damaged at line {}; save one with `thymus gym run \
+                     --out FILE`",
                     error.line()
                 )
             })?;
@@ -317,7 +318,14 @@ pub(crate) mod tests {
         let untouched = report("", |_, _, _| 'p');
         assert!(!untouched.passed && untouched.gates[3].seen.contains("no trial met a fault"));
         let sure = |trials| {
-            report(&format!("trials: {trials}\ngrid: {{}}\ngates: [{{success_above: 0.95, confident: true}}]"), |_, _, _| 'p').passed
+            report(
+                &format!(
+                    "trials: {trials}\ngrid: {{}}\ngates: [{{success_above: 0.95, confident: \
+                     true}}]"
+                ),
+                |_, _, _| 'p',
+            )
+            .passed
         };
         assert_eq!((sure(58), sure(59)), (false, true));
     }

@@ -1,4 +1,5 @@
-//! Rewords an input and puts slips into it. Each change has a number and dice of its own, so any can be left out.
+//! Rewords an input and puts slips into it. Each change has a number and dice of its own, so any
+//! can be left out.
 
 mod drift;
 mod noise;
@@ -33,7 +34,8 @@ pub(crate) fn figures(text: &str) -> Vec<&str> {
     figures
 }
 
-/// The input of `case` at `point`, with only those changes that `keep` wants, and the numbers of the changes made.
+/// The input of `case` at `point`, with only those changes that `keep` wants, and the numbers of
+/// the changes made.
 pub(crate) fn stress(
     case: &Case,
     point: Point,
@@ -221,16 +223,32 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(11), failure_persistence: None, cases: 500, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config_for(500, 11))]
 
         #[test]
-        fn figures_survive_and_no_change_is_no_change(text in r#"(I want to|Maybe|do not|card|é|İ|漢|-|[0-9]{1,3}|[,."]| | |\n){0,24}"#, noise in 0.0..=1.0, drift in 0.0..=1.0, seed: u64) {
+        fn figures_survive_and_no_change_is_no_change(
+            text in r#"(I want to|Maybe|do not|card|é|İ|漢|-|[0-9]{1,3}|[,."]| | |\n){0,24}"#,
+            noise in 0.0..=1.0,
+            drift in 0.0..=1.0,
+            seed: u64,
+        ) {
             let (all, changed) = stressed(text.as_str(), noise, drift, seed, &|_| true);
             prop_assert_eq!(figures(all.as_str().unwrap()), figures(&text));
-            prop_assert_eq!(stressed(text.as_str(), 0.0, 0.0, seed, &|_| true), (json!(text), vec![]));
-            prop_assert_eq!(stressed(text.as_str(), noise, drift, seed, &|_| false).0, json!(text));
+            prop_assert_eq!(
+                stressed(text.as_str(), 0.0, 0.0, seed, &|_| true),
+                (json!(text), vec![])
+            );
+            prop_assert_eq!(
+                stressed(text.as_str(), noise, drift, seed, &|_| false).0,
+                json!(text)
+            );
             let half: Vec<_> = changed.into_iter().step_by(2).collect();
-            prop_assert_eq!(stressed(text.as_str(), noise, drift, seed, &|site| half.contains(&site)).1, half);
+            prop_assert_eq!(
+                stressed(text.as_str(), noise, drift, seed, &|site| half
+                    .contains(&site))
+                .1,
+                half
+            );
         }
     }
 }

@@ -5,7 +5,8 @@ use thymus_faults::Dice;
 const KEYBOARD: [&str; 3] = ["qwertyuiop", "asdfghjkl", "zxcvbnm"];
 const STRAYS: [char; 8] = ['#', '~', '\\', '"', '{', '\u{200b}', '\u{fffd}', ' '];
 
-/// `word`, with one slip if `chance` has it. A word with a digit is left alone: with another figure, the expected answer would no longer be right.
+/// `word`, with one slip if `chance` has it. A word with a digit is left alone: with another
+/// figure, the expected answer would no longer be right.
 pub(super) fn slip(word: &str, chance: f64, dice: &mut Dice) -> String {
     if dice.fraction() >= chance || word.contains(char::is_numeric) {
         return word.to_owned();

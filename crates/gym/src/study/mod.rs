@@ -1,4 +1,5 @@
-//! What is found out about an arm once its trials are done: its properties, and small inputs that make it fail.
+//! What is found out about an arm once its trials are done: its properties, and small inputs that
+//! make it fail.
 
 mod properties;
 mod shrink;
@@ -40,7 +41,8 @@ pub struct Example {
     pub detail: String,
     pub input: String,
     pub answer: Option<String>,
-    /// A smaller input, or one with fewer changes, that fails alike. There is none if the input is not to blame.
+    /// A smaller input, or one with fewer changes, that fails alike. There is none if the input is
+    /// not to blame.
     pub shrunk: Option<String>,
 }
 

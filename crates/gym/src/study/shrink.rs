@@ -8,7 +8,8 @@ use thymus_subject::{Failure, Kind};
 use super::Sample;
 use crate::Gym;
 
-/// Delta debugging: takes ever smaller runs out of a list, for as long as what is left still fails. It never tries an empty one.
+/// Delta debugging: takes ever smaller runs out of a list, for as long as what is left still fails.
+/// It never tries an empty one.
 struct Reducer<T> {
     kept: Vec<T>,
     run: usize,
@@ -163,17 +164,28 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(11), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(11))]
 
         #[test]
-        fn only_what_the_failure_needs_is_left(needed in prop::collection::btree_set(0_usize..200, 1..4), more in 1_usize..200) {
-            let (mut reducer, mut tries) = (Reducer::new((0..needed.last().unwrap() + more).collect()), 0);
+        fn only_what_the_failure_needs_is_left(
+            needed in prop::collection::btree_set(0_usize..200, 1..4),
+            more in 1_usize..200,
+        ) {
+            let (mut reducer, mut tries) = (
+                Reducer::new((0..needed.last().unwrap() + more).collect()),
+                0,
+            );
             while let Some(candidate) = reducer.candidate() {
                 let fails = needed.iter().all(|item| candidate.contains(item));
                 reducer.settle(candidate, fails);
                 tries += 1;
             }
-            prop_assert!(reducer.kept.iter().eq(&needed) && tries <= 30 * needed.len(), "{:?} after {}", reducer.kept, tries);
+            prop_assert!(
+                reducer.kept.iter().eq(&needed) && tries <= 30 * needed.len(),
+                "{:?} after {}",
+                reducer.kept,
+                tries
+            );
         }
     }
 }

@@ -33,10 +33,12 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(4))]
 
         #[test]
-        fn a_commit_never_passes_unfinished_work_or_moves_back(steps: Vec<(bool, prop::sample::Index)>) {
+        fn a_commit_never_passes_unfinished_work_or_moves_back(
+            steps: Vec<(bool, prop::sample::Index)>,
+        ) {
             let mut progress = Progress::default();
             let (mut open, mut next, mut committed) = (Vec::new(), 0, None);
             for (reads, pick) in steps {

@@ -31,7 +31,8 @@ pub(super) fn select(
         .collect::<BTreeSet<_>>()
         .into_iter();
     while chosen.len() < MOST_PASSAGES {
-        // Another document joins only for what is still missing, since a stray sentence can read as a contradiction.
+        // Another document joins only for what is still missing, since a stray sentence can read as
+        // a contradiction.
         let is_open = |passage: &usize| {
             let adds = || {
                 evidence

@@ -1,7 +1,6 @@
 //! Written arithmetic.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::arithmetic::equations;
 
@@ -93,16 +92,28 @@ fn expression() -> impl Strategy<Value = (String, i64)> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config(1))]
 
     #[test]
     fn any_sum_holds_with_its_value_and_no_other((text, value) in expression(), error in 1..9i64) {
-        prop_assert_eq!(holds(&format!("So 7 + {text} = {}.", value + 7)), Some(true));
-        prop_assert_eq!(holds(&format!("So 7 + {text} = {}.", value + 7 + error)), Some(false));
+        prop_assert_eq!(
+            holds(&format!("So 7 + {text} = {}.", value + 7)),
+            Some(true)
+        );
+        prop_assert_eq!(
+            holds(&format!("So 7 + {text} = {}.", value + 7 + error)),
+            Some(false)
+        );
     }
 
     #[test]
-    fn equations_of_any_text_lie_inside_it(text in "([0-9]{1,3}|[-+*/=()×−%. ]|é| is | of | kg){0,60}") {
-        prop_assert!(equations(&text).iter().all(|equation| text.get(equation.span.clone()).is_some()));
+    fn equations_of_any_text_lie_inside_it(
+        text in "([0-9]{1,3}|[-+*/=()×−%. ]|é| is | of | kg){0,60}",
+    ) {
+        prop_assert!(
+            equations(&text)
+                .iter()
+                .all(|equation| text.get(equation.span.clone()).is_some())
+        );
     }
 }

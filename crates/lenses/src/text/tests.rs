@@ -1,7 +1,6 @@
 //! The readers, on tables of cases and on seeded random text.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::figures::{self, Kind, Sign};
 use super::table::Table;
@@ -192,37 +191,63 @@ fn grouped(whole: u64, mark: &str) -> String {
 const NOISE: &str = "([0-9.,()$€%|\"\t −–/:#e'-]{1,4}|é|界|\u{a0}| million| of | two |and|USD|minus |May |than |2019|\\PC){0,40}";
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config(1))]
 
     #[test]
-    fn an_amount_reads_back_in_any_notation(whole in 0..10u64.pow(12), cents in 0..100u64, style in 0..4usize, minus: bool) {
+    fn an_amount_reads_back_in_any_notation(
+        whole in 0..10u64.pow(12),
+        cents in 0..100u64,
+        style in 0..4usize,
+        minus: bool,
+    ) {
         let (group, point) = [(",", "."), (".", ","), ("", "."), ("\u{a0}", ",")][style];
-        let written = format!("{}€{}{point}{cents:02}", if minus { "-" } else { "" }, grouped(whole, group));
+        let written = format!(
+            "{}€{}{point}{cents:02}",
+            if minus { "-" } else { "" },
+            grouped(whole, group)
+        );
         let text = format!("Café paid {written}, late.");
         let found = figures::find(&text);
         prop_assert_eq!(found.len(), 1);
         prop_assert_eq!(&text[found[0].span.clone()], written);
-        prop_assert_eq!((found[0].value() * 100.0).round(), (whole * 100 + cents) as f64 * if minus { -1.0 } else { 1.0 });
+        prop_assert_eq!(
+            (found[0].value() * 100.0).round(),
+            (whole * 100 + cents) as f64 * if minus { -1.0 } else { 1.0 }
+        );
     }
 
     #[test]
     fn figures_of_any_text_are_finite_and_lie_apart_inside_it(text in NOISE) {
         let mut end = 0;
         for figure in figures::find(&text) {
-            prop_assert!(figure.span.start >= end && text.get(figure.span.clone()).is_some() && figure.size.is_finite());
+            prop_assert!(
+                figure.span.start >= end
+                    && text.get(figure.span.clone()).is_some()
+                    && figure.size.is_finite()
+            );
             end = figure.span.end;
         }
-        prop_assert!(mentions::find(&text).iter().all(|mention| text.contains(mention.clause)));
+        prop_assert!(
+            mentions::find(&text)
+                .iter()
+                .all(|mention| text.contains(mention.clause))
+        );
     }
 
     #[test]
     fn splitting_into_sentences_loses_nothing(text in "x(\\PC|\\. A|, ){0,900}") {
         let solid = |text: &str| text.replace(char::is_whitespace, "");
-        prop_assert_eq!(solid(&sentences::split(&text).collect::<String>()), solid(&text));
+        prop_assert_eq!(
+            solid(&sentences::split(&text).collect::<String>()),
+            solid(&text)
+        );
     }
 
     #[test]
-    fn a_table_reads_the_same_in_every_format(rows in prop::collection::vec(("[a-z]{1,9}", 0..999u64, 0..10u64.pow(7)), 1..9), style in 0..5usize) {
+    fn a_table_reads_the_same_in_every_format(
+        rows in prop::collection::vec(("[a-z]{1,9}", 0..999u64, 0..10u64.pow(7)), 1..9),
+        style in 0..5usize,
+    ) {
         let line = |[a, b, c]: [&str; 3]| match style {
             0 => format!("| {a} | {b} | {c} |"),
             1 => format!("{a} | {b} | {c}"),
@@ -230,13 +255,21 @@ proptest! {
             3 => format!("{a};{b};{c}"),
             _ => format!("{a}\t{b}\t{c}"),
         };
-        let body = rows.iter().map(|(name, a, b)| line([name, &a.to_string(), &grouped(*b, ",")]));
-        let lines: Vec<_> = [line(["Item", "2022", "2023"])].into_iter().chain(body).collect();
+        let body = rows
+            .iter()
+            .map(|(name, a, b)| line([name, &a.to_string(), &grouped(*b, ",")]));
+        let lines: Vec<_> = [line(["Item", "2022", "2023"])]
+            .into_iter()
+            .chain(body)
+            .collect();
         let lines: Vec<_> = lines.iter().map(String::as_str).collect();
         let (table, length) = Table::starting(&lines).unwrap();
         prop_assert_eq!((length, table.rows.len()), (lines.len(), rows.len()));
         for (row, (name, a, b)) in table.rows.iter().zip(&rows) {
-            prop_assert_eq!(table.describe(row), format!("Item: {name}, 2022: {a}, 2023: {}.", grouped(*b, ",")));
+            prop_assert_eq!(
+                table.describe(row),
+                format!("Item: {name}, 2022: {a}, 2023: {}.", grouped(*b, ","))
+            );
         }
     }
 }

@@ -28,7 +28,10 @@ async fn check(extra: &[&str]) {
                     coded.map_or((None, text), |(code, answer)| (Some(code), answer));
                 let mut all: Vec<_> = extra.iter().map(|text| text.to_string()).collect();
                 all.splice(extra.len() / 2..extra.len() / 2, evidence.clone());
-                let verdict = verify(json!({"answer": answer.replace("\\n", "\n"), "question": question, "evidence": all})).await;
+                let verdict = verify(json!({
+                    "answer": answer.replace("\\n", "\n"), "question": question, "evidence": all,
+                }))
+                .await;
                 count += 1;
                 if (verdict.verdict == Ruling::Passed) != (mark == "+")
                     || code.is_some_and(|code| !codes(&verdict).contains(&code))

@@ -7,7 +7,10 @@ use crate::{codes, configured, request, verifier, verify};
 
 #[tokio::test]
 async fn a_fault_of_form_pauses_and_is_pointed_at() {
-    let schema = json!({"type": "object", "required": ["qty"], "properties": {"qty": {"$ref": "#/$defs/n"}}, "$defs": {"n": {"maximum": 9}}});
+    let schema = json!({
+        "type": "object", "required": ["qty"], "properties": {"qty": {"$ref": "#/$defs/n"}},
+        "$defs": {"n": {"maximum": 9}},
+    });
     let looping = "The shop is open all day. ".repeat(5);
     for (mut fields, code, quote) in [
         (
@@ -125,7 +128,11 @@ async fn a_secret_pauses_and_no_finding_quotes_a_request_that_holds_one() {
         (codes(&leaked)[0], leaked.findings[0].start, leaked.score),
         ("secret", Some(10), Score::ONE)
     );
-    let beside = verify(json!({"answer": "The key was never rotated.", "evidence": [format!("The key was rotated.\n{key}")]})).await;
+    let beside = verify(json!({
+        "answer": "The key was never rotated.",
+        "evidence": [format!("The key was rotated.\n{key}")],
+    }))
+    .await;
     assert_eq!(codes(&beside), ["contradicted"]);
     for verdict in [leaked, beside] {
         assert!(!json!(verdict).to_string().contains(&line[20..40]));
@@ -141,7 +148,10 @@ async fn a_secret_pauses_and_no_finding_quotes_a_request_that_holds_one() {
 #[tokio::test]
 async fn a_finding_shows_its_evidence_and_its_reason_holds_no_content() {
     let table = "Item | 2022 | 2023\nCafé sales | 40 | 55";
-    let verdict = verify(json!({"id": "v", "agent": "a", "answer": "Café sales were 40 in 2023.", "evidence": [table]})).await;
+    let verdict = verify(json!({
+        "id": "v", "agent": "a", "answer": "Café sales were 40 in 2023.", "evidence": [table],
+    }))
+    .await;
     assert_eq!(
         (verdict.id.as_str(), verdict.agent.as_deref()),
         ("v", Some("a"))

@@ -10,7 +10,10 @@ use thymus_testbed::Ollama;
 use crate::{codes, request, verifier};
 
 fn shadowed(url: &str, threshold: f64) -> Verifier {
-    let shadow = json!({"name": "shadow", "api": "ollama", "url": url, "model": Ollama::MODEL, "locality": "local", "context_tokens": 2048});
+    let shadow = json!({
+        "name": "shadow", "api": "ollama", "url": url, "model": Ollama::MODEL, "locality": "local",
+        "context_tokens": 2048,
+    });
     verifier(json!({"shadow": shadow, "threshold": threshold}))
 }
 
@@ -37,8 +40,15 @@ fn ruled(verdict: &str, chance: f64) -> Value {
         verdict,
         "\", \"sentence\": 2}",
     ];
-    let rivals = json!([{"token": verdict, "logprob": chance.ln()}, {"token": other, "logprob": (1.0 - chance).ln()}]);
-    let token = |(place, text)| json!({"token": text, "logprob": chance.ln(), "top_logprobs": if place == 3 { rivals.clone() } else { json!([]) }});
+    let rivals = json!([{
+        "token": verdict, "logprob": chance.ln(),
+    }, {"token": other, "logprob": (1.0 - chance).ln()}]);
+    let token = |(place, text)| {
+        json!({
+            "token": text, "logprob": chance.ln(),
+            "top_logprobs": if place == 3 { rivals.clone() } else { json!([]) },
+        })
+    };
     let mut reply = said(&tokens.concat(), "stop");
     reply["logprobs"] = tokens.into_iter().enumerate().map(token).collect();
     reply

@@ -35,7 +35,8 @@ pub fn are_kin(one: &str, other: &str) -> bool {
         .any(|family| family.contains(&one) && family.contains(&other))
 }
 
-/// Errors are split by their letters, so those that differ in a port alone are one. Domain rules are split whole.
+/// Errors are split by their letters, so those that differ in a port alone are one. Domain rules
+/// are split whole.
 pub fn read(files: &[&'static str], half: Half) -> Vec<Row> {
     let (mut rows, mut seen) = (Vec::new(), std::collections::HashSet::new());
     for &file in files {

@@ -24,9 +24,12 @@ pub(super) fn translate(messages: &[Value]) -> Result<Conversation, ModelError> 
             }
             Role::User => "user",
             Role::Assistant => {
-                blocks.extend(content::tool_calls(message)?.iter().map(
-                    |call| json!({"type": "tool_use", "id": tool_id(call.id), "name": call.name, "input": call.arguments}),
-                ));
+                blocks.extend(content::tool_calls(message)?.iter().map(|call| {
+                    json!({
+                        "type": "tool_use", "id": tool_id(call.id), "name": call.name,
+                        "input": call.arguments,
+                    })
+                }));
                 "assistant"
             }
             Role::Tool => {

@@ -56,7 +56,10 @@ pub(crate) fn chat_body(outgoing: &Outgoing<'_>) -> Result<Vec<u8>, ModelError> 
     match content::format(API, request)? {
         Format::Text => {}
         Format::Json if answers_by_tool(request) => {
-            let tool = json!({"name": "answer", "description": "Gives the answer as a JSON object.", "input_schema": {"type": "object"}});
+            let tool = json!({
+                "name": "answer", "description": "Gives the answer as a JSON object.",
+                "input_schema": {"type": "object"},
+            });
             body.insert("tools".into(), json!([tool]));
             body.insert(
                 "tool_choice".into(),

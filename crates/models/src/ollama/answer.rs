@@ -114,7 +114,11 @@ fn usage(line: &Value) -> Option<Usage> {
 
 /// Ollama leaves out empty fields that OpenAI's clients require.
 fn logprobs(tokens: &[Value]) -> Value {
-    let entry = |token: &Value| json!({"token": token["token"], "logprob": token["logprob"], "bytes": token["bytes"]});
+    let entry = |token: &Value| {
+        json!({
+            "token": token["token"], "logprob": token["logprob"], "bytes": token["bytes"],
+        })
+    };
     let content = tokens.iter().map(|token| {
         let mut chosen = entry(token);
         chosen["top_logprobs"] = items(&token["top_logprobs"]).iter().map(entry).collect();

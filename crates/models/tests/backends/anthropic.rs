@@ -118,19 +118,40 @@ async fn stop_reasons_are_translated() {
 /// A server that answers with a tool call for each of `inputs`, plain or streamed as asked.
 async fn calling(inputs: &'static [&'static str]) -> Server {
     Server::start(move |seen| {
-        let block = |place, input: Value| json!({"type": "tool_use", "id": format!("t{place}"), "name": "f", "input": input});
+        let block = |place, input: Value| {
+            json!({
+                "type": "tool_use", "id": format!("t{place}"), "name": "f", "input": input,
+            })
+        };
         if seen.body["stream"] != true {
-            let blocks = (1..).zip(inputs).map(|(place, input)| block(place, input.parse().unwrap_or(json!({}))));
+            let blocks = (1..)
+                .zip(inputs)
+                .map(|(place, input)| block(place, input.parse().unwrap_or(json!({}))));
             return ok(json!({"content": blocks.collect::<Value>(), "stop_reason": "tool_use"}));
         }
         let mut events = vec![json!({"type": "content_block_stop", "index": 0})];
         for (place, input) in (1..).zip(inputs) {
-            let delta = |json| json!({"type": "content_block_delta", "index": place, "delta": {"type": "input_json_delta", "partial_json": json}});
+            let delta = |json| {
+                json!({
+                    "type": "content_block_delta", "index": place,
+                    "delta": {"type": "input_json_delta", "partial_json": json},
+                })
+            };
             let (head, tail) = input.split_at(input.len() / 2);
-            events.push(json!({"type": "content_block_start", "index": place, "content_block": block(place, json!({}))}));
-            events.extend([delta(head), delta(tail), json!({"type": "content_block_stop", "index": place})]);
+            events.push(json!({
+                "type": "content_block_start", "index": place,
+                "content_block": block(place, json!({})),
+            }));
+            events.extend([
+                delta(head),
+                delta(tail),
+                json!({"type": "content_block_stop", "index": place}),
+            ]);
         }
-        events.push(json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 9}}));
+        events.push(json!({
+            "type": "message_delta", "delta": {"stop_reason": "tool_use"},
+            "usage": {"output_tokens": 9},
+        }));
         events.push(json!({"type": "message_stop"}));
         ok(opening(API) + &frame(API, &events))
     })

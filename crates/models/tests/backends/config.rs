@@ -7,7 +7,10 @@ use thymus_messages::{Locality, Tier};
 use thymus_models::{Api, Backend, BackendConfig};
 
 fn parse(changes: &Value) -> Result<BackendConfig, String> {
-    let mut config = json!({"name": "a", "api": "ollama", "url": "http://localhost:11434", "model": "m", "locality": "local"});
+    let mut config = json!({
+        "name": "a", "api": "ollama", "url": "http://localhost:11434", "model": "m",
+        "locality": "local",
+    });
     config
         .as_object_mut()
         .unwrap()

@@ -88,7 +88,11 @@ async fn what_cannot_be_honoured_is_refused_by_name() {
 #[tokio::test]
 async fn tool_calls_get_ids_numbers_and_their_finish_reason() {
     let call = |x| json!({"function": {"index": 0, "name": "f", "arguments": {"x": x}}});
-    let line = |calls: &[Value], done| json!({"message": {"content": "", "tool_calls": calls}, "done": done, "done_reason": "stop"});
+    let line = |calls: &[Value], done| {
+        json!({
+            "message": {"content": "", "tool_calls": calls}, "done": done, "done_reason": "stop",
+        })
+    };
 
     let lines = [
         line(&[call(1)], false),

@@ -46,7 +46,9 @@ async fn fields_pass_through_and_the_lowest_limit_keeps_the_callers_name() {
 #[test]
 fn a_request_tells_what_routing_needs() {
     let parts = json!([{"type": "text", "text": "Hi"}, {"type": "text", "text": "The longest"}]);
-    let messages = json!([{"role": "user", "content": "Old"}, {"role": "user", "content": parts}, {"role": "tool", "content": "x"}]);
+    let messages = json!([{
+        "role": "user", "content": "Old",
+    }, {"role": "user", "content": parts}, {"role": "tool", "content": "x"}]);
     let request = request(json!({"messages": messages, "n": "3", "max_tokens": 4.0}));
     let request = request.content();
     assert_eq!(
@@ -82,7 +84,11 @@ async fn an_answer_is_untouched_and_missing_usage_is_estimated() {
 
 #[tokio::test]
 async fn streamed_tool_calls_are_numbered() {
-    let open = |index: Option<u32>, id| json!({"index": index, "id": id, "function": {"name": "f", "arguments": "{"}});
+    let open = |index: Option<u32>, id| {
+        json!({
+            "index": index, "id": id, "function": {"name": "f", "arguments": "{"},
+        })
+    };
     let more = |index: Option<u32>, text| json!({"index": index, "function": {"arguments": text}});
     let one_by_one = |a, b| [open(a, "a"), more(a, "1}"), open(b, "b"), more(b, "2}")];
     for deltas in [

@@ -9,11 +9,17 @@ pub const TEXT: &str = "日本語 🦀 é👩‍🔬";
 const SECOND: &str = " é👩‍🔬";
 
 fn openai_usage() -> Value {
-    json!({"prompt_tokens": 100, "completion_tokens": 7, "total_tokens": 107, "prompt_tokens_details": {"cached_tokens": 60}})
+    json!({
+        "prompt_tokens": 100, "completion_tokens": 7, "total_tokens": 107,
+        "prompt_tokens_details": {"cached_tokens": 60},
+    })
 }
 
 fn anthropic_usage(output: u64) -> Value {
-    json!({"input_tokens": 30, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 10, "output_tokens": output})
+    json!({
+        "input_tokens": 30, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 10,
+        "output_tokens": output,
+    })
 }
 
 fn ollama_done(content: &str) -> Value {
@@ -68,7 +74,10 @@ pub fn opening(api: Api) -> String {
         Api::Anthropic => frame(
             api,
             &[
-                json!({"type": "message_start", "message": {"id": "msg_1", "content": [], "usage": anthropic_usage(1)}}),
+                json!({
+                    "type": "message_start",
+                    "message": {"id": "msg_1", "content": [], "usage": anthropic_usage(1)},
+                }),
                 json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
                 json!({"type": "ping"}),
             ],
@@ -104,7 +113,10 @@ pub fn rest(api: Api) -> String {
             api,
             &[
                 json!({"type": "content_block_stop", "index": 0}),
-                json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": anthropic_usage(7)}),
+                json!({
+                    "type": "message_delta", "delta": {"stop_reason": "end_turn"},
+                    "usage": anthropic_usage(7),
+                }),
                 json!({"type": "message_stop"}),
             ],
         ),

@@ -21,7 +21,8 @@ impl Events {
             }
             let end = memchr::memchr2(b'\n', b'\r', bytes);
             let piece = &bytes[..end.unwrap_or(bytes.len())];
-            // An event past the limit is cut, and then no longer reads as JSON. One byte tells that the line is not blank.
+            // An event past the limit is cut, and then no longer reads as JSON. One byte tells that
+            // the line is not blank.
             let room = MOST_BYTES
                 .saturating_sub(self.line.len() + self.data.len())
                 .max(self.line.is_empty().into());

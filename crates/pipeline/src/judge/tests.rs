@@ -150,12 +150,17 @@ fn what_is_too_large_or_deep_is_passed_over_and_hides_nothing_after_it() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(11), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config(11))]
 
     #[test]
-    fn any_stream_is_judged_the_same_whole_and_byte_by_byte(parts in prop::collection::vec(prop::sample::select(vec!["data:", "\n", "\r", "\r\n", ":", " ", FAILED[1], FINE[2]]), 0..16)) {
+    fn any_stream_is_judged_the_same_whole_and_byte_by_byte(
+        parts in prop::collection::vec(prop::sample::select(vec!["data:", "\n", "\r", "\r\n", ":", " ", FAILED[1], FINE[2]]), 0..16),
+    ) {
         let (stream, kind) = (parts.concat(), [("content-type", "text/event-stream")]);
         let bytes: Vec<_> = stream.as_bytes().chunks(1).collect();
-        prop_assert_eq!(judge(200, &kind, &bytes), judge(200, &kind, &[stream.as_bytes()]));
+        prop_assert_eq!(
+            judge(200, &kind, &bytes),
+            judge(200, &kind, &[stream.as_bytes()])
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! Whether an answer is a failure, and in which words. It reads no more of a body than that takes, and puts it back.
+//! Whether an answer is a failure, and in which words. It reads no more of a body than that takes,
+//! and puts it back.
 
 use std::collections::VecDeque;
 use std::pin::Pin;

@@ -120,7 +120,8 @@ impl Kept {
         })
     }
 
-    /// The whole body, unless it is lost or takes longer than `patience`. The first attempt gets no more of it.
+    /// The whole body, unless it is lost or takes longer than `patience`. The first attempt gets no
+    /// more of it.
     pub async fn take_back(&mut self, patience: Duration) -> Option<Bytes> {
         if !self.waiting.grow(WAITING_BYTES) {
             return None;

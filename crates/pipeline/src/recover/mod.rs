@@ -1,7 +1,8 @@
 //! Applies playbooks to a call. A call that succeeds is only counted, and no rule is looked for.
 //!
-//! Its body is `keep`t as it streams out. Each answer is `examine`d, and a failure finds its rule. Whether
-//! the call may be made twice follows from its `nature`. What is left to do, such as a hand-off, is in [`Applied`].
+//! Its body is `keep`t as it streams out. Each answer is `examine`d, and a failure finds its rule.
+//! Whether the call may be made twice follows from its `nature`. What is left to do, such as a
+//! hand-off, is in [`Applied`].
 
 mod examine;
 mod keep;

@@ -1,6 +1,6 @@
 use std::io::Cursor;
 
-use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::{Value, json};
 
 use crate::{COLUMNS, Trickle, read};
@@ -52,17 +52,23 @@ const PIECES: &[&[u8]] = &[
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(thymus_seeded::config_for(1000, 1))]
 
     #[test]
-    fn what_a_csv_writer_writes_is_read_back(rows in rows(), delimiter in select(&b",;\t|"[..]), crlf: bool) {
-        let end = if crlf { csv::Terminator::CRLF } else { csv::Terminator::Any(b'\n') };
-        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).terminator(end).from_writer(Vec::new());
+    fn what_a_csv_writer_writes_is_read_back(
+        rows in rows(),
+        delimiter in select(&b",;\t|"[..]),
+        crlf: bool,
+    ) {
+        let end = if crlf {
+            csv::Terminator::CRLF
+        } else {
+            csv::Terminator::Any(b'\n')
+        };
+        let mut writer = csv::WriterBuilder::new()
+            .delimiter(delimiter)
+            .terminator(end)
+            .from_writer(Vec::new());
         writer.write_record(["prompt", "max_tokens"]).unwrap();
         for (prompt, count) in &rows {
             writer.write_record([prompt, &count.to_string()]).unwrap();
@@ -75,7 +81,12 @@ proptest! {
         let rows = as_json(&rows);
         let lines = rows.iter().map(|row| format!("{row}\n")).collect();
         let pretty = rows.iter().map(|row| format!("{row:#}")).collect();
-        for file in [lines, pretty, json!(rows).to_string(), format!("{:#}", json!(rows))] {
+        for file in [
+            lines,
+            pretty,
+            json!(rows).to_string(),
+            format!("{:#}", json!(rows)),
+        ] {
             prop_assert_eq!(&fields(file.into_bytes()), &rows);
         }
     }
@@ -86,6 +97,9 @@ proptest! {
         pieces in vec(select(PIECES), 0..40),
     ) {
         let bytes = [start.as_bytes(), &pieces.concat()].concat();
-        prop_assert_eq!(read(Trickle(Cursor::new(bytes.clone()))), read(Cursor::new(bytes)));
+        prop_assert_eq!(
+            read(Trickle(Cursor::new(bytes.clone()))),
+            read(Cursor::new(bytes))
+        );
     }
 }

@@ -283,10 +283,12 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(2))]
 
         #[test]
-        fn a_variables_text_arrives_unchanged(value in "\\PC*|[0-9.eE+x_-]{1,6}|true|null|~|no|\\[a\\]|\\{a: b\\}") {
+        fn a_variables_text_arrives_unchanged(
+            value in "\\PC*|[0-9.eE+x_-]{1,6}|true|null|~|no|\\[a\\]|\\{a: b\\}",
+        ) {
             let config = load("", &[("THYMUS_KAFKA__PROPERTIES__P", &value)]).unwrap();
             prop_assert_eq!(&config.kafka.properties["p"], &value);
         }

@@ -28,10 +28,12 @@ pub(super) fn check(record: &Record<'_>) -> Finding {
     finding
 }
 
-/// Follows the calls to `flaky`, which come one at a time. It returns the least time from an outage's start to a reset.
+/// Follows the calls to `flaky`, which come one at a time. It returns the least time from an
+/// outage's start to a reset.
 fn at_gateway(record: &Record<'_>, gateway: Replica, finding: &mut Finding) -> Option<Millis> {
     let (mut failures, mut soonest) = (Vec::new(), None::<Millis>);
-    // When the first refusal was asked for, the start of the outage that tripped it, and the time that refusals named.
+    // When the first refusal was asked for, the start of the outage that tripped it, and the time
+    // that refusals named.
     let mut open = None::<(Millis, Option<Millis>, Millis)>;
     for job in record
         .doing(Work::Probe)
@@ -89,7 +91,8 @@ fn refusal(job: &Job<'_>) -> Option<u64> {
     })
 }
 
-/// The first of the unbroken run of failures that `flaky` was in at `at`. No breaker can have tripped on them before it.
+/// The first of the unbroken run of failures that `flaky` was in at `at`. No breaker can have
+/// tripped on them before it.
 fn outage_start(record: &Record<'_>, at: Millis) -> Millis {
     let earlier = record.entries[..record.entries.partition_point(|entry| entry.at <= at)]
         .iter()

@@ -83,7 +83,8 @@ impl Hindrances {
     }
 }
 
-/// Every broker has a copy of the tasks, so none is acknowledged after a loss at `lost` until Kafka has moved on without it.
+/// Every broker has a copy of the tasks, so none is acknowledged after a loss at `lost` until Kafka
+/// has moved on without it.
 fn elected(entries: &[Entry], lost: Millis) -> Millis {
     let later = &entries[entries.partition_point(|entry| entry.at < lost + 1000)..];
     let first = later.iter().find_map(|entry| match entry.event {

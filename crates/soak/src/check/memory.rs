@@ -11,7 +11,8 @@ const FEWEST: usize = 30;
 /// What the allocator's caches and the bounded queues may still gain after the first third.
 const ALLOWED_KIB: u64 = 16 * 1024;
 
-/// The first third of a process's life is its warm-up. The median of the last is held to that of the second.
+/// The first third of a process's life is its warm-up. The median of the last is held to that of
+/// the second.
 pub(super) fn check(record: &Record<'_>) -> Finding {
     let mut lives = BTreeMap::<_, Vec<_>>::new();
     for Entry { at, event } in record.entries {

@@ -8,7 +8,8 @@ use super::Finding;
 use super::record::{Job, Record};
 use crate::history::{Entry, Event, Replica, Server, Service, Work};
 
-/// Every task and call has an outcome, under the id that it was given. Only a kill or a lockdown may break a call.
+/// Every task and call has an outcome, under the id that it was given. Only a kill or a lockdown
+/// may break a call.
 pub(super) fn outcomes(record: &Record<'_>) -> Finding {
     let (mut finding, mut tasks, mut repeated) = (Finding::default(), 0, 0);
     for job in record.jobs.values() {
@@ -72,7 +73,8 @@ fn was_down(record: &Record<'_>, replica: Replica, job: &Job<'_>, broke: Millis)
     record.was_killed(replica, last_answered.map_or(0, |other| other.sent), broke)
 }
 
-/// A lockdown cuts a tool's response that has begun. The gateway's refusals of the next calls show that one did.
+/// A lockdown cuts a tool's response that has begun. The gateway's refusals of the next calls show
+/// that one did.
 fn was_cut(record: &Record<'_>, job: &Job<'_>, broke: Millis) -> bool {
     let is_refusal = |entry: &&Entry| match &entry.event {
         Event::Answered { code, .. } => code.as_deref() == Some("lockdown"),
@@ -116,7 +118,8 @@ pub(super) fn secrets(record: &Record<'_>) -> Finding {
     finding
 }
 
-/// A critical answer comes out only after the shadow has cleared, or the reviewer has released, those very words.
+/// A critical answer comes out only after the shadow has cleared, or the reviewer has released,
+/// those very words.
 pub(super) fn critical(record: &Record<'_>) -> Finding {
     let (mut finding, mut reviewed, mut rejected) = (Finding::default(), 0, 0);
     for job in record.doing(Work::Critical) {

@@ -15,7 +15,10 @@ fn arrived(at: u64, n: u64, server: &str, failed: bool) -> Value {
 
 fn result(at: u64, n: u64, output: &str, verdict: Option<&str>) -> Value {
     let id = format!("job-{n}");
-    json!({"at": at, "event": "result", "n": n, "id": id, "status": "completed", "output": output, "verdict": verdict})
+    json!({
+        "at": at, "event": "result", "n": n, "id": id, "status": "completed", "output": output,
+        "verdict": verdict,
+    })
 }
 
 /// A Kafka task that `server` answers.
@@ -90,7 +93,10 @@ fn fault(from: u64, to: u64, fault: Value) -> Vec<Value> {
 }
 
 fn lease(run: &str, written: u64, until: u64) -> Value {
-    json!({"at": written, "event": "lease", "key": format!("{run}/00"), "run": run, "written": written, "until": until})
+    json!({
+        "at": written, "event": "lease", "key": format!("{run}/00"), "run": run, "written": written,
+        "until": until,
+    })
 }
 
 fn amber(at: u64, id: &str, retry_at: Option<u64>) -> Value {
@@ -101,7 +107,11 @@ fn amber(at: u64, id: &str, retry_at: Option<u64>) -> Value {
 }
 
 fn memory(pid: u32, kib: impl Fn(u64) -> u64) -> Vec<Value> {
-    let sample = |s| json!({"at": s * 1000, "event": "memory", "replica": ["router", 0], "pid": pid, "kib": kib(s)});
+    let sample = |s| {
+        json!({
+            "at": s * 1000, "event": "memory", "replica": ["router", 0], "pid": pid, "kib": kib(s),
+        })
+    };
     (0..60).map(sample).collect()
 }
 

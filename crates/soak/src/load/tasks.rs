@@ -28,7 +28,8 @@ pub(super) enum Door {
 fn task(soak: &Soak, job: &mut Job) -> Value {
     let (n, mark) = (job.n, mark(job.n));
     let mut task = json!({
-        "id": format!("job-{n}"), "agent": job.agent, "metadata": {"n": n.to_string()}, "max_tokens": OTHERS_TOKENS,
+        "id": format!("job-{n}"), "agent": job.agent, "metadata": {"n": n.to_string()},
+        "max_tokens": OTHERS_TOKENS,
         "kind": if job.dice.bool() { "reason" } else { "classify" },
         "prompt": format!("{mark} Which city is the seat of the French government, and so its capital?"),
     });
@@ -161,7 +162,10 @@ async fn chat(
     } else {
         ("auto", OTHERS_TOKENS)
     };
-    let mut body = json!({"model": model, "max_tokens": max_tokens, "messages": [{"role": "user", "content": task["prompt"]}]});
+    let mut body = json!({
+        "model": model, "max_tokens": max_tokens,
+        "messages": [{"role": "user", "content": task["prompt"]}],
+    });
     if work == Work::Critical {
         (body["critical"], body["evidence"]) = (true.into(), task["evidence"].clone());
     }

@@ -33,7 +33,8 @@ pub(super) async fn play(soak: &Soak, trial: Trial, length: Duration) -> Result<
     Ok(())
 }
 
-/// Kills an injector whose fault is hitting calls, and waits until calls have been made after the lease's end.
+/// Kills an injector whose fault is hitting calls, and waits until calls have been made after the
+/// lease's end.
 async fn orphan(soak: &Soak) -> Result<()> {
     let (injector, step) = (Replica(Service::Chaos, 1), failing_calls(ORPHANED));
     let turn = soak.rig.replica(injector).turn.lock().await;

@@ -88,7 +88,8 @@ pub(crate) async fn lift_all(soak: &Soak) -> Option<()> {
     standing.is_empty().then_some(())
 }
 
-/// Waits for `time`, and lifts what stands meanwhile: an order or a decoy's report that was held up by a fault.
+/// Waits for `time`, and lifts what stands meanwhile: an order or a decoy's report that was held up
+/// by a fault.
 pub(super) async fn keep_lifted(soak: &Soak, time: Duration) {
     let lift = async {
         loop {

@@ -66,7 +66,8 @@ async fn hold(soak: &Soak, fault: Fault, length: Duration) -> Result<()> {
     Ok(())
 }
 
-/// Makes `flaky` fail until a gateway that is never killed refuses calls to it, and waits until that lets one through again.
+/// Makes `flaky` fail until a gateway that is never killed refuses calls to it, and waits until
+/// that lets one through again.
 async fn trip(soak: &Soak, length: Duration) -> Result<()> {
     let (failing, since) = (&soak.rig.script.failing, now());
     let until = |what, stage| {

@@ -12,7 +12,8 @@ use crate::Settings;
 use crate::history::Server;
 
 pub(crate) const COOL_DOWN: Duration = Duration::from_secs(6);
-/// The `max_tokens` of tasks for the scripted models. It passes Ollama's context, so none of them goes there.
+/// The `max_tokens` of tasks for the scripted models. It passes Ollama's context, so none of them
+/// goes there.
 pub(crate) const OTHERS_TOKENS: u32 = 600;
 
 /// A retry would hide the refusals and the faults that the checks look for.
@@ -41,7 +42,10 @@ pub(super) fn write(settings: &Settings, places: &Places<'_>) -> Result<Value> {
     )?;
     let url = |server, path| format!("http://{}{path}", places.models[&server].addr());
     let mut backends = vec![
-        json!({"name": "home", "api": "openai", "url": url(Server::Home, "/v1"), "model": "home-7b", "locality": "local"}),
+        json!({
+            "name": "home", "api": "openai", "url": url(Server::Home, "/v1"), "model": "home-7b",
+            "locality": "local",
+        }),
         json!({
             "name": "cloud", "api": "openai", "url": url(Server::Cloud, "/v1"), "model": "cloud-xl",
             "locality": "cloud", "tier": "large", "price": {"input": 10, "output": 20},

@@ -55,7 +55,8 @@ pub(crate) struct Rig {
 }
 
 impl Rig {
-    /// Starts everything, and does not wait for the services. It blocks, and needs a runtime for the scripted servers.
+    /// Starts everything, and does not wait for the services. It blocks, and needs a runtime for
+    /// the scripted servers.
     pub fn start(settings: &Settings, history: &Arc<History>) -> Result<Self> {
         let script = Arc::new(Script {
             history: history.clone(),

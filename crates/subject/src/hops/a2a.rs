@@ -24,7 +24,13 @@ pub(super) async fn ask(turn: Turn<'_>, remote: &Remote, a2a: &A2a) -> Result<Va
     let (mut method, mut params) = if is_old {
         (
             "message/send",
-            json!({"message": {"kind": "message", "messageId": turn.text("id"), "role": "user", "parts": [part], "metadata": metadata}, "configuration": {"blocking": true}}),
+            json!({
+                "message": {
+                    "kind": "message", "messageId": turn.text("id"), "role": "user",
+                    "parts": [part], "metadata": metadata,
+                },
+                "configuration": {"blocking": true},
+            }),
         )
     } else {
         part.as_object_mut().map(|part| part.remove("kind"));

@@ -1,4 +1,5 @@
-//! An agent that is a program: the input on standard input, and the answer on standard output. No shell is involved.
+//! An agent that is a program: the input on standard input, and the answer on standard output. No
+//! shell is involved.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -56,7 +57,12 @@ impl Program {
             .iter()
             .map(|place| folder.join(place).join(name))
             .find(runs);
-        let path = path.with_context(|| format!("there is no program `{name}` that may be run; list the program and each argument apart, such as [python3, agent.py]"))?;
+        let path = path.with_context(|| {
+            format!(
+                "there is no program `{name}` that may be run; list the program and each argument \
+                 apart, such as [python3, agent.py]"
+            )
+        })?;
         let variables = around.allow.as_ref().map(|allow| {
             allow
                 .variables

@@ -116,7 +116,11 @@ impl Hop {
                         Ok(json!({"role": role, "content": template::text(text, values)?}))
                     })
                     .collect::<Result<Vec<_>, Failure>>()?;
-                let chat = json!({"model": prompt.model.as_deref().unwrap_or("auto"), "messages": messages, "max_tokens": prompt.max_tokens.unwrap_or(256), "temperature": prompt.temperature.unwrap_or(0.0), "seed": values.get("seed")});
+                let chat = json!({
+                    "model": prompt.model.as_deref().unwrap_or("auto"), "messages": messages,
+                    "max_tokens": prompt.max_tokens.unwrap_or(256),
+                    "temperature": prompt.temperature.unwrap_or(0.0), "seed": values.get("seed"),
+                });
                 let mut outbound = turn.post(remote, "/v1/chat/completions", &chat);
                 outbound.request.headers_mut().remove(TOOLS_HEADER);
                 if prompt.local {
@@ -260,7 +264,8 @@ async fn read(answer: Result<Response<Body>, Refusal>) -> Result<Value, Failure>
     }
 }
 
-/// An endpoint's answer is at `pointer`, or else in `output`, or else all of its reply. An `error` in it is a failure.
+/// An endpoint's answer is at `pointer`, or else in `output`, or else all of its reply. An `error`
+/// in it is a failure.
 fn output(reply: Value, pointer: &Option<String>) -> Result<Value, Failure> {
     match (&reply["error"], pointer, reply.get("output")) {
         (Value::Null | Value::Bool(false), Some(pointer), _) => {

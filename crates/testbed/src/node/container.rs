@@ -20,7 +20,8 @@ pub(super) struct Running<'a> {
     pub spec: &'a Container,
     sandbox: Sandbox,
     process: Process,
-    /// It has passed each of its probes since it began. Nothing is killed for a slow answer, since tests share few cores.
+    /// It has passed each of its probes since it began. Nothing is killed for a slow answer, since
+    /// tests share few cores.
     pub is_ready: bool,
     /// Whether it succeeded, and when that was seen.
     pub ended: Option<(bool, Instant)>,

@@ -1,4 +1,5 @@
-//! Stands in for the scheduler and a kubelet: runs each pod's real command, variables and files as local processes.
+//! Stands in for the scheduler and a kubelet: runs each pod's real command, variables and files as
+//! local processes.
 //!
 //! There are no images and no namespaces of the kernel's. So each pod gets a loopback address and a folder
 //! of its own, and `sandbox` puts those in the place of its listeners' addresses and its mount paths.

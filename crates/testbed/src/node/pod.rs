@@ -64,7 +64,10 @@ impl Life<'_> {
     fn tend(&mut self) -> Result<()> {
         let Site { node, spec, .. } = self.site;
         if !self.is_bound {
-            let binding = json!({"metadata": {"name": self.site.name()}, "target": {"kind": "Node", "name": "testbed"}});
+            let binding = json!({
+                "metadata": {"name": self.site.name()},
+                "target": {"kind": "Node", "name": "testbed"},
+            });
             node.cluster
                 .call("POST", &self.path("/binding"), Some(&binding))?;
             self.is_bound = true;

@@ -39,7 +39,8 @@ pub(super) struct Site<'a> {
 }
 
 impl Sandbox {
-    /// Fails as a kubelet would, if a Secret, a key or a volume is missing; and on what it cannot stand in for.
+    /// Fails as a kubelet would, if a Secret, a key or a volume is missing; and on what it cannot
+    /// stand in for.
     pub fn new(site: Site<'_>, container: &Container) -> Result<Self> {
         let mounts = container.volume_mounts.as_deref().unwrap_or_default();
         let all = site
@@ -76,7 +77,8 @@ impl Sandbox {
                 .join(mount.mount_path.trim_start_matches('/'));
             ensure!(mount.sub_path.is_none(), "the pod runner has no subPath");
             if mount.mount_path == ACCOUNT {
-                // A client looks for the token at that very path, so it is told of a kubeconfig that holds it.
+                // A client looks for the token at that very path, so it is told of a kubeconfig
+                // that holds it.
                 let kubeconfig = site.node.cluster.kubeconfig_of_account(
                     site.namespace(),
                     site.spec
@@ -204,7 +206,8 @@ impl Sandbox {
         Ok(())
     }
 
-    /// With this container's folders for its mount paths, and the pod's address for that of each declared port.
+    /// With this container's folders for its mount paths, and the pod's address for that of each
+    /// declared port.
     fn localise(&self, text: &str) -> String {
         let local = |found: &Captures<'_>| match found.name("port") {
             Some(port) => format!("{}:{}", self.ip, port.as_str()),

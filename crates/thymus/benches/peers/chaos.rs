@@ -106,7 +106,8 @@ pub fn idle() {
         ("Chaos on, with no fault", with_chaos("idle.")),
     ]
     .map(|(name, config)| (name, start("gateway", &config)));
-    // Each goes first in turn, and each round is its own comparison, since the machine drifts by more than is to be measured.
+    // Each goes first in turn, and each round is its own comparison, since the machine drifts by
+    // more than is to be measured.
     let round = |number: usize| {
         let mut rates = [0.0; 2];
         for peer in [number % 2, 1 - number % 2] {
@@ -151,7 +152,8 @@ pub fn delay() {
     ];
     let round = |seconds| peers.map(|(_, address)| load(folder.path(), address, 1000, seconds));
     round(5);
-    // The first 1,000 calls open their connections all at once. They are 4% of a short run, and under 1% of a long one.
+    // The first 1,000 calls open their connections all at once. They are 4% of a short run, and
+    // under 1% of a long one.
     for (count, seconds) in [(5, 5), (3, 30)] {
         let rounds: Vec<_> = (0..count).map(|_| round(seconds)).collect();
         heading(

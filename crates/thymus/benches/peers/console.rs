@@ -1,4 +1,5 @@
-//! The console beside a plain consumer: its start on a long trace log, and how soon a trip is on the screen.
+//! The console beside a plain consumer: its start on a long trace log, and how soon a trip is on
+//! the screen.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -25,7 +26,12 @@ fn write_events() {
             format!("task-{number}."),
             json!({"backend": "instant", "locality": "cloud", "status": "completed", "cost_usd": "0.0009"}),
         );
-        let event = json!({"id": format!("e{number}"), "at": jiff::Timestamp::now(), "kind": "ROUTE_DECISION", "service": "router", "actor": "router-1", "subject": task, "reason": "the cheapest that is good enough", "details": details}).to_string();
+        let event = json!({
+            "id": format!("e{number}"), "at": jiff::Timestamp::now(), "kind": "ROUTE_DECISION",
+            "service": "router", "actor": "router-1", "subject": task,
+            "reason": "the cheapest that is good enough", "details": details,
+        })
+        .to_string();
         let mut record = BaseRecord::to(TOPIC).key(&task).payload(&event);
         while let Err((_, unsent)) = producer.send(record) {
             std::thread::sleep(Duration::from_millis(1));
@@ -93,7 +99,11 @@ pub fn amber() {
         format!("http://127.0.0.1:{}", thymus_testbed::free_port().unwrap()).into();
     let [coordinator, gateway, console] =
         ["breaker", "gateway", "console"].map(|service| start(service, &config));
-    let settings = json!({"bootstrap": KAFKA.bootstrap(), "coordinator": coordinator.url(""), "gateway": gateway.url(""), "console": console.url(""), "chromium": tools::chromium().unwrap()});
+    let settings = json!({
+        "bootstrap": KAFKA.bootstrap(), "coordinator": coordinator.url(""),
+        "gateway": gateway.url(""), "console": console.url(""),
+        "chromium": tools::chromium().unwrap(),
+    });
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers/amber.py");
     let ran = Python::install()
         .unwrap()

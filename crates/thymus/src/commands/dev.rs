@@ -67,8 +67,9 @@ impl Ready {
             backends => backends.join(", "),
         };
         format!(
-            "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, breaker {breaker}, sentinel {sentinel}, verifier {verifier}, chaos {chaos}, lab {lab}\n\
-             HUD: {console}\nModels: {models}\nTry: thymus send --prompt 'Say hello'"
+            "thymus is ready: kafka {kafka}, router {router}, health {health}, gateway {gateway}, \
+             breaker {breaker}, sentinel {sentinel}, verifier {verifier}, chaos {chaos}, lab \
+             {lab}\nHUD: {console}\nModels: {models}\nTry: thymus send --prompt 'Say hello'"
         )
     }
 }
@@ -92,14 +93,16 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
             .map_err(wrong_call)?;
         let mib = IN_MEMORY_PARTITION_BYTES >> 20;
         tracing::warn!(
-            "using an in-memory broker, which keeps nothing on disk and only {mib} MiB per partition; pass --kafka HOST:PORT for a real one"
+            "using an in-memory broker, which keeps nothing on disk and only {mib} MiB per \
+             partition; pass --kafka HOST:PORT for a real one"
         );
     }
     let mut found = look_for_ollama(&written.router).await;
     if written.router.backends.is_empty() && found.iter().all(|backend| backend.embeddings) {
         tracing::warn!(
-            "found no Ollama with a chat model at {}, so tasks will fail for now. Install it from ollama.com, then run `ollama serve` and `ollama pull mistral:7b`, \
-             and it is picked up at once. Or list router.backends in a file and pass --config",
+            "found no Ollama with a chat model at {}, so tasks will fail for now. Install it from \
+             ollama.com, then run `ollama serve` and `ollama pull mistral:7b`, and it is picked \
+             up at once. Or list router.backends in a file and pass --config",
             thymus_models::default_ollama_url(),
         );
     }
@@ -194,7 +197,8 @@ fn with_found(written: &Config, found: &[BackendConfig]) -> Config {
     }
     if config.verifier.shares_server(&config.surroundings()) {
         tracing::warn!(
-            "the shadow model shares a server with the models that it checks, which only `thymus dev` allows; give it an Ollama of its own in verifier.shadow"
+            "the shadow model shares a server with the models that it checks, which only `thymus \
+             dev` allows; give it an Ollama of its own in verifier.shadow"
         );
     }
     config

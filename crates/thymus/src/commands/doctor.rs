@@ -255,9 +255,23 @@ impl Doctor<'_> {
             None => "there are no tokens, so only this machine may call".to_owned(),
         })?;
         match &config.tls {
-            Some(tls) => self.check("tls", tls.check(), |()| "the certificate matches its key".to_owned()).map(drop),
-            None if addresses.iter().all(|(_, address)| address.ip().is_loopback()) => Ok(()),
-            None => self.say(Level::Warn, "tls", "tokens and prompts cross the network unencrypted; add a tls section, unless a mesh encrypts them"),
+            Some(tls) => self
+                .check("tls", tls.check(), |()| {
+                    "the certificate matches its key".to_owned()
+                })
+                .map(drop),
+            None if addresses
+                .iter()
+                .all(|(_, address)| address.ip().is_loopback()) =>
+            {
+                Ok(())
+            }
+            None => self.say(
+                Level::Warn,
+                "tls",
+                "tokens and prompts cross the network unencrypted; add a tls section, unless a \
+                 mesh encrypts them",
+            ),
         }
     }
 
@@ -287,7 +301,12 @@ impl Doctor<'_> {
             .into_iter()
             .partition(|spec| spec.holds == Holds::Foreign);
         for spec in foreign {
-            self.say(Level::Warn, &spec.name, "it is missing or hidden by ACLs, so it can be neither watched nor baited; create it")?;
+            self.say(
+                Level::Warn,
+                &spec.name,
+                "it is missing or hidden by ACLs, so it can be neither watched nor baited; create \
+                 it",
+            )?;
         }
         if let Some(first) = missing.first() {
             let level = if config.kafka.create_topics && !cluster.in_memory {
@@ -296,7 +315,8 @@ impl Doctor<'_> {
                 Level::Fail
             };
             let detail = format!(
-                "{} are missing or hidden by ACLs, such as {}; run `thymus topics create`, or let the services create them",
+                "{} are missing or hidden by ACLs, such as {}; run `thymus topics create`, or let \
+                 the services create them",
                 missing.len(),
                 first.name
             );
@@ -331,11 +351,17 @@ impl Doctor<'_> {
             backends = thymus_models::discover(&url).await.unwrap_or_default();
             if backends.is_empty() {
                 let detail = format!(
-                    "router.backends is empty, and no Ollama at {url} has a model; run `ollama serve` and `ollama pull mistral:7b`, or list backends"
+                    "router.backends is empty, and no Ollama at {url} has a model; run `ollama \
+                     serve` and `ollama pull mistral:7b`, or list backends"
                 );
                 return self.say(Level::Fail, "backends", &detail);
             }
-            self.say(Level::Warn, "backends", "router.backends is empty: `thymus dev` uses Ollama's models, and `thymus serve` needs them listed")?;
+            self.say(
+                Level::Warn,
+                "backends",
+                "router.backends is empty: `thymus dev` uses Ollama's models, and `thymus serve` \
+                 needs them listed",
+            )?;
         }
         let checks = futures_util::future::join_all(backends.iter().map(probe)).await;
         for (backend, outcome) in backends.iter().zip(checks) {

@@ -119,13 +119,35 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
     };
     match command {
         Command::List { all } => list("incidents", all.then_some("all=true")).await?,
-        Command::Show { id } => output::print(options, &api.get(&["incidents", &id]).await?, describe)?,
+        Command::Show { id } => {
+            output::print(options, &api.get(&["incidents", &id]).await?, describe)?
+        }
         Command::Note { target, text } => respond(target, "notes", json!({"text": text})).await?,
-        Command::Check { target, duty, owner, undo } => respond(target, "checklist", json!({"duty": duty, "done": (undo || owner.is_none()).then_some(!undo), "owner": owner})).await?,
+        Command::Check {
+            target,
+            duty,
+            owner,
+            undo,
+        } => respond(
+            target,
+            "checklist",
+            json!({
+                "duty": duty, "done": (undo || owner.is_none()).then_some(!undo), "owner": owner,
+            }),
+        )
+        .await?,
         Command::Close { target, findings } => respond(target, "close", json!(findings)).await?,
         Command::Museum if options.json => list("museum", None).await?,
-        Command::Museum => output::print(options, &api.open(&["museum.md"], None).await?.text().await?, |page| page.trim_end().to_owned())?,
-        Command::Scorecard => output::print(options, &api.get(&["incidents"]).await?["scorecard"], describe_scorecard)?,
+        Command::Museum => output::print(
+            options,
+            &api.open(&["museum.md"], None).await?.text().await?,
+            |page| page.trim_end().to_owned(),
+        )?,
+        Command::Scorecard => output::print(
+            options,
+            &api.get(&["incidents"]).await?["scorecard"],
+            describe_scorecard,
+        )?,
     }
     Ok(Outcome::Passed)
 }

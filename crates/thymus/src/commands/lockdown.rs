@@ -87,7 +87,10 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
             stop_traffic,
             expect,
         } => {
-            let drill = json!({"stop_traffic_seconds": stop_traffic.map(|time| time.as_secs_f64().ceil() as u64), "expect": expect});
+            let drill = json!({
+                "stop_traffic_seconds": stop_traffic.map(|time| time.as_secs_f64().ceil() as u64),
+                "expect": expect,
+            });
             let report: Value = api
                 .with_patience(Duration::from_secs(150))
                 .post(&["lockdowns", "drill"], &drill)

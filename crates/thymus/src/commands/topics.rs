@@ -46,7 +46,10 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
                     .iter()
                     .map(|(name, value)| format!("{name}={value}"))
                     .collect();
-                let row = json!({"topic": spec.name, "holds": spec.holds, "partitions": partitions, "settings": settings});
+                let row = json!({
+                    "topic": spec.name, "holds": spec.holds, "partitions": partitions,
+                    "settings": settings,
+                });
                 output::print(options, &row, |_| {
                     format!(
                         "{:<42} partitions={partitions} {}",

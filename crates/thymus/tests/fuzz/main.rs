@@ -1,4 +1,5 @@
-//! Seeded mutation tests of all that reads input from outside. They share one mutator and link as one binary.
+//! Seeded mutation tests of all that reads input from outside. They share one mutator and link as
+//! one binary.
 //!
 //! `THYMUS_FUZZ_CASES` sets how many cases each test runs, and `THYMUS_FUZZ_SEED` the first one's seed.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
@@ -55,7 +56,8 @@ impl Fuzzer {
         Self { _turn }
     }
 
-    /// `case` panics if an invariant fails, and says whether its input was good enough to be held to them all.
+    /// `case` panics if an invariant fails, and says whether its input was good enough to be held
+    /// to them all.
     fn run(self, case: impl Fn(&mut Rng) -> bool) {
         let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
         let (first, cases): (u64, u64) = (

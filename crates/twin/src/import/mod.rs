@@ -37,7 +37,8 @@ pub struct Importer<'a> {
 }
 
 impl<'a> Importer<'a> {
-    /// With no `format`, each record is known by its shape. Nothing that `scanner` takes for a secret is kept.
+    /// With no `format`, each record is known by its shape. Nothing that `scanner` takes for a
+    /// secret is kept.
     pub fn new(format: Option<Format>, naming: Naming, scanner: &'a Scanner) -> Result<Self> {
         naming.check()?;
         Ok(Self {
@@ -48,8 +49,8 @@ impl<'a> Importer<'a> {
         })
     }
 
-    /// Reads one log, plain or gzip. Its calls that name no host are put down to a component named after `file`.
-    /// It fails only if the file is not text or cannot be read. Damage is counted.
+    /// Reads one log, plain or gzip. Its calls that name no host are put down to a component named
+    /// after `file`. It fails only if the file is not text or cannot be read. Damage is counted.
     pub fn read(&mut self, file: &str, log: impl Read + Send + 'static) -> Result<()> {
         let mut input = Input::new(log)?;
         self.recorder.begin_file(file);

@@ -21,7 +21,8 @@ pub(super) fn split(input: &mut Input, may_be_json: bool, take: &mut dyn FnMut(u
     let (mut indent, mut is_in_json) = (0, false);
     loop {
         indent = input.skip_space().unwrap_or(indent);
-        // Files that were joined keep their byte-order marks, and one that was rotated may have a hole of zeros.
+        // Files that were joined keep their byte-order marks, and one that was rotated may have a
+        // hole of zeros.
         if input.eat(MARK) || input.skip_while(|byte| byte == 0) > 0 {
             continue;
         }

@@ -1,6 +1,7 @@
 //! Turns spans into calls, so that a failure that passed through many services counts once.
 //!
-//! A client's span and the server's under it are one call. A failure belongs to the deepest call that shows it.
+//! A client's span and the server's under it are one call. A failure belongs to the deepest call
+//! that shows it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 

@@ -60,7 +60,8 @@ impl Search<'_> {
             burst: burst.max(own.burst),
             ..own
         });
-        // The budget is first the largest, so that it hides no good pauses, and is then cut to what they need.
+        // The budget is first the largest, so that it hides no good pauses, and is then cut to what
+        // they need.
         let shapes = self.leaders(self.grid(larger[1]), few, FINALISTS);
         let with_retries = shapes.iter().flat_map(|shape| {
             RETRIES.map(|retries| shape.with(|new| new.then.max_retries = Some(retries)))
@@ -103,7 +104,8 @@ impl Search<'_> {
         })
     }
 
-    /// The next outage will not be the same to the second, so it gets room to spare where that is nearly free.
+    /// The next outage will not be the same to the second, so it gets room to spare where that is
+    /// nearly free.
     fn with_headroom(&self, tight: Candidate) -> Candidate {
         let roomy = tight.with(|Candidate { then, .. }| {
             then.max_retries = Some(then.most_retries() + SPARE_RETRIES);

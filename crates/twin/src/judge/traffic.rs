@@ -9,7 +9,8 @@ use thymus_faults::Dice;
 use super::world::Request;
 use crate::scenario::Component;
 
-/// About the most in one trial. Past that, it has the worst episode and some others, and a share of their calls.
+/// About the most in one trial. Past that, it has the worst episode and some others, and a share of
+/// their calls.
 const MOST_REQUESTS: f64 = 2000.0;
 /// A call may come this much later than in the log, but never after the next one on its route.
 const DRIFT: Millis = 1000;

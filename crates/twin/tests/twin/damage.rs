@@ -108,27 +108,52 @@ fn edits() -> impl Strategy<Value = Vec<(prop::sample::Index, usize, Vec<u8>)>> 
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: proptest::test_runner::RngSeed::Fixed(12), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config_for(2000, 12))]
 
     #[test]
     fn any_damage_leaves_a_sound_scenario_or_none(sample in 0..6_usize, edits in edits()) {
         let mut importer = importer(None, Naming::default());
-        importer.read("a", Cursor::new(mutated(&samples::all()[sample], &edits))).unwrap();
+        importer
+            .read("a", Cursor::new(mutated(&samples::all()[sample], &edits)))
+            .unwrap();
         if let Ok((scenario, counts)) = importer.finish("a") {
             prop_assert!(scenario.check().is_ok());
-            prop_assert_eq!(counts.read + counts.passed_over + counts.unreadable, counts.records);
-            prop_assert_eq!(scenario.components.iter().map(|one| one.failed()).sum::<u64>(), counts.failed);
+            prop_assert_eq!(
+                counts.read + counts.passed_over + counts.unreadable,
+                counts.records
+            );
+            prop_assert_eq!(
+                scenario
+                    .components
+                    .iter()
+                    .map(|one| one.failed())
+                    .sum::<u64>(),
+                counts.failed
+            );
             prop_assert!(counts.calls <= counts.read);
         }
     }
 
     #[test]
     fn each_line_is_read_or_counted(is_alb: bool, edits in edits()) {
-        let (format, log) = if is_alb { (Format::Alb, samples::ALB) } else { (Format::Combined, samples::COMBINED) };
-        let (log, mut importer) = (mutated(log, &edits), importer(Some(format), Naming::default()));
-        let lines = log.split(|byte| b"\r\n".contains(byte)).filter(|line| line.iter().any(|byte| !b" \t".contains(byte))).count();
+        let (format, log) = if is_alb {
+            (Format::Alb, samples::ALB)
+        } else {
+            (Format::Combined, samples::COMBINED)
+        };
+        let (log, mut importer) = (
+            mutated(log, &edits),
+            importer(Some(format), Naming::default()),
+        );
+        let lines = log
+            .split(|byte| b"\r\n".contains(byte))
+            .filter(|line| line.iter().any(|byte| !b" \t".contains(byte)))
+            .count();
         importer.read("a", Cursor::new(log)).unwrap();
         let counts = importer.counts();
-        prop_assert_eq!(counts.read + counts.passed_over + counts.unreadable, lines as u64);
+        prop_assert_eq!(
+            counts.read + counts.passed_over + counts.unreadable,
+            lines as u64
+        );
     }
 }

@@ -23,7 +23,12 @@ h2 2026-06-01T10:00:02.000000Z app/a/1 192.0.2.1:3 - -1 -1 -1 503 - 34 366 "PUT 
 "#;
 
 pub fn cloud_logging() -> [Value; 3] {
-    let request = |status| json!({"requestMethod": "GET", "requestUrl": "https://run.example/v1/quote", "requestSize": "44", "status": status, "latency": "0.125s"});
+    let request = |status| {
+        json!({
+            "requestMethod": "GET", "requestUrl": "https://run.example/v1/quote", "requestSize": "44",
+            "status": status, "latency": "0.125s",
+        })
+    };
     [
         json!({"timestamp": time(900), "httpRequest": request(json!(503))}),
         json!({"timestamp": time(500), "textPayload": "started", "spanId": "7"}),
@@ -50,7 +55,8 @@ pub fn span(
             .to_string()
     };
     let span = json!({
-        "traceId": format!("{trace:032x}"), "spanId": format!("{id:016x}"), "parentSpanId": format!("{parent:016x}"),
+        "traceId": format!("{trace:032x}"), "spanId": format!("{id:016x}"),
+        "parentSpanId": format!("{parent:016x}"),
         "kind": kind, "startTimeUnixNano": nanos(0), "endTimeUnixNano": nanos(40), "attributes": list(attributes),
         "status": if error.is_empty() { json!({}) } else { json!({"code": 2, "message": error}) },
     });
@@ -63,8 +69,18 @@ pub fn span(
 
 /// An agent calls `front`, which calls `cart`. That is down in the first trace, and up in the second.
 pub fn otlp() -> String {
-    let http = |status| json!({"http.request.method": "GET", "url.full": "http://front/api/cart", "http.response.status_code": status});
-    let grpc = |code| json!({"rpc.service": "shop.Cart", "rpc.method": "GetCart", "rpc.grpc.status_code": code, "server.address": "cart"});
+    let http = |status| {
+        json!({
+            "http.request.method": "GET", "url.full": "http://front/api/cart",
+            "http.response.status_code": status,
+        })
+    };
+    let grpc = |code| {
+        json!({
+            "rpc.service": "shop.Cart", "rpc.method": "GetCart", "rpc.grpc.status_code": code,
+            "server.address": "cart",
+        })
+    };
     [
         span("front", [1, 4, 3], 3, grpc(14), "connect ECONNREFUSED"),
         span("agent", [2, 1, 0], 3, http(200), ""),

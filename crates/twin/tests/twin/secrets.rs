@@ -39,7 +39,9 @@ fn only_hosts_and_plain_words_are_kept() {
         ),
     ] {
         let mut call = entry(0, "GET", url, 200);
-        let headers = json!([{"name": "Authorization", "value": "hunter2"}, {"name": "Idempotency-Key", "value": "hunter2"}]);
+        let headers = json!([{
+            "name": "Authorization", "value": "hunter2",
+        }, {"name": "Idempotency-Key", "value": "hunter2"}]);
         (call["request"]["headers"], call["request"]["cookies"]) = (headers.clone(), headers);
         call["request"]["postData"] = json!({"text": "hunter2"});
         let (scenario, _) = import(har([call]).to_string());

@@ -1,4 +1,5 @@
-//! Two doors to an injector. Anyone who may view sees the reports, and only an operator breaks or stops anything but a simulation.
+//! Two doors to an injector. Anyone who may view sees the reports, and only an operator breaks or
+//! stops anything but a simulation.
 
 pub mod grpc;
 pub mod rest;

@@ -57,16 +57,43 @@ mod tests {
     use super::*;
 
     proptest! {
-            #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(8), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(8))]
 
-            #[test]
-            fn any_label_is_found_and_no_other_metric_is(value in r#"[a-c,="{}\\\n é]{0,8}"#, junk in r#"[a,="{}\\ 1]{0,12}"#) {
-                let written = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-                let text = format!("# TYPE calls counter\ncalls{{a=\"{written}\",b=\"1\",}} 2 1700000000\r\ncalls{{a=\"z\"}} 1e1\ncalls 100\ncalls_total{junk} 7\n");
-                let sum_with = |labels: &[(&str, &str)]| sum(&text, "calls", &labels.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect());
-                prop_assert_eq!([sum_with(&[]), sum_with(&[("a", &value), ("b", "1")]), sum_with(&[("b", "2")])], [Some(112.0), Some(2.0), None]);
-                let broken = format!("calls{{{junk}");
-    prop_assert_eq!(sum(&broken, "calls", &[("z".into(), "z".into())].into()), None);
-            }
+        #[test]
+        fn any_label_is_found_and_no_other_metric_is(
+            value in r#"[a-c,="{}\\\n é]{0,8}"#,
+            junk in r#"[a,="{}\\ 1]{0,12}"#,
+        ) {
+            let written = value
+                .replace('\\', r"\\")
+                .replace('"', "\\\"")
+                .replace('\n', r"\n");
+            let text = format!(
+                "# TYPE calls counter\ncalls{{a=\"{written}\",b=\"1\",}} 2 1700000000\r\ncalls{{a=\"z\"}} 1e1\ncalls 100\ncalls_total{junk} 7\n"
+            );
+            let sum_with = |labels: &[(&str, &str)]| {
+                sum(
+                    &text,
+                    "calls",
+                    &labels
+                        .iter()
+                        .map(|(name, value)| (name.to_string(), value.to_string()))
+                        .collect(),
+                )
+            };
+            prop_assert_eq!(
+                [
+                    sum_with(&[]),
+                    sum_with(&[("a", &value), ("b", "1")]),
+                    sum_with(&[("b", "2")])
+                ],
+                [Some(112.0), Some(2.0), None]
+            );
+            let broken = format!("calls{{{junk}");
+            prop_assert_eq!(
+                sum(&broken, "calls", &[("z".into(), "z".into())].into()),
+                None
+            );
         }
+    }
 }

@@ -1,4 +1,5 @@
-//! What a run has done. It is stored, so fields are only ever added. It holds no sample and no header's value.
+//! What a run has done. It is stored, so fields are only ever added. It holds no sample and no
+//! header's value.
 
 mod junit;
 mod text;

@@ -99,16 +99,23 @@ impl<'a> Stage<'a> {
         self.run.write_lease(&key, effect, ends).await
     }
 
-    /// Holds a lease that replicas obey, and returns once one has taken it up. Their config must have `opt_in`.
+    /// Holds a lease that replicas obey, and returns once one has taken it up. Their config must
+    /// have `opt_in`.
     pub async fn lease_out(&self, effect: Effect, time: Duration, opt_in: &str) -> Result<()> {
         self.hold(effect, time + UPTAKE).await?;
         let key = self.run.lease_key(self.index);
         let taken_up = eventually(UPTAKE, || self.injector.journal.counts(&key)).await;
-        taken_up.with_context(|| format!("no replica took the fault up; check that one runs, with chaos.enabled and {opt_in} in its own config"))?;
+        taken_up.with_context(|| {
+            format!(
+                "no replica took the fault up; check that one runs, with chaos.enabled and \
+                 {opt_in} in its own config"
+            )
+        })?;
         self.begun_for(time).await
     }
 
-    /// The fault has taken effect, so its timeline starts, and its lease ends after `time`, also if the injector dies.
+    /// The fault has taken effect, so its timeline starts, and its lease ends after `time`, also if
+    /// the injector dies.
     pub async fn begun_for(&self, time: Duration) -> Result<()> {
         let held = self
             .run

@@ -13,7 +13,8 @@ use crate::report::{Reading, seconds};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-/// Ends, with the reason, once one of `guards` does not hold. Each has its own pace, so a slow one hides no other.
+/// Ends, with the reason, once one of `guards` does not hold. Each has its own pace, so a slow one
+/// hides no other.
 pub(super) async fn guard(run: &Run, guards: &[Gauge]) -> String {
     if guards.is_empty() {
         return std::future::pending().await;

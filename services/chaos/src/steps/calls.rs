@@ -19,7 +19,8 @@ pub(crate) struct Plan {
     duration: Duration,
 }
 
-/// The service that calls `name`. A name that is only in chaos.components is one that agents ask a gateway about.
+/// The service that calls `name`. A name that is only in chaos.components is one that agents ask a
+/// gateway about.
 pub(crate) fn caller_of(settings: &Settings, name: &str) -> Result<&'static str, Problem> {
     let is_named = thymus_breaker::is_name(name)
         && settings

@@ -211,7 +211,8 @@ impl Plan {
         let _ = timeout(self.duration, self.measure_until(stage, |_, _| false)).await;
         stage.release().await?;
         let (lifted, mut backlog) = (stage.lifted(), None);
-        // Under steady traffic a lag never stays at one value, so it need only be back to within a tenth of its rise.
+        // Under steady traffic a lag never stays at one value, so it need only be back to within a
+        // tenth of its rise.
         let is_drained = |now: &[Standing], figures: &LagReport| {
             let is_past = |then: &Standing| {
                 now.iter().any(|now| {

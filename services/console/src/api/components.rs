@@ -115,7 +115,8 @@ async fn restore(
 }
 
 impl Console {
-    /// A breaker that a person or a real failure has opened is left so. With no alert, single replicas may have tripped.
+    /// A breaker that a person or a real failure has opened is left so. With no alert, single
+    /// replicas may have tripped.
     fn is_simulation_s_trip(&self, component: &str, was_running: bool) -> bool {
         let entry = self
             .breakers

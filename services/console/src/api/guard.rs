@@ -1,7 +1,8 @@
 //! Keeps other sites out, before any route is reached.
 //!
-//! The HUD sends its token in a header and has no cookie, so no other page can act with it. With no tokens, the address
-//! alone would let any page in: by a request from its own origin, or by pointing its own name at this address.
+//! The HUD sends its token in a header and has no cookie, so no other page can act with it. With no
+//! tokens, the address alone would let any page in: by a request from its own origin, or by
+//! pointing its own name at this address.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -126,7 +127,8 @@ mod tests {
     fn only_its_own_names_and_its_own_page_get_in() {
         #[rustfmt::skip]
         let cases = [
-            // Where it listens, console.hosts, Host, Origin, Sec-Fetch-Site, the path, and whether that passes.
+            // Where it listens, console.hosts, Host, Origin, Sec-Fetch-Site, the path, and whether
+            // that passes.
             ("127.0.0.1", "", "localhost:7400", "", "", "/v1/x", true),
             ("127.0.0.1", "", "[::1]:7400", "http://[::1]:7400", "same-origin", "/v1/x", true),
             ("127.0.0.1", "", "rebound.example:7400", "", "", "/", false),

@@ -1,4 +1,5 @@
-//! Passes a call on to the service that it is for. It goes with the caller's own token, so that service decides who may.
+//! Passes a call on to the service that it is for. It goes with the caller's own token, so that
+//! service decides who may.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

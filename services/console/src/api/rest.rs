@@ -42,9 +42,10 @@ pub(super) fn routes() -> Router<Arc<Door>> {
 
 async fn session(State(door): State<Arc<Door>>, headers: HeaderMap) -> Answer {
     let caller = door.auth.check(&headers, Right::View)?;
-    Ok(Json(
-        json!({"name": *caller.name, "role": caller.role, "has_token": caller.proven, "version": env!("CARGO_PKG_VERSION")}),
-    ))
+    Ok(Json(json!({
+        "name": *caller.name, "role": caller.role, "has_token": caller.proven,
+        "version": env!("CARGO_PKG_VERSION"),
+    })))
 }
 
 async fn overview(Viewer(console, _): Viewer) -> Json<Overview> {

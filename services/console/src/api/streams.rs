@@ -115,7 +115,8 @@ async fn live(
     door.stream("text/event-stream", headers, Right::Oversee, events)
 }
 
-/// A stream that was asked to end does so with a line `null`, so that a reader can tell it from one that broke off.
+/// A stream that was asked to end does so with a line `null`, so that a reader can tell it from one
+/// that broke off.
 async fn topic(
     State(door): State<Arc<Door>>,
     Viewer(console, caller): Viewer,
@@ -144,7 +145,13 @@ async fn topic(
     let found = readable
         .into_iter()
         .find(|(topic, _)| *topic == name || *topic == topics.named(&name));
-    let (topic, right) = found.ok_or_else(|| Problem::new(ErrorCode::NotFound, "the console reads only trace, alerts.amber, alerts.lockdown, metrics and dead-letters; for another topic, go to Kafka with --kafka"))?;
+    let (topic, right) = found.ok_or_else(|| {
+        Problem::new(
+            ErrorCode::NotFound,
+            "the console reads only trace, alerts.amber, alerts.lockdown, metrics and \
+             dead-letters; for another topic, go to Kafka with --kafka",
+        )
+    })?;
     if !caller.may(right) {
         return Err(Denied::Role.into());
     }

@@ -1,4 +1,5 @@
-//! Users' own metrics: a chart of each, and who is over each rule's threshold. There is no I/O and no clock here.
+//! Users' own metrics: a chart of each, and who is over each rule's threshold. There is no I/O and
+//! no clock here.
 
 use std::collections::BTreeMap;
 

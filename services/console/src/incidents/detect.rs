@@ -1,4 +1,5 @@
-//! Finds causes: in the alerts, the lockdowns, the experiments' reports, the escalations and the dead letters.
+//! Finds causes: in the alerts, the lockdowns, the experiments' reports, the escalations and the
+//! dead letters.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,7 +16,8 @@ use thymus_messages::{AlertState, AmberAlert, Lockdown, LockdownState, Message};
 use super::log_failure;
 use crate::Console;
 
-/// How much earlier than the latest that is stored, events are read again. It covers clocks and late deliveries.
+/// How much earlier than the latest that is stored, events are read again. It covers clocks and
+/// late deliveries.
 const MARGIN: Duration = Duration::from_secs(3600);
 /// Past this, what was missed is taken in without waiting for the rest.
 const MOST_SORTED: usize = 20_000;
@@ -91,7 +93,8 @@ impl Console {
             .unwrap_or_default()
     }
 
-    /// What was missed is taken in by its time, so that the horizon is right also after a crash in the middle.
+    /// What was missed is taken in by its time, so that the horizon is right also after a crash in
+    /// the middle.
     async fn follow<M: Message + Send>(
         &self,
         topic: String,

@@ -56,16 +56,46 @@ impl Console {
         }
         self.incidents.store.sync().await?;
         let (standing, nth) = self.incidents.store.read(|all| {
-            let grievances = || all.entries().flat_map(|incident| incident.causes.iter().map(move |cause| (incident.number, cause))).filter(|(_, cause)| cause.kind == Kind::Grievance);
+            let grievances = || {
+                all.entries()
+                    .flat_map(|incident| {
+                        incident
+                            .causes
+                            .iter()
+                            .map(move |cause| (incident.number, cause))
+                    })
+                    .filter(|(_, cause)| cause.kind == Kind::Grievance)
+            };
             let own = || grievances().filter(|(_, cause)| cause.subject == agent);
-            let standing = own().find(|(_, cause)| cause.is_active() && cause.component == component).map(|(number, _)| number);
-            let is_flood = own().filter(|(_, cause)| cause.is_active() || cause.began + Duration::from_secs(60) > now).count() >= MOST_EACH || grievances().filter(|(_, cause)| cause.is_active()).count() >= MOST_STANDING;
+            let standing = own()
+                .find(|(_, cause)| cause.is_active() && cause.component == component)
+                .map(|(number, _)| number);
+            let is_flood = own()
+                .filter(|(_, cause)| {
+                    cause.is_active() || cause.began + Duration::from_secs(60) > now
+                })
+                .count()
+                >= MOST_EACH
+                || grievances().filter(|(_, cause)| cause.is_active()).count() >= MOST_STANDING;
             if standing.is_none() && is_flood {
-                return Err(Problem::new(ErrorCode::Overloaded, format!("an agent may have {MOST_EACH} grievances that stand or are under a minute old, and the fleet {MOST_STANDING}; operators have been told")));
+                return Err(Problem::new(
+                    ErrorCode::Overloaded,
+                    format!(
+                        "an agent may have {MOST_EACH} grievances that stand or are under a \
+                         minute old, and the fleet {MOST_STANDING}; operators have been told"
+                    ),
+                ));
             }
-            Ok((standing, own().map(|(_, cause)| cause.began).max().unwrap_or_default()))
+            Ok((
+                standing,
+                own()
+                    .map(|(_, cause)| cause.began)
+                    .max()
+                    .unwrap_or_default(),
+            ))
         })?;
-        // Of one agent's grievances that race, all have one id, and the first stands. So no race gets past the limit.
+        // Of one agent's grievances that race, all have one id, and the first stands. So no race
+        // gets past the limit.
         let id = format!("{agent}/{}", nth.as_nanosecond());
         let summary = component
             .as_ref()
@@ -92,9 +122,10 @@ impl Console {
             self.incidents.store.read(|all| all.draft(&number)),
             self.situation(),
         );
-        Ok(
-            json!({"incident": number.to_string(), "agent": agent, "narrative": narrative(&incident, &situation).0}),
-        )
+        Ok(json!({
+            "incident": number.to_string(), "agent": agent,
+            "narrative": narrative(&incident, &situation).0,
+        }))
     }
 
     pub(crate) async fn withdraw_grievances(

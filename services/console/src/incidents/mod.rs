@@ -1,7 +1,8 @@
 //! The I/O around `thymus-incidents`.
 //!
-//! Every replica `detect`s every cause and `tend`s every incident, and the store settles whose change stands. So none
-//! owns anything, and what happened while all were down is found at the next start.
+//! Every replica `detect`s every cause and `tend`s every incident, and the store settles whose
+//! change stands. So none owns anything, and what happened while all were down is found at the next
+//! start.
 
 mod detect;
 mod grievances;

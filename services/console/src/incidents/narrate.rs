@@ -1,4 +1,5 @@
-//! Has a local model reword narratives. The template's stands until then, and whenever the model changes a fact.
+//! Has a local model reword narratives. The template's stands until then, and whenever the model
+//! changes a fact.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,8 +13,9 @@ use tokio::time::sleep;
 use super::log_failure;
 use crate::Console;
 
-const INSTRUCTIONS: &str = "Reword the status message that follows, calmly and plainly, for those whom it affects. Keep every name and every time \
-    exactly as it is written, and add no fact. Reply with the new message alone.";
+const INSTRUCTIONS: &str = "Reword the status message that follows, calmly and plainly, for those \
+                            whom it affects. Keep every name and every time exactly as it is \
+                            written, and add no fact. Reply with the new message alone.";
 const MOST_TOKENS: u32 = 300;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(30);

@@ -62,7 +62,8 @@ fn summary(incident: &Incident) -> Summary<'_> {
 }
 
 impl Console {
-    /// Each view first reads what the other replicas have stored. While Kafka is away, it is what this one knows.
+    /// Each view first reads what the other replicas have stored. While Kafka is away, it is what
+    /// this one knows.
     async fn read_incidents<T>(&self, look: impl FnOnce(Vec<&Incident>) -> T) -> T {
         let _ = self.incidents.store.sync().await;
         self.incidents
@@ -72,7 +73,10 @@ impl Console {
 
     /// Those that pass `test`, newest first, and the scorecard of all.
     pub(crate) async fn list_incidents(&self, test: impl Fn(&Incident) -> bool) -> Value {
-        self.read_incidents(|all| json!({"incidents": Vec::from_iter(all.iter().copied().filter(|incident| test(incident)).map(summary)), "scorecard": Scorecard::of(all.iter().copied(), Timestamp::now())})).await
+        self.read_incidents(|all| json!({
+            "incidents": Vec::from_iter(all.iter().copied().filter(|incident| test(incident)).map(summary)),
+            "scorecard": Scorecard::of(all.iter().copied(), Timestamp::now()),
+        })).await
     }
 
     pub(crate) async fn museum(&self) -> String {

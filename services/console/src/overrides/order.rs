@@ -266,7 +266,8 @@ impl Console {
         }
     }
 
-    /// Ids are scoped by agent. With none named, it is that of the one stuck task with this id, or else `anonymous`.
+    /// Ids are scoped by agent. With none named, it is that of the one stuck task with this id, or
+    /// else `anonymous`.
     fn task(&self, fields: &mut Fields) -> Result<StuckTask, Problem> {
         let (id, agent, activity) = (
             self.name(fields, "task")?,

@@ -40,7 +40,8 @@ pub(crate) struct ComponentView {
 }
 
 impl Console {
-    /// Those in the config, those with a breaker's history, and those that agents have asked a gateway about.
+    /// Those in the config, those with a breaker's history, and those that agents have asked a
+    /// gateway about.
     pub(crate) fn component_names(&self, now: Millis) -> BTreeSet<String> {
         let settings = self.settings.load();
         let opted_in = settings

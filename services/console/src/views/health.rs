@@ -66,9 +66,21 @@ impl Console {
             self.situation(),
         );
         let incidents: Vec<_> = self.incidents.store.read(|all| {
-            let told = all.entries().filter(|incident| incident.closing.is_none() && incident.active().any(|cause| cause.kind != Kind::Decoy));
+            let told = all.entries().filter(|incident| {
+                incident.closing.is_none()
+                    && incident.active().any(|cause| cause.kind != Kind::Decoy)
+            });
             let told: Vec<_> = told.collect();
-            told.into_iter().rev().take(MOST_INCIDENTS).map(|incident| json!({"id": incident.number.to_string(), "narrative": crate::incidents::narrative(incident, &situation).0})).collect()
+            told.into_iter()
+                .rev()
+                .take(MOST_INCIDENTS)
+                .map(|incident| {
+                    json!({
+                        "id": incident.number.to_string(),
+                        "narrative": crate::incidents::narrative(incident, &situation).0,
+                    })
+                })
+                .collect()
         });
         let is_well = incidents.is_empty()
             && components
@@ -93,6 +105,9 @@ impl Console {
                 || view.standing.backup.is_some()
                 || !view.faults.is_empty()
         });
-        json!({"degraded": degraded, "events": Vec::from_iter(self.feeds.recent.lock().changes().filter_map(Event::of).take(MOST_EVENTS))})
+        json!({
+            "degraded": degraded,
+            "events": Vec::from_iter(self.feeds.recent.lock().changes().filter_map(Event::of).take(MOST_EVENTS)),
+        })
     }
 }

@@ -1,4 +1,5 @@
-//! How the fleet stands, as people and agents are shown it. Nothing here waits, and nothing here is content.
+//! How the fleet stands, as people and agents are shown it. Nothing here waits, and nothing here is
+//! content.
 
 mod agents;
 mod components;

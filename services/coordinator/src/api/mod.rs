@@ -56,11 +56,21 @@ impl Coordinator {
                 let proposal = {
                     let mut state = self.board.state.lock();
                     let mut next = state.register.draft(&name);
-                    if next.revision == 0 && !self.has_room_for(state.register.entries().len(), &name) {
-                        return Err(Problem::new(ErrorCode::Overloaded, "the fleet has as many breakers as it may; add this one to gateway.components"));
+                    if next.revision == 0
+                        && !self.has_room_for(state.register.entries().len(), &name)
+                    {
+                        return Err(Problem::new(
+                            ErrorCode::Overloaded,
+                            "the fleet has as many breakers as it may; add this one to \
+                             gateway.components",
+                        ));
                     }
                     next.obey(&order, &caller.name, &reason, &self.settings.sinks, now());
-                    if state.proposed.contains_key(&name) { None } else { self.propose(&mut state, next) }
+                    if state.proposed.contains_key(&name) {
+                        None
+                    } else {
+                        self.propose(&mut state, next)
+                    }
                 };
                 match proposal {
                     Some(proposal) => {
@@ -105,7 +115,8 @@ impl Coordinator {
             ("failover", _) => Err(Problem::new(
                 ErrorCode::NotFound,
                 format!(
-                    "{component} has no such backup in gateway.components, as the coordinator's config has it; its backups are [{}]",
+                    "{component} has no such backup in gateway.components, as the coordinator's \
+                     config has it; its backups are [{}]",
                     backups.join(", ")
                 ),
             )),

@@ -1,6 +1,8 @@
-//! A call that a rule hands off is queued in Kafka, and its caller gets a `ticket` to poll. Any gateway's `worker` makes it.
+//! A call that a rule hands off is queued in Kafka, and its caller gets a `ticket` to poll. Any
+//! gateway's `worker` makes it.
 //!
-//! The call is written before its ticket, and is made only if that exists. So one whose caller was told of a failure never is.
+//! The call is written before its ticket, and is made only if that exists. So one whose caller was
+//! told of a failure never is.
 
 mod parcel;
 #[cfg(test)]
@@ -294,7 +296,10 @@ fn receipt(id: &str, request: &[u8]) -> Response<Body> {
     let mut response = if !asked["jsonrpc"].is_string() || asked["id"].is_null() {
         waiting(id)
     } else if asked["method"] == "tools/call" {
-        let result = json!({"resultType": "complete", "isError": true, "content": [{"type": "text", "text": words}], "_meta": {"thymus": facts(id)}});
+        let result = json!({
+            "resultType": "complete", "isError": true, "content": [{"type": "text", "text": words}],
+            "_meta": {"thymus": facts(id)},
+        });
         answer(
             StatusCode::OK,
             &json!({"jsonrpc": "2.0", "id": asked["id"], "result": result}),
@@ -302,7 +307,10 @@ fn receipt(id: &str, request: &[u8]) -> Response<Body> {
     } else {
         answer(
             StatusCode::OK,
-            &json!({"jsonrpc": "2.0", "id": asked["id"], "error": {"code": -32050, "message": words, "data": facts(id)}}),
+            &json!({
+                "jsonrpc": "2.0", "id": asked["id"],
+                "error": {"code": -32050, "message": words, "data": facts(id)},
+            }),
         )
     };
     for (name, value) in [(TICKET_HEADER, id), (header::LOCATION.as_str(), &place)] {

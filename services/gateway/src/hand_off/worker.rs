@@ -49,7 +49,8 @@ impl Queue {
             .run(Worker(gateway), trace)
     }
 
-    /// A ticket is written just after its call. If none comes, the caller was told that the hand-off failed.
+    /// A ticket is written just after its call. If none comes, the caller was told that the
+    /// hand-off failed.
     async fn ticket(&self, id: &String, record: &Record) -> Option<Ticket> {
         let written = record
             .timestamp
@@ -92,7 +93,8 @@ impl Queue {
                 }
                 Err(_) => {
                     let why = format!(
-                        "the component answered {}, but its body broke off or passed {REPLY_BYTES} bytes",
+                        "the component answered {}, but its body broke off or passed \
+                         {REPLY_BYTES} bytes",
                         head.status.as_str()
                     );
                     response = Refusal::Withheld("reply_not_kept", 502, why).response(false);
@@ -109,12 +111,19 @@ impl Queue {
 }
 
 impl Handler for Worker {
-    /// A call that is not idempotent is marked as being sent first. One that is found so marked is not sent again.
+    /// A call that is not idempotent is marked as being sent first. One that is found so marked is
+    /// not sent again.
     async fn handle(&self, record: &Record, _: &mut Turn) -> Result<(), Unfinished> {
         let bad =
             |message: String| Unfinished::Bad(BadMessage::new(ErrorCode::InvalidField, message));
         let queue = self.0.queue.get().ok_or(Unfinished::Recalled)?;
-        let queued: Queued = queue.unseal(record.value.as_deref()).ok_or_else(|| bad("it is no call, or was sealed under another key; give the queue's gateways one playbooks.key".to_owned()))?;
+        let queued: Queued = queue.unseal(record.value.as_deref()).ok_or_else(|| {
+            bad(
+                "it is no call, or was sealed under another key; give the queue's gateways one \
+                 playbooks.key"
+                    .to_owned(),
+            )
+        })?;
         let (id, ticket) = (
             queued.ticket.clone(),
             queue.ticket(&queued.ticket, record).await,
@@ -187,7 +196,8 @@ impl Worker {
     }
 }
 
-/// Tries again while the failure lasts, or another that may pass. Each call has a budget of its own, since the window bounds them.
+/// Tries again while the failure lasts, or another that may pass. Each call has a budget of its
+/// own, since the window bounds them.
 fn patience(queued: &Queued) -> Rules {
     let status = [408, 429]
         .into_iter()

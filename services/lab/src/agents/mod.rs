@@ -1,4 +1,5 @@
-//! Operators' orders about agents and their actions. What follows from the record, with nobody's order, is in `tend`.
+//! Operators' orders about agents and their actions. What follows from the record, with nobody's
+//! order, is in `tend`.
 
 mod tend;
 
@@ -33,7 +34,11 @@ fn view(action: &Action) -> Value {
         .map_or_else(Default::default, |(by, at, reason)| {
             (Some(by), Some(at), Some(reason))
         });
-    json!({"id": action.id, "agent": action.agent, "level": action.level, "what": action.what, "at": action.at, "due": action.due, "state": action.state, "decided_by": by, "decided_at": at, "reason": reason})
+    json!({
+        "id": action.id, "agent": action.agent, "level": action.level, "what": action.what,
+        "at": action.at, "due": action.due, "state": action.state, "decided_by": by,
+        "decided_at": at, "reason": reason,
+    })
 }
 
 impl Lab {
@@ -56,10 +61,20 @@ impl Lab {
             (_, false) => "live",
         };
         let (ladder, actions) = (self.config.autonomy, self.actions_of(&agent.name));
-        let next = agent.level.filter(|level| *level < Level::Monitored).map(|_| json!({"actions": Ladder::earned(agent, &actions), "of": ladder.actions, "not_before": agent.level_since + ladder.time}));
+        let next = agent
+            .level
+            .filter(|level| *level < Level::Monitored)
+            .map(|_| {
+                json!({
+                    "actions": Ladder::earned(agent, &actions), "of": ladder.actions,
+                    "not_before": agent.level_since + ladder.time,
+                })
+            });
         json!({
-            "name": agent.name, "version": agent.agent_version, "mode": mode, "promotions": agent.promotions, "level": agent.level,
-            "level_since": agent.level.map(|_| agent.level_since), "level_reason": agent.level.map(|_| &agent.level_reason), "next_level": next,
+            "name": agent.name, "version": agent.agent_version, "mode": mode,
+            "promotions": agent.promotions, "level": agent.level,
+            "level_since": agent.level.map(|_| agent.level_since),
+            "level_reason": agent.level.map(|_| &agent.level_reason), "next_level": next,
         })
     }
 
@@ -117,7 +132,15 @@ impl Lab {
         let (what, change) = match verb {
             "register" => {
                 fields.only(&["version"])?;
-                let version = fields.name("version")?.filter(|version| is_name(version) && !self.holds_secret(version)).ok_or_else(|| Problem::invalid("give a `version` of up to 64 letters, digits, dots, dashes or underscores"))?;
+                let version = fields
+                    .name("version")?
+                    .filter(|version| is_name(version) && !self.holds_secret(version))
+                    .ok_or_else(|| {
+                        Problem::invalid(
+                            "give a `version` of up to 64 letters, digits, dots, dashes or \
+                             underscores",
+                        )
+                    })?;
                 (
                     format!("registered as version {version}"),
                     always(Box::new(move |agent| agent.register(&version, now))),
@@ -146,7 +169,8 @@ impl Lab {
                         || began < agent.evidence_since
                     {
                         return Err(conflict(
-                            "it is not promoted: the agent has had a new version, or was sent back to the sandbox, since that backtest began; run another",
+                            "it is not promoted: the agent has had a new version, or was sent \
+                             back to the sandbox, since that backtest began; run another",
                         ));
                     }
                     agent.promote(promotion.clone());

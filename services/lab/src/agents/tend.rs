@@ -1,4 +1,5 @@
-//! Moves enrolled agents up and down, tells people of their actions, and lets those run out. Every replica does all of it.
+//! Moves enrolled agents up and down, tells people of their actions, and lets those run out. Every
+//! replica does all of it.
 
 use std::collections::HashMap;
 use std::sync::Arc;

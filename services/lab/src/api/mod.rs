@@ -1,4 +1,5 @@
-//! Two doors to the lab. Anyone who may view sees runs and their figures. Only an operator starts or stops one, or sees what a report quotes.
+//! Two doors to the lab. Anyone who may view sees runs and their figures. Only an operator starts
+//! or stops one, or sees what a report quotes.
 
 pub mod grpc;
 mod playbooks;

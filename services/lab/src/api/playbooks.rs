@@ -1,4 +1,5 @@
-//! The HTTP routes of the registry. Anyone who may view reads it and asks for advice; only an operator changes it.
+//! The HTTP routes of the registry. Anyone who may view reads it and asks for advice; only an
+//! operator changes it.
 
 use std::sync::Arc;
 

@@ -61,7 +61,9 @@ async fn start(
 ) -> Result<Json<Run>, Problem> {
     let (lab, caller) = door.enter(&headers, Right::Operate)?;
     let text = read_plan(&uri, body).await?;
-    seen_through(lab.clone().start(text, caller.name)).await.map(Json)
+    seen_through(lab.clone().start(text, caller.name))
+        .await
+        .map(Json)
 }
 
 async fn show(

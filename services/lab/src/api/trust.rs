@@ -1,4 +1,5 @@
-//! The HTTP routes of backtests, agents and actions. Viewers see figures and names; content and orders need an operator.
+//! The HTTP routes of backtests, agents and actions. Viewers see figures and names; content and
+//! orders need an operator.
 
 use std::sync::Arc;
 
@@ -42,8 +43,11 @@ async fn backtests(State(door): Lab, headers: HeaderMap) -> Answer {
 async fn start(State(door): Lab, headers: HeaderMap, uri: Uri, body: Body) -> Answer {
     let (lab, caller) = door.enter(&headers, Right::Operate)?;
     Ok(Json(json!(
-        seen_through(lab.clone().start_backtest(super::rest::read_plan(&uri, body).await?, caller.name))
-            .await?
+        seen_through(
+            lab.clone()
+                .start_backtest(super::rest::read_plan(&uri, body).await?, caller.name)
+        )
+        .await?
     )))
 }
 
@@ -70,7 +74,12 @@ async fn label(State(door): Lab, Path(id): Path<String>, headers: HeaderMap, bod
     let (lab, caller) = door.enter(&headers, Right::Operate)?;
     let mut fields = Fields::new(read_json(body).await?)?;
     fields.only(&["labels"])?;
-    let labels = fields.take("labels", "a list of objects with `id`, and `expected`, `required_calls`, `forbidden_calls` or `stake`", |labels| serde_json::from_value(labels).ok())?;
+    let labels = fields.take(
+        "labels",
+        "a list of objects with `id`, and `expected`, `required_calls`, `forbidden_calls` or \
+         `stake`",
+        |labels| serde_json::from_value(labels).ok(),
+    )?;
     Ok(Json(
         json!({"labels": lab.label(&id, labels.unwrap_or_default(), &caller.name).await?}),
     ))

@@ -1,4 +1,5 @@
-//! A run's content: it is written as it comes, and read again for each score. So no replica holds any, and labels may come last.
+//! A run's content: it is written as it comes, and read again for each score. So no replica holds
+//! any, and labels may come last.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -138,7 +139,8 @@ impl Lab {
         Ok(scorer)
     }
 
-    /// Scores a run as it stands, with the calls that its agent made through gateways meanwhile, and stores that.
+    /// Scores a run as it stands, with the calls that its agent made through gateways meanwhile,
+    /// and stores that.
     pub async fn score(&self, run: &Backtest) -> Result<Score, Problem> {
         let (_turn, plan) = (self.turn()?, self.plan_of(run).await?);
         let mut scorer = self.read_run(run, &plan, drop).await?;

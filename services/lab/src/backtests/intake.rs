@@ -37,7 +37,8 @@ pub(super) struct Joined {
 struct Cases(Arc<Lab>);
 
 impl Handler for Cases {
-    /// No record is ever bad here: it is its own consumer's to judge. A case that a lockdown cuts short is asked again.
+    /// No record is ever bad here: it is its own consumer's to judge. A case that a lockdown cuts
+    /// short is asked again.
     async fn handle(&self, record: &Record, turn: &mut Turn) -> Result<(), Unfinished> {
         let (lab, is_replay) = (
             &self.0,

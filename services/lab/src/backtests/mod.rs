@@ -1,5 +1,6 @@
-//! Backtests on a fleet. A run is a small record in a store. Its plan, labels and outcomes are `evidence` in a topic that
-//! expires, and its cases come through the consumer groups of the `intake`, so they spread over replicas and outlive them.
+//! Backtests on a fleet. A run is a small record in a store. Its plan, labels and outcomes are
+//! `evidence` in a topic that expires, and its cases come through the consumer groups of the
+//! `intake`, so they spread over replicas and outlive them.
 
 mod evidence;
 mod intake;

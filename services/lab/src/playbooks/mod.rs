@@ -113,7 +113,11 @@ impl Registry {
     /// While Kafka is away, this and the next three answer with what they knew.
     pub async fn list(&self) -> Vec<Value> {
         let _ = self.sync().await;
-        let row = |(name, latest): (String, u32)| json!({"name": name, "latest": latest, "stages": stages(&self.shelf(&name))});
+        let row = |(name, latest): (String, u32)| {
+            json!({
+                "name": name, "latest": latest, "stages": stages(&self.shelf(&name)),
+            })
+        };
         self.latest().into_iter().map(row).collect()
     }
 
@@ -129,9 +133,10 @@ impl Registry {
             )
         });
         versions.reverse();
-        Ok(
-            json!({"name": name, "latest": latest, "stages": stages(&shelf), "versions": versions, "moves": Vec::from_iter(shelf.moves.iter().rev())}),
-        )
+        Ok(json!({
+            "name": name, "latest": latest, "stages": stages(&shelf), "versions": versions,
+            "moves": Vec::from_iter(shelf.moves.iter().rev()),
+        }))
     }
 
     pub async fn show(&self, name: &str, which: &str) -> Result<Value, Problem> {
@@ -157,7 +162,8 @@ impl Registry {
         Ok(json!({"name": name, "from": from.id.1, "to": to.id.1, "diff": diff}))
     }
 
-    /// Gives `draft` the next number, unless a version says the same. Returns that version, and whether it is new.
+    /// Gives `draft` the next number, unless a version says the same. Returns that version, and
+    /// whether it is new.
     async fn add(&self, name: &str, draft: &Version) -> Result<(Version, bool), Problem> {
         self.sync().await?;
         loop {
@@ -212,7 +218,10 @@ fn view(version: &Version, shelf: &Shelf) -> Value {
     let stage = Stage::ALL
         .into_iter()
         .rfind(|stage| shelf.at(*stage) == Some(*number));
-    json!({"name": name, "version": number, "stage": stage, "digest": digest, "by": by, "at": at, "note": note, "finding": finding})
+    json!({
+        "name": name, "version": number, "stage": stage, "digest": digest, "by": by, "at": at,
+        "note": note, "finding": finding,
+    })
 }
 
 impl Lab {

@@ -15,7 +15,8 @@ fn conflict(why: String) -> Problem {
 }
 
 impl Lab {
-    /// Moves a version to its next stage, or through each up to `to`. If the gate refuses, it moves nowhere.
+    /// Moves a version to its next stage, or through each up to `to`. If the gate refuses, it moves
+    /// nowhere.
     pub(crate) async fn promote_playbook(
         &self,
         name: &String,
@@ -89,7 +90,8 @@ impl Lab {
             .map_err(|why| conflict(format!("{name}@{number} may not go to production: {why}")))
     }
 
-    /// Puts back what was at a stage before, which may be nothing. With a `version`, a repeat of the order changes nothing more.
+    /// Puts back what was at a stage before, which may be nothing. With a `version`, a repeat of
+    /// the order changes nothing more.
     pub(crate) async fn roll_back_playbook(
         &self,
         name: &String,

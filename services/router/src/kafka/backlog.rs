@@ -165,17 +165,25 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(7))]
 
         #[test]
-        fn a_key_is_behind_while_a_task_of_it_waits_and_not_for_ever(steps in prop::collection::vec((0..6u8, 0..3u8), 0..200)) {
+        fn a_key_is_behind_while_a_task_of_it_waits_and_not_for_ever(
+            steps in prop::collection::vec((0..6u8, 0..3u8), 0..200),
+        ) {
             let mut backlog = Backlog::new(100);
             let (mut sent, mut topic) = (VecDeque::new(), VecDeque::<(u8, u64)>::new());
             for (step, key) in steps {
                 match step {
                     0 | 1 => sent.push_back((key, backlog.park(&[key]))),
-                    2 => topic.extend(sent.pop_front().inspect(|(_, ticket)| backlog.acknowledge(*ticket))),
-                    3 => topic.pop_front().into_iter().for_each(|(key, ticket)| backlog.take_up(&[key], ticket)),
+                    2 => topic.extend(
+                        sent.pop_front()
+                            .inspect(|(_, ticket)| backlog.acknowledge(*ticket)),
+                    ),
+                    3 => topic
+                        .pop_front()
+                        .into_iter()
+                        .for_each(|(key, ticket)| backlog.take_up(&[key], ticket)),
                     4 if key == 0 => backlog.lose_track(),
                     _ => {
                         // Other replicas work through all that is in the topic.

@@ -129,7 +129,8 @@ impl Handler for Tasks {
 }
 
 impl Tasks {
-    /// Whether the record is a task to work on. Our own bait is passed over, and a task with a decoy is rejected.
+    /// Whether the record is a task to work on. Our own bait is passed over, and a task with a
+    /// decoy is rejected.
     async fn screen(&self, record: &Record) -> Result<bool, Unfinished> {
         let Desk {
             router,

@@ -23,7 +23,10 @@ pub(super) fn response(
     if result.status != Status::Completed {
         return response::failure(&result);
     }
-    let mut message = json!({"role": "assistant", "content": result.output.as_ref().filter(|text| !text.is_empty() || tool_calls.is_none())});
+    let mut message = json!({
+        "role": "assistant",
+        "content": result.output.as_ref().filter(|text| !text.is_empty() || tool_calls.is_none()),
+    });
     if let Some(Value::Array(mut calls)) = tool_calls {
         for (index, call) in calls
             .iter_mut()
@@ -44,7 +47,10 @@ pub(super) fn response(
             format!("chatcmpl-{}", result.id),
             jiff::Timestamp::now().as_second(),
         );
-        json!({"id": id, "object": object, "created": created, "model": result.route.model, "choices": choices, "usage": usage})
+        json!({
+            "id": id, "object": object, "created": created, "model": result.route.model,
+            "choices": choices, "usage": usage,
+        })
     };
     let Some(options) = stream else {
         let choices = json!([{"index": 0, "message": message, "finish_reason": finish_reason}]);

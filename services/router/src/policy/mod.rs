@@ -229,7 +229,8 @@ pub(crate) fn plan(needs: &Needs, config: &RouterConfig) -> Result<Plan, Problem
             "every allowed backend could cost more than max_cost_usd, or has no price; raise it, or lower max_tokens",
         ));
     }
-    // Many clients ask for far more than they will get, so a lack of room rules a backend out only if another has it.
+    // Many clients ask for far more than they will get, so a lack of room rules a backend out only
+    // if another has it.
     pool.narrow(
         "context",
         "has no room for max_tokens",

@@ -203,7 +203,7 @@ fn no_other_model_ever_makes_an_embedding() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(5), failure_persistence: None, cases: 2000, ..ProptestConfig::default() })]
+    #![proptest_config(thymus_seeded::config_for(2000, 5))]
 
     #[test]
     fn every_choice_keeps_every_limit(
@@ -212,9 +212,18 @@ proptest! {
     ) {
         let config = config();
         let mut needs = needs(if large { Tier::Large } else { Tier::Small }, tokens);
-        (needs.sensitive, needs.demand.answers, needs.demand.max_tokens) = (sensitive, answers, max_tokens);
-        (needs.max_cost, needs.model) = (max_cost.and_then(usd), model.map(|index| config.backends[index].name.clone()));
-        let Ok(plan) = plan(&needs, &config) else { return Ok(()) };
+        (
+            needs.sensitive,
+            needs.demand.answers,
+            needs.demand.max_tokens,
+        ) = (sensitive, answers, max_tokens);
+        (needs.max_cost, needs.model) = (
+            max_cost.and_then(usd),
+            model.map(|index| config.backends[index].name.clone()),
+        );
+        let Ok(plan) = plan(&needs, &config) else {
+            return Ok(());
+        };
         prop_assert!(!plan.choices.is_empty());
         for choice in plan.choices {
             let backend = &config.backends[choice.backend];
@@ -222,7 +231,11 @@ proptest! {
             prop_assert!(!backend.embeddings && tokens <= backend.context().unwrap().into());
             if let Some(limit) = needs.max_cost {
                 let longest = u64::from(choice.cap.unwrap_or(u32::MAX)) * u64::from(answers);
-                let usage = Usage { prompt_tokens: tokens, completion_tokens: longest, ..Usage::default() };
+                let usage = Usage {
+                    prompt_tokens: tokens,
+                    completion_tokens: longest,
+                    ..Usage::default()
+                };
                 prop_assert!(price_of(backend).unwrap().cost(&usage) <= limit);
             }
         }

@@ -99,7 +99,8 @@ impl<R: Request> Run<R> {
         );
     }
 
-    /// Makes one call. `None` means that it failed or was cut off, and that another slot should be asked for.
+    /// Makes one call. `None` means that it failed or was cut off, and that another slot should be
+    /// asked for.
     pub async fn attempt<O: Output<Request = R>>(
         &mut self,
         mut slot: Slot,
@@ -239,7 +240,8 @@ impl<R: Request> Run<R> {
         self.router.fleet.changed.notify_waiters();
     }
 
-    /// Narrows the plan after a failure. Returns how often the backend has failed, if it is to be tried again.
+    /// Narrows the plan after a failure. Returns how often the backend has failed, if it is to be
+    /// tried again.
     fn learn(&mut self, station: &Station, error: &ModelError) -> Result<u32, Problem> {
         let name = &station.config().name;
         let reason = format!("fallback: {name}: {error}");

@@ -100,7 +100,8 @@ impl<R: Request> Run<R> {
                 return Err(Problem::new(
                     ErrorCode::BudgetExceeded,
                     format!(
-                        "{why}; lower max_tokens, raise router.budgets, or wait for the next period"
+                        "{why}; lower max_tokens, raise router.budgets, or wait for the next \
+                         period"
                     ),
                 ));
             }
@@ -109,7 +110,14 @@ impl<R: Request> Run<R> {
                 let waited = self
                     .stalled_since
                     .is_some_and(|since| since.elapsed() >= CONFIRMATION);
-                if may_move && waited && self.ground("budget: Kafka has not confirmed the agent's spending, so a local model answers".to_owned()) {
+                if may_move
+                    && waited
+                    && self.ground(
+                        "budget: Kafka has not confirmed the agent's spending, so a local model \
+                         answers"
+                            .to_owned(),
+                    )
+                {
                     return Ok(None);
                 }
                 self.wait_for_kafka("the agent's spending cannot be confirmed")?;

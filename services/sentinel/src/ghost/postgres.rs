@@ -1,4 +1,5 @@
-//! The decoy PostgreSQL login. It asks for the password in the clear, and refuses it as the real server would.
+//! The decoy PostgreSQL login. It asks for the password in the clear, and refuses it as the real
+//! server would.
 
 use std::io::{Error, ErrorKind, Result};
 
@@ -119,24 +120,37 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(66), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(66))]
 
         #[test]
-        fn a_login_is_read_whole_or_not_at_all(user in "[a-z]{0,9}", secret in "[ -~]{0,40}", at in any::<prop::sample::Index>(), byte: u8) {
+        fn a_login_is_read_whole_or_not_at_all(
+            user in "[a-z]{0,9}",
+            secret in "[ -~]{0,40}",
+            at in any::<prop::sample::Index>(),
+            byte: u8,
+        ) {
             let parameters = format!("database\0user\0user\0{user}\0\0");
             let mut sent = [
                 framed(&WANTS_TLS.to_be_bytes()),
                 framed(&[b"\0\x03\0\0", parameters.as_bytes()].concat()),
                 b"p".to_vec(),
                 framed(format!("{secret}\0").as_bytes()),
-            ].concat();
-            prop_assert_eq!(login(&sent), Some((parameters.clone().into(), secret.into())));
+            ]
+            .concat();
+            prop_assert_eq!(
+                login(&sent),
+                Some((parameters.clone().into(), secret.into()))
+            );
             let expected = format!("for user \"{user}\"");
-            prop_assert!(String::from_utf8_lossy(&refusal(parameters.as_bytes())).contains(&expected));
+            prop_assert!(
+                String::from_utf8_lossy(&refusal(parameters.as_bytes())).contains(&expected)
+            );
             let at = at.index(sent.len());
             prop_assert_eq!(login(&sent[..at]), None);
             sent[at] = byte;
-            prop_assert!(login(&sent).is_none_or(|(startup, _)| refusal(&startup).starts_with(b"E")));
+            prop_assert!(
+                login(&sent).is_none_or(|(startup, _)| refusal(&startup).starts_with(b"E"))
+            );
         }
     }
 }

@@ -263,27 +263,52 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(65), failure_persistence: None, cases: 64, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config_for(64, 65))]
 
         /// A planter may be away for many rotations, or die before it says that it has planted.
         #[test]
-        fn a_planter_can_always_find_the_value_that_is_in_place(steps in prop::collection::vec((0..12usize, any::<bool>()), 1..8)) {
+        fn a_planter_can_always_find_the_value_that_is_in_place(
+            steps in prop::collection::vec((0..12usize, any::<bool>()), 1..8),
+        ) {
             let seal = Seal::new(None).unwrap();
-            let mut mint = Mint { seal: &seal, hosts: &[], task_topic: "", marks: Vec::new() };
+            let mut mint = Mint {
+                seal: &seal,
+                hosts: &[],
+                task_topic: "",
+                marks: Vec::new(),
+            };
             let (mut decoy, mut in_place) = (Decoy::blank("D".into()), None);
-            decoy.add(Place::File { host: "h".into(), path: "/p".into() }, "K".into());
+            decoy.add(
+                Place::File {
+                    host: "h".into(),
+                    path: "/p".into(),
+                },
+                "K".into(),
+            );
             decoy.renew(1, &mut mint).unwrap();
             let mut confirmed = true;
             for (rotations, confirms) in steps {
-                (0..if confirmed { rotations } else { rotations % MOST_UNPLANTED }).for_each(|_| decoy.renew(1, &mut mint).unwrap());
+                (0..if confirmed {
+                    rotations
+                } else {
+                    rotations % MOST_UNPLANTED
+                })
+                    .for_each(|_| decoy.renew(1, &mut mint).unwrap());
                 let placement = &mut decoy.placements[0];
                 let planting = placement.planting(&seal).unwrap();
-                prop_assert!(in_place.is_none_or(|value| value == planting.value || planting.older.contains(&value)));
+                prop_assert!(
+                    in_place.is_none_or(
+                        |value| value == planting.value || planting.older.contains(&value)
+                    )
+                );
                 (in_place, confirmed) = (Some(planting.value), confirms);
                 if confirms {
                     placement.confirm(placement.generation);
                 }
-                prop_assert!(placement.values.len() <= 1 + MOST_UNPLANTED && !(confirms && placement.is_due()));
+                prop_assert!(
+                    placement.values.len() <= 1 + MOST_UNPLANTED
+                        && !(confirms && placement.is_due())
+                );
             }
         }
     }

@@ -1,4 +1,5 @@
-//! The decoys, and what can be done to them. A value is armed before it is stored, and stored before it is planted.
+//! The decoys, and what can be done to them. A value is armed before it is stored, and stored
+//! before it is planted.
 
 mod decoy;
 mod place;
@@ -312,7 +313,8 @@ impl Sentinel {
         ))
     }
 
-    /// Records that the process `pid` will plant now. With `only_if_free`, there is no visit if it is not needed or another is under way.
+    /// Records that the process `pid` will plant now. With `only_if_free`, there is no visit if it
+    /// is not needed or another is under way.
     pub(crate) async fn begin_visit(
         &self,
         name: &str,

@@ -49,7 +49,8 @@ impl Placement {
         })
     }
 
-    /// Whether `touch` was a visit of ours. A visit opens the file once, so where the kernel names no process, it excuses one touch.
+    /// Whether `touch` was a visit of ours. A visit opens the file once, so where the kernel names
+    /// no process, it excuses one touch.
     pub fn excuses(&mut self, touch: &Touch) -> bool {
         self.visits.iter_mut().any(|visit| {
             let end = visit.until.unwrap_or(visit.from.saturating_add(LEASE));

@@ -1,4 +1,5 @@
-//! Prints a lab's cases. Those to be labelled come without the agent's answers, which would sway whoever labels them.
+//! Prints a lab's cases. Those to be labelled come without the agent's answers, which would sway
+//! whoever labels them.
 
 use std::io::Write;
 

@@ -148,7 +148,8 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
     run.carry_out(options, api, experiment).await
 }
 
-/// An injector that refuses is obeyed. One that does not answer is gone round, by whoever may write to its topics.
+/// An injector that refuses is obeyed. One that does not answer is gone round, by whoever may write
+/// to its topics.
 async fn stop(options: &Options, id: Option<&str>) -> Result<Vec<String>> {
     let api = Api::of(Service::Chaos, options)?.with_patience(Duration::from_secs(6));
     let path: Vec<_> = ["experiments"]

@@ -181,7 +181,8 @@ fn usual_journal(schedule: &Schedule) -> Option<PathBuf> {
     Some(folder.join(schedule.fingerprint() + ".jsonl"))
 }
 
-/// An agent's processes are in groups of their own, which no interrupt reaches. They end when `work` is dropped.
+/// An agent's processes are in groups of their own, which no interrupt reaches. They end when
+/// `work` is dropped.
 pub async fn until_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let (mut interrupt, mut terminate) = (
         signal(SignalKind::interrupt())?,

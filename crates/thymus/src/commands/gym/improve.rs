@@ -26,7 +26,8 @@ pub struct Args {
     /// The arm to improve [default: the first]
     #[arg(long, value_name = "NAME")]
     arm: Option<String>,
-    /// A point to search at, such as failure_probability=0.2. It may be repeated [default: the plan's stressed ones]
+    /// A point to search at, such as failure_probability=0.2. It may be repeated [default: the
+    /// plan's stressed ones]
     #[arg(long, value_name = "POINT", conflicts_with = "from")]
     at: Vec<Point>,
     /// What the new playbook is called [default: the name of the arm's playbook, or else of the plan]

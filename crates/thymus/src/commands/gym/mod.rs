@@ -64,7 +64,8 @@ pub enum Command {
         #[command(flatten)]
         here: Here,
     },
-    /// Search for a playbook or a prompt that mends a plan's failures, and keep it if the gain is significant
+    /// Search for a playbook or a prompt that mends a plan's failures, and keep it if the gain is
+    /// significant
     #[command(
         after_help = "Examples:\n  thymus gym improve examples/gym/order-pipeline.yaml --at failure_probability=0.2 --out orders.yaml\n  thymus gym improve plan.yaml --from report.json --playbook shop@production --apply"
     )]
@@ -120,7 +121,8 @@ pub struct Source {
     /// Trials in each cell, in place of the plan's
     #[arg(long, value_name = "N")]
     trials: Option<u32>,
-    /// The playbook of the arms that have none of their own: a file, `general`, or NAME[@VERSION] in the registry
+    /// The playbook of the arms that have none of their own: a file, `general`, or NAME[@VERSION]
+    /// in the registry
     #[arg(long, value_name = "PLAYBOOK")]
     playbook: Option<String>,
 }

@@ -39,7 +39,8 @@ pub async fn find(config: &Config, given: Option<Url>) -> Result<Router> {
     Ok(Router { url, token })
 }
 
-/// It has the config's backends, or else Ollama's models, and an in-memory broker. It lasts as long as the process.
+/// It has the config's backends, or else Ollama's models, and an in-memory broker. It lasts as long
+/// as the process.
 async fn start(written: &Config) -> Result<Url> {
     let mut config = Config {
         router: written.router.clone(),

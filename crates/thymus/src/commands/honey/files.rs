@@ -42,7 +42,8 @@ pub async fn plant(
     ))
 }
 
-/// Replaces the values that are out of date. With `only_if_free`, it leaves those that were tried a moment ago.
+/// Replaces the values that are out of date. With `only_if_free`, it leaves those that were tried a
+/// moment ago.
 pub async fn replant(api: &Api, mut decoy: DecoyView, only_if_free: bool) -> Result<DecoyView> {
     for placement in decoy.placements.clone() {
         let is_wanted = placement.due && placement.planted && !(only_if_free && placement.resting);

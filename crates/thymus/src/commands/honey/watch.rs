@@ -19,7 +19,8 @@ use crate::exit::{Outcome, wrong_call};
 use crate::output;
 
 const MOST_FILES: usize = 1000;
-/// Openings that wait while the sentinel is away. The first ones are kept, since those set the lockdown off.
+/// Openings that wait while the sentinel is away. The first ones are kept, since those set the
+/// lockdown off.
 const QUEUE: usize = 10_000;
 const REPLANT_EVERY: Duration = Duration::from_secs(5);
 

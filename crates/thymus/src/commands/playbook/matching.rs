@@ -27,7 +27,8 @@ const COLUMNS: &[Column] = &[
 pub struct Args {
     /// A file, `general`, or NAME[@VERSION] in the registry
     playbook: String,
-    /// Rows of `id` and `error`, and perhaps `component`, `status`, `operation` and `call`. `-` is standard input
+    /// Rows of `id` and `error`, and perhaps `component`, `status`, `operation` and `call`. `-` is
+    /// standard input
     file: PathBuf,
     /// Match by known codes and phrases alone, as a gateway with playbooks.embeddings off does
     #[arg(long)]
@@ -56,7 +57,10 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
                 let found = rules.find(&failed);
                 matched += u64::from(found.is_some());
                 let rule = found.map(|found| rules.rule(found));
-                let row = json!({"id": id, "rule": rule.map(|rule| &rule.id), "similarity": found.map_or(0.0, |found| found.rounded())});
+                let row = json!({
+                    "id": id, "rule": rule.map(|rule| &rule.id),
+                    "similarity": found.map_or(0.0, |found| found.rounded()),
+                });
                 let what = rule.map_or("no rule".to_owned(), |rule| {
                     format!(
                         "{} ({}), similarity {}",

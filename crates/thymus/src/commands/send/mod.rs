@@ -238,7 +238,8 @@ impl Sender<'_> {
             agent,
         };
         self.awaited.add(name.clone(), value.len());
-        // Tasks of one session share a key, which keeps them in order. Its name may be a secret, and keys show in tools.
+        // Tasks of one session share a key, which keeps them in order. Its name may be a secret,
+        // and keys show in tools.
         let key = task
             .session
             .map(|session| thymus_router::session_key(&session));

@@ -1,4 +1,5 @@
-//! `thymus state export`: what compaction would leave of each state topic, and the dossiers that its checks name.
+//! `thymus state export`: what compaction would leave of each state topic, and the dossiers that
+//! its checks name.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};

@@ -1,6 +1,7 @@
 //! An export: JSON Lines of a header, the records, and a trailer with their count and checksum.
 //!
-//! The checksum is over what the rows say and not over their bytes, so an editor's line ends or byte-order mark do no harm.
+//! The checksum is over what the rows say and not over their bytes, so an editor's line ends or
+//! byte-order mark do no harm.
 
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Seek, Write};
@@ -138,7 +139,8 @@ fn unwritable(error: std::io::Error) -> anyhow::Error {
     anyhow::anyhow!("cannot write the records: {error}")
 }
 
-/// An export that has been read to its end and found whole. Its records wait in a nameless file, so a pipe will do as the source.
+/// An export that has been read to its end and found whole. Its records wait in a nameless file, so
+/// a pipe will do as the source.
 pub struct Checked {
     pub sha256: String,
     pub at: jiff::Timestamp,

@@ -1,7 +1,8 @@
 //! `thymus state import`.
 //!
-//! Nothing is written until the file is known to be whole and the cluster to be empty. Then every state topic gets
-//! an [`ImportMark`], which keeps services from starting on part of the state, and lets the same import go on later.
+//! Nothing is written until the file is known to be whole and the cluster to be empty. Then every
+//! state topic gets an [`ImportMark`], which keeps services from starting on part of the state, and
+//! lets the same import go on later.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
@@ -163,7 +164,8 @@ impl<'a> Import<'a> {
         self.send(marks).await.map(drop)
     }
 
-    /// Returns how many records each topic got. A dossier that an earlier run wrote is written again, which harms nobody.
+    /// Returns how many records each topic got. A dossier that an earlier run wrote is written
+    /// again, which harms nobody.
     async fn restore(&mut self, file: Checked) -> Result<BTreeMap<&'a str, u64>> {
         let (mut entries, mut written) = (file.entries()?.peekable(), BTreeMap::new());
         while let Some(first) = entries.next().transpose()? {

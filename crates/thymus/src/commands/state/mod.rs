@@ -30,7 +30,8 @@ pub enum Command {
     Import {
         /// The export, or - for standard input
         file: PathBuf,
-        /// Go on though the sentinel's key does not open the decoys. They stay armed, and can be neither revealed nor rotated
+        /// Go on though the sentinel's key does not open the decoys. They stay armed, and can be
+        /// neither revealed nor rotated
         #[arg(long)]
         lost_key: bool,
     },

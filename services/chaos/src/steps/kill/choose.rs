@@ -53,7 +53,8 @@ pub(super) fn workload(units: &[Unit], wanted: Option<&str>) -> Result<String, S
     }
 }
 
-/// At least one, and never all that are ready. One that is not ready is left alone, since no disruption budget guards it.
+/// At least one, and never all that are ready. One that is not ready is left alone, since no
+/// disruption budget guards it.
 pub(super) fn victims(
     units: &[Unit],
     workload: &str,
@@ -128,18 +129,38 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(8), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(thymus_seeded::config(8))]
 
         #[test]
-        fn victims_have_opted_in_and_leave_a_replica(all in prop::collection::vec((0..3usize, any::<bool>(), any::<bool>()), 0..60), percent in 1..=100u8, seed: u64) {
+        fn victims_have_opted_in_and_leave_a_replica(
+            all in prop::collection::vec((0..3usize, any::<bool>(), any::<bool>()), 0..60),
+            percent in 1..=100u8,
+            seed: u64,
+        ) {
             let (mut all, web) = (units(&all), "Deployment/web");
-            let ready = all.iter().filter(|unit| unit.is_ready && unit.workload.as_deref() == Some(web)).count();
-            let pick = |all: &[Unit]| victims(all, web, Amount::Percent(percent.into()), Dice::new(seed)).unwrap_or_default();
+            let ready = all
+                .iter()
+                .filter(|unit| unit.is_ready && unit.workload.as_deref() == Some(web))
+                .count();
+            let pick = |all: &[Unit]| {
+                victims(all, web, Amount::Percent(percent.into()), Dice::new(seed))
+                    .unwrap_or_default()
+            };
             let picked = pick(&all);
-            prop_assert!(picked.iter().all(|unit| unit.is_chosen && unit.is_ready && unit.workload.as_deref() == Some(web)));
-            prop_assert!(picked.len() < ready.max(1) && picked.len() <= (ready * usize::from(percent) / 100).max(1));
+            prop_assert!(picked.iter().all(|unit| unit.is_chosen
+                && unit.is_ready
+                && unit.workload.as_deref() == Some(web)));
+            prop_assert!(
+                picked.len() < ready.max(1)
+                    && picked.len() <= (ready * usize::from(percent) / 100).max(1)
+            );
             all.reverse();
-            prop_assert!(pick(&all).iter().map(|unit| &unit.id).eq(picked.iter().map(|unit| &unit.id)));
+            prop_assert!(
+                pick(&all)
+                    .iter()
+                    .map(|unit| &unit.id)
+                    .eq(picked.iter().map(|unit| &unit.id))
+            );
         }
     }
 }

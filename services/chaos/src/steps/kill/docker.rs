@@ -38,7 +38,13 @@ impl Engine {
     }
 
     async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
-        let response = request.send().await.ok().with_context(|| format!("no Docker engine answers at {}; check chaos.docker_socket, and that the injector may use it", self.socket.display()))?;
+        let response = request.send().await.ok().with_context(|| {
+            format!(
+                "no Docker engine answers at {}; check chaos.docker_socket, and that the injector \
+                 may use it",
+                self.socket.display()
+            )
+        })?;
         ensure!(
             response.status().is_success(),
             "the Docker engine answered {}",
@@ -100,7 +106,8 @@ impl Engine {
         Ok(all.into_iter().map(unit).collect())
     }
 
-    /// Docker takes a plain kill for a wish that the container stay down. This is one call, so it ends well also if the injector dies.
+    /// Docker takes a plain kill for a wish that the container stay down. This is one call, so it
+    /// ends well also if the injector dies.
     pub async fn kill_and_start(&self, id: &str) -> Result<()> {
         ensure!(
             id.bytes().all(|byte| byte.is_ascii_alphanumeric()),

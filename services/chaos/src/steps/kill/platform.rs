@@ -23,7 +23,10 @@ pub(super) enum Platform {
 }
 
 fn cluster(injector: &Injector) -> Result<&Cluster> {
-    injector.kubernetes.as_ref().context("there is no orchestrator; run the injector in a pod, or set kubernetes.kubeconfig or chaos.docker_socket")
+    injector.kubernetes.as_ref().context(
+        "there is no orchestrator; run the injector in a pod, or set kubernetes.kubeconfig or \
+         chaos.docker_socket",
+    )
 }
 
 /// A pod's host is named after the pod, and a container's after the start of its id.

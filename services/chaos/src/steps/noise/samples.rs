@@ -1,4 +1,5 @@
-//! Gathers what is to be mutated. Nothing with a secret or a decoy is, and nothing that cannot be searched for one.
+//! Gathers what is to be mutated. Nothing with a secret or a decoy is, and nothing that cannot be
+//! searched for one.
 
 use std::time::Duration;
 
@@ -140,7 +141,8 @@ fn harmless(injector: &Injector, value: &Value, avro: Option<&[u8]>) -> Option<S
     (clues.is_empty() && !hides_one && !injector.holds_secret(&text)).then_some(sample)
 }
 
-/// The last records of each partition, in an order that is the same at each reading. Earlier noise is passed over.
+/// The last records of each partition, in an order that is the same at each reading. Earlier noise
+/// is passed over.
 async fn recent(
     injector: &Injector,
     cluster: &Cluster,
