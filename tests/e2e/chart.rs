@@ -105,8 +105,8 @@ fn the_config_arrives_as_it_is_and_thymus_reads_what_the_chart_adds() {
         "{sidecar}"
     );
 
-    // Between them, these two read every file.
-    let pods = ["sentinel", "console"]
+    // Between them, these three read every file.
+    let pods = ["sentinel", "console", "gateway"]
         .map(|name| &all.one("Deployment", name)["spec"]["template"]["spec"]);
     let files = |pod: &Value, mount: &Value| {
         let volume = items(&pod["volumes"])

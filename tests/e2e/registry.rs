@@ -83,16 +83,17 @@ fn a_schema_that_is_there_is_found_when_registering_it_fails() {
     let avro = json!({"kafka": {"format": "avro"}, "schema_registry": {"url": url}});
     let config = with(bus.config(json!({"backends": [model.local()]})), avro);
     let mut ids = Vec::new();
-    for (nth, fails) in [false, true].into_iter().enumerate() {
+    for (id, fails) in [("first", false), ("second", true)] {
         proxy.fails_posts.store(fails, SeqCst);
         let mut router = router(&config);
-        let sent = run(&config, &["send", "--prompt", "Hi", "--json"], "").exits(0);
-        assert_eq!(sent.rows()[0]["output"], "re: Hi");
-        ids.push(bus.results().nth(nth).bytes[..5].to_vec());
-        router.stop();
+        let task = json!({"id": id, "prompt": "Hi"}).to_string();
+        bus.send_bytes("router.tasks", None, task.as_bytes());
+        ids.push(bus.results().find(|result| result.key == id).bytes[..5].to_vec());
+        router.process.signal("TERM").unwrap();
+        assert!(router.process.wait_exit(LIMIT).unwrap().success());
     }
     assert!(proxy.failed.load(SeqCst) > 0);
-    assert_eq!(ids[0], ids[1]);
+    assert_eq!((ids[0][0], &ids[0]), (0, &ids[1]));
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! What an agent is told when it asks how to recover by itself.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use thymus_faults::Dice;

@@ -11,7 +11,6 @@ use thymus_models::ChatRequest;
 use thymus_proto::v1::router_server::{self, RouterServer};
 use thymus_proto::v1::stream_event::Event;
 use thymus_proto::v1::{self, StreamEvent};
-use thymus_service::Problem;
 use thymus_service::auth::Right;
 use tonic::service::Routes;
 use tonic::service::interceptor::InterceptedService;

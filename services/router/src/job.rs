@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
-use thymus_messages::{ANONYMOUS, ErrorCode, Input, Kind, Privacy, Task, Usd};
+use thymus_messages::{ANONYMOUS, Input, Kind, Privacy, Task, Usd};
 use thymus_models::ChatRequest;
 use thymus_privacy::{Inspected, Scan, Scannable};
 

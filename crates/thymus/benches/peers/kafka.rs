@@ -39,7 +39,7 @@ impl Topics {
         }
     }
 
-    fn send(&self, number: i64) {
+    pub fn send(&self, number: i64) {
         let topic = format!("{}router.tasks", self.prefix);
         let task = &self.tasks[number as usize % self.tasks.len()];
         let record = BaseRecord::<(), _>::to(&topic).payload(task);
@@ -60,25 +60,26 @@ impl Topics {
         (0..PARTITIONS).map(move |at| client.fetch_watermarks(&topic, at, LIMIT).unwrap().1)
     }
 
-    fn count(&self, topics: &[&str]) -> i64 {
+    pub fn count(&self, topics: &[&str]) -> i64 {
         topics.iter().flat_map(|topic| self.ends(topic)).sum()
     }
 
-    fn until(&self, topics: &[&str], count: i64) {
+    pub fn until(&self, topics: &[&str], count: i64) {
         wait_until("the records", LIMIT, || self.count(topics) >= count).unwrap();
     }
 
-    /// Records a second, while `process` works off a burst that was written while it stood still.
-    fn throughput(&self, process: &Process) -> f64 {
+    /// Records a second, while `processes` work off a burst that was written while they stood still.
+    pub fn throughput(&self, processes: &[&Process], burst: i64) -> f64 {
         let results = ["router.results"];
         let before = self.count(&results);
-        process.signal("STOP").unwrap();
-        self.fill(BURST);
-        process.signal("CONT").unwrap();
-        self.until(&results, before + BURST / 10);
+        let signal = |name| processes.iter().for_each(|one| one.signal(name).unwrap());
+        signal("STOP");
+        self.fill(burst);
+        signal("CONT");
+        self.until(&results, before + burst / 10);
         let (began, done) = (Instant::now(), self.count(&results));
-        self.until(&results, before + BURST);
-        (before + BURST - done) as f64 / began.elapsed().as_secs_f64()
+        self.until(&results, before + burst);
+        (before + burst - done) as f64 / began.elapsed().as_secs_f64()
     }
 
     /// Times, in ms, the way from publishing one task to reading its result.
@@ -152,7 +153,7 @@ pub fn hop() {
         .map(|_| {
             peers.map(|(_, topics, process)| {
                 let [p50, p99] = topics.round_trips();
-                [p50, p99, topics.throughput(process)]
+                [p50, p99, topics.throughput(&[process], BURST)]
             })
         })
         .collect();

@@ -13,6 +13,8 @@ mod lockdown;
 mod playbooks;
 mod prompts;
 mod relay;
+mod scale;
+mod scripted;
 mod stats;
 mod streams;
 
@@ -32,6 +34,8 @@ const PARTS: &[(&str, fn())] = &[
     ("playbooks", playbooks::at_rest),
     ("streams", streams::run),
     ("kafka", kafka::hop),
+    ("load", scale::load),
+    ("replicas", scale::replicas),
     ("trip", breaker::trip),
     ("lockdown", lockdown::spread),
     ("quiet", lockdown::quiet),
@@ -51,14 +55,15 @@ static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 static KAFKA: LazyLock<Kafka> = LazyLock::new(|| Kafka::start_tuned().unwrap());
 
 /// A model that answers at once.
-static INSTANT: LazyLock<Nginx> = LazyLock::new(|| {
-    let answer = json!({
+static INSTANT: LazyLock<Nginx> = LazyLock::new(|| Nginx::instant(&answer().to_string()).unwrap());
+
+fn answer() -> Value {
+    json!({
         "id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "instant",
         "choices": [{"index": 0, "message": {"role": "assistant", "content": "Done."}, "finish_reason": "stop"}],
         "usage": {"prompt_tokens": 900, "completion_tokens": 2, "total_tokens": 902},
-    });
-    Nginx::instant(&answer.to_string()).unwrap()
-});
+    })
+}
 
 /// Every setting is the default. The one backend is in the cloud, so only a cleared request gets an answer.
 fn config(prefix: &str, backend: SocketAddr) -> Value {

@@ -1,22 +1,20 @@
 //! The memory that 1,000 open streams take.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
-use futures_util::{StreamExt, stream};
 use serde_json::json;
 use thymus_testbed::{Nginx, Process};
 
 use crate::stats::heading;
-use crate::{config, prompts, start};
+use crate::{config, prompts, scripted, start};
 
 const STREAMS: usize = 1000;
 
 pub fn run() {
     rlimit::increase_nofile_limit(65_536).unwrap();
-    let backend = stalling_model();
+    let backend = scripted::stalling();
     let mut config = config("streams.", backend);
     config["router"]["backends"][0]["concurrency"] = STREAMS.into();
     let (nginx, gateway) = (Nginx::proxy(backend).unwrap(), start("gateway", &config));
@@ -36,31 +34,6 @@ pub fn run() {
         let _open: Vec<_> = (0..STREAMS).map(|_| open(address)).collect();
         println!("| {name} | {idle:.0} | {:.0} |", megabytes(process));
     }
-}
-
-/// Writes one word of each answer, and then nothing.
-fn stalling_model() -> SocketAddr {
-    let answer = |_: Bytes| async {
-        let choice = json!({"index": 0, "delta": {"content": "First"}});
-        let event = json!({"id": "1", "object": "chat.completion.chunk", "choices": [choice]});
-        let first = std::io::Result::Ok(format!("data: {event}\n\n"));
-        let body = Body::from_stream(stream::iter([first]).chain(stream::pending()));
-        let headers = [
-            ("content-type", "text/event-stream"),
-            ("x-accel-buffering", "no"),
-        ];
-        (headers, body)
-    };
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.set_nonblocking(true).unwrap();
-    let address = listener.local_addr().unwrap();
-    std::thread::spawn(move || {
-        tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let listener = tokio::net::TcpListener::from_std(listener).unwrap();
-            axum::serve(listener, axum::Router::new().fallback(answer)).await
-        })
-    });
-    address
 }
 
 /// Returns once the first word has come.

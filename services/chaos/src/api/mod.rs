@@ -6,9 +6,8 @@ pub mod rest;
 
 use std::sync::Arc;
 
-use http::HeaderMap;
 use thymus_messages::ErrorCode;
-use thymus_service::auth::{Auth, Caller, Right};
+use thymus_service::auth::Caller;
 use thymus_service::{Problem, seen_through};
 
 use crate::experiment::MOST_BYTES;

@@ -1,7 +1,6 @@
 //! The HTTP door.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, State};

@@ -7,13 +7,12 @@ mod view;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::HeaderMap;
 use serde_json::Value;
 use thymus_breaker::{is_name, now};
 use thymus_control::{Name, Order};
 use thymus_kafka::{Entry, Outgoing};
 use thymus_messages::{ErrorCode, Message, MetricSample, TraceKind};
-use thymus_service::auth::{Auth, Caller, Right, Role};
+use thymus_service::auth::{Caller, Role};
 use thymus_service::{Problem, in_time};
 
 use self::view::BreakerView;

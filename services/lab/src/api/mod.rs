@@ -6,11 +6,9 @@ mod playbooks;
 pub mod rest;
 mod trust;
 
-use std::sync::Arc;
-
 use http::HeaderMap;
 use thymus_gym::Report;
-use thymus_service::auth::{Auth, Caller, Right};
+use thymus_service::auth::Right;
 use thymus_service::{Problem, seen_through};
 
 use crate::Run;

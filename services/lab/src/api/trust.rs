@@ -158,6 +158,7 @@ async fn decide(
         ));
     }
     let fields = Fields::new(read_json(body).await?)?;
+    let lab = lab.clone();
     seen_through(async move {
         lab.decide(&id, verb == "approve", fields, &caller.name)
             .await

@@ -7,11 +7,10 @@ pub mod rest;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::HeaderMap;
 use serde::Serialize;
 use thymus_control::lockdown::{Order, Scope};
 use thymus_messages::{ErrorCode, Lockdown, SpatialMap, limits};
-use thymus_service::auth::{Auth, Caller, Right};
+use thymus_service::auth::{Caller, Right};
 use thymus_service::{Problem, in_time, seen_through};
 use tokio::sync::Semaphore;
 

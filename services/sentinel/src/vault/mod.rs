@@ -3,14 +3,13 @@
 
 mod decoy;
 mod place;
+mod planting;
 #[cfg(test)]
 mod stored;
 mod view;
 mod visit;
 
-use serde::{Deserialize, Serialize};
 use thymus_breaker::{Millis, millis, now};
-use thymus_decoys::file::Planting;
 use thymus_decoys::{Credential, test_key};
 use thymus_kafka::Entry;
 use thymus_messages::{ErrorCode, TraceKind};
@@ -20,39 +19,12 @@ pub(crate) use self::decoy::Decoy;
 use self::decoy::{Mint, Placement};
 pub(crate) use self::place::check_period;
 pub use self::place::{Place, Plant};
+pub use self::planting::{Planted, Visited};
 pub use self::view::{DecoyView, PlacementView};
 use crate::Sentinel;
 
 pub(crate) const MOST_DECOYS: usize = 10_000;
 const MOST_PLACEMENTS: usize = 64;
-const PROBLEM_CHARS: usize = 500;
-
-/// What a planter is given when it says that it will begin.
-#[derive(Serialize, Deserialize)]
-pub struct Visited {
-    /// The value, and those that it replaces.
-    pub planting: Planting,
-    /// Which value it is.
-    pub generation: u32,
-    /// For a topic, the record.
-    pub bait: Option<String>,
-}
-
-/// What a planter says when it has done.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Planted {
-    /// Its process.
-    pub pid: u32,
-    /// Its clock, in milliseconds since 1970.
-    pub at: Millis,
-    /// Which value it had.
-    pub generation: u32,
-    /// Whether it made the file.
-    pub made_file: bool,
-    /// Why it failed, if it did.
-    pub problem: Option<String>,
-}
 
 pub(crate) fn cannot(error: anyhow::Error) -> Problem {
     Problem::new(ErrorCode::Conflict, format!("{error:#}"))
@@ -311,80 +283,5 @@ impl Sentinel {
                 .placements
                 .swap_remove(usize::from(number) - 1),
         ))
-    }
-
-    /// Records that the process `pid` will plant now. With `only_if_free`, there is no visit if it
-    /// is not needed or another is under way.
-    pub(crate) async fn begin_visit(
-        &self,
-        name: &str,
-        number: u16,
-        (pid, at): (u32, Millis),
-        only_if_free: bool,
-    ) -> Result<Option<Visited>, Problem> {
-        let visit = |decoy: &mut Decoy| {
-            let (placement, seal) = (placement(decoy, number)?, &self.settings.seal);
-            if only_if_free && (!placement.is_due() || placement.is_resting(at)) {
-                return Ok(None);
-            }
-            let (planting, bait) = (
-                placement.planting(seal).map_err(cannot)?,
-                placement.value(seal).map_err(cannot)?.bait,
-            );
-            placement.begin_visit(pid, at);
-            Ok(Some(Visited {
-                planting,
-                generation: placement.generation,
-                bait,
-            }))
-        };
-        self.vault.update(&name.to_owned(), visit).await
-    }
-
-    /// With `gives_up`, a placement that has never held a value is not tried again.
-    pub(crate) async fn end_visit(
-        &self,
-        name: &str,
-        number: u16,
-        planted: &Planted,
-        gives_up: bool,
-        by: &str,
-    ) -> Result<Decoy, Problem> {
-        let problem = planted.problem.as_ref().map(|why| {
-            self.tripwire()
-                .redacted(why.chars().take(PROBLEM_CHARS).collect())
-        });
-        let end = |decoy: &mut Decoy| {
-            let placement = placement(decoy, number)?;
-            placement.end_visit(planted.pid, planted.at);
-            placement.made_file |= planted.made_file;
-            match &problem {
-                Some(_) => {
-                    (placement.problem, placement.idle) =
-                        (problem.clone(), gives_up && placement.planted.is_none())
-                }
-                None => placement.confirm(planted.generation),
-            }
-            Ok(decoy.clone())
-        };
-        let decoy = self.vault.update(&name.to_owned(), end).await?;
-        // The cause may name the place, which the trace log's readers are not told.
-        let outcome = if problem.is_some() {
-            "it failed; see `thymus honey list`"
-        } else {
-            "the value is in place"
-        };
-        let event = Entry::new(
-            TraceKind::DecoyPlanted,
-            format!("{:016x}", decoy.id),
-            outcome,
-        )
-        .by(by);
-        self.trace.change(
-            event
-                .with("placement", Some(number))
-                .with("generation", Some(planted.generation)),
-        );
-        Ok(decoy)
     }
 }

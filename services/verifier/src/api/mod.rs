@@ -12,9 +12,9 @@ use serde_json::Value;
 use thymus_control::time;
 use thymus_lenses::MOST_ANSWER_BYTES;
 use thymus_messages::{ErrorCode, Fields, Finding, Ruling, Score, Verdict, VerificationRequest};
-use thymus_service::auth::{Auth, Caller, Right};
+use thymus_service::auth::{Caller, Right};
 use thymus_service::{Problem, TraceParent, seen_through};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::check::Check;
 use crate::reviews::Order;

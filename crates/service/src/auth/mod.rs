@@ -1,22 +1,23 @@
 //! Who is calling: tokens, their names and their roles.
 
-use std::collections::HashMap;
+mod caller;
+mod tokens;
+
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use arc_swap::ArcSwap;
 use http::{HeaderMap, header};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use thymus_messages::ErrorCode;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 
-use crate::{FileWatch, Lifecycle, Problem, Secret, config};
-
-const SHORTEST_TOKEN: usize = 16;
+pub use self::caller::{Caller, Right, Role};
+use self::tokens::{Tokens, digest, read};
+use crate::{FileWatch, Lifecycle, Problem};
 
 /// The `auth` section.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,90 +25,6 @@ const SHORTEST_TOKEN: usize = 16;
 pub struct AuthConfig {
     /// A YAML list of `name`, `role` and `token`. Changes apply without a restart.
     pub tokens_file: Option<PathBuf>,
-}
-
-/// What a token's holder is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    /// Sends tasks and calls tools.
-    Agent,
-    /// Reads the fleet's state, and no task's content.
-    Viewer,
-    /// An agent that may also act on components.
-    Responder,
-    /// May do everything.
-    Operator,
-}
-
-/// What a call needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Right {
-    /// To send tasks and call tools.
-    Work,
-    /// To read what is configured and how it fares.
-    View,
-    /// To read about other agents, decoy hits and incidents. No agent may, since one may be the intruder.
-    Oversee,
-    /// To open, close and fail over components. See [`Caller::may_act_on`].
-    Respond,
-    /// To publish samples for metric rules, which can halt the fleet.
-    PublishMetrics,
-    /// To handle decoys, to engage and lift lockdowns, and to read and decide reviews.
-    Operate,
-}
-
-/// Someone whose token was accepted.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Caller {
-    /// The token's name, or the OS user's when there are no tokens.
-    pub name: Arc<str>,
-    /// The token's role.
-    pub role: Role,
-    /// Whether a token proved the name.
-    pub proven: bool,
-    /// The version of the agent that holds the token, if that says.
-    pub version: Option<Arc<str>>,
-    components: Option<Arc<[String]>>,
-    publishes_metrics: bool,
-}
-
-impl Caller {
-    /// The agent that this caller acts as. A token overrules what the caller claims.
-    pub fn agent(&self, claimed: Option<String>) -> Option<String> {
-        if self.proven {
-            Some(self.name.to_string())
-        } else {
-            claimed
-        }
-    }
-
-    /// Whether its token leaves `component` open to it.
-    pub fn may_act_on(&self, component: &str) -> bool {
-        self.components
-            .as_ref()
-            .is_none_or(|names| names.iter().any(|name| name == component))
-    }
-
-    /// Refuses it unless it does.
-    pub fn check_component(&self, component: &str) -> Result<(), Problem> {
-        let fix = "the token's `components` lacks this one; ask an operator to add it";
-        self.may_act_on(component)
-            .then_some(())
-            .ok_or_else(|| Problem::new(ErrorCode::Forbidden, fix))
-    }
-
-    /// Whether its token gives it `right`.
-    pub fn may(&self, right: Right) -> bool {
-        match right {
-            Right::Work => self.role != Role::Viewer,
-            Right::View => true,
-            Right::Oversee => matches!(self.role, Role::Viewer | Role::Operator),
-            Right::Respond => matches!(self.role, Role::Responder | Role::Operator),
-            Right::PublishMetrics => self.publishes_metrics || self.role == Role::Operator,
-            Right::Operate => self.role == Role::Operator,
-        }
-    }
 }
 
 /// Why a caller was turned away.
@@ -142,21 +59,6 @@ impl From<Denied> for Problem {
         }
     }
 }
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    name: String,
-    role: Role,
-    token: Secret,
-    version: Option<String>,
-    components: Option<Vec<String>>,
-    #[serde(default)]
-    publish_metrics: bool,
-}
-
-/// Keyed by digest, so that the time a lookup takes says nothing about a token.
-type Tokens = HashMap<[u8; 32], Caller>;
 
 /// Checks callers.
 #[derive(Clone)]
@@ -282,64 +184,6 @@ fn from_foreign_page(headers: &HeaderMap) -> bool {
         && !host
             .parse::<IpAddr>()
             .is_ok_and(|address| address.is_loopback())
-}
-
-fn digest(token: &str) -> [u8; 32] {
-    Sha256::digest(token).into()
-}
-
-fn read(path: &std::path::Path) -> Result<Tokens> {
-    let origin = path.display().to_string();
-    let text = config::read_text(path)?;
-    let blank = text
-        .lines()
-        .all(|line| line.trim().is_empty() || line.trim().starts_with('#'));
-    let entries = if blank {
-        Vec::new()
-    } else {
-        config::parse(&text, &origin, &[])?
-    };
-    index(entries).context(origin)
-}
-
-fn index(entries: Vec<Entry>) -> Result<Tokens> {
-    let mut tokens = Tokens::new();
-    for Entry {
-        version,
-        name,
-        role,
-        token,
-        components,
-        publish_metrics,
-    } in entries
-    {
-        let longest = thymus_messages::limits::NAME_BYTES;
-        ensure!(
-            (1..=longest).contains(&name.len()),
-            "a token's name must have 1 to {longest} bytes"
-        );
-        let token = token.expose();
-        ensure!(
-            token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic()),
-            "the token of `{name}` needs {SHORTEST_TOKEN} or more printable ASCII characters; make one with `openssl rand -hex 24`"
-        );
-        let earlier = tokens.insert(
-            digest(token),
-            Caller {
-                name: name.as_str().into(),
-                role,
-                proven: true,
-                version: version.map(Into::into),
-                components: components.map(Into::into),
-                publishes_metrics: publish_metrics,
-            },
-        );
-        ensure!(
-            earlier.is_none(),
-            "`{name}` shares its token with another entry; give each its own"
-        );
-    }
-    Ok(tokens)
 }
 
 #[cfg(test)]

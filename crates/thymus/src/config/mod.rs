@@ -1,11 +1,13 @@
 //! The whole config file.
 
-use anyhow::{Result, ensure};
+mod surroundings;
+
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use thymus_chaos::ChaosConfig;
 use thymus_cluster::KubernetesConfig;
-use thymus_console::{Configured, ConsoleConfig};
-use thymus_coordinator::{BreakerConfig, Known};
+use thymus_console::ConsoleConfig;
+use thymus_coordinator::BreakerConfig;
 use thymus_fleet::playbooks::PlaybooksConfig;
 use thymus_gateway::GatewayConfig;
 use thymus_kafka::{Access, Kafka, KafkaConfig, RegistryConfig, TopicSpec, Topics};
@@ -16,7 +18,7 @@ use thymus_service::auth::AuthConfig;
 use thymus_service::config::Source;
 use thymus_service::telemetry::TelemetryConfig;
 use thymus_service::{Lifecycle, ShutdownConfig, TlsConfig};
-use thymus_verifier::{Surroundings, VerifierConfig};
+use thymus_verifier::VerifierConfig;
 
 use crate::cli::Options;
 use crate::exit::wrong_call;
@@ -120,157 +122,6 @@ impl Config {
         }
         Ok(all)
     }
-
-    /// What the verifier needs to know of the other sections.
-    pub fn surroundings(&self) -> Surroundings {
-        Surroundings {
-            privacy: self.router.privacy.clone(),
-            primaries: self
-                .router
-                .backends
-                .iter()
-                .map(|backend| backend.url.clone())
-                .collect(),
-            reply_topics: self.router.reply_topics.clone(),
-            content_retention: self.kafka.content_retention,
-            is_dev: self.is_dev,
-            chaos: self.chaos.opt_in(),
-        }
-    }
-
-    /// What the chaos injector needs to know of the other sections.
-    pub fn chaos_surroundings(&self) -> thymus_chaos::Surroundings {
-        let components = self
-            .gateway
-            .components
-            .iter()
-            .map(|component| (component.name.clone(), "gateway"));
-        let backends = self
-            .router
-            .backends
-            .iter()
-            .map(|backend| (backend.name.clone(), "router"));
-        thymus_chaos::Surroundings {
-            callers: components.chain(backends).collect(),
-            privacy: self.router.privacy.clone(),
-        }
-    }
-
-    /// The queue that gateways hand calls off to. It takes a key, except in `thymus dev`.
-    pub fn hand_off_queue(&self) -> Option<&str> {
-        (self.is_dev || self.playbooks.has_key()).then_some(&self.playbooks.queue)
-    }
-
-    /// What the gateway needs to know of the other sections.
-    pub fn gateway_surroundings(&self) -> Result<thymus_gateway::Surroundings> {
-        Ok(thymus_gateway::Surroundings {
-            tuning: self.breaker.tuning()?,
-            tripwire: self.sentinel.tripwire(),
-            chaos: self.chaos.opt_in(),
-            playbooks: self.playbooks.clone(),
-            model: crate::embedder::of(&self.playbooks),
-            hands_off: self.hand_off_queue().is_some(),
-        })
-    }
-
-    /// What the lab needs to know of the other sections.
-    pub fn lab_surroundings(&self) -> Result<thymus_lab::Surroundings> {
-        Ok(thymus_lab::Surroundings {
-            router: Service::Router.local_url(self).parse()?,
-            evidence_retention: self.kafka.evidence_retention,
-            playbooks: self.playbooks.clone(),
-            model: crate::embedder::of(&self.playbooks),
-            privacy: self.router.privacy.clone(),
-            tripwire: self.sentinel.tripwire(),
-        })
-    }
-
-    /// thymus's consumer groups that work through users' records, each with its service and its topics.
-    pub fn queues(&self, names: &Topics) -> Vec<(&'static str, String, Vec<String>)> {
-        let routers = thymus_router::queues(&self.router, names, &self.chaos.opt_in())
-            .into_iter()
-            .map(|(group, topics)| ("router", group, topics));
-        routers
-            .chain(
-                thymus_verifier::queues(names)
-                    .map(|(group, topic)| ("verifier", group, vec![topic])),
-            )
-            .collect()
-    }
-
-    /// The topics that users publish work to.
-    pub fn inputs(&self, names: &Topics) -> Vec<String> {
-        let is_public = |topic: &String| !topic.starts_with(&names.named("internal."));
-        self.queues(names)
-            .into_iter()
-            .flat_map(|(.., topics)| topics)
-            .filter(is_public)
-            .collect()
-    }
-
-    /// What the console needs to know of the other sections.
-    pub fn console_surroundings(&self) -> Result<thymus_console::Surroundings> {
-        let names = Topics::new(&self.kafka.topic_prefix)?;
-        let components = self.gateway.components.iter().map(|component| {
-            (
-                component.name.clone(),
-                Configured {
-                    backups: component.backups.keys().cloned().collect(),
-                    locality: None,
-                },
-            )
-        });
-        let backends = self.router.backends.iter().map(|backend| {
-            (
-                backend.name.clone(),
-                Configured {
-                    backups: Vec::new(),
-                    locality: Some(backend.locality),
-                },
-            )
-        });
-        Ok(thymus_console::Surroundings {
-            services: Service::ALL
-                .iter()
-                .map(|service| Ok((service.name().to_owned(), service.local_url(self).parse()?)))
-                .collect::<Result<_>>()?,
-            components: components.chain(backends).collect(),
-            queues: self.queues(&names),
-            inputs: self.inputs(&names),
-            rules: self.breaker.rules()?,
-            budgets: self
-                .router
-                .budgets
-                .iter()
-                .map(|budget| budget.agent.clone())
-                .collect(),
-            webhooks: self.breaker.webhooks.clone(),
-            chaos: self.chaos.opt_in(),
-            privacy: self.router.privacy.clone(),
-            tripwire: self.sentinel.tripwire(),
-            content_retention: self.kafka.content_retention,
-        })
-    }
-
-    /// Everything that is configured and has a breaker. One name is one breaker, so none may be used twice.
-    pub fn breakers(&self) -> Result<Known> {
-        let components = self.gateway.components.iter();
-        let mut known: Known = components
-            .map(|c| (c.name.clone(), c.backups.keys().cloned().collect()))
-            .collect();
-        for backend in &self.router.backends {
-            ensure!(
-                self.gateway
-                    .components
-                    .iter()
-                    .all(|component| component.name != backend.name),
-                "`{}` is both a backend and a component, which would share a breaker; rename one",
-                backend.name
-            );
-            known.insert(backend.name.clone(), Vec::new());
-        }
-        Ok(known)
-    }
 }
 
 #[cfg(test)]
@@ -288,7 +139,7 @@ mod tests {
     /// The manual's first YAML block is the reference.
     #[test]
     fn the_manual_shows_every_key_with_its_default() {
-        let manual = include_str!("../../../docs/configuration.md");
+        let manual = include_str!("../../../../docs/configuration.md");
         let reference = manual
             .split("```yaml")
             .nth(1)
@@ -315,7 +166,7 @@ mod tests {
 
     #[test]
     fn the_charts_schema_takes_exactly_these_sections_and_their_keys() {
-        let schema: Value = include_str!("../../../helm/thymus/values.schema.json")
+        let schema: Value = include_str!("../../../../helm/thymus/values.schema.json")
             .parse()
             .unwrap();
         let all = serde_json::to_value(parse("tls: {certificate_file: a, key_file: b}")).unwrap();
@@ -352,7 +203,7 @@ mod tests {
 
     #[test]
     fn the_example_config_can_be_routed_by() {
-        let config = parse(include_str!("../../../examples/thymus.yaml"));
+        let config = parse(include_str!("../../../../examples/thymus.yaml"));
         thymus_router::Rules::new(&config.router).unwrap();
         assert_eq!(config.router.backends[0].model, "mistral:7b");
         config.gateway.check().unwrap();
