@@ -28,6 +28,8 @@ pub struct Process {
 impl Process {
     /// Starts `command` with no input, and both its outputs in one log file. Errors call it `name`.
     pub fn spawn(name: &str, command: &mut Command) -> Result<Self> {
+        // A login shell allows 1,024 files, and a whole suite in one process opens more.
+        rlimit::increase_nofile_limit(65_536).context("cannot raise the limit of open files")?;
         let folder = Scratch::new()?;
         let log = File::create(folder.path().join("log"))?;
         let child = command

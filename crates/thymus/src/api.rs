@@ -92,6 +92,20 @@ impl Api {
         )
     }
 
+    /// The same for a list that a person asked for, who is told if it is empty.
+    pub async fn rows<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: Option<&str>,
+        field: &str,
+    ) -> Result<Vec<T>> {
+        let rows = self.list(path, query, field).await?;
+        if rows.is_empty() {
+            eprintln!("There are no {field}.");
+        }
+        Ok(rows)
+    }
+
     pub async fn get(&self, path: &[&str]) -> Result<Value> {
         self.send(self.client.get(self.url(path))).await
     }

@@ -13,7 +13,6 @@ use crate::{config, prompts, scripted, start};
 const STREAMS: usize = 1000;
 
 pub fn run() {
-    rlimit::increase_nofile_limit(65_536).unwrap();
     let backend = scripted::stalling();
     let mut config = config("streams.", backend);
     config["router"]["backends"][0]["concurrency"] = STREAMS.into();

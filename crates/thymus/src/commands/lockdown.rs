@@ -64,13 +64,8 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
     let rows = match command {
         Command::Status { all, alerts } => {
             let list = if alerts { "alerts" } else { "lockdowns" };
-            let rows = api
-                .list("lockdowns", all.then_some("all=true"), list)
-                .await?;
-            if rows.is_empty() {
-                eprintln!("There are no {list}.");
-            }
-            rows
+            api.rows("lockdowns", all.then_some("all=true"), list)
+                .await?
         }
         Command::Engage { agent, reason } => vec![
             api.post(

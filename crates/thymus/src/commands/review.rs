@@ -79,11 +79,8 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
     let (decision, verb, answer) = match command {
         Command::List { all } => {
             let reviews = api
-                .list("reviews", all.then_some("all=true"), "reviews")
+                .rows("reviews", all.then_some("all=true"), "reviews")
                 .await?;
-            if reviews.is_empty() {
-                eprintln!("There are no reviews.");
-            }
             reviews
                 .iter()
                 .try_for_each(|review| output::print(options, review, describe))?;
