@@ -36,8 +36,10 @@ pub struct Task {
     #[prost(message, optional, tag = "12")]
     pub deadline: ::core::option::Option<::prost_types::Timestamp>,
     #[prost(map = "string, string", tag = "13")]
-    pub metadata:
-        ::std::collections::HashMap<::prost::alloc::string::String, ::prost::alloc::string::String>,
+    pub metadata: ::std::collections::HashMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
 }
 /// A message in OpenAI's form.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -58,8 +60,10 @@ pub struct TaskResult {
     #[prost(string, tag = "2")]
     pub agent: ::prost::alloc::string::String,
     #[prost(map = "string, string", tag = "3")]
-    pub metadata:
-        ::std::collections::HashMap<::prost::alloc::string::String, ::prost::alloc::string::String>,
+    pub metadata: ::std::collections::HashMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
     /// completed, paused, rejected or failed.
     #[prost(string, tag = "4")]
     pub status: ::prost::alloc::string::String,
@@ -158,10 +162,10 @@ pub mod router_client {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
-    use tonic::codegen::http::Uri;
     use tonic::codegen::*;
+    use tonic::codegen::http::Uri;
     /// The sovereign router. It takes a bearer token in the `authorization` metadata.
     ///
     /// A task that was understood always gets a TaskResult, whatever its status. A gRPC error means
@@ -204,13 +208,14 @@ pub mod router_client {
             F: tonic::service::Interceptor,
             T::ResponseBody: Default,
             T: tonic::codegen::Service<
-                    http::Request<tonic::body::Body>,
-                    Response = http::Response<
-                        <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
-                    >,
+                http::Request<tonic::body::Body>,
+                Response = http::Response<
+                    <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
                 >,
-            <T as tonic::codegen::Service<http::Request<tonic::body::Body>>>::Error:
-                Into<StdError> + std::marker::Send + std::marker::Sync,
+            >,
+            <T as tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+            >>::Error: Into<StdError> + std::marker::Send + std::marker::Sync,
         {
             RouterClient::new(InterceptedService::new(inner, interceptor))
         }
@@ -250,14 +255,18 @@ pub mod router_client {
             &mut self,
             request: impl tonic::IntoRequest<super::Task>,
         ) -> std::result::Result<tonic::Response<super::TaskResult>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Router/Run");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Router", "Run"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Router", "Run"));
             self.inner.unary(req, path, codec).await
         }
         /// Answers a task piece by piece. The last event is the result, which has no `output`. A critical
@@ -269,14 +278,18 @@ pub mod router_client {
             tonic::Response<tonic::codec::Streaming<super::StreamEvent>>,
             tonic::Status,
         > {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Router/Stream");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Router", "Stream"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Router", "Stream"));
             self.inner.server_streaming(req, path, codec).await
         }
         /// Says where a task would go, calling no model.
@@ -284,14 +297,18 @@ pub mod router_client {
             &mut self,
             request: impl tonic::IntoRequest<super::Task>,
         ) -> std::result::Result<tonic::Response<super::TaskResult>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Router/Decide");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Router", "Decide"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Router", "Decide"));
             self.inner.unary(req, path, codec).await
         }
         /// The result of a critical task whose answer was paused, as it stands now.
@@ -299,14 +316,18 @@ pub mod router_client {
             &mut self,
             request: impl tonic::IntoRequest<super::OutcomeRequest>,
         ) -> std::result::Result<tonic::Response<super::TaskResult>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Router/Outcome");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Router", "Outcome"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Router", "Outcome"));
             self.inner.unary(req, path, codec).await
         }
     }
@@ -319,7 +340,7 @@ pub mod router_server {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
     use tonic::codegen::*;
     /// Generated trait containing gRPC methods that should be implemented for use with RouterServer.
@@ -333,7 +354,8 @@ pub mod router_server {
         /// Server streaming response type for the Stream method.
         type StreamStream: tonic::codegen::tokio_stream::Stream<
                 Item = std::result::Result<super::StreamEvent, tonic::Status>,
-            > + std::marker::Send
+            >
+            + std::marker::Send
             + 'static;
         /// Answers a task piece by piece. The last event is the result, which has no `output`. A critical
         /// answer comes as one piece, once it is verified.
@@ -377,7 +399,10 @@ pub mod router_server {
                 max_encoding_message_size: None,
             }
         }
-        pub fn with_interceptor<F>(inner: T, interceptor: F) -> InterceptedService<Self, F>
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> InterceptedService<Self, F>
         where
             F: tonic::service::Interceptor,
         {
@@ -432,12 +457,21 @@ pub mod router_server {
                 "/thymus.v1.Router/Run" => {
                     #[allow(non_camel_case_types)]
                     struct RunSvc<T: Router>(pub Arc<T>);
-                    impl<T: Router> tonic::server::UnaryService<super::Task> for RunSvc<T> {
+                    impl<T: Router> tonic::server::UnaryService<super::Task>
+                    for RunSvc<T> {
                         type Response = super::TaskResult;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
-                        fn call(&mut self, request: tonic::Request<super::Task>) -> Self::Future {
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::Task>,
+                        ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Router>::run(&inner, request).await };
+                            let fut = async move {
+                                <T as Router>::run(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -466,14 +500,22 @@ pub mod router_server {
                 "/thymus.v1.Router/Stream" => {
                     #[allow(non_camel_case_types)]
                     struct StreamSvc<T: Router>(pub Arc<T>);
-                    impl<T: Router> tonic::server::ServerStreamingService<super::Task> for StreamSvc<T> {
+                    impl<T: Router> tonic::server::ServerStreamingService<super::Task>
+                    for StreamSvc<T> {
                         type Response = super::StreamEvent;
                         type ResponseStream = T::StreamStream;
-                        type Future =
-                            BoxFuture<tonic::Response<Self::ResponseStream>, tonic::Status>;
-                        fn call(&mut self, request: tonic::Request<super::Task>) -> Self::Future {
+                        type Future = BoxFuture<
+                            tonic::Response<Self::ResponseStream>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::Task>,
+                        ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Router>::stream(&inner, request).await };
+                            let fut = async move {
+                                <T as Router>::stream(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -502,12 +544,21 @@ pub mod router_server {
                 "/thymus.v1.Router/Decide" => {
                     #[allow(non_camel_case_types)]
                     struct DecideSvc<T: Router>(pub Arc<T>);
-                    impl<T: Router> tonic::server::UnaryService<super::Task> for DecideSvc<T> {
+                    impl<T: Router> tonic::server::UnaryService<super::Task>
+                    for DecideSvc<T> {
                         type Response = super::TaskResult;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
-                        fn call(&mut self, request: tonic::Request<super::Task>) -> Self::Future {
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::Task>,
+                        ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Router>::decide(&inner, request).await };
+                            let fut = async move {
+                                <T as Router>::decide(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -536,15 +587,21 @@ pub mod router_server {
                 "/thymus.v1.Router/Outcome" => {
                     #[allow(non_camel_case_types)]
                     struct OutcomeSvc<T: Router>(pub Arc<T>);
-                    impl<T: Router> tonic::server::UnaryService<super::OutcomeRequest> for OutcomeSvc<T> {
+                    impl<T: Router> tonic::server::UnaryService<super::OutcomeRequest>
+                    for OutcomeSvc<T> {
                         type Response = super::TaskResult;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::OutcomeRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Router>::outcome(&inner, request).await };
+                            let fut = async move {
+                                <T as Router>::outcome(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -570,19 +627,25 @@ pub mod router_server {
                     };
                     Box::pin(fut)
                 }
-                _ => Box::pin(async move {
-                    let mut response = http::Response::new(tonic::body::Body::default());
-                    let headers = response.headers_mut();
-                    headers.insert(
-                        tonic::Status::GRPC_STATUS,
-                        (tonic::Code::Unimplemented as i32).into(),
-                    );
-                    headers.insert(
-                        http::header::CONTENT_TYPE,
-                        tonic::metadata::GRPC_CONTENT_TYPE,
-                    );
-                    Ok(response)
-                }),
+                _ => {
+                    Box::pin(async move {
+                        let mut response = http::Response::new(
+                            tonic::body::Body::default(),
+                        );
+                        let headers = response.headers_mut();
+                        headers
+                            .insert(
+                                tonic::Status::GRPC_STATUS,
+                                (tonic::Code::Unimplemented as i32).into(),
+                            );
+                        headers
+                            .insert(
+                                http::header::CONTENT_TYPE,
+                                tonic::metadata::GRPC_CONTENT_TYPE,
+                            );
+                        Ok(response)
+                    })
+                }
             }
         }
     }
@@ -748,10 +811,10 @@ pub mod breakers_client {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
-    use tonic::codegen::http::Uri;
     use tonic::codegen::*;
+    use tonic::codegen::http::Uri;
     /// Breakers for calls that do not pass the gateway. The gateway serves it, and takes its token in
     /// the `x-thymus-token` metadata.
     #[derive(Debug, Clone)]
@@ -792,13 +855,14 @@ pub mod breakers_client {
             F: tonic::service::Interceptor,
             T::ResponseBody: Default,
             T: tonic::codegen::Service<
-                    http::Request<tonic::body::Body>,
-                    Response = http::Response<
-                        <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
-                    >,
+                http::Request<tonic::body::Body>,
+                Response = http::Response<
+                    <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
                 >,
-            <T as tonic::codegen::Service<http::Request<tonic::body::Body>>>::Error:
-                Into<StdError> + std::marker::Send + std::marker::Sync,
+            >,
+            <T as tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+            >>::Error: Into<StdError> + std::marker::Send + std::marker::Sync,
         {
             BreakersClient::new(InterceptedService::new(inner, interceptor))
         }
@@ -838,14 +902,18 @@ pub mod breakers_client {
             &mut self,
             request: impl tonic::IntoRequest<super::CheckRequest>,
         ) -> std::result::Result<tonic::Response<super::CheckReply>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Breakers/Check");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Breakers", "Check"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Breakers", "Check"));
             self.inner.unary(req, path, codec).await
         }
         /// This is how the call went.
@@ -853,14 +921,20 @@ pub mod breakers_client {
             &mut self,
             request: impl tonic::IntoRequest<super::ReportRequest>,
         ) -> std::result::Result<tonic::Response<super::ReportReply>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Breakers/Report");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Breakers/Report",
+            );
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Breakers", "Report"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Breakers", "Report"));
             self.inner.unary(req, path, codec).await
         }
     }
@@ -873,7 +947,7 @@ pub mod breakers_server {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
     use tonic::codegen::*;
     /// Generated trait containing gRPC methods that should be implemented for use with BreakersServer.
@@ -913,7 +987,10 @@ pub mod breakers_server {
                 max_encoding_message_size: None,
             }
         }
-        pub fn with_interceptor<F>(inner: T, interceptor: F) -> InterceptedService<Self, F>
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> InterceptedService<Self, F>
         where
             F: tonic::service::Interceptor,
         {
@@ -968,15 +1045,21 @@ pub mod breakers_server {
                 "/thymus.v1.Breakers/Check" => {
                     #[allow(non_camel_case_types)]
                     struct CheckSvc<T: Breakers>(pub Arc<T>);
-                    impl<T: Breakers> tonic::server::UnaryService<super::CheckRequest> for CheckSvc<T> {
+                    impl<T: Breakers> tonic::server::UnaryService<super::CheckRequest>
+                    for CheckSvc<T> {
                         type Response = super::CheckReply;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::CheckRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Breakers>::check(&inner, request).await };
+                            let fut = async move {
+                                <T as Breakers>::check(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -1005,15 +1088,21 @@ pub mod breakers_server {
                 "/thymus.v1.Breakers/Report" => {
                     #[allow(non_camel_case_types)]
                     struct ReportSvc<T: Breakers>(pub Arc<T>);
-                    impl<T: Breakers> tonic::server::UnaryService<super::ReportRequest> for ReportSvc<T> {
+                    impl<T: Breakers> tonic::server::UnaryService<super::ReportRequest>
+                    for ReportSvc<T> {
                         type Response = super::ReportReply;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::ReportRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Breakers>::report(&inner, request).await };
+                            let fut = async move {
+                                <T as Breakers>::report(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -1039,19 +1128,25 @@ pub mod breakers_server {
                     };
                     Box::pin(fut)
                 }
-                _ => Box::pin(async move {
-                    let mut response = http::Response::new(tonic::body::Body::default());
-                    let headers = response.headers_mut();
-                    headers.insert(
-                        tonic::Status::GRPC_STATUS,
-                        (tonic::Code::Unimplemented as i32).into(),
-                    );
-                    headers.insert(
-                        http::header::CONTENT_TYPE,
-                        tonic::metadata::GRPC_CONTENT_TYPE,
-                    );
-                    Ok(response)
-                }),
+                _ => {
+                    Box::pin(async move {
+                        let mut response = http::Response::new(
+                            tonic::body::Body::default(),
+                        );
+                        let headers = response.headers_mut();
+                        headers
+                            .insert(
+                                tonic::Status::GRPC_STATUS,
+                                (tonic::Code::Unimplemented as i32).into(),
+                            );
+                        headers
+                            .insert(
+                                http::header::CONTENT_TYPE,
+                                tonic::metadata::GRPC_CONTENT_TYPE,
+                            );
+                        Ok(response)
+                    })
+                }
             }
         }
     }
@@ -1081,10 +1176,10 @@ pub mod coordinator_client {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
-    use tonic::codegen::http::Uri;
     use tonic::codegen::*;
+    use tonic::codegen::http::Uri;
     /// The breaker coordinator. It takes a bearer token in the `authorization` metadata.
     #[derive(Debug, Clone)]
     pub struct CoordinatorClient<T> {
@@ -1124,13 +1219,14 @@ pub mod coordinator_client {
             F: tonic::service::Interceptor,
             T::ResponseBody: Default,
             T: tonic::codegen::Service<
-                    http::Request<tonic::body::Body>,
-                    Response = http::Response<
-                        <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
-                    >,
+                http::Request<tonic::body::Body>,
+                Response = http::Response<
+                    <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
                 >,
-            <T as tonic::codegen::Service<http::Request<tonic::body::Body>>>::Error:
-                Into<StdError> + std::marker::Send + std::marker::Sync,
+            >,
+            <T as tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+            >>::Error: Into<StdError> + std::marker::Send + std::marker::Sync,
         {
             CoordinatorClient::new(InterceptedService::new(inner, interceptor))
         }
@@ -1170,11 +1266,18 @@ pub mod coordinator_client {
             &mut self,
             request: impl tonic::IntoRequest<super::ListRequest>,
         ) -> std::result::Result<tonic::Response<super::BreakerList>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Coordinator/ListBreakers");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Coordinator/ListBreakers",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Coordinator", "ListBreakers"));
@@ -1185,11 +1288,18 @@ pub mod coordinator_client {
             &mut self,
             request: impl tonic::IntoRequest<super::ListRequest>,
         ) -> std::result::Result<tonic::Response<super::AlertList>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Coordinator/ListAlerts");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Coordinator/ListAlerts",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Coordinator", "ListAlerts"));
@@ -1200,11 +1310,18 @@ pub mod coordinator_client {
             &mut self,
             request: impl tonic::IntoRequest<super::OrderRequest>,
         ) -> std::result::Result<tonic::Response<super::BreakerView>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Coordinator/Order");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Coordinator/Order",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Coordinator", "Order"));
@@ -1215,12 +1332,18 @@ pub mod coordinator_client {
             &mut self,
             request: impl tonic::IntoRequest<super::MetricSamples>,
         ) -> std::result::Result<tonic::Response<super::Published>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path =
-                http::uri::PathAndQuery::from_static("/thymus.v1.Coordinator/PublishMetrics");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Coordinator/PublishMetrics",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Coordinator", "PublishMetrics"));
@@ -1236,7 +1359,7 @@ pub mod coordinator_server {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
     use tonic::codegen::*;
     /// Generated trait containing gRPC methods that should be implemented for use with CoordinatorServer.
@@ -1285,7 +1408,10 @@ pub mod coordinator_server {
                 max_encoding_message_size: None,
             }
         }
-        pub fn with_interceptor<F>(inner: T, interceptor: F) -> InterceptedService<Self, F>
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> InterceptedService<Self, F>
         where
             F: tonic::service::Interceptor,
         {
@@ -1340,9 +1466,13 @@ pub mod coordinator_server {
                 "/thymus.v1.Coordinator/ListBreakers" => {
                     #[allow(non_camel_case_types)]
                     struct ListBreakersSvc<T: Coordinator>(pub Arc<T>);
-                    impl<T: Coordinator> tonic::server::UnaryService<super::ListRequest> for ListBreakersSvc<T> {
+                    impl<T: Coordinator> tonic::server::UnaryService<super::ListRequest>
+                    for ListBreakersSvc<T> {
                         type Response = super::BreakerList;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::ListRequest>,
@@ -1379,9 +1509,13 @@ pub mod coordinator_server {
                 "/thymus.v1.Coordinator/ListAlerts" => {
                     #[allow(non_camel_case_types)]
                     struct ListAlertsSvc<T: Coordinator>(pub Arc<T>);
-                    impl<T: Coordinator> tonic::server::UnaryService<super::ListRequest> for ListAlertsSvc<T> {
+                    impl<T: Coordinator> tonic::server::UnaryService<super::ListRequest>
+                    for ListAlertsSvc<T> {
                         type Response = super::AlertList;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::ListRequest>,
@@ -1418,16 +1552,21 @@ pub mod coordinator_server {
                 "/thymus.v1.Coordinator/Order" => {
                     #[allow(non_camel_case_types)]
                     struct OrderSvc<T: Coordinator>(pub Arc<T>);
-                    impl<T: Coordinator> tonic::server::UnaryService<super::OrderRequest> for OrderSvc<T> {
+                    impl<T: Coordinator> tonic::server::UnaryService<super::OrderRequest>
+                    for OrderSvc<T> {
                         type Response = super::BreakerView;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::OrderRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut =
-                                async move { <T as Coordinator>::order(&inner, request).await };
+                            let fut = async move {
+                                <T as Coordinator>::order(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -1456,9 +1595,15 @@ pub mod coordinator_server {
                 "/thymus.v1.Coordinator/PublishMetrics" => {
                     #[allow(non_camel_case_types)]
                     struct PublishMetricsSvc<T: Coordinator>(pub Arc<T>);
-                    impl<T: Coordinator> tonic::server::UnaryService<super::MetricSamples> for PublishMetricsSvc<T> {
+                    impl<
+                        T: Coordinator,
+                    > tonic::server::UnaryService<super::MetricSamples>
+                    for PublishMetricsSvc<T> {
                         type Response = super::Published;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::MetricSamples>,
@@ -1492,19 +1637,25 @@ pub mod coordinator_server {
                     };
                     Box::pin(fut)
                 }
-                _ => Box::pin(async move {
-                    let mut response = http::Response::new(tonic::body::Body::default());
-                    let headers = response.headers_mut();
-                    headers.insert(
-                        tonic::Status::GRPC_STATUS,
-                        (tonic::Code::Unimplemented as i32).into(),
-                    );
-                    headers.insert(
-                        http::header::CONTENT_TYPE,
-                        tonic::metadata::GRPC_CONTENT_TYPE,
-                    );
-                    Ok(response)
-                }),
+                _ => {
+                    Box::pin(async move {
+                        let mut response = http::Response::new(
+                            tonic::body::Body::default(),
+                        );
+                        let headers = response.headers_mut();
+                        headers
+                            .insert(
+                                tonic::Status::GRPC_STATUS,
+                                (tonic::Code::Unimplemented as i32).into(),
+                            );
+                        headers
+                            .insert(
+                                http::header::CONTENT_TYPE,
+                                tonic::metadata::GRPC_CONTENT_TYPE,
+                            );
+                        Ok(response)
+                    })
+                }
             }
         }
     }
@@ -1666,10 +1817,10 @@ pub mod sentinel_client {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
-    use tonic::codegen::http::Uri;
     use tonic::codegen::*;
+    use tonic::codegen::http::Uri;
     /// The honey sentinel's lockdowns. It takes a bearer token in the `authorization` metadata, and all
     /// but the list need an operator's.
     #[derive(Debug, Clone)]
@@ -1710,13 +1861,14 @@ pub mod sentinel_client {
             F: tonic::service::Interceptor,
             T::ResponseBody: Default,
             T: tonic::codegen::Service<
-                    http::Request<tonic::body::Body>,
-                    Response = http::Response<
-                        <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
-                    >,
+                http::Request<tonic::body::Body>,
+                Response = http::Response<
+                    <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
                 >,
-            <T as tonic::codegen::Service<http::Request<tonic::body::Body>>>::Error:
-                Into<StdError> + std::marker::Send + std::marker::Sync,
+            >,
+            <T as tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+            >>::Error: Into<StdError> + std::marker::Send + std::marker::Sync,
         {
             SentinelClient::new(InterceptedService::new(inner, interceptor))
         }
@@ -1756,11 +1908,18 @@ pub mod sentinel_client {
             &mut self,
             request: impl tonic::IntoRequest<super::LockdownsRequest>,
         ) -> std::result::Result<tonic::Response<super::LockdownList>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Sentinel/ListLockdowns");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Sentinel/ListLockdowns",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Sentinel", "ListLockdowns"));
@@ -1771,14 +1930,20 @@ pub mod sentinel_client {
             &mut self,
             request: impl tonic::IntoRequest<super::EngageRequest>,
         ) -> std::result::Result<tonic::Response<super::Lockdown>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Sentinel/Engage");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Sentinel/Engage",
+            );
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Sentinel", "Engage"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Sentinel", "Engage"));
             self.inner.unary(req, path, codec).await
         }
         /// Ends one lockdown, or one alert.
@@ -1786,14 +1951,18 @@ pub mod sentinel_client {
             &mut self,
             request: impl tonic::IntoRequest<super::LiftRequest>,
         ) -> std::result::Result<tonic::Response<super::Lockdown>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Sentinel/Lift");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Sentinel", "Lift"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Sentinel", "Lift"));
             self.inner.unary(req, path, codec).await
         }
         /// Proves the chain from the use of a decoy to the event, and returns when the drill is over.
@@ -1801,14 +1970,18 @@ pub mod sentinel_client {
             &mut self,
             request: impl tonic::IntoRequest<super::DrillRequest>,
         ) -> std::result::Result<tonic::Response<super::DrillReport>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Sentinel/Drill");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Sentinel", "Drill"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Sentinel", "Drill"));
             self.inner.unary(req, path, codec).await
         }
     }
@@ -1821,7 +1994,7 @@ pub mod sentinel_server {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
     use tonic::codegen::*;
     /// Generated trait containing gRPC methods that should be implemented for use with SentinelServer.
@@ -1871,7 +2044,10 @@ pub mod sentinel_server {
                 max_encoding_message_size: None,
             }
         }
-        pub fn with_interceptor<F>(inner: T, interceptor: F) -> InterceptedService<Self, F>
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> InterceptedService<Self, F>
         where
             F: tonic::service::Interceptor,
         {
@@ -1926,9 +2102,15 @@ pub mod sentinel_server {
                 "/thymus.v1.Sentinel/ListLockdowns" => {
                     #[allow(non_camel_case_types)]
                     struct ListLockdownsSvc<T: Sentinel>(pub Arc<T>);
-                    impl<T: Sentinel> tonic::server::UnaryService<super::LockdownsRequest> for ListLockdownsSvc<T> {
+                    impl<
+                        T: Sentinel,
+                    > tonic::server::UnaryService<super::LockdownsRequest>
+                    for ListLockdownsSvc<T> {
                         type Response = super::LockdownList;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::LockdownsRequest>,
@@ -1965,15 +2147,21 @@ pub mod sentinel_server {
                 "/thymus.v1.Sentinel/Engage" => {
                     #[allow(non_camel_case_types)]
                     struct EngageSvc<T: Sentinel>(pub Arc<T>);
-                    impl<T: Sentinel> tonic::server::UnaryService<super::EngageRequest> for EngageSvc<T> {
+                    impl<T: Sentinel> tonic::server::UnaryService<super::EngageRequest>
+                    for EngageSvc<T> {
                         type Response = super::Lockdown;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::EngageRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Sentinel>::engage(&inner, request).await };
+                            let fut = async move {
+                                <T as Sentinel>::engage(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -2002,15 +2190,21 @@ pub mod sentinel_server {
                 "/thymus.v1.Sentinel/Lift" => {
                     #[allow(non_camel_case_types)]
                     struct LiftSvc<T: Sentinel>(pub Arc<T>);
-                    impl<T: Sentinel> tonic::server::UnaryService<super::LiftRequest> for LiftSvc<T> {
+                    impl<T: Sentinel> tonic::server::UnaryService<super::LiftRequest>
+                    for LiftSvc<T> {
                         type Response = super::Lockdown;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::LiftRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Sentinel>::lift(&inner, request).await };
+                            let fut = async move {
+                                <T as Sentinel>::lift(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -2039,15 +2233,21 @@ pub mod sentinel_server {
                 "/thymus.v1.Sentinel/Drill" => {
                     #[allow(non_camel_case_types)]
                     struct DrillSvc<T: Sentinel>(pub Arc<T>);
-                    impl<T: Sentinel> tonic::server::UnaryService<super::DrillRequest> for DrillSvc<T> {
+                    impl<T: Sentinel> tonic::server::UnaryService<super::DrillRequest>
+                    for DrillSvc<T> {
                         type Response = super::DrillReport;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::DrillRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Sentinel>::drill(&inner, request).await };
+                            let fut = async move {
+                                <T as Sentinel>::drill(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -2073,19 +2273,25 @@ pub mod sentinel_server {
                     };
                     Box::pin(fut)
                 }
-                _ => Box::pin(async move {
-                    let mut response = http::Response::new(tonic::body::Body::default());
-                    let headers = response.headers_mut();
-                    headers.insert(
-                        tonic::Status::GRPC_STATUS,
-                        (tonic::Code::Unimplemented as i32).into(),
-                    );
-                    headers.insert(
-                        http::header::CONTENT_TYPE,
-                        tonic::metadata::GRPC_CONTENT_TYPE,
-                    );
-                    Ok(response)
-                }),
+                _ => {
+                    Box::pin(async move {
+                        let mut response = http::Response::new(
+                            tonic::body::Body::default(),
+                        );
+                        let headers = response.headers_mut();
+                        headers
+                            .insert(
+                                tonic::Status::GRPC_STATUS,
+                                (tonic::Code::Unimplemented as i32).into(),
+                            );
+                        headers
+                            .insert(
+                                http::header::CONTENT_TYPE,
+                                tonic::metadata::GRPC_CONTENT_TYPE,
+                            );
+                        Ok(response)
+                    })
+                }
             }
         }
     }
@@ -2264,10 +2470,10 @@ pub mod verifier_client {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
-    use tonic::codegen::http::Uri;
     use tonic::codegen::*;
+    use tonic::codegen::http::Uri;
     /// The shadow verifier. It takes a bearer token in the `authorization` metadata.
     #[derive(Debug, Clone)]
     pub struct VerifierClient<T> {
@@ -2307,13 +2513,14 @@ pub mod verifier_client {
             F: tonic::service::Interceptor,
             T::ResponseBody: Default,
             T: tonic::codegen::Service<
-                    http::Request<tonic::body::Body>,
-                    Response = http::Response<
-                        <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
-                    >,
+                http::Request<tonic::body::Body>,
+                Response = http::Response<
+                    <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
                 >,
-            <T as tonic::codegen::Service<http::Request<tonic::body::Body>>>::Error:
-                Into<StdError> + std::marker::Send + std::marker::Sync,
+            >,
+            <T as tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+            >>::Error: Into<StdError> + std::marker::Send + std::marker::Sync,
         {
             VerifierClient::new(InterceptedService::new(inner, interceptor))
         }
@@ -2353,14 +2560,20 @@ pub mod verifier_client {
             &mut self,
             request: impl tonic::IntoRequest<super::VerificationRequest>,
         ) -> std::result::Result<tonic::Response<super::Verdict>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Verifier/Verify");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Verifier/Verify",
+            );
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Verifier", "Verify"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Verifier", "Verify"));
             self.inner.unary(req, path, codec).await
         }
         /// The reviews, with no content.
@@ -2368,11 +2581,18 @@ pub mod verifier_client {
             &mut self,
             request: impl tonic::IntoRequest<super::ReviewsRequest>,
         ) -> std::result::Result<tonic::Response<super::ReviewList>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Verifier/ListReviews");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Verifier/ListReviews",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Verifier", "ListReviews"));
@@ -2383,11 +2603,18 @@ pub mod verifier_client {
             &mut self,
             request: impl tonic::IntoRequest<super::ReviewRequest>,
         ) -> std::result::Result<tonic::Response<super::Review>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Verifier/GetReview");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Verifier/GetReview",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Verifier", "GetReview"));
@@ -2398,11 +2625,18 @@ pub mod verifier_client {
             &mut self,
             request: impl tonic::IntoRequest<super::ReviewDecision>,
         ) -> std::result::Result<tonic::Response<super::Review>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Verifier/DecideReview");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Verifier/DecideReview",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Verifier", "DecideReview"));
@@ -2418,7 +2652,7 @@ pub mod verifier_server {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
     use tonic::codegen::*;
     /// Generated trait containing gRPC methods that should be implemented for use with VerifierServer.
@@ -2467,7 +2701,10 @@ pub mod verifier_server {
                 max_encoding_message_size: None,
             }
         }
-        pub fn with_interceptor<F>(inner: T, interceptor: F) -> InterceptedService<Self, F>
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> InterceptedService<Self, F>
         where
             F: tonic::service::Interceptor,
         {
@@ -2522,15 +2759,23 @@ pub mod verifier_server {
                 "/thymus.v1.Verifier/Verify" => {
                     #[allow(non_camel_case_types)]
                     struct VerifySvc<T: Verifier>(pub Arc<T>);
-                    impl<T: Verifier> tonic::server::UnaryService<super::VerificationRequest> for VerifySvc<T> {
+                    impl<
+                        T: Verifier,
+                    > tonic::server::UnaryService<super::VerificationRequest>
+                    for VerifySvc<T> {
                         type Response = super::Verdict;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::VerificationRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Verifier>::verify(&inner, request).await };
+                            let fut = async move {
+                                <T as Verifier>::verify(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -2559,16 +2804,21 @@ pub mod verifier_server {
                 "/thymus.v1.Verifier/ListReviews" => {
                     #[allow(non_camel_case_types)]
                     struct ListReviewsSvc<T: Verifier>(pub Arc<T>);
-                    impl<T: Verifier> tonic::server::UnaryService<super::ReviewsRequest> for ListReviewsSvc<T> {
+                    impl<T: Verifier> tonic::server::UnaryService<super::ReviewsRequest>
+                    for ListReviewsSvc<T> {
                         type Response = super::ReviewList;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::ReviewsRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut =
-                                async move { <T as Verifier>::list_reviews(&inner, request).await };
+                            let fut = async move {
+                                <T as Verifier>::list_reviews(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -2597,16 +2847,21 @@ pub mod verifier_server {
                 "/thymus.v1.Verifier/GetReview" => {
                     #[allow(non_camel_case_types)]
                     struct GetReviewSvc<T: Verifier>(pub Arc<T>);
-                    impl<T: Verifier> tonic::server::UnaryService<super::ReviewRequest> for GetReviewSvc<T> {
+                    impl<T: Verifier> tonic::server::UnaryService<super::ReviewRequest>
+                    for GetReviewSvc<T> {
                         type Response = super::Review;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::ReviewRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut =
-                                async move { <T as Verifier>::get_review(&inner, request).await };
+                            let fut = async move {
+                                <T as Verifier>::get_review(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -2635,9 +2890,13 @@ pub mod verifier_server {
                 "/thymus.v1.Verifier/DecideReview" => {
                     #[allow(non_camel_case_types)]
                     struct DecideReviewSvc<T: Verifier>(pub Arc<T>);
-                    impl<T: Verifier> tonic::server::UnaryService<super::ReviewDecision> for DecideReviewSvc<T> {
+                    impl<T: Verifier> tonic::server::UnaryService<super::ReviewDecision>
+                    for DecideReviewSvc<T> {
                         type Response = super::Review;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::ReviewDecision>,
@@ -2671,19 +2930,25 @@ pub mod verifier_server {
                     };
                     Box::pin(fut)
                 }
-                _ => Box::pin(async move {
-                    let mut response = http::Response::new(tonic::body::Body::default());
-                    let headers = response.headers_mut();
-                    headers.insert(
-                        tonic::Status::GRPC_STATUS,
-                        (tonic::Code::Unimplemented as i32).into(),
-                    );
-                    headers.insert(
-                        http::header::CONTENT_TYPE,
-                        tonic::metadata::GRPC_CONTENT_TYPE,
-                    );
-                    Ok(response)
-                }),
+                _ => {
+                    Box::pin(async move {
+                        let mut response = http::Response::new(
+                            tonic::body::Body::default(),
+                        );
+                        let headers = response.headers_mut();
+                        headers
+                            .insert(
+                                tonic::Status::GRPC_STATUS,
+                                (tonic::Code::Unimplemented as i32).into(),
+                            );
+                        headers
+                            .insert(
+                                http::header::CONTENT_TYPE,
+                                tonic::metadata::GRPC_CONTENT_TYPE,
+                            );
+                        Ok(response)
+                    })
+                }
             }
         }
     }
@@ -2838,10 +3103,10 @@ pub mod chaos_client {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
-    use tonic::codegen::http::Uri;
     use tonic::codegen::*;
+    use tonic::codegen::http::Uri;
     /// The chaos injector. It takes a bearer token in the `authorization` metadata, and all but the
     /// reports need an operator's.
     #[derive(Debug, Clone)]
@@ -2882,13 +3147,14 @@ pub mod chaos_client {
             F: tonic::service::Interceptor,
             T::ResponseBody: Default,
             T: tonic::codegen::Service<
-                    http::Request<tonic::body::Body>,
-                    Response = http::Response<
-                        <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
-                    >,
+                http::Request<tonic::body::Body>,
+                Response = http::Response<
+                    <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
                 >,
-            <T as tonic::codegen::Service<http::Request<tonic::body::Body>>>::Error:
-                Into<StdError> + std::marker::Send + std::marker::Sync,
+            >,
+            <T as tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+            >>::Error: Into<StdError> + std::marker::Send + std::marker::Sync,
         {
             ChaosClient::new(InterceptedService::new(inner, interceptor))
         }
@@ -2927,27 +3193,44 @@ pub mod chaos_client {
         pub async fn start(
             &mut self,
             request: impl tonic::IntoRequest<super::StartRequest>,
-        ) -> std::result::Result<tonic::Response<super::ExperimentReport>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+        ) -> std::result::Result<
+            tonic::Response<super::ExperimentReport>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Chaos/Start");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Chaos", "Start"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Chaos", "Start"));
             self.inner.unary(req, path, codec).await
         }
         /// How one stands.
         pub async fn get_experiment(
             &mut self,
             request: impl tonic::IntoRequest<super::ExperimentRequest>,
-        ) -> std::result::Result<tonic::Response<super::ExperimentReport>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+        ) -> std::result::Result<
+            tonic::Response<super::ExperimentReport>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Chaos/GetExperiment");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Chaos/GetExperiment",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Chaos", "GetExperiment"));
@@ -2958,11 +3241,18 @@ pub mod chaos_client {
             &mut self,
             request: impl tonic::IntoRequest<super::ExperimentsRequest>,
         ) -> std::result::Result<tonic::Response<super::ExperimentList>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Chaos/ListExperiments");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Chaos/ListExperiments",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Chaos", "ListExperiments"));
@@ -2972,15 +3262,22 @@ pub mod chaos_client {
         pub async fn adjust(
             &mut self,
             request: impl tonic::IntoRequest<super::AdjustRequest>,
-        ) -> std::result::Result<tonic::Response<super::ExperimentReport>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+        ) -> std::result::Result<
+            tonic::Response<super::ExperimentReport>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Chaos/Adjust");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Chaos", "Adjust"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Chaos", "Adjust"));
             self.inner.unary(req, path, codec).await
         }
         /// Returns once the faults are over.
@@ -2988,14 +3285,18 @@ pub mod chaos_client {
             &mut self,
             request: impl tonic::IntoRequest<super::StopRequest>,
         ) -> std::result::Result<tonic::Response<super::Stopped>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Chaos/Stop");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Chaos", "Stop"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Chaos", "Stop"));
             self.inner.unary(req, path, codec).await
         }
     }
@@ -3008,7 +3309,7 @@ pub mod chaos_server {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
     use tonic::codegen::*;
     /// Generated trait containing gRPC methods that should be implemented for use with ChaosServer.
@@ -3018,12 +3319,18 @@ pub mod chaos_server {
         async fn start(
             &self,
             request: tonic::Request<super::StartRequest>,
-        ) -> std::result::Result<tonic::Response<super::ExperimentReport>, tonic::Status>;
+        ) -> std::result::Result<
+            tonic::Response<super::ExperimentReport>,
+            tonic::Status,
+        >;
         /// How one stands.
         async fn get_experiment(
             &self,
             request: tonic::Request<super::ExperimentRequest>,
-        ) -> std::result::Result<tonic::Response<super::ExperimentReport>, tonic::Status>;
+        ) -> std::result::Result<
+            tonic::Response<super::ExperimentReport>,
+            tonic::Status,
+        >;
         /// Those that are running.
         async fn list_experiments(
             &self,
@@ -3033,7 +3340,10 @@ pub mod chaos_server {
         async fn adjust(
             &self,
             request: tonic::Request<super::AdjustRequest>,
-        ) -> std::result::Result<tonic::Response<super::ExperimentReport>, tonic::Status>;
+        ) -> std::result::Result<
+            tonic::Response<super::ExperimentReport>,
+            tonic::Status,
+        >;
         /// Returns once the faults are over.
         async fn stop(
             &self,
@@ -3063,7 +3373,10 @@ pub mod chaos_server {
                 max_encoding_message_size: None,
             }
         }
-        pub fn with_interceptor<F>(inner: T, interceptor: F) -> InterceptedService<Self, F>
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> InterceptedService<Self, F>
         where
             F: tonic::service::Interceptor,
         {
@@ -3118,15 +3431,21 @@ pub mod chaos_server {
                 "/thymus.v1.Chaos/Start" => {
                     #[allow(non_camel_case_types)]
                     struct StartSvc<T: Chaos>(pub Arc<T>);
-                    impl<T: Chaos> tonic::server::UnaryService<super::StartRequest> for StartSvc<T> {
+                    impl<T: Chaos> tonic::server::UnaryService<super::StartRequest>
+                    for StartSvc<T> {
                         type Response = super::ExperimentReport;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::StartRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Chaos>::start(&inner, request).await };
+                            let fut = async move {
+                                <T as Chaos>::start(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -3155,16 +3474,21 @@ pub mod chaos_server {
                 "/thymus.v1.Chaos/GetExperiment" => {
                     #[allow(non_camel_case_types)]
                     struct GetExperimentSvc<T: Chaos>(pub Arc<T>);
-                    impl<T: Chaos> tonic::server::UnaryService<super::ExperimentRequest> for GetExperimentSvc<T> {
+                    impl<T: Chaos> tonic::server::UnaryService<super::ExperimentRequest>
+                    for GetExperimentSvc<T> {
                         type Response = super::ExperimentReport;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::ExperimentRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut =
-                                async move { <T as Chaos>::get_experiment(&inner, request).await };
+                            let fut = async move {
+                                <T as Chaos>::get_experiment(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -3193,9 +3517,13 @@ pub mod chaos_server {
                 "/thymus.v1.Chaos/ListExperiments" => {
                     #[allow(non_camel_case_types)]
                     struct ListExperimentsSvc<T: Chaos>(pub Arc<T>);
-                    impl<T: Chaos> tonic::server::UnaryService<super::ExperimentsRequest> for ListExperimentsSvc<T> {
+                    impl<T: Chaos> tonic::server::UnaryService<super::ExperimentsRequest>
+                    for ListExperimentsSvc<T> {
                         type Response = super::ExperimentList;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::ExperimentsRequest>,
@@ -3232,15 +3560,21 @@ pub mod chaos_server {
                 "/thymus.v1.Chaos/Adjust" => {
                     #[allow(non_camel_case_types)]
                     struct AdjustSvc<T: Chaos>(pub Arc<T>);
-                    impl<T: Chaos> tonic::server::UnaryService<super::AdjustRequest> for AdjustSvc<T> {
+                    impl<T: Chaos> tonic::server::UnaryService<super::AdjustRequest>
+                    for AdjustSvc<T> {
                         type Response = super::ExperimentReport;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::AdjustRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Chaos>::adjust(&inner, request).await };
+                            let fut = async move {
+                                <T as Chaos>::adjust(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -3269,15 +3603,21 @@ pub mod chaos_server {
                 "/thymus.v1.Chaos/Stop" => {
                     #[allow(non_camel_case_types)]
                     struct StopSvc<T: Chaos>(pub Arc<T>);
-                    impl<T: Chaos> tonic::server::UnaryService<super::StopRequest> for StopSvc<T> {
+                    impl<T: Chaos> tonic::server::UnaryService<super::StopRequest>
+                    for StopSvc<T> {
                         type Response = super::Stopped;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::StopRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Chaos>::stop(&inner, request).await };
+                            let fut = async move {
+                                <T as Chaos>::stop(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -3303,19 +3643,25 @@ pub mod chaos_server {
                     };
                     Box::pin(fut)
                 }
-                _ => Box::pin(async move {
-                    let mut response = http::Response::new(tonic::body::Body::default());
-                    let headers = response.headers_mut();
-                    headers.insert(
-                        tonic::Status::GRPC_STATUS,
-                        (tonic::Code::Unimplemented as i32).into(),
-                    );
-                    headers.insert(
-                        http::header::CONTENT_TYPE,
-                        tonic::metadata::GRPC_CONTENT_TYPE,
-                    );
-                    Ok(response)
-                }),
+                _ => {
+                    Box::pin(async move {
+                        let mut response = http::Response::new(
+                            tonic::body::Body::default(),
+                        );
+                        let headers = response.headers_mut();
+                        headers
+                            .insert(
+                                tonic::Status::GRPC_STATUS,
+                                (tonic::Code::Unimplemented as i32).into(),
+                            );
+                        headers
+                            .insert(
+                                http::header::CONTENT_TYPE,
+                                tonic::metadata::GRPC_CONTENT_TYPE,
+                            );
+                        Ok(response)
+                    })
+                }
             }
         }
     }
@@ -3401,10 +3747,10 @@ pub mod lab_client {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
-    use tonic::codegen::http::Uri;
     use tonic::codegen::*;
+    use tonic::codegen::http::Uri;
     /// The lab. It takes a bearer token in the `authorization` metadata, and an operator's to start or
     /// stop a run.
     #[derive(Debug, Clone)]
@@ -3437,18 +3783,22 @@ pub mod lab_client {
             let inner = tonic::client::Grpc::with_origin(inner, origin);
             Self { inner }
         }
-        pub fn with_interceptor<F>(inner: T, interceptor: F) -> LabClient<InterceptedService<T, F>>
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> LabClient<InterceptedService<T, F>>
         where
             F: tonic::service::Interceptor,
             T::ResponseBody: Default,
             T: tonic::codegen::Service<
-                    http::Request<tonic::body::Body>,
-                    Response = http::Response<
-                        <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
-                    >,
+                http::Request<tonic::body::Body>,
+                Response = http::Response<
+                    <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
                 >,
-            <T as tonic::codegen::Service<http::Request<tonic::body::Body>>>::Error:
-                Into<StdError> + std::marker::Send + std::marker::Sync,
+            >,
+            <T as tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+            >>::Error: Into<StdError> + std::marker::Send + std::marker::Sync,
         {
             LabClient::new(InterceptedService::new(inner, interceptor))
         }
@@ -3488,14 +3838,18 @@ pub mod lab_client {
             &mut self,
             request: impl tonic::IntoRequest<super::StartGymRequest>,
         ) -> std::result::Result<tonic::Response<super::GymRun>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Lab/StartGym");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Lab", "StartGym"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Lab", "StartGym"));
             self.inner.unary(req, path, codec).await
         }
         /// How one stands.
@@ -3503,14 +3857,18 @@ pub mod lab_client {
             &mut self,
             request: impl tonic::IntoRequest<super::GymRunRequest>,
         ) -> std::result::Result<tonic::Response<super::GymRun>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Lab/GetGymRun");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Lab", "GetGymRun"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Lab", "GetGymRun"));
             self.inner.unary(req, path, codec).await
         }
         /// Those that are running.
@@ -3518,14 +3876,20 @@ pub mod lab_client {
             &mut self,
             request: impl tonic::IntoRequest<super::GymRunsRequest>,
         ) -> std::result::Result<tonic::Response<super::GymRunList>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Lab/ListGymRuns");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Lab/ListGymRuns",
+            );
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Lab", "ListGymRuns"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Lab", "ListGymRuns"));
             self.inner.unary(req, path, codec).await
         }
         /// Of a run that has passed or failed. Only an operator's quotes inputs and answers.
@@ -3533,11 +3897,18 @@ pub mod lab_client {
             &mut self,
             request: impl tonic::IntoRequest<super::GymRunRequest>,
         ) -> std::result::Result<tonic::Response<super::GymReport>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Lab/GetGymReport");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Lab/GetGymReport",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Lab", "GetGymReport"));
@@ -3548,14 +3919,18 @@ pub mod lab_client {
             &mut self,
             request: impl tonic::IntoRequest<super::GymRunRequest>,
         ) -> std::result::Result<tonic::Response<super::GymRun>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static("/thymus.v1.Lab/StopGymRun");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("thymus.v1.Lab", "StopGymRun"));
+            req.extensions_mut().insert(GrpcMethod::new("thymus.v1.Lab", "StopGymRun"));
             self.inner.unary(req, path, codec).await
         }
     }
@@ -3568,7 +3943,7 @@ pub mod lab_server {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
     use tonic::codegen::*;
     /// Generated trait containing gRPC methods that should be implemented for use with LabServer.
@@ -3623,7 +3998,10 @@ pub mod lab_server {
                 max_encoding_message_size: None,
             }
         }
-        pub fn with_interceptor<F>(inner: T, interceptor: F) -> InterceptedService<Self, F>
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> InterceptedService<Self, F>
         where
             F: tonic::service::Interceptor,
         {
@@ -3678,15 +4056,21 @@ pub mod lab_server {
                 "/thymus.v1.Lab/StartGym" => {
                     #[allow(non_camel_case_types)]
                     struct StartGymSvc<T: Lab>(pub Arc<T>);
-                    impl<T: Lab> tonic::server::UnaryService<super::StartGymRequest> for StartGymSvc<T> {
+                    impl<T: Lab> tonic::server::UnaryService<super::StartGymRequest>
+                    for StartGymSvc<T> {
                         type Response = super::GymRun;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::StartGymRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Lab>::start_gym(&inner, request).await };
+                            let fut = async move {
+                                <T as Lab>::start_gym(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -3715,15 +4099,21 @@ pub mod lab_server {
                 "/thymus.v1.Lab/GetGymRun" => {
                     #[allow(non_camel_case_types)]
                     struct GetGymRunSvc<T: Lab>(pub Arc<T>);
-                    impl<T: Lab> tonic::server::UnaryService<super::GymRunRequest> for GetGymRunSvc<T> {
+                    impl<T: Lab> tonic::server::UnaryService<super::GymRunRequest>
+                    for GetGymRunSvc<T> {
                         type Response = super::GymRun;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::GymRunRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut = async move { <T as Lab>::get_gym_run(&inner, request).await };
+                            let fut = async move {
+                                <T as Lab>::get_gym_run(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -3752,16 +4142,21 @@ pub mod lab_server {
                 "/thymus.v1.Lab/ListGymRuns" => {
                     #[allow(non_camel_case_types)]
                     struct ListGymRunsSvc<T: Lab>(pub Arc<T>);
-                    impl<T: Lab> tonic::server::UnaryService<super::GymRunsRequest> for ListGymRunsSvc<T> {
+                    impl<T: Lab> tonic::server::UnaryService<super::GymRunsRequest>
+                    for ListGymRunsSvc<T> {
                         type Response = super::GymRunList;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::GymRunsRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut =
-                                async move { <T as Lab>::list_gym_runs(&inner, request).await };
+                            let fut = async move {
+                                <T as Lab>::list_gym_runs(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -3790,16 +4185,21 @@ pub mod lab_server {
                 "/thymus.v1.Lab/GetGymReport" => {
                     #[allow(non_camel_case_types)]
                     struct GetGymReportSvc<T: Lab>(pub Arc<T>);
-                    impl<T: Lab> tonic::server::UnaryService<super::GymRunRequest> for GetGymReportSvc<T> {
+                    impl<T: Lab> tonic::server::UnaryService<super::GymRunRequest>
+                    for GetGymReportSvc<T> {
                         type Response = super::GymReport;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::GymRunRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut =
-                                async move { <T as Lab>::get_gym_report(&inner, request).await };
+                            let fut = async move {
+                                <T as Lab>::get_gym_report(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -3828,16 +4228,21 @@ pub mod lab_server {
                 "/thymus.v1.Lab/StopGymRun" => {
                     #[allow(non_camel_case_types)]
                     struct StopGymRunSvc<T: Lab>(pub Arc<T>);
-                    impl<T: Lab> tonic::server::UnaryService<super::GymRunRequest> for StopGymRunSvc<T> {
+                    impl<T: Lab> tonic::server::UnaryService<super::GymRunRequest>
+                    for StopGymRunSvc<T> {
                         type Response = super::GymRun;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::GymRunRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut =
-                                async move { <T as Lab>::stop_gym_run(&inner, request).await };
+                            let fut = async move {
+                                <T as Lab>::stop_gym_run(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -3863,19 +4268,25 @@ pub mod lab_server {
                     };
                     Box::pin(fut)
                 }
-                _ => Box::pin(async move {
-                    let mut response = http::Response::new(tonic::body::Body::default());
-                    let headers = response.headers_mut();
-                    headers.insert(
-                        tonic::Status::GRPC_STATUS,
-                        (tonic::Code::Unimplemented as i32).into(),
-                    );
-                    headers.insert(
-                        http::header::CONTENT_TYPE,
-                        tonic::metadata::GRPC_CONTENT_TYPE,
-                    );
-                    Ok(response)
-                }),
+                _ => {
+                    Box::pin(async move {
+                        let mut response = http::Response::new(
+                            tonic::body::Body::default(),
+                        );
+                        let headers = response.headers_mut();
+                        headers
+                            .insert(
+                                tonic::Status::GRPC_STATUS,
+                                (tonic::Code::Unimplemented as i32).into(),
+                            );
+                        headers
+                            .insert(
+                                http::header::CONTENT_TYPE,
+                                tonic::metadata::GRPC_CONTENT_TYPE,
+                            );
+                        Ok(response)
+                    })
+                }
             }
         }
     }
@@ -3944,10 +4355,10 @@ pub mod playbooks_client {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
-    use tonic::codegen::http::Uri;
     use tonic::codegen::*;
+    use tonic::codegen::http::Uri;
     /// On the gateway. It takes an agent's token in the `x-thymus-token` metadata.
     #[derive(Debug, Clone)]
     pub struct PlaybooksClient<T> {
@@ -3987,13 +4398,14 @@ pub mod playbooks_client {
             F: tonic::service::Interceptor,
             T::ResponseBody: Default,
             T: tonic::codegen::Service<
-                    http::Request<tonic::body::Body>,
-                    Response = http::Response<
-                        <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
-                    >,
+                http::Request<tonic::body::Body>,
+                Response = http::Response<
+                    <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
                 >,
-            <T as tonic::codegen::Service<http::Request<tonic::body::Body>>>::Error:
-                Into<StdError> + std::marker::Send + std::marker::Sync,
+            >,
+            <T as tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+            >>::Error: Into<StdError> + std::marker::Send + std::marker::Sync,
         {
             PlaybooksClient::new(InterceptedService::new(inner, interceptor))
         }
@@ -4033,11 +4445,18 @@ pub mod playbooks_client {
             &mut self,
             request: impl tonic::IntoRequest<super::AdviceRequest>,
         ) -> std::result::Result<tonic::Response<super::Advice>, tonic::Status> {
-            self.inner.ready().await.map_err(|e| {
-                tonic::Status::unknown(format!("Service was not ready: {}", e.into()))
-            })?;
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/thymus.v1.Playbooks/Advise");
+            let path = http::uri::PathAndQuery::from_static(
+                "/thymus.v1.Playbooks/Advise",
+            );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("thymus.v1.Playbooks", "Advise"));
@@ -4053,7 +4472,7 @@ pub mod playbooks_server {
         missing_docs,
         clippy::wildcard_imports,
         clippy::let_unit_value,
-        clippy::double_must_use
+        clippy::double_must_use,
     )]
     use tonic::codegen::*;
     /// Generated trait containing gRPC methods that should be implemented for use with PlaybooksServer.
@@ -4087,7 +4506,10 @@ pub mod playbooks_server {
                 max_encoding_message_size: None,
             }
         }
-        pub fn with_interceptor<F>(inner: T, interceptor: F) -> InterceptedService<Self, F>
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> InterceptedService<Self, F>
         where
             F: tonic::service::Interceptor,
         {
@@ -4142,16 +4564,21 @@ pub mod playbooks_server {
                 "/thymus.v1.Playbooks/Advise" => {
                     #[allow(non_camel_case_types)]
                     struct AdviseSvc<T: Playbooks>(pub Arc<T>);
-                    impl<T: Playbooks> tonic::server::UnaryService<super::AdviceRequest> for AdviseSvc<T> {
+                    impl<T: Playbooks> tonic::server::UnaryService<super::AdviceRequest>
+                    for AdviseSvc<T> {
                         type Response = super::Advice;
-                        type Future = BoxFuture<tonic::Response<Self::Response>, tonic::Status>;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
                         fn call(
                             &mut self,
                             request: tonic::Request<super::AdviceRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
-                            let fut =
-                                async move { <T as Playbooks>::advise(&inner, request).await };
+                            let fut = async move {
+                                <T as Playbooks>::advise(&inner, request).await
+                            };
                             Box::pin(fut)
                         }
                     }
@@ -4177,19 +4604,25 @@ pub mod playbooks_server {
                     };
                     Box::pin(fut)
                 }
-                _ => Box::pin(async move {
-                    let mut response = http::Response::new(tonic::body::Body::default());
-                    let headers = response.headers_mut();
-                    headers.insert(
-                        tonic::Status::GRPC_STATUS,
-                        (tonic::Code::Unimplemented as i32).into(),
-                    );
-                    headers.insert(
-                        http::header::CONTENT_TYPE,
-                        tonic::metadata::GRPC_CONTENT_TYPE,
-                    );
-                    Ok(response)
-                }),
+                _ => {
+                    Box::pin(async move {
+                        let mut response = http::Response::new(
+                            tonic::body::Body::default(),
+                        );
+                        let headers = response.headers_mut();
+                        headers
+                            .insert(
+                                tonic::Status::GRPC_STATUS,
+                                (tonic::Code::Unimplemented as i32).into(),
+                            );
+                        headers
+                            .insert(
+                                http::header::CONTENT_TYPE,
+                                tonic::metadata::GRPC_CONTENT_TYPE,
+                            );
+                        Ok(response)
+                    })
+                }
             }
         }
     }
