@@ -1,6 +1,6 @@
 //! Digests of the armed values, by which a value is known when it is seen and not before.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -10,7 +10,7 @@ use crate::credential::AWS_PREFIX;
 use crate::runs::{self, SHORTEST};
 use crate::{Credential, test_key};
 
-/// Half a megabyte, in which 100,000 values let one window in 40 through to the hash table.
+/// Half a megabyte, in which 100,000 values let one window in 40 through to the tags.
 const FILTER_BITS: u32 = 22;
 const MOST_FINDINGS: usize = 16;
 
@@ -151,11 +151,12 @@ impl std::ops::Deref for Findings {
 /// Everything that is armed.
 #[derive(Default)]
 pub struct Marks {
-    /// One bit for each tag that may be in `lengths`. It is empty until the first is.
+    /// One bit for each tag that may be in `tags`. It is empty until the first is.
     filter: Vec<u64>,
-    /// By tag, a bit for each length from 20 up.
-    lengths: HashMap<u32, u64>,
-    origins: HashMap<Digest, Origin>,
+    /// Each with how far its value's length passes 20. Trees take half the memory of hash tables,
+    /// and few windows come as far as these.
+    tags: BTreeSet<(u32, u8)>,
+    origins: BTreeMap<Digest, Origin>,
     baits: HashSet<Digest>,
     policies: HashMap<u64, Policy>,
 }
@@ -172,14 +173,12 @@ impl Marks {
             } => {
                 self.origins
                     .extend(unhex(digest).map(|digest| (digest, origin)));
-                let bit = u32::from(length)
-                    .checked_sub(SHORTEST as u32)
-                    .and_then(|extra| 1u64.checked_shl(extra));
-                if let Some((tag, bit)) = tag.zip(bit) {
+                let extra = length.checked_sub(SHORTEST as u8);
+                if let Some((tag, extra)) = tag.zip(extra.filter(|extra| *extra < 64)) {
                     let (word, mask) = slot(tag);
                     self.filter.resize(1 << (FILTER_BITS - 6), 0);
                     self.filter[word] |= mask;
-                    *self.lengths.entry(tag).or_default() |= bit;
+                    self.tags.insert((tag, extra));
                 }
             }
             Mark::Bait { ref digest } => self.baits.extend(unhex(digest)),
@@ -241,7 +240,9 @@ impl Marks {
             );
             let (word, mask) = slot(tag);
             if self.filter.get(word).is_some_and(|bits| bits & mask != 0) {
-                lengths |= self.lengths.get(&tag).unwrap_or(&0);
+                for (_, extra) in self.tags.range((tag, 0)..=(tag, u8::MAX)) {
+                    lengths |= 1 << extra;
+                }
             }
             while lengths != 0 {
                 let core = run.get(start..start + SHORTEST + lengths.trailing_zeros() as usize);

@@ -136,10 +136,9 @@ impl<H: Handler> Loop<H> {
         };
         let (work, running) = (self.work.clone(), owned.running.token());
         self.runtime.spawn(async move {
-            owned
-                .abort
-                .run_until_cancelled(handle(&work.0, &work.1, &owned, &record, turn))
-                .await;
+            // Boxed, since the runtime would copy all its kilobytes as the task begins and ends.
+            let handling = Box::pin(handle(&work.0, &work.1, &owned, &record, turn));
+            owned.abort.run_until_cancelled(handling).await;
             drop(running);
         });
     }
