@@ -3,6 +3,7 @@
 mod config;
 mod models;
 mod replica;
+mod schemas;
 mod tools;
 
 use std::collections::BTreeMap;
@@ -69,6 +70,7 @@ impl Rig {
             .join()
             .map_err(|_| anyhow!("the registry's start panicked"))??;
         let client = client(&kafka, &registry)?;
+        tokio::runtime::Handle::current().block_on(schemas::register(&client))?;
         let mut registry_url = reqwest::Url::parse(&registry.url())?;
         let registry_relay =
             Relay::start((Ipv4Addr::LOCALHOST, registry_url.port().context("no port")?).into())?;
