@@ -3,14 +3,32 @@
 mod encodings;
 mod files;
 mod requests;
+mod wire;
 
 use std::io::{self, Write};
+use std::process::Command;
 
 use serde_json::Value;
+use thymus_testbed::Thymus;
+
+use crate::harness::Ran;
 
 const MIB: usize = 1 << 20;
 /// What a command may map, and what the services may map beside what they have at rest.
 const CAP: usize = 256 * MIB;
+
+/// The threads' stacks count as data though they are never touched, so the cap is set from what it
+/// has at rest.
+fn cap(service: &Thymus) {
+    let pid = service.process.pid();
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let mut words = status
+        .split_whitespace()
+        .skip_while(|word| *word != "VmData:");
+    let at_rest = words.nth(1).unwrap().parse::<usize>().unwrap() << 10;
+    let limit = [format!("--pid={pid}"), format!("--data={}", at_rest + CAP)];
+    Ran::of(Command::new("prlimit").args(limit).arg("--core=0")).exits(0);
+}
 
 /// Bytes that are made as they are sent, so that they can be more than the cap.
 #[derive(Clone)]

@@ -2,7 +2,6 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::process::Command;
 
 use serde_json::json;
 use thymus_testbed::Thymus;
@@ -17,8 +16,6 @@ const EXPERIMENT: &str = "chaos POST /v1/experiments?dry_run=true";
 /// A service with a method and a path; a body; the status; and part of the answer.
 type Row = (&'static str, Input, u16, &'static str);
 
-/// The threads' stacks count as data though they are never touched, so the cap is set from what it
-/// has at rest.
 fn capped_dev(config: &Value) -> Thymus {
     let dev = crate::commands::dev(config, None);
     for service in services() {
@@ -30,14 +27,7 @@ fn capped_dev(config: &Value) -> Thymus {
             get(&url).send().is_ok_and(|answer| answer.status() == 200)
         });
     }
-    let pid = dev.process.pid();
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let mut words = status
-        .split_whitespace()
-        .skip_while(|word| *word != "VmData:");
-    let at_rest = words.nth(1).unwrap().parse::<usize>().unwrap() << 10;
-    let cap = [format!("--pid={pid}"), format!("--data={}", at_rest + CAP)];
-    Ran::of(Command::new("prlimit").args(cap).arg("--core=0")).exits(0);
+    cap(&dev);
     dev
 }
 

@@ -1,0 +1,145 @@
+//! Kafka records, Avro schemas, gRPC messages, and what models and tools answer.
+
+use std::convert::Infallible;
+
+use axum::body::{Body, Bytes};
+use futures_util::stream;
+use serde_json::json;
+use thymus_proto::v1::breakers_client::BreakersClient;
+use thymus_proto::v1::router_client::RouterClient;
+use thymus_proto::v1::sentinel_client::SentinelClient;
+use thymus_proto::v1::{CheckRequest, EngageRequest};
+use thymus_testbed::{Thymus, free_port};
+use tonic::Code;
+
+use super::*;
+use crate::grpc::{connect, hard};
+use crate::harness::*;
+
+fn capped(service: &str, config: &Value) -> Thymus {
+    let service = start(service, config);
+    cap(&service);
+    service
+}
+
+fn whole(input: &Input) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    input.send(|part| bytes.write_all(part)).unwrap();
+    bytes
+}
+
+#[test]
+fn a_record_past_a_limit_is_a_dead_letter_and_the_next_is_answered() {
+    let (bus, model) = (Bus::shared(), Model::start());
+    let config = bus.config(json!({"backends": [model.local()]}));
+    let registry = json!({"schema_registry": {"url": REGISTRY.url()}});
+    let _router = capped("router", &with(config, registry));
+
+    let schema = json!({"type": "record", "name": "T", "doc": "a".repeat(256 << 10), "fields": []});
+    let url = format!("{}/subjects/{}/versions", REGISTRY.url(), bus.name("wide"));
+    let stored = Answer::to(post(&url).json(&json!({"schema": schema.to_string()})));
+    let id = stored.json["id"].as_u64().expect(&stored.text) as u32;
+    let task = |more| whole(&text(with(json!({"prompt": "hi"}), more)));
+    let open = r#"{"prompt":"hi","metadata":"#;
+    #[rustfmt::skip]
+    let rows = [
+        ("size", whole(&padded(r#"{"prompt":"hi""#, ' ', 4 * MIB + 1, "}")), "too_large"),
+        ("depth", whole(&nested(open, 64, "}")), "too_large"),
+        ("values", whole(&repeat(&format!("{open}["), "0,", 100_000, "0]}")), "too_large"),
+        ("metadata", task(json!({"metadata": {"a": "a".repeat(64 << 10)}})), "too_large"),
+        ("name", task(json!({"agent": "a".repeat(257)})), "invalid_field"),
+        ("schema", [&[0][..], &id.to_be_bytes()].concat(), "too_large"),
+    ];
+    for (key, value, _) in &rows {
+        bus.send_bytes("router.tasks", Some(key), value);
+    }
+    let largest = padded(r#"{"id":"largest","prompt":"hi""#, ' ', 4 * MIB, "}");
+    bus.send_bytes("router.tasks", None, &whole(&largest));
+
+    assert_eq!(bus.results().of("largest")["output"], "re: hi");
+    let mut letters = bus.read("dead-letters");
+    assert_none(rows.iter().filter_map(|(key, _, code)| {
+        let headers = &letters.find(|letter| letter.key == *key).headers;
+        (headers["thymus-code"] != *code).then(|| format!("{key}: not {code}, but {headers:?}"))
+    }));
+    assert_eq!(model.calls(), 1);
+}
+
+#[test]
+fn more_large_tasks_than_fit_under_the_cap_wait_in_kafka() {
+    const TASKS: usize = CAP / (4 * MIB) + 4;
+    let (bus, model) = (Bus::shared(), Model::start());
+    let _router = capped("router", &bus.config(json!({"backends": [model.local()]})));
+    for number in 0..TASKS {
+        let head = format!(r#"{{"id":"n{number}","prompt":"[hold]""#);
+        let task = whole(&padded(&head, ' ', 4 * MIB, "}"));
+        bus.send_bytes("router.tasks", None, &task);
+    }
+    bus.flush();
+    model.until_open(1);
+    model.release();
+    let mut results = bus.results();
+    for result in results.distinct(TASKS) {
+        assert_eq!(result.json["status"], "completed", "{}", result.json);
+    }
+}
+
+#[test]
+fn a_grpc_message_past_its_limit_is_refused() {
+    let model = Model::start();
+    let config = Bus::shared().config(json!({"backends": [model.local()]}));
+    let services = ["router", "gateway", "sentinel"].map(|service| capped(service, &config));
+    let [router, gateway, sentinel] = services.each_ref().map(connect);
+    let mut router = RouterClient::new(router);
+    let mut gateway = BreakersClient::new(gateway);
+    let check = |bytes| CheckRequest {
+        component: "a".repeat(bytes),
+    };
+    let order = EngageRequest {
+        agent: None,
+        reason: "a".repeat(4097),
+    };
+    RUNTIME.block_on(async {
+        let refusals = [
+            router.run(hard(&"a".repeat(4 * MIB))).await.map(drop),
+            gateway.check(check(4097)).await.map(drop),
+            SentinelClient::new(sentinel).engage(order).await.map(drop),
+        ];
+        for (refusal, limit) in refusals.into_iter().zip(["4194304", "4096", "4096"]) {
+            let refusal = refusal.unwrap_err();
+            assert_eq!(refusal.code(), Code::OutOfRange, "{refusal}");
+            assert_holds(refusal.message(), limit);
+        }
+        assert!(gateway.check(check(1)).await.unwrap().get_ref().allowed);
+        let answer = router.run(hard("hi")).await.unwrap();
+        assert_eq!(answer.get_ref().output(), "re: hi");
+    });
+}
+
+#[test]
+fn an_answer_larger_than_the_cap_is_refused_from_a_model_and_streamed_from_a_tool() {
+    const BLOCKS: usize = CAP / MIB + 16;
+    let flood = async |_: Bytes| {
+        let block = Ok::<_, Infallible>(Bytes::from(vec![b' '; MIB]));
+        let body = Body::from_stream(stream::iter(std::iter::repeat_n(block, BLOCKS)));
+        ([("content-type", "application/json")], body)
+    };
+    let port = free_port().unwrap();
+    serve(port, axum::Router::new().fallback(flood));
+    let url = format!("http://127.0.0.1:{port}");
+    let backend = with(Model::unplugged().local(), json!({"url": url}));
+    let config = with(
+        Bus::shared().config(json!({"backends": [backend]})),
+        json!({"gateway": {"components": [{"name": "tool", "url": url, "timeout": "3m"}]}}),
+    );
+    let [router, gateway] = ["router", "gateway"].map(|service| capped(service, &config));
+
+    let answer = chat(&router, "hi", &[]);
+    assert_eq!(answer.refusal(), (502, "backend_failed"));
+    assert_holds(&answer.text, "larger than 16 MiB");
+
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "a"}});
+    let mut passed = post(&gateway.url("/tool/mcp")).json(&call).send().unwrap();
+    let bytes = passed.copy_to(&mut io::sink()).unwrap() as usize;
+    assert_eq!((passed.status().as_u16(), bytes), (200, BLOCKS * MIB));
+}
