@@ -48,7 +48,7 @@ fn a_record_past_a_limit_is_a_dead_letter_and_the_next_is_answered() {
         ("values", whole(&repeat(&format!("{open}["), "0,", 100_000, "0]}")), "too_large"),
         ("metadata", task(json!({"metadata": {"a": "a".repeat(64 << 10)}})), "too_large"),
         ("name", task(json!({"agent": "a".repeat(257)})), "invalid_field"),
-        ("schema", [&[0][..], &id.to_be_bytes()].concat(), "too_large"),
+        ("schema", [&[0][..], &id.to_be_bytes()].concat(), "unknown_schema"),
     ];
     for (key, value, _) in &rows {
         bus.send_bytes("router.tasks", Some(key), value);
@@ -76,7 +76,7 @@ fn more_large_tasks_than_fit_under_the_cap_wait_in_kafka() {
         bus.send_bytes("router.tasks", None, &task);
     }
     bus.flush();
-    model.until_open(1);
+    until("a call", || model.calls() > 0);
     model.release();
     let mut results = bus.results();
     for result in results.distinct(TASKS) {
