@@ -22,8 +22,12 @@ def fail_twice(name: str) -> str:
     return f"{name} is done"
 
 
+def offer(name):
+    server.tool(name=name)(lambda: fail_twice(name))
+
+
 for tool in calls:
-    server.tool(name=tool)((lambda name: lambda: fail_twice(name))(tool))
+    offer(tool)
 
 
 def poll(place: str) -> tuple[int, str]:
