@@ -1,10 +1,12 @@
 //! What the holder of a token may do.
 
-use crate::Problem;
+use std::sync::Arc;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
 use thymus_messages::ErrorCode;
+
+use crate::Problem;
 
 /// What a token's holder is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

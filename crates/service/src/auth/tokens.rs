@@ -1,11 +1,13 @@
 //! The file of tokens.
 
-use super::{Caller, Role};
-use crate::{Secret, config};
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use std::collections::HashMap;
+
+use super::{Caller, Role};
+use crate::{Secret, config};
 
 const SHORTEST_TOKEN: usize = 16;
 

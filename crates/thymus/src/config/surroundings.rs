@@ -1,12 +1,13 @@
 //! What each service needs to know of the other services' sections.
 
-use super::Config;
-use crate::services::Service;
 use anyhow::{Result, ensure};
 use thymus_console::Configured;
 use thymus_coordinator::Known;
 use thymus_kafka::Topics;
 use thymus_verifier::Surroundings;
+
+use super::Config;
+use crate::services::Service;
 
 impl Config {
     /// What the verifier needs to know of the other sections.

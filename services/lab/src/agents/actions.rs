@@ -1,7 +1,5 @@
 //! Shows agents' actions to operators, and takes their decisions.
 
-use super::conflict;
-use crate::lab::Lab;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use thymus_fleet::trust::captures_topic;
@@ -10,6 +8,9 @@ use thymus_messages::{ErrorCode, Fields, TraceKind};
 use thymus_sandbox::Capture;
 use thymus_service::{Problem, in_time};
 use thymus_trust::Action;
+
+use super::conflict;
+use crate::lab::Lab;
 
 const MOST_LISTED: usize = 1000;
 

@@ -1,13 +1,14 @@
 //! What a planter tells the vault before and after it writes a value.
 
-use super::{Decoy, cannot, placement};
-use crate::Sentinel;
 use serde::{Deserialize, Serialize};
 use thymus_breaker::Millis;
 use thymus_decoys::file::Planting;
 use thymus_kafka::Entry;
 use thymus_messages::TraceKind;
 use thymus_service::Problem;
+
+use super::{Decoy, cannot, placement};
+use crate::Sentinel;
 
 const PROBLEM_CHARS: usize = 500;
 
