@@ -165,13 +165,17 @@ impl Registry {
     pub async fn register(&self, topic: &str, schema: &str) -> Result<u32> {
         let subject = format!("{topic}-value");
         let supplied = SuppliedSchema::new(None, SchemaType::Avro, schema.to_owned());
+        let failed =
+            |error| explain(error).context(format!("cannot register the schema of {topic}"));
         match api::post_schema(&self.settings, subject.clone(), supplied).await {
             Ok(registered) => Ok(registered.id),
+            Err(error) if is_unanswered(&error) => Err(failed(error)),
             // Apicurio stores a schema twice if two replicas register it at once, and fails each
             // later attempt.
-            Err(error) => self.find(&subject, schema).await.ok_or_else(|| {
-                explain(error).context(format!("cannot register the schema of {topic}"))
-            }),
+            Err(error) => self
+                .find(&subject, schema)
+                .await
+                .ok_or_else(|| failed(error)),
         }
     }
 
@@ -212,10 +216,34 @@ fn denies(error: &SRCError) -> bool {
             .is_some_and(|cause| cause.contains("4040"))
 }
 
+fn is_unanswered(error: &SRCError) -> bool {
+    let source =
+        std::error::Error::source(error).and_then(|it| it.downcast_ref::<reqwest::Error>());
+    source.is_some_and(|it| it.is_timeout() || it.is_connect())
+}
+
 fn explain(error: SRCError) -> anyhow::Error {
     anyhow!(
         "{} ({}); check the schema_registry section",
         error.error,
         error.cause.unwrap_or_default()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_registry_that_hangs_is_waited_for_once() {
+        let hung = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let config = RegistryConfig {
+            url: Some(format!("http://{}", hung.local_addr().unwrap())),
+            ..RegistryConfig::default()
+        };
+        let registry = Registry::new(&config).unwrap().unwrap();
+        let began = tokio::time::Instant::now();
+        assert!(registry.register("orders", r#""string""#).await.is_err());
+        assert_eq!(began.elapsed().as_secs(), 5, "in virtual time");
+    }
 }

@@ -103,10 +103,15 @@ pub async fn read_at_most(
     limit: usize,
     too_large: impl FnOnce() -> Problem,
 ) -> Result<Bytes, Problem> {
-    tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, limit))
+    let read = axum::body::to_bytes(body, limit);
+    in_body_time(read).await?.map_err(|_| too_large())
+}
+
+/// Gives `read` the time that a caller has to send a body.
+pub async fn in_body_time<T>(read: impl Future<Output = T>) -> Result<T, Problem> {
+    tokio::time::timeout(BODY_TIME, read)
         .await
-        .map_err(|_| Problem::new(ErrorCode::Malformed, "the body did not arrive within 60 s"))?
-        .map_err(|_| too_large())
+        .map_err(|_| Problem::new(ErrorCode::Malformed, "the body did not arrive within 60 s"))
 }
 
 /// Gives `work`, which waits for Kafka, 5 seconds. A producer keeps what it was given, so it may

@@ -77,11 +77,11 @@ impl Api {
     /// The array that `field` holds in the answer to a GET.
     pub async fn list<T: DeserializeOwned>(
         &self,
-        path: &str,
+        path: &[&str],
         query: Option<&str>,
         field: &str,
     ) -> Result<Vec<T>> {
-        let mut url = self.url(&[path]);
+        let mut url = self.url(path);
         url.set_query(query);
         self.read(
             self.send(self.client.get(url))
@@ -95,13 +95,13 @@ impl Api {
     /// The same for a list that a person asked for, who is told if it is empty.
     pub async fn rows<T: DeserializeOwned>(
         &self,
-        path: &str,
+        path: &[&str],
         query: Option<&str>,
         field: &str,
     ) -> Result<Vec<T>> {
         let rows = self.list(path, query, field).await?;
         if rows.is_empty() {
-            eprintln!("There are no {field}.");
+            eprintln!("There are no {}.", field.replace('_', " "));
         }
         Ok(rows)
     }

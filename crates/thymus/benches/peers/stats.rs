@@ -40,5 +40,7 @@ pub fn at_least(what: &str, measured: f64, target: f64) {
 
 fn verdict(what: &str, measured: f64, bound: &str, target: f64, met: bool) {
     let word = if met { "met" } else { "MISSED" };
+    // An empty sum is minus zero, which would print with its sign.
+    let measured = measured + 0.0;
     println!("- {what}: {measured:.2} (target: {bound} {target:.2}, {word})");
 }

@@ -107,7 +107,7 @@ pub async fn run(options: &Options, Args { command, reason }: Args) -> Result<Ou
         anyhow::Ok(vec![api.post::<Value>(&path, &body).await?])
     };
     let (rows, describe): (_, fn(&Value) -> String) = match command {
-        Command::List => (api.list("agents", None, "agents").await?, agent),
+        Command::List => (api.rows(&["agents"], None, "agents").await?, agent),
         Command::Register { name, version } => (
             order(["agents", &name, "register"], json!({"version": version})).await?,
             agent,
@@ -123,11 +123,11 @@ pub async fn run(options: &Options, Args { command, reason }: Args) -> Result<Ou
         ),
         Command::Forget { name } => (order(["agents", &name, "forget"], json!({})).await?, agent),
         Command::Audit { name } => (
-            api.read(api.get(&["agents", &name, "calls"]).await?["calls"].take())?,
+            api.rows(&["agents", &name, "calls"], None, "calls").await?,
             capture,
         ),
         Command::Actions { all } => (
-            api.list("actions", all.then_some("all=true"), "actions")
+            api.rows(&["actions"], all.then_some("all=true"), "actions")
                 .await?,
             action,
         ),
@@ -135,9 +135,6 @@ pub async fn run(options: &Options, Args { command, reason }: Args) -> Result<Ou
         Command::Approve { id } => (order(["actions", &id, "approve"], json!({})).await?, action),
         Command::Reject { id } => (order(["actions", &id, "reject"], json!({})).await?, action),
     };
-    if rows.is_empty() {
-        eprintln!("There is none.");
-    }
     rows.iter()
         .try_for_each(|row| output::print(options, row, describe))?;
     Ok(Outcome::Passed)

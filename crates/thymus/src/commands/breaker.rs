@@ -62,7 +62,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
     let (order, verb, backup) = match command {
         Command::List { alerts } => {
             let list = if alerts { "alerts" } else { "breakers" };
-            for row in &api.rows(list, None, list).await? {
+            for row in &api.rows(&[list], None, list).await? {
                 output::print(options, row, if alerts { describe_alert } else { describe })?;
             }
             return Ok(Outcome::Passed);

@@ -108,7 +108,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
         )?)
     };
     let list = async |path, query| {
-        let all = api.rows::<Value>(path, query, "incidents").await?;
+        let all = api.rows::<Value>(&[path], query, "incidents").await?;
         anyhow::Ok(
             all.iter()
                 .try_for_each(|incident| output::print(options, incident, headline))?,

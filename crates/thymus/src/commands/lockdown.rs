@@ -64,7 +64,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
     let rows = match command {
         Command::Status { all, alerts } => {
             let list = if alerts { "alerts" } else { "lockdowns" };
-            api.rows("lockdowns", all.then_some("all=true"), list)
+            api.rows(&["lockdowns"], all.then_some("all=true"), list)
                 .await?
         }
         Command::Engage { agent, reason } => vec![

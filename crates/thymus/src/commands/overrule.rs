@@ -177,9 +177,9 @@ pub async fn run(
         api.post::<Value>(path, &body).await
     };
     let (rows, describe): (_, fn(&Value) -> String) = match command {
-        Command::List => (api.list("overrides", None, "overrides").await?, describe),
+        Command::List => (api.rows(&["overrides"], None, "overrides").await?, describe),
         Command::Stuck => (
-            api.list("overview", None, "stuck_tasks").await?,
+            api.rows(&["overview"], None, "stuck_tasks").await?,
             describe_task,
         ),
         Command::End { id } => (
@@ -210,9 +210,6 @@ pub async fn run(
             ));
         }
     };
-    if rows.is_empty() {
-        eprintln!("There is none.");
-    }
     rows.iter()
         .try_for_each(|row| output::print(options, row, describe))?;
     Ok(Outcome::Passed)

@@ -79,7 +79,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
     let (decision, verb, answer) = match command {
         Command::List { all } => {
             let reviews = api
-                .rows("reviews", all.then_some("all=true"), "reviews")
+                .rows(&["reviews"], all.then_some("all=true"), "reviews")
                 .await?;
             reviews
                 .iter()
@@ -132,8 +132,10 @@ fn read_answer(file: PathBuf) -> Result<String> {
 
 /// An expiry says nothing of the answer, so those are left out.
 async fn export(options: &Options, api: &Api) -> Result<Outcome> {
-    let (reviews, mut gone): (Vec<Value>, _) =
-        (api.list("reviews", Some("all=true"), "reviews").await?, 0);
+    let (reviews, mut gone): (Vec<Value>, _) = (
+        api.list(&["reviews"], Some("all=true"), "reviews").await?,
+        0,
+    );
     for review in reviews
         .iter()
         .filter(|review| review["reviewer"].is_string())

@@ -1,7 +1,5 @@
 //! Reads an OpenAI request, and the headers that carry what it lacks.
 
-use std::time::Duration;
-
 use axum::body::Body;
 use axum::extract::Request;
 use http::{HeaderMap, header};
@@ -12,9 +10,8 @@ use thymus_messages::{
     limits, nearest,
 };
 use thymus_models::{ChatRequest, EmbedRequest};
-use thymus_service::Problem;
-use thymus_service::TraceParent;
 use thymus_service::auth::Right;
+use thymus_service::{Problem, TraceParent, in_body_time};
 
 use crate::door::{Door, Pass};
 use crate::job::{self, Terms};
@@ -32,7 +29,6 @@ const OPTIONS: &[&str] = &[
     "max-cost-usd",
     "deadline",
 ];
-const BODY_TIME: Duration = Duration::from_secs(60);
 
 /// A request that has been let in and parsed.
 pub(super) struct Call {
@@ -52,11 +48,7 @@ impl Call {
     async fn let_in(door: &Door, request: Request) -> Result<(Pass, HeaderMap, Value), Problem> {
         let (head, body) = request.into_parts();
         let mut pass = door.enter(&head.headers, Right::Work)?;
-        let bytes =
-            tokio::time::timeout(BODY_TIME, read_body(&head.headers, body, &mut pass)).await;
-        let bytes = bytes.map_err(|_| {
-            Problem::new(ErrorCode::Malformed, "the body did not arrive within 60 s")
-        })??;
+        let bytes = in_body_time(read_body(&head.headers, body, &mut pass)).await??;
         let clues = door
             .tripwire
             .search_message(&bytes, Sensor::Body, || json::parse(&bytes).ok());

@@ -123,7 +123,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
         }
         Command::List => {
             return Ok(api
-                .rows::<Value>("backtests", None, "backtests")
+                .rows::<Value>(&["backtests"], None, "backtests")
                 .await?
                 .iter()
                 .try_fold(Outcome::Passed, |_, run| show(run))?);

@@ -106,7 +106,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
         Command::Run { experiment, run } => (files::experiment(&experiment)?, run),
         Command::List { all } => {
             let reports: Vec<Report> = api
-                .list("experiments", all.then_some("all=true"), "experiments")
+                .list(&["experiments"], all.then_some("all=true"), "experiments")
                 .await?;
             if reports.is_empty() {
                 eprintln!(

@@ -63,7 +63,7 @@ pub async fn show(options: &Options, id: &str, files: &Files) -> Result<Outcome>
 
 pub async fn list(options: &Options, all: bool) -> Result<Outcome> {
     let runs = Api::of(Service::Lab, options)?
-        .list("gym", all.then_some("all=true"), "runs")
+        .list(&["gym"], all.then_some("all=true"), "runs")
         .await?;
     if runs.is_empty() {
         eprintln!(

@@ -102,7 +102,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
     let api = Api::of(Service::Sentinel, options)?;
     let decoys = match command {
         Command::List => {
-            let decoys: Vec<DecoyView> = api.rows("decoys", None, "decoys").await?;
+            let decoys: Vec<DecoyView> = api.rows(&["decoys"], None, "decoys").await?;
             decoys
                 .iter()
                 .try_for_each(|decoy| output::print(options, decoy, describe))?;
@@ -211,7 +211,7 @@ async fn rotate(api: &Api, name: Option<String>) -> Result<Vec<DecoyView>> {
     let names = match name {
         Some(name) => vec![name],
         None => api
-            .list("decoys", None, "decoys")
+            .list(&["decoys"], None, "decoys")
             .await?
             .into_iter()
             .filter(|decoy: &DecoyView| !decoy.retired)

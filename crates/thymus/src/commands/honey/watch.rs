@@ -49,7 +49,7 @@ struct Opened<'a> {
 }
 
 pub async fn run(options: &Options, api: &Api, args: Args) -> Result<Outcome> {
-    let decoys: Vec<DecoyView> = api.list("decoys", None, "decoys").await?;
+    let decoys: Vec<DecoyView> = api.list(&["decoys"], None, "decoys").await?;
     let made = decoys
         .iter()
         .flat_map(|decoy| &decoy.placements)
@@ -163,7 +163,11 @@ async fn tell(api: &Api, touch: &Touch) -> &'static str {
 async fn keep_planted(api: &Api) {
     loop {
         // A failure is kept with its placement, or passes with the sentinel's outage.
-        for decoy in api.list("decoys", None, "decoys").await.unwrap_or_default() {
+        for decoy in api
+            .list(&["decoys"], None, "decoys")
+            .await
+            .unwrap_or_default()
+        {
             let _ = files::replant(api, decoy, true).await;
         }
         tokio::time::sleep(REPLANT_EVERY).await;

@@ -214,7 +214,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
             )
         }
         Command::List => (
-            lab()?.rows("playbooks", None, "playbooks").await?,
+            lab()?.rows(&["playbooks"], None, "playbooks").await?,
             text::shelf,
         ),
         Command::Show { playbook } if playbook == GENERAL => (

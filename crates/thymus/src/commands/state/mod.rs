@@ -46,7 +46,8 @@ struct Moved {
 
 impl Moved {
     fn describe(&self) -> String {
-        format!("{:<42} {} records", self.topic, self.records)
+        let plural = if self.records == 1 { "" } else { "s" };
+        format!("{:<42} {} record{plural}", self.topic, self.records)
     }
 }
 
