@@ -87,11 +87,12 @@ fn every_metric_and_label_that_a_query_names_is_exported() {
             "router": {"reply_topics": [bus.name("tiny")]},
             "gateway": {"components": [tool.component("ledger")]},
             "breaker": {"rules": [{"metric": "m", "threshold": 1}]},
+            "chaos": {"enabled": true, "components": ["ledger"]},
         })
     });
     let (bus, config) = (&checked.bus, &checked.config);
-    let [gateway, coordinator, sentinel] =
-        ["gateway", "breaker", "sentinel"].map(|service| start(service, config));
+    let [gateway, coordinator, sentinel, injector] =
+        ["gateway", "breaker", "sentinel", "chaos"].map(|service| start(service, config));
     let cut_off = spawn(&with(
         config.clone(),
         json!({"kafka": {"bootstrap_servers": format!("127.0.0.1:{}", free_port().unwrap())}}),
@@ -120,6 +121,8 @@ fn every_metric_and_label_that_a_query_names_is_exported() {
     until("the parking", || {
         metric(&checked.router, "thymus_router_parked_total") > 0.0
     });
+    let fault = "chaos http ledger --status 503 --duration 1s";
+    Ran::of(&mut aimed_at(&injector, &checked.token, fault)).exits(0);
     tool.set_status(500);
     until("the trip", || {
         Answer::to(get(&gateway.url("/ledger"))).status == 503
@@ -132,6 +135,7 @@ fn every_metric_and_label_that_a_query_names_is_exported() {
         &gateway,
         &coordinator,
         &sentinel,
+        &injector,
         &cut_off,
     ];
     let queries: Vec<_> = queries()
