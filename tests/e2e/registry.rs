@@ -97,6 +97,28 @@ fn a_schema_that_is_there_is_found_when_registering_it_fails() {
 }
 
 #[test]
+fn topics_create_registers_every_schema_that_a_service_would() {
+    let (bus, (proxy, url)) = (Bus::shared(), Proxy::start(None));
+    bus.create("replies", 1, &[]);
+    let avro = json!({"kafka": {"format": "avro"}, "schema_registry": {"url": url}});
+    let config = with(
+        bus.config(json!({"reply_topics": [bus.name("replies")]})),
+        avro,
+    );
+    proxy.fails_posts.store(true, SeqCst);
+    let without = run(&config, &["topics", "create"], "").exits(0);
+    assert_holds(&without.err, "cannot register the schema");
+    proxy.fails_posts.store(false, SeqCst);
+    run(&config, &["topics", "create"], "").exits(0);
+
+    // A service that found a schema missing would now stay unready.
+    proxy.fails_posts.store(true, SeqCst);
+    for service in ["router", "breaker", "sentinel", "verifier"] {
+        start(service, &config);
+    }
+}
+
+#[test]
 fn an_unknown_schema_and_a_writers_unknown_field_are_refused() {
     let (bus, model) = (Bus::shared(), Model::start());
     let registry = json!({"schema_registry": {"url": REGISTRY.url()}});

@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
-use thymus_messages::{BadMessage, ErrorCode, Message, avro, json};
+use thymus_messages::{
+    AmberAlert, BadMessage, Command, ErrorCode, Lockdown, Message, MetricSample, TaskResult,
+    TraceEvent, Verdict, avro, json,
+};
 
 use crate::registry::Registry;
-use crate::{Format, RegistryConfig};
+use crate::{Format, RegistryConfig, Topics};
 
 /// Reads both formats, told apart by the first byte, and writes the configured one.
 pub struct Codec {
@@ -69,6 +72,30 @@ impl Codec {
             Some(registry) => registry.register(topic, schema).await.map(Some),
             None => Ok(None),
         }
+    }
+
+    /// Registers what the services write, one schema at a time, if the format is Avro. Replicas
+    /// that register a new subject at once can leave Apicurio 2.1 unable to register it at all.
+    pub async fn register_ahead(&self, topics: &Topics, reply_topics: &[String]) -> Result<()> {
+        if self.format != Format::Avro {
+            return Ok(());
+        }
+        let own = [
+            (topics.results(), TaskResult::SCHEMA),
+            (topics.verdicts(), Verdict::SCHEMA),
+            (topics.trace(), TraceEvent::SCHEMA),
+            (topics.amber_alerts(), AmberAlert::SCHEMA),
+            (topics.lockdowns(), Lockdown::SCHEMA),
+            (topics.metrics(), MetricSample::SCHEMA),
+            (topics.commands(), Command::SCHEMA),
+        ];
+        let replies = reply_topics
+            .iter()
+            .map(|topic| (topic.clone(), TaskResult::SCHEMA));
+        for (topic, schema) in own.into_iter().chain(replies) {
+            self.register(&topic, schema).await?;
+        }
+        Ok(())
     }
 
     /// Prepares to write `M` to `topic`, registering its schema if the format is Avro.

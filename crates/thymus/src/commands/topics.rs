@@ -60,7 +60,12 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
             }
         }
         Action::Create => {
-            let reports = config.connect()?.review_topics(&specs, true).await?;
+            // Services that wait for their topics then find their schemas there.
+            let (kafka, replies) = (config.connect()?, &config.router.reply_topics);
+            if let Err(error) = kafka.codec().register_ahead(kafka.topics(), replies).await {
+                eprintln!("The services will have to register their own schemas: {error:#}");
+            }
+            let reports = kafka.review_topics(&specs, true).await?;
             reports
                 .iter()
                 .try_for_each(|report| output::print(options, report, describe))?;
