@@ -2,6 +2,7 @@
 
 mod encodings;
 mod files;
+mod load;
 mod requests;
 mod wire;
 
@@ -11,7 +12,7 @@ use std::process::Command;
 use serde_json::Value;
 use thymus_testbed::Thymus;
 
-use crate::harness::Ran;
+use crate::harness::{Ran, start};
 
 const MIB: usize = 1 << 20;
 /// What a command may map, and what the services may map beside what they have at rest.
@@ -19,15 +20,24 @@ const CAP: usize = 256 * MIB;
 
 /// The threads' stacks count as data though they are never touched, so the cap is set from what it
 /// has at rest.
-fn cap(service: &Thymus) {
+fn cap(service: &Thymus, bytes: usize) {
     let pid = service.process.pid();
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let mut words = status
         .split_whitespace()
         .skip_while(|word| *word != "VmData:");
     let at_rest = words.nth(1).unwrap().parse::<usize>().unwrap() << 10;
-    let limit = [format!("--pid={pid}"), format!("--data={}", at_rest + CAP)];
+    let limit = [
+        format!("--pid={pid}"),
+        format!("--data={}", at_rest + bytes),
+    ];
     Ran::of(Command::new("prlimit").args(limit).arg("--core=0")).exits(0);
+}
+
+fn capped(service: &str, config: &Value) -> Thymus {
+    let service = start(service, config);
+    cap(&service, CAP);
+    service
 }
 
 /// Bytes that are made as they are sent, so that they can be more than the cap.

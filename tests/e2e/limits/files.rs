@@ -122,6 +122,7 @@ fn rows() {
         (MATCH, flood("error\na", ",", ""), 1, "more than 16384 cells"),
         (MATCH, repeat("", "title\n", 10_000, "error\na\n"), 0, "0 refused"),
         (MATCH, flood("", "title\n", ""), 2, "no row in its first 64 KiB"),
+        ("mcp", flood("", "x", "\n{\"jsonrpc\":\"2.0\",\"id\":77,\"method\":\"ping\"}\n"), 2, "\"id\":77"),
         ("state import - --lost-key", flood(state, "x", ""), 2, "the row is over 8 MiB"),
         ("route -", repeat(r#"{"prompt":"a","id":""#, "x", 256, "\"}"), 0, "0 refused"),
         ("route -", repeat(r#"{"prompt":"a","id":""#, "x", 257, "\"}"), 1, "at most 256 bytes"),
@@ -145,6 +146,10 @@ fn whole_files_and_yaml() {
             changes,
         ))
     };
+    let backtest = |mocks| {
+        let cases = json!([{"id": "a", "input": "a", "expected": "a"}]);
+        plan(json!({"name": "a", "version": "1", "cases": cases, "mocks": mocks}))
+    };
     #[rustfmt::skip]
     let rows = [
         (CONFIG, padded("", '#', MIB, ""), 0, "1 read"),
@@ -167,8 +172,17 @@ fn whole_files_and_yaml() {
         ("gym run /dev/stdin", flood("", " ", ""), 2, one_mib),
         ("gym run /dev/stdin", plan(json!({"trials": 2_000_000})), 2, "the limit is 1000000"),
         ("gym run /dev/stdin", plan(json!({"cases": [{"input": "a".repeat(66_000)}]})), 2, "limit of 65536 bytes"),
+        ("gym run /dev/stdin", plan(json!({"arms": list(51, |name| json!({"name": name}))})), 2, "50"),
+        ("gym run /dev/stdin", plan(json!({"cases": list(20_001, |input| json!({"input": input}))})), 2, "20000"),
+        ("gym run /dev/stdin", plan(json!({"tools": list(33, |name| json!({"name": name, "answers": {"GET /": 1}}))})), 2, "32"),
+        ("gym run /dev/stdin", plan(json!({"concurrency": 1025})), 2, "1 to 1,024"),
+        ("gym run /dev/stdin", plan(json!({"retry": {"attempts": 21}})), 2, "20"),
+        ("gym run /dev/stdin", plan(json!({"shrink": 1001})), 2, "1,000 at most"),
         ("gym compare /dev/stdin /dev/stdin", flood("", " ", ""), 2, "limit of 8388608 bytes"),
         ("backtest run /dev/stdin", flood("", " ", ""), 2, one_mib),
+        ("backtest run /dev/stdin", backtest(json!([{"name": "a", "openapi": "/dev/zero"}])), 2, "33554432 bytes"),
+        ("backtest run /dev/stdin", backtest(json!([{"name": "a", "url": "http://a.example", "recordings": "/dev/zero"}])), 2, "33554432 bytes"),
+        ("backtest run /dev/stdin", backtest(list(1001, |name| json!({"name": name}))), 2, "1000"),
     ];
     let bombs = alias_bombs().map(|bomb| {
         (
@@ -197,8 +211,31 @@ fn logs() {
     };
     let after = format!("\n{CALL}");
     let hosts = String::from_iter((0..1000).map(|host| CALL.replace("shop", &format!("h{host}"))));
+    // Each call has a moment of its own, and every other one fails.
+    let flapping = (0..50_000).map(|call: i64| {
+        let time = jiff::Timestamp::from_second(1_780_000_000 + call)
+            .unwrap()
+            .to_string();
+        let line = CALL.replace("503", ["503", "200"][call as usize % 2]);
+        line.replace("2026-06-01T10:00:00Z", &time)
+    });
+    // No trace is ever whole, since each lacks its root.
+    let orphans = (1..=120_000).map(|trace| {
+        let attributes = json!([
+            {"key": "http.request.method", "value": {"stringValue": "GET"}},
+            {"key": "url.full", "value": {"stringValue": "http://shop/a"}},
+            {"key": "http.response.status_code", "value": {"intValue": 503}},
+        ]);
+        let span = json!({
+            "traceId": format!("{trace:032x}"), "spanId": format!("{trace:016x}"), "parentSpanId": "f".repeat(16), "kind": 3,
+            "startTimeUnixNano": "1780000000000000000", "endTimeUnixNano": "1780000000001000000", "attributes": attributes,
+        });
+        format!("{}\n", json!({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}))
+    });
     #[rustfmt::skip]
     let rows = [
+        (IMPORT, text(String::from_iter(flapping)), 0, "Calls: 50000"),
+        (IMPORT, text(String::from_iter(orphans)), 0, "Calls: 120000"),
         (IMPORT, bomb, 0, "the line is over 1 MiB"),
         (IMPORT, flood(r#"{"a":""#, "x", &format!("\"}}{after}")), 0, "1 read, 1 with no call"),
         (IMPORT, repeat(r#"{"a":"#, "[", MIB, &after), 0, "nested more than 64 deep"),
@@ -209,10 +246,11 @@ fn logs() {
 }
 
 #[test]
-fn lists_in_the_config() {
+fn lists_in_the_config_and_the_files_that_it_names() {
     let url = closed_url();
     let names = |count| list(count, Value::from);
     let patterns = |patterns| json!({"privacy": {"patterns": patterns}});
+    let endless = |key: &str| json!({"backends": [with(backend("a".into(), &url.replace("http", "https")), json!({key: "/dev/zero"}))]});
     #[rustfmt::skip]
     let rows = [
         ("router", json!({"backends": list(257, |name| backend(name, &url))}), "backends may list at most 256"),
@@ -224,8 +262,15 @@ fn lists_in_the_config() {
         ("sentinel", json!({"watch_topics": names(257)}), "at most 256"),
         ("console", json!({"hosts": names(33)}), "at most 32"),
         ("lab", json!({"mirror_topics": names(257)}), "256 entries"),
+        ("lab", json!({"allow": {"variables": names(257)}}), "256 entries"),
+        ("chaos", json!({"enabled": true, "topics": names(1001)}), "1000"),
+        ("console", json!({"groups": names(33)}), "at most 32"),
+        ("router", endless("api_key_file"), "16 KiB"),
+        ("router", endless("ca_file"), "4096 KiB"),
+        ("verifier", json!({"weights": "/dev/zero"}), "65536 bytes"),
+        ("sentinel", json!({"key_file": "/dev/zero"}), "1048576 bytes"),
     ];
-    for (service, section, part) in rows {
+    assert_none(rows.into_iter().filter_map(|(service, section, part)| {
         let config =
             json!({"kafka": {"bootstrap_servers": &url["http://".len()..]}, service: section});
         let mut thymus = Thymus::spawn("prlimit".as_ref(), &config, |prlimit| {
@@ -236,7 +281,8 @@ fn lists_in_the_config() {
         })
         .unwrap();
         let status = thymus.process.wait_exit(LIMIT).unwrap();
-        assert_holds(&thymus.process.log(), part);
-        assert_eq!(status.code(), Some(2), "{part}");
-    }
+        let said = thymus.process.log();
+        (status.code() != Some(2) || !said.contains(part))
+            .then(|| format!("{service}: not 2 and {part:?}, but {status} and {said:.600}"))
+    }));
 }

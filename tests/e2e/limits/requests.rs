@@ -27,7 +27,7 @@ fn capped_dev(config: &Value) -> Thymus {
             get(&url).send().is_ok_and(|answer| answer.status() == 200)
         });
     }
-    cap(&dev);
+    cap(&dev, CAP);
     dev
 }
 
@@ -109,6 +109,8 @@ fn fields() -> Vec<Row> {
     let noise = |changes| {
         steps(json!({"steps": [{"noise": with(json!({"topic": "thymus.test.a"}), changes)}]}))
     };
+    let phase = |at| json!({"from": format!("{at}ms"), "to": format!("{}ms", at + 1), "percent": 100, "status": 503});
+    let phases = Value::from_iter((0..1001).map(phase));
     let bait = json!({"name": "A", "template": "{value}".to_owned() + &"a".repeat(1024), "place": {"topic": "t"}});
     #[rustfmt::skip]
     let rows = vec![
@@ -132,6 +134,8 @@ fn fields() -> Vec<Row> {
         (EXPERIMENT, steps(json!({"hypothesis": list(33, |_| json!({"breaker": {"component": "tool"}}))})), 400, "32 probes"),
         (EXPERIMENT, steps(json!({"recover_within": "2h"})), 400, "1h at most"),
         (EXPERIMENT, fault(json!({"agents": list(65, Value::from)})), 400, "may list 64 names"),
+        (EXPERIMENT, steps(json!({"steps": [{"http": {"component": "tool", "timeline": phases}}]})), 400, "1000 phases"),
+        (EXPERIMENT, steps(json!({"steps": [{"kill": {"namespace": "a", "selector": "a=b", "count": 101}}]})), 400, "100"),
         (EXPERIMENT, noise(json!({"count": 100_000_001})), 400, "100,000,000 records"),
         (EXPERIMENT, noise(json!({"samples": list(1001, |_| json!({"a": 1}))})), 400, "1,000 samples"),
         (EXPERIMENT, noise(json!({"huge_bytes": 5 * MIB})), 400, "to 4325376"),

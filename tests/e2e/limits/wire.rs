@@ -4,23 +4,19 @@ use std::convert::Infallible;
 
 use axum::body::{Body, Bytes};
 use futures_util::stream;
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::BaseRecord;
 use serde_json::json;
 use thymus_proto::v1::breakers_client::BreakersClient;
 use thymus_proto::v1::router_client::RouterClient;
 use thymus_proto::v1::sentinel_client::SentinelClient;
 use thymus_proto::v1::{CheckRequest, EngageRequest};
-use thymus_testbed::{Thymus, free_port};
+use thymus_testbed::free_port;
 use tonic::Code;
 
 use super::*;
 use crate::grpc::{connect, hard};
 use crate::harness::*;
-
-fn capped(service: &str, config: &Value) -> Thymus {
-    let service = start(service, config);
-    cap(&service);
-    service
-}
 
 fn whole(input: &Input) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -57,12 +53,54 @@ fn a_record_past_a_limit_is_a_dead_letter_and_the_next_is_answered() {
     bus.send_bytes("router.tasks", None, &whole(&largest));
 
     assert_eq!(bus.results().of("largest")["output"], "re: hi");
+    let trace = "1".repeat(32);
+    let parent = format!("00-{trace}-{}-01", "2".repeat(16));
+    for (id, before) in [("read", 255), ("ignored", 100_000)] {
+        let header = |key, value| Header {
+            key,
+            value: Some(value),
+        };
+        let headers = (0..before).fold(OwnedHeaders::new(), |all, _| all.insert(header("a", "")));
+        let (topic, task) = (bus.name("router.tasks"), task(json!({"id": id})));
+        let record = BaseRecord::to(&topic).payload(&task[..]);
+        bus.publish(record.headers(headers.insert(header("traceparent", &parent))));
+        let result = bus.results().find(|seen| seen.key == id).headers.clone();
+        let is_continued = result
+            .get("traceparent")
+            .is_some_and(|it| it.contains(&trace));
+        assert_eq!(is_continued, id == "read");
+    }
     let mut letters = bus.read("dead-letters");
     assert_none(rows.iter().filter_map(|(key, _, code)| {
         let headers = &letters.find(|letter| letter.key == *key).headers;
         (headers["thymus-code"] != *code).then(|| format!("{key}: not {code}, but {headers:?}"))
     }));
-    assert_eq!(model.calls(), 1);
+    assert_eq!(model.calls(), 3);
+}
+
+#[test]
+fn a_schema_that_refers_to_itself_is_given_up_on() {
+    let reference = json!({"name": "a", "subject": "a", "version": 1});
+    let schema = json!({"id": 1, "schema": "\"string\"", "references": [reference]});
+    let port = free_port().unwrap();
+    serve(
+        port,
+        axum::Router::new().fallback(async || axum::Json(schema)),
+    );
+    let (bus, registry) = (
+        Bus::shared(),
+        json!({"url": format!("http://127.0.0.1:{port}")}),
+    );
+    let _router = capped(
+        "router",
+        &with(bus.config(json!({})), json!({"schema_registry": registry})),
+    );
+    bus.send_bytes("router.tasks", None, &[0, 0, 0, 0, 1]);
+    let mut letters = bus.read("dead-letters");
+    assert_holds(
+        &letters.find(|_| true).headers["thymus-reason"],
+        "32 references",
+    );
 }
 
 #[test]
@@ -117,12 +155,33 @@ fn a_grpc_message_past_its_limit_is_refused() {
 }
 
 #[test]
-fn an_answer_larger_than_the_cap_is_refused_from_a_model_and_streamed_from_a_tool() {
+fn the_sentinel_asks_for_a_token_before_it_reads_a_grpc_message() {
+    let tokens = Tokens::new();
+    let sentinel = capped(
+        "sentinel",
+        &with(Bus::shared().config(json!({})), tokens.config()),
+    );
+    let order = EngageRequest {
+        agent: None,
+        reason: "a".repeat(4097),
+    };
+    let mut client = SentinelClient::new(connect(&sentinel));
+    let refusal = RUNTIME.block_on(client.engage(order)).unwrap_err();
+    assert_eq!(refusal.code(), Code::Unauthenticated, "{refusal}");
+}
+
+#[test]
+fn an_answer_larger_than_the_cap_is_refused_from_a_model_or_a_probe_and_streamed_from_a_tool() {
     const BLOCKS: usize = CAP / MIB + 16;
-    let flood = async |_: Bytes| {
-        let block = Ok::<_, Infallible>(Bytes::from(vec![b' '; MIB]));
-        let body = Body::from_stream(stream::iter(std::iter::repeat_n(block, BLOCKS)));
-        ([("content-type", "application/json")], body)
+    let flood = async |asked: String| {
+        let (kind, start) = match asked.contains(r#""stream":true"#) {
+            true => ("text/event-stream", "data: a"),
+            false => ("application/json", ""),
+        };
+        let blocks = std::iter::repeat_n(Bytes::from(vec![b' '; MIB]), BLOCKS);
+        let parts = [Bytes::from(start)].into_iter().chain(blocks);
+        let body = Body::from_stream(stream::iter(parts.map(Ok::<_, Infallible>)));
+        ([("content-type", kind)], body)
     };
     let port = free_port().unwrap();
     serve(port, axum::Router::new().fallback(flood));
@@ -130,13 +189,23 @@ fn an_answer_larger_than_the_cap_is_refused_from_a_model_and_streamed_from_a_too
     let backend = with(Model::unplugged().local(), json!({"url": url}));
     let config = with(
         Bus::shared().config(json!({"backends": [backend]})),
-        json!({"gateway": {"components": [{"name": "tool", "url": url, "timeout": "3m"}]}}),
+        json!({"gateway": {"components": [{"name": "tool", "url": url, "timeout": "3m"}]}, "chaos": {"enabled": true}}),
     );
-    let [router, gateway] = ["router", "gateway"].map(|service| capped(service, &config));
+    let [router, gateway, injector] =
+        ["router", "gateway", "chaos"].map(|service| capped(service, &config));
 
     let answer = chat(&router, "hi", &[]);
     assert_eq!(answer.refusal(), (502, "backend_failed"));
     assert_holds(&answer.text, "larger than 16 MiB");
+
+    let streamed = json!({"stream": true, "messages": [{"role": "user", "content": "hi"}]});
+    assert_holds(&chat(&router, streamed, &[]).text, "1 MiB");
+
+    let probe =
+        json!({"hypothesis": [{"http": {"url": url, "contains": "a"}}], "steps": [{"wait": "1s"}]});
+    let listen = json!({"chaos": {"listen": injector.addr()}});
+    let report = run(&listen, &["chaos", "run", "-"], &probe.to_string()).exits(1);
+    assert_holds(&report.out, "16 MiB");
 
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "a"}});
     let mut passed = post(&gateway.url("/tool/mcp")).json(&call).send().unwrap();
