@@ -27,7 +27,7 @@ demo: build ## Tour thymus in a minute, with a real local model
 	@$(DEBUG)/examples/demo $(DEBUG)/thymus
 
 test: build ## Run every test, on real Kafka, a real registry and a real Ollama
-	$(INSTALL) kafka kubernetes registry ollama nli minilm python helm kubectl docker-compose promtool buf >/dev/null
+	$(INSTALL) kafka kubernetes registry ollama nli minilm python helm kubectl docker-compose promtool buf companions >/dev/null
 	cargo test --locked --workspace --no-fail-fast
 
 soak: build ## Run the whole fleet under load and faults, and check it; SEED=1 MINUTES=10

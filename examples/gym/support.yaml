@@ -2,6 +2,7 @@
 # The gates are the default ones, and the first arm fails them.
 #   thymus gym run examples/gym/support.yaml --html report.html
 trials: 40
+seed: 7
 retry: { attempts: 3 }
 tools:
   - name: desk

@@ -7,7 +7,7 @@ use thymus_testbed::{
     nli_model, small_nli_model, tools, wrk,
 };
 
-const TOOLS: &str = "kafka, kubernetes, registry, ollama, nli, minilm, python, web, nginx, wrk, portkey, toxiproxy, helm, kubectl, docker-compose, actionlint, shellcheck, buf or promtool";
+const TOOLS: &str = "kafka, kubernetes, registry, ollama, nli, minilm, python, web, nginx, wrk, portkey, toxiproxy, helm, kubectl, docker-compose, actionlint, shellcheck, buf, companions or promtool";
 
 fn main() -> Result<()> {
     let named: Vec<String> = std::env::args().skip(1).collect();
@@ -32,6 +32,7 @@ fn main() -> Result<()> {
             "actionlint" => println!("{}", tools::actionlint()?.display()),
             "shellcheck" => println!("{}", tools::shellcheck()?.display()),
             "buf" => println!("{}", tools::buf()?.display()),
+            "companions" => drop(tools::companions()?),
             "promtool" => println!("{}", tools::promtool()?.display()),
             _ => bail!("there is no tool {tool:?}: name {TOOLS}"),
         }

@@ -44,6 +44,15 @@ pub fn buf() -> Result<PathBuf> {
     conda::program("buf", "buf=1.66", "buf.build")
 }
 
+/// The programs that the manual's commands use beside thymus: age, jq and grpcurl.
+pub fn companions() -> Result<[PathBuf; 3]> {
+    Ok([
+        conda::program("age", "age=1.3", "age-encryption.org")?,
+        conda::program("jq", "jq=1.8", "jqlang.org")?,
+        conda::program("grpcurl", "grpcurl=1.9", "github.com/fullstorydev/grpcurl")?,
+    ])
+}
+
 /// Prometheus's checker. From Debian 13 it has a package of its own.
 pub fn promtool() -> Result<PathBuf> {
     let from = |package| {
