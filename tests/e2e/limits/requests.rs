@@ -135,7 +135,7 @@ fn fields() -> Vec<Row> {
         (EXPERIMENT, steps(json!({"recover_within": "2h"})), 400, "1h at most"),
         (EXPERIMENT, fault(json!({"agents": list(65, Value::from)})), 400, "may list 64 names"),
         (EXPERIMENT, steps(json!({"steps": [{"http": {"component": "tool", "timeline": phases}}]})), 400, "1000 phases"),
-        (EXPERIMENT, steps(json!({"steps": [{"kill": {"namespace": "a", "selector": "a=b", "count": 101}}]})), 400, "100"),
+        (EXPERIMENT, steps(json!({"steps": [{"kill": {"namespace": "a", "selector": "a=b", "count": 101}}]})), 400, "`count` from 1 to 100"),
         (EXPERIMENT, noise(json!({"count": 100_000_001})), 400, "100,000,000 records"),
         (EXPERIMENT, noise(json!({"samples": list(1001, |_| json!({"a": 1}))})), 400, "1,000 samples"),
         (EXPERIMENT, noise(json!({"huge_bytes": 5 * MIB})), 400, "to 4325376"),

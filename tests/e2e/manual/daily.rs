@@ -97,8 +97,7 @@ pub fn console(page: &mut Terminal) {
     page.assign("export");
     page.aside("thymus breaker open ledger --reason test")
         .exits(0);
-    page.first_row("watch trace --exit-at-end");
-    assert_holds(&page.run("curl"), r#""events":["#);
+    page.run_until("curl", "AMBER_RAISED");
     assert_holds(&page.run("thymus lockdown status"), "lockdown");
 }
 
@@ -168,7 +167,8 @@ pub fn lockdowns(page: &mut Terminal) {
     assert_holds(&page.run("thymus lockdown status"), "fleet");
     page.run("thymus lockdown lift");
     assert_holds(&page.run("thymus lockdown engage"), "billing");
-    assert_holds(&page.run("thymus lockdown drill"), "6");
+    let drill = page.run("thymus lockdown drill");
+    assert_eq!(drill.matches(" heard after ").count(), 6, "{drill}");
 }
 
 pub fn metric_rules(page: &mut Terminal) {

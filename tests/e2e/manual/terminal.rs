@@ -160,6 +160,13 @@ impl Terminal {
         ran.out + &ran.err
     }
 
+    /// Runs the next command again and again, until it prints `part`.
+    #[track_caller]
+    pub fn run_until(&mut self, start: &str, part: &str) {
+        let command = self.next(start);
+        until(part, || self.aside(&command).exits(0).out.contains(part));
+    }
+
     /// Starts the next command as in a terminal of its own.
     #[track_caller]
     pub fn start(&mut self, start: &str) -> Process {

@@ -121,7 +121,7 @@ pub fn playbooks(page: &mut Terminal) {
 
     // The story begins with an empty registry. `playbooks::story` has the agent's side of it.
     let _dev = dev_with(page, "shop");
-    assert_holds(&page.run("thymus twin import"), "12 ");
+    assert_holds(&page.run("thymus twin import"), "of which 12 failed");
     assert_holds(&page.run("thymus twin replay"), "PASSED");
     assert_holds(&page.run("thymus twin synthesize"), "shop@1");
     page.run("thymus gym run");
