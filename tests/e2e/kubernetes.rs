@@ -25,9 +25,13 @@ fn a_secret_keeps_what_it_holds_and_a_caller_is_named_by_its_pod() {
         "app",
         json!({"stringData": {"REAL": "keep me"}}),
     );
+    // As PowerShell's `>` saves it.
+    let kubeconfig = cluster.kubeconfig().unwrap();
+    let [utf16, ..] = saved(&std::fs::read_to_string(&kubeconfig).unwrap());
+    std::fs::write(&kubeconfig, utf16).unwrap();
     let mut honey = Honey::start(|_| {
         json!({
-            "kubernetes": {"kubeconfig": cluster.kubeconfig().unwrap(), "namespaces": ["shop"]},
+            "kubernetes": {"kubeconfig": kubeconfig, "namespaces": ["shop"]},
             "sentinel": {"trusted_proxies": ["127.0.0.1"]},
         })
     });

@@ -136,9 +136,26 @@ fn the_printed_acls_are_enough_under_tls_with_each_sasl_mechanism() {
         .unwrap();
     until("the backup's ACL", || export().out.contains("sha256"));
 
-    let mut results = bus.results();
-    for mechanism in ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] {
-        let mut router = router(&as_router(mechanism, &password));
+    // Each mechanism also has the certificates in another of the ways in which Windows saves them.
+    let (mut results, folder) = (bus.results(), tempfile::tempdir().unwrap());
+    for (way, mechanism) in ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+        .into_iter()
+        .enumerate()
+    {
+        let mut config = as_router(mechanism, &password);
+        for (what, file) in [
+            ("ca", certs.ca()),
+            ("certificate", certs.certificate()),
+            ("key", certs.key()),
+        ] {
+            let (text, copy) = (
+                std::fs::read_to_string(file).unwrap(),
+                folder.path().join(what),
+            );
+            std::fs::write(&copy, &saved(&text)[way]).unwrap();
+            config["kafka"]["properties"][format!("ssl.{what}.location")] = json!(copy);
+        }
+        let mut router = router(&config);
         let [secret, hard] = ["secret", "hard"].map(|what| format!("{mechanism} {what}"));
         bus.send(json!({"id": secret, "session": secret, "prompt": private_key().0}));
         bus.send(json!({"id": hard, "session": hard, "prompt": "Hi", "kind": "code"}));

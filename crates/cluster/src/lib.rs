@@ -49,10 +49,12 @@ impl Cluster {
             thymus_service::install_crypto();
             let mut config = match &self.config.kubeconfig {
                 Some(path) => {
+                    // The client's own reader finds the files that it names, but has no limit of size.
+                    thymus_service::config::read_text(path).context("kubernetes.kubeconfig")?;
                     // The parser's own error could quote a token.
                     let unusable = || {
                         anyhow!(
-                            "kubernetes.kubeconfig: {} is missing, or is no kubeconfig with a current context",
+                            "kubernetes.kubeconfig: {} is no kubeconfig with a current context, in UTF-8 or UTF-16",
                             path.display()
                         )
                     };
@@ -85,5 +87,20 @@ async fn call<T>(needs: &str, request: impl Future<Output = kube::Result<T>>) ->
         )),
         Err(kube::Error::Api(status)) => Err(anyhow!("Kubernetes refused: {}", status.message)),
         Err(error) => Err(anyhow!("cannot reach the Kubernetes API: {error}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_endless_kubeconfig_is_refused() {
+        let config = KubernetesConfig {
+            kubeconfig: Some("/dev/zero".into()),
+            ..KubernetesConfig::default()
+        };
+        let refusal = Cluster::new(&config).unwrap().client().await.err().unwrap();
+        assert!(format!("{refusal:#}").contains("limit of 1048576 bytes"));
     }
 }

@@ -1,6 +1,5 @@
 //! How much say each lens has, and the one score that they come to.
 
-use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -96,18 +95,10 @@ impl Weights {
             file: file.to_owned(),
             problem,
         };
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(file)
-            .and_then(|file| file.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| unusable(error.to_string()))? as u64 > MOST_FILE_BYTES {
-            return Err(unusable(format!(
-                "it passes the limit of {MOST_FILE_BYTES} bytes"
-            )));
-        }
-        let value = thymus_rows::decode_text(&bytes)
-            .ok()
-            .and_then(|text| thymus_messages::json::parse(text.as_bytes()).ok())
-            .ok_or_else(|| unusable("it is not JSON".into()))?;
+        let text = thymus_rows::read_text(file, MOST_FILE_BYTES)
+            .map_err(|error| unusable(error.to_string()))?;
+        let value = thymus_messages::json::parse(text.as_bytes())
+            .map_err(|_| unusable("it is not JSON".into()))?;
         if value["version"] != VERSION {
             return Err(unusable(format!(
                 "its `version` is not {VERSION}, the one that this release reads"

@@ -1,7 +1,7 @@
 //! HTTP to one backend: its key, trust, proxy rules and limits.
 
 use std::error::Error;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -229,20 +229,8 @@ fn read_file(
     path: &Path,
     limit: u64,
 ) -> Result<String, ConfigError> {
-    let unreadable =
-        |error: &dyn Error| config.error(format!("cannot read {key} {}: {error}", path.display()));
-    let mut bytes = Vec::new();
-    match std::fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)) {
-        Ok(length) if length as u64 <= limit => {
-            thymus_rows::decode_text(&bytes).map_err(|error| unreadable(&error))
-        }
-        Ok(_) => Err(config.error(format!(
-            "{key} {} is larger than {} KiB",
-            path.display(),
-            limit >> 10
-        ))),
-        Err(error) => Err(unreadable(&error)),
-    }
+    thymus_rows::read_text(path, limit)
+        .map_err(|error| config.error(format!("cannot read {key} {}: {error}", path.display())))
 }
 
 fn read_key(config: &BackendConfig) -> Result<Option<String>, ConfigError> {

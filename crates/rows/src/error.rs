@@ -59,6 +59,10 @@ pub(crate) enum Cause {
     Open(PathBuf, io::Error),
     #[error("cannot read the file: {0}")]
     Read(io::Error),
+    #[error("{0}")]
+    Whole(io::Error),
+    #[error("it passes the limit of {0} bytes; shorten it, or check that it is the right file")]
+    TooLarge(u64),
     #[error("the file is {0}; save it as UTF-8 text, such as CSV or JSON Lines")]
     NotText(&'static str),
     #[error(

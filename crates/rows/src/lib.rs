@@ -134,6 +134,18 @@ pub fn from_reader(
     Ok(Rows { source, format })
 }
 
+/// Reads a whole file of up to `most` bytes, as [`decode_text`] does. The caller names it in the error.
+pub fn read_text(path: &Path, most: u64) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(most.saturating_add(1)).read_to_end(&mut bytes))
+        .map_err(Cause::Whole)?;
+    if bytes.len() as u64 > most {
+        return Err(Cause::TooLarge(most).into());
+    }
+    decode_text(&bytes)
+}
+
 /// Decodes a whole small file by the same rules as rows. Every line end becomes `\n`.
 pub fn decode_text(bytes: &[u8]) -> Result<String, Error> {
     let mut source = Source::new(Box::new(io::Cursor::new(bytes.to_vec())))?;

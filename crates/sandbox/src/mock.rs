@@ -1,7 +1,6 @@
 //! What stands in for the tools.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -86,15 +85,7 @@ impl MockSpec {
 }
 
 fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(FILE_BYTES + 1).read_to_end(&mut bytes))
-        .context("cannot read it")?;
-    ensure!(
-        bytes.len() as u64 <= FILE_BYTES,
-        "it passes the limit of {FILE_BYTES} bytes; keep only what the agent calls"
-    );
-    Ok(thymus_rows::decode_text(&bytes)?)
+    thymus_rows::read_text(path, FILE_BYTES).context("cannot read it")
 }
 
 /// The mocks of all tools, each stub's `call` with its tool's name in it.

@@ -87,3 +87,13 @@ pub fn assert_holds(text: &(impl ToString + ?Sized), part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "{part:?} is not in: {text}");
 }
+
+/// `text` as Windows saves it: with CRLF and a mark, in either order of UTF-16 and in UTF-8.
+pub fn saved(text: &str) -> [Vec<u8>; 3] {
+    let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    [
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        marked.into(),
+    ]
+}

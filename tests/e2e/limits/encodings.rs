@@ -7,15 +7,6 @@ use serde_json::json;
 use super::*;
 use crate::harness::*;
 
-fn saved(text: &str) -> [Vec<u8>; 3] {
-    let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    [
-        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        marked.into(),
-    ]
-}
-
 fn stored(name: &str) -> String {
     std::fs::read_to_string(in_repository(&format!("tests/stored/v1/files/{name}"))).unwrap()
 }

@@ -265,14 +265,16 @@ fn lists_in_the_config_and_the_files_that_it_names() {
         ("lab", json!({"allow": {"variables": names(257)}}), "256 entries"),
         ("chaos", json!({"enabled": true, "topics": names(1001)}), "topics may list 1000"),
         ("console", json!({"groups": names(33)}), "at most 32"),
-        ("router", endless("api_key_file"), "16 KiB"),
-        ("router", endless("ca_file"), "4096 KiB"),
+        ("router", endless("api_key_file"), "limit of 16384 bytes"),
+        ("router", endless("ca_file"), "limit of 4194304 bytes"),
+        ("kafka", json!({"properties": {"ssl.ca.location": "/dev/zero"}}), "limit of 1048576 bytes"),
         ("verifier", json!({"weights": "/dev/zero"}), "65536 bytes"),
         ("sentinel", json!({"key_file": "/dev/zero"}), "1048576 bytes"),
     ];
-    assert_none(rows.into_iter().filter_map(|(service, section, part)| {
-        let config =
-            json!({"kafka": {"bootstrap_servers": &url["http://".len()..]}, service: section});
+    assert_none(rows.into_iter().filter_map(|(name, section, part)| {
+        let kafka = json!({"kafka": {"bootstrap_servers": &url["http://".len()..]}});
+        let config = with(kafka, json!({name: section}));
+        let service = if name == "kafka" { "gateway" } else { name };
         let mut thymus = Thymus::spawn("prlimit".as_ref(), &config, |prlimit| {
             prlimit
                 .arg(format!("--data={CAP}"))

@@ -6,7 +6,6 @@ mod junit;
 pub(crate) mod text;
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -215,22 +214,14 @@ impl Schedule {
 impl Report {
     /// Reads one that was saved as JSON.
     pub fn read(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)?
-            .take(MOST_BYTES + 1)
-            .read_to_end(&mut bytes)?;
-        ensure!(
-            bytes.len() as u64 <= MOST_BYTES,
-            "it passes the limit of {MOST_BYTES} bytes; is it the right file?"
-        );
-        let report: Self =
-            serde_json::from_str(&thymus_rows::decode_text(&bytes)?).map_err(|error| {
-                anyhow::anyhow!(
-                    "it is no report, or is damaged at line {}; save one with `thymus gym run \
+        let text = thymus_rows::read_text(path, MOST_BYTES)?;
+        let report: Self = serde_json::from_str(&text).map_err(|error| {
+            anyhow::anyhow!(
+                "it is no report, or is damaged at line {}; save one with `thymus gym run \
                      --out FILE`",
-                    error.line()
-                )
-            })?;
+                error.line()
+            )
+        })?;
         ensure!(
             report.version == VERSION,
             "it has version {}, and this release reads {VERSION}",

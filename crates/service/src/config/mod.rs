@@ -6,10 +6,9 @@ mod letter_case;
 mod overrides;
 
 use std::borrow::Cow;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde_norway::Value;
 
@@ -60,17 +59,8 @@ impl Source {
 
 /// Reads a small text file, in any encoding that an editor may have saved it in.
 pub fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(FILE_BYTES + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    if bytes.len() as u64 > FILE_BYTES {
-        bail!(
-            "{} passes the limit of {FILE_BYTES} bytes; is it the right file?",
-            path.display()
-        );
-    }
-    thymus_rows::decode_text(&bytes).with_context(|| format!("cannot read {}", path.display()))
+    thymus_rows::read_text(path, FILE_BYTES)
+        .with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// `text` without the Markdown code fence that it was copied in, if any. Its lines keep their numbers.
