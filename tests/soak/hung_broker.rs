@@ -1,16 +1,20 @@
 //! A broker that hangs, and so closes no connection, is given up on.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::ClientConfig;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use thymus_kafka::{Access, Fold, Holds, Kafka, KafkaConfig, RegistryConfig, StateLog, TopicSpec};
+use thymus_kafka::{
+    Access, Fold, Holds, Kafka, KafkaConfig, Outgoing, RegistryConfig, StateLog, TopicSpec,
+};
 use thymus_service::{Lifecycle, ShutdownConfig};
 use thymus_testbed::Brokers;
 use tokio::sync::watch;
 
 const TOPIC: &str = "thymus.internal.test";
+const OTHER: &str = "thymus.internal.other";
 /// Under the minute that librdkafka waits by default, and far above what it takes.
 const LIMIT: Duration = Duration::from_secs(55);
 
@@ -22,54 +26,77 @@ impl Fold for Latest {
     }
 }
 
-#[test]
-fn state_is_written_and_read_while_its_former_leader_hangs() {
-    let (_turn, cluster) = (crate::turn(), Brokers::start().unwrap());
-    let config = KafkaConfig {
-        bootstrap_servers: cluster.bootstrap(),
-        replication_factor: Some(3),
-        ..KafkaConfig::default()
-    };
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let is_read = runtime.block_on(async {
-        let kafka = Kafka::new(
-            &config,
-            &RegistryConfig::default(),
-            &Lifecycle::new(&ShutdownConfig::default()),
-        )
-        .unwrap();
-        let (fold, mut latest) = watch::channel(Vec::new());
-        let (fold, began) = (Arc::new(Latest(fold)), Instant::now());
-        let follow = async || {
-            let known = kafka
-                .prepare(&[TopicSpec::new(
-                    TOPIC.to_owned(),
-                    Holds::State,
-                    Access::ReadWrite,
-                )])
-                .await?;
+/// A replica's connection, and its copy of the topic.
+struct Replica {
+    kafka: Kafka,
+    log: StateLog,
+    latest: watch::Receiver<Vec<u8>>,
+}
+
+impl Replica {
+    async fn join(cluster: &Brokers) -> Self {
+        let config = KafkaConfig {
+            bootstrap_servers: cluster.bootstrap(),
+            replication_factor: Some(3),
+            ..KafkaConfig::default()
+        };
+        let lifecycle = Lifecycle::new(&ShutdownConfig::default());
+        let kafka = Kafka::new(&config, &RegistryConfig::default(), &lifecycle).unwrap();
+        let (fold, latest) = watch::channel(Vec::new());
+        let fold = Arc::new(Latest(fold));
+        let log = retried(LIMIT * 3, async || {
+            let known = kafka.prepare(&[spec(TOPIC)]).await?;
             StateLog::follow(&kafka, &known, "tests", TOPIC.to_owned(), fold.clone()).await
-        };
-        let log = loop {
-            match follow().await {
-                Ok(log) => break log,
-                Err(error) => assert!(began.elapsed() < LIMIT * 3, "{error:#}"),
-            }
-            tokio::time::sleep(Duration::from_millis(200)).await;
-        };
-        let mut pass = async |key: &[u8]| {
-            log.write(key, Some(b"{}")).await.unwrap();
-            latest.wait_for(|latest| latest == key).await.unwrap();
-        };
-        pass(b"before").await;
+        })
+        .await;
+        Self { kafka, log, latest }
+    }
+
+    async fn pass(&mut self, key: &[u8]) {
+        self.log.write(key, Some(b"{}")).await.unwrap();
+        self.latest.wait_for(|latest| latest == key).await.unwrap();
+    }
+}
+
+fn spec(topic: &str) -> TopicSpec {
+    TopicSpec::new(topic.to_owned(), Holds::State, Access::ReadWrite)
+}
+
+async fn retried<T>(limit: Duration, attempt: impl AsyncFn() -> anyhow::Result<T>) -> T {
+    let began = Instant::now();
+    loop {
+        match attempt().await {
+            Ok(value) => return value,
+            Err(error) => assert!(began.elapsed() < limit, "{error:#}"),
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+}
+
+#[test]
+fn state_is_written_read_and_caught_up_with_while_its_former_leader_hangs() {
+    let (_turn, cluster) = (crate::turn(), Brokers::start().unwrap());
+    // Its readers block, so dropping it after a failure would never end.
+    let runtime = ManuallyDrop::new(tokio::runtime::Runtime::new().unwrap());
+    runtime.block_on(async {
+        let mut writer = Replica::join(&cluster).await;
+        let onlooker = Replica::join(&cluster).await;
+        retried(LIMIT, async || writer.kafka.prepare(&[spec(OTHER)]).await).await;
+        writer.pass(b"before").await;
         cluster.brokers[leader(&cluster) - 1]
             .process()
             .signal("STOP")
             .unwrap();
-        tokio::time::timeout(LIMIT, pass(b"after")).await.is_ok()
+        let passed = tokio::time::timeout(LIMIT, writer.pass(b"after")).await;
+        assert!(passed.is_ok(), "no record got through within {LIMIT:?}");
+
+        // By asking about another topic it hears that the broker is gone, and not who leads now.
+        let record = Outgoing::new(OTHER, Some(b"key"), Some(b"{}"));
+        onlooker.kafka.producer().publish(record).await.unwrap();
+        retried(LIMIT, async || onlooker.log.sync().await).await;
+        assert_eq!(*onlooker.latest.borrow(), b"after");
     });
-    runtime.shutdown_background();
-    assert!(is_read, "no record got through within {LIMIT:?}");
+    ManuallyDrop::into_inner(runtime).shutdown_background();
 }
 
 /// The id of the broker that leads the topic, from 1.

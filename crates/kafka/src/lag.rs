@@ -154,8 +154,7 @@ impl GroupLags {
             let (low, end) = self
                 .kafka
                 .producer()
-                .client()
-                .fetch_watermarks(topic, *partition, PATIENCE)?;
+                .watermarks(topic, *partition, PATIENCE)?;
             all.push(Standing {
                 topic: topic.clone(),
                 partition: *partition,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rdkafka::client::Client;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::future_producer::FutureProducerContext;
 use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord, Producer as _};
@@ -142,6 +142,22 @@ impl Producer {
 
     pub(crate) fn client(&self) -> &Client<FutureProducerContext<Reporter>> {
         self.inner.client()
+    }
+
+    /// A partition's first offset and its end. It blocks.
+    pub(crate) fn watermarks(
+        &self,
+        topic: &str,
+        partition: i32,
+        patience: Duration,
+    ) -> KafkaResult<(i64, i64)> {
+        let ask = || self.client().fetch_watermarks(topic, partition, patience);
+        // If the leader that it knows has left the cluster, librdkafka looks for another only at
+        // its next periodic refresh, which is minutes away.
+        ask().or_else(|_| {
+            self.client().fetch_metadata(Some(topic), patience)?;
+            ask()
+        })
     }
 
     /// Dropping a producer discards what it has not sent.

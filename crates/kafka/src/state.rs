@@ -147,12 +147,9 @@ impl StateLog {
 /// Asks through the producer, since the reader's connection is held up by its waiting fetch.
 async fn fetch_end(producer: &Producer, topic: &str) -> Result<i64> {
     let (producer, topic) = (producer.clone(), topic.to_owned());
-    let (_, high) = tokio::task::spawn_blocking(move || {
-        producer
-            .client()
-            .fetch_watermarks(&topic, PARTITION, PATIENCE)
-    })
-    .await??;
+    let (_, high) =
+        tokio::task::spawn_blocking(move || producer.watermarks(&topic, PARTITION, PATIENCE))
+            .await??;
     ensure!(high >= 0, "the topic has no leader");
     Ok(high)
 }

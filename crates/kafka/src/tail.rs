@@ -66,17 +66,12 @@ impl Tail {
                         // The in-memory broker cannot look a time up.
                         Start::Beginning | Start::Since(_) => Offset::Beginning,
                         Start::Last(count) => {
-                            let (low, high) = producer
-                                .client()
-                                .fetch_watermarks(topic, partition, PATIENCE)?;
+                            let (low, high) = producer.watermarks(topic, partition, PATIENCE)?;
                             Offset::Offset(low.max(high - count))
                         }
-                        Start::End => Offset::Offset(
-                            producer
-                                .client()
-                                .fetch_watermarks(topic, partition, PATIENCE)?
-                                .1,
-                        ),
+                        Start::End => {
+                            Offset::Offset(producer.watermarks(topic, partition, PATIENCE)?.1)
+                        }
                     };
                     partitions.add_partition_offset(topic, partition, offset)?;
                 }
