@@ -102,6 +102,12 @@ pub(crate) enum Event {
         pid: u32,
         kib: u64,
     },
+    /// A replica refused an operator's request. No check reads it: it explains a step that had no effect.
+    Refused {
+        by: Replica,
+        path: String,
+        why: String,
+    },
     /// Something did not happen that had to, or a process ended by itself.
     Trouble { what: String },
     /// After the healing, it was ready, and obeyed no lease.

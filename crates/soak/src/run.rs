@@ -222,7 +222,16 @@ impl Soak {
             None => self.http.get(url),
         };
         let answer = request.timeout(Duration::from_secs(10)).send().await.ok()?;
-        answer.error_for_status().ok()?.json().await.ok()
+        if answer.status().is_success() {
+            return answer.json().await.ok();
+        }
+        let why = answer.text().await.ok()?;
+        self.history.note(Event::Refused {
+            by: replica,
+            path: path.to_owned(),
+            why,
+        });
+        None
     }
 
     /// The same, of a replica that is neither killed nor frozen just now.
