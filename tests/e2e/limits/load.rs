@@ -4,7 +4,6 @@ use std::io::Read;
 use std::net::{SocketAddr, TcpStream};
 
 use serde_json::json;
-use thymus_testbed::free_port;
 
 use super::*;
 use crate::harness::*;
@@ -158,13 +157,12 @@ fn calls_to_a_component_and_the_consoles_streams_are_refused_at_once_past_their_
 
 #[test]
 fn a_verifier_whose_shadow_hangs_refuses_the_call_past_max_calls() {
-    let port = free_port().unwrap();
-    serve(
-        port,
-        axum::Router::new().fallback(std::future::pending::<()>),
-    );
-    let url = format!("http://127.0.0.1:{port}");
-    let verifier = json!({"max_calls": 4, "concurrency": 4, "shadow": with(scripted_shadow(), json!({"url": url}))});
+    const CALLS: usize = 4;
+    let shadow = Model::start();
+    let verifier = json!({
+        "max_calls": CALLS, "concurrency": CALLS,
+        "shadow": with(shadow.local(), json!({"concurrency": CALLS})),
+    });
     let verifier = capped(
         "verifier",
         &with(
@@ -172,18 +170,20 @@ fn a_verifier_whose_shadow_hangs_refuses_the_call_past_max_calls() {
             json!({"verifier": verifier}),
         ),
     );
-    let body = json!({"question": "a ".repeat(1000), "answer": "It is so."}).to_string();
-    let call = format!(
-        "POST /v1/verify HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-length: {}\r\n\r\n{body}",
-        body.len()
-    );
-    let _held = [(); 4].map(|()| open(verifier.addr(), &call));
-    until("the refusal", || {
-        Answer::to(post(&verifier.url("/v1/verify")).body("{}"))
-            .refusal()
-            .1
-            == "overloaded"
+    let verify = |question: &str| {
+        let body = json!({"question": question, "answer": "It is so."});
+        Answer::to(post(&verifier.url("/v1/verify")).json(&body))
+    };
+    std::thread::scope(|threads| {
+        let held = [(); CALLS].map(|()| threads.spawn(|| verify("[hold]")));
+        // A call that came any sooner could take the place of one of these.
+        shadow.until_open(CALLS);
+        let refused = verify("Is it?");
+        shadow.release();
+        assert_eq!(refused.refusal(), (429, "overloaded"));
+        assert_eq!(held.map(|call| call.join().unwrap().status), [200; CALLS]);
     });
+    assert_eq!(verify("Is it?").status, 200);
 }
 
 #[test]
