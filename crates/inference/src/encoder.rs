@@ -12,6 +12,8 @@ use crate::checkpoint::Checkpoint;
 use crate::kernels::gelu;
 use crate::layers::{Linear, Norm};
 
+const MOST_CONFIG_BYTES: u64 = 1 << 20;
+
 /// What is read of `config.json`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -38,8 +40,9 @@ pub(crate) enum Family {
 
 impl Config {
     pub fn read(file: &Path) -> Result<Self, Error> {
-        let text = std::fs::read(file).map_err(|error| Error::file(file, error))?;
-        serde_json::from_slice(&text).map_err(|error| Error::file(file, error))
+        let text = thymus_rows::read_text(file, MOST_CONFIG_BYTES)
+            .map_err(|error| Error::file(file, error))?;
+        serde_json::from_str(&text).map_err(|error| Error::file(file, error))
     }
 
     /// `None` for a model that cannot be run.

@@ -1,20 +1,19 @@
 //! A process's handle on Kafka, and the settings that all of its clients share.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext};
-use thymus_service::config::read_text;
 use thymus_service::{Lifecycle, Secret};
 
 use crate::producer::Pace;
+use crate::tls_files;
 use crate::{Codec, KafkaConfig, Producer, RegistryConfig, Throttle, Topics, metrics};
 
 /// Delivery guarantees rest on these, so `kafka.properties` may not change them.
@@ -122,28 +121,8 @@ fn properties(config: &KafkaConfig) -> Result<BTreeMap<String, String>> {
     if let Some(name) = RESERVED.iter().find(|name| properties.contains_key(**name)) {
         bail!("kafka.properties sets `{name}`, which thymus manages itself; remove it");
     }
-    decode_pem_files(&mut properties)?;
+    tls_files::prepare(&mut properties)?;
     Ok(properties)
-}
-
-/// OpenSSL cannot read UTF-16, so it is given such a file's text. Any other stays a path, where
-/// each new client finds a renewed certificate.
-fn decode_pem_files(properties: &mut BTreeMap<String, String>) -> Result<()> {
-    for what in ["ca", "certificate", "key"] {
-        let name = format!("ssl.{what}.location");
-        let path = properties.get(&name).map(Path::new);
-        // The location may also be a folder, or the word `probe`.
-        let Some(path) = path.filter(|path| path.exists() && !path.is_dir()) else {
-            continue;
-        };
-        let text = read_text(path).with_context(|| format!("kafka.properties: `{name}`"))?;
-        if std::fs::read(path)?.contains(&0) {
-            properties.remove(&name);
-            let pem = properties.entry(format!("ssl.{what}.pem")).or_default();
-            *pem = format!("{}\n{pem}", text.trim_end());
-        }
-    }
-    Ok(())
 }
 
 impl Settings {

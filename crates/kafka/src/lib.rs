@@ -23,6 +23,7 @@ mod show;
 mod state;
 mod tail;
 mod throttle;
+mod tls_files;
 mod topics;
 mod trace_log;
 mod wire;

@@ -20,6 +20,7 @@ use openssl::x509::store::X509StoreBuilder;
 use rsasl::prelude::{Mechname, SASLClient, SASLConfig};
 
 use crate::admin::PATIENCE;
+use crate::tls_files;
 
 const RESPONSE_BYTES: usize = 1 << 20;
 
@@ -185,10 +186,7 @@ fn tls(properties: &Properties) -> Result<ConnectConfiguration> {
         property(&format!("ssl.{what}.location")),
     ) {
         (Some(pem), _) => Ok(Some(pem.as_bytes().to_vec())),
-        (None, path) => path
-            .map(std::fs::read)
-            .transpose()
-            .with_context(|| format!("cannot read ssl.{what}.location")),
+        (None, path) => path.map(|path| tls_files::read(what, path)).transpose(),
     };
     let mut builder = SslConnector::builder(SslMethod::tls_client())?;
     // As in librdkafka, authorities that are named take the place of the system's.
@@ -211,7 +209,7 @@ fn tls(properties: &Properties) -> Result<ConnectConfiguration> {
         .map(|key| PKey::private_key_from_pem_passphrase(&key, password))
         .transpose()?;
     if let Some(path) = property("ssl.keystore.location") {
-        let store = Pkcs12::from_der(&std::fs::read(path)?)?
+        let store = Pkcs12::from_der(&tls_files::read("keystore", path)?)?
             .parse2(property("ssl.keystore.password").unwrap_or_default())?;
         (key, chain) = (
             store.pkey,

@@ -23,6 +23,11 @@ impl Error {
         self.fatal
     }
 
+    /// Whether the whole file passes its limit of size.
+    pub fn is_too_large(&self) -> bool {
+        matches!(self.cause, Cause::TooLarge(_))
+    }
+
     pub(crate) fn fatal_if(self, fatal: bool) -> Self {
         Self { fatal, ..self }
     }

@@ -134,8 +134,8 @@ pub fn from_reader(
     Ok(Rows { source, format })
 }
 
-/// Reads a whole file of up to `most` bytes, as [`decode_text`] does. The caller names it in the error.
-pub fn read_text(path: &Path, most: u64) -> Result<String, Error> {
+/// Reads a whole file of up to `most` bytes. The caller names it in the error.
+pub fn read_bytes(path: &Path, most: u64) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(most.saturating_add(1)).read_to_end(&mut bytes))
@@ -143,7 +143,12 @@ pub fn read_text(path: &Path, most: u64) -> Result<String, Error> {
     if bytes.len() as u64 > most {
         return Err(Cause::TooLarge(most).into());
     }
-    decode_text(&bytes)
+    Ok(bytes)
+}
+
+/// [`read_bytes`], and then [`decode_text`].
+pub fn read_text(path: &Path, most: u64) -> Result<String, Error> {
+    decode_text(&read_bytes(path, most)?)
 }
 
 /// Decodes a whole small file by the same rules as rows. Every line end becomes `\n`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Response, StatusCode, Uri, header};
 use serde::{Deserialize, Serialize};
@@ -85,7 +85,12 @@ impl MockSpec {
 }
 
 fn read(path: &Path) -> Result<String> {
-    thymus_rows::read_text(path, FILE_BYTES).context("cannot read it")
+    match thymus_rows::read_text(path, FILE_BYTES) {
+        Err(error) if error.is_too_large() => {
+            bail!("it passes the limit of {FILE_BYTES} bytes; keep only what the agent calls")
+        }
+        text => text.context("cannot read it"),
+    }
 }
 
 /// The mocks of all tools, each stub's `call` with its tool's name in it.

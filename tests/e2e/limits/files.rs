@@ -180,7 +180,7 @@ fn whole_files_and_yaml() {
         ("gym run /dev/stdin", plan(json!({"shrink": 1001})), 2, "1,000 at most"),
         ("gym compare /dev/stdin /dev/stdin", flood("", " ", ""), 2, "limit of 8388608 bytes"),
         ("backtest run /dev/stdin", flood("", " ", ""), 2, one_mib),
-        ("backtest run /dev/stdin", backtest(json!([{"name": "a", "openapi": "/dev/zero"}])), 2, "33554432 bytes"),
+        ("backtest run /dev/stdin", backtest(json!([{"name": "a", "openapi": "/dev/zero"}])), 2, "33554432 bytes; keep only what"),
         ("backtest run /dev/stdin", backtest(json!([{"name": "a", "url": "http://a.example", "recordings": "/dev/zero"}])), 2, "33554432 bytes"),
         ("backtest run /dev/stdin", backtest(list(1001, |name| json!({"name": name}))), 2, "1000 mocks"),
     ];
@@ -268,6 +268,8 @@ fn lists_in_the_config_and_the_files_that_it_names() {
         ("router", endless("api_key_file"), "limit of 16384 bytes"),
         ("router", endless("ca_file"), "limit of 4194304 bytes"),
         ("kafka", json!({"properties": {"ssl.ca.location": "/dev/zero"}}), "limit of 1048576 bytes"),
+        ("kafka", json!({"properties": {"ssl.keystore.location": "/dev/zero"}}), "limit of 1048576 bytes"),
+        ("kafka", json!({"properties": {"ssl.crl.location": "/dev/zero"}}), "limit of 1048576 bytes"),
         ("verifier", json!({"weights": "/dev/zero"}), "65536 bytes"),
         ("sentinel", json!({"key_file": "/dev/zero"}), "1048576 bytes"),
     ];

@@ -72,3 +72,21 @@ fn a_folder_that_holds_no_usable_model_says_why() {
         assert!(error().contains(cause), "{}", error());
     }
 }
+
+#[test]
+fn an_endless_config_or_tokenizer_is_refused() {
+    let model = small_nli_model().unwrap();
+    for (endless, limit) in [("config.json", 1 << 20), ("tokenizer.json", 64 << 20)] {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["config.json", "tokenizer.json", "model.safetensors"] {
+            let target = match name == endless {
+                true => "/dev/zero".into(),
+                false => model.join(name),
+            };
+            std::os::unix::fs::symlink(target, folder.path().join(name)).unwrap();
+        }
+        let error = Nli::load(folder.path()).err().unwrap().to_string();
+        let refusal = format!("{endless}: it passes the limit of {limit} bytes");
+        assert!(error.contains(&refusal), "{error}");
+    }
+}

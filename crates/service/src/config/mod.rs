@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_norway::Value;
 
 /// The most that a config, token or key file may hold.
-const FILE_BYTES: u64 = 1 << 20;
+pub const FILE_BYTES: u64 = 1 << 20;
 
 /// Where the config comes from.
 #[derive(Clone, Default)]
