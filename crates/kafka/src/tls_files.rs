@@ -9,10 +9,13 @@ use thymus_service::config::FILE_BYTES;
 const PEM: [&str; 3] = ["ca", "certificate", "key"];
 /// librdkafka takes these only as paths.
 const OTHERS: [&str; 2] = ["keystore", "crl"];
+/// A large authority's revocation list is far longer than any certificate.
+const CRL_BYTES: u64 = 32 << 20;
 
 /// The file at `path`, which `ssl.{what}.location` names.
 pub(crate) fn read(what: &str, path: &str) -> Result<Vec<u8>> {
-    thymus_rows::read_bytes(Path::new(path), FILE_BYTES).with_context(|| unreadable(what, path))
+    let most = if what == "crl" { CRL_BYTES } else { FILE_BYTES };
+    thymus_rows::read_bytes(Path::new(path), most).with_context(|| unreadable(what, path))
 }
 
 fn unreadable(what: &str, path: &str) -> String {

@@ -269,7 +269,7 @@ fn lists_in_the_config_and_the_files_that_it_names() {
         ("router", endless("ca_file"), "limit of 4194304 bytes"),
         ("kafka", json!({"properties": {"ssl.ca.location": "/dev/zero"}}), "limit of 1048576 bytes"),
         ("kafka", json!({"properties": {"ssl.keystore.location": "/dev/zero"}}), "limit of 1048576 bytes"),
-        ("kafka", json!({"properties": {"ssl.crl.location": "/dev/zero"}}), "limit of 1048576 bytes"),
+        ("kafka", json!({"properties": {"ssl.crl.location": "/dev/zero"}}), "limit of 33554432 bytes"),
         ("verifier", json!({"weights": "/dev/zero"}), "65536 bytes"),
         ("sentinel", json!({"key_file": "/dev/zero"}), "1048576 bytes"),
     ];
