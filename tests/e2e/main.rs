@@ -44,6 +44,7 @@ mod responses;
 mod reviews;
 mod security;
 mod sessions;
+mod state_topics;
 mod stored;
 mod telemetry;
 mod topics;

@@ -103,11 +103,19 @@ impl Breakers {
         any.then(|| self.halts.read().agents.get(agent).cloned())?
     }
 
-    /// Takes in what the fleet has decided about `name`.
+    /// Takes in what the fleet has decided about `name`. Verdicts must come in their log's order.
     pub fn hear(&self, name: &str, verdict: &Verdict) {
         let mut known = self.known.lock();
+        // Within one log, every change raises the round.
+        let is_new_log = known
+            .verdicts
+            .get(name)
+            .is_some_and(|last| verdict.round <= last.round && verdict != last);
         if let Some(breaker) = known.breakers.get(name) {
-            breaker.update(|machine| machine.hear(verdict, now()));
+            breaker.update(|machine| match is_new_log {
+                true => machine.hear_anew(verdict, now()),
+                false => machine.hear(verdict, now()),
+            });
             breaker.wake_waiters();
         }
         known.verdicts.insert(name.to_owned(), verdict.clone());
@@ -143,6 +151,26 @@ impl Breakers {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_order_from_a_new_log_is_obeyed_though_its_round_is_lower() {
+        let breakers = Breakers::new("me");
+        let breaker = breakers.on_demand("ledger", Settings::default()).unwrap();
+        let open = || crate::Mode::ForcedOpen("by order".to_owned());
+        for (round, mode, admits) in [
+            (9, Default::default(), true),
+            (1, open(), false),
+            (1, Default::default(), true),
+        ] {
+            let verdict = Verdict {
+                round,
+                mode,
+                ..Verdict::default()
+            };
+            breakers.hear("ledger", &verdict);
+            assert_eq!(breaker.try_admit(None).is_ok(), admits, "{verdict:?}");
+        }
+    }
 
     #[test]
     fn callers_names_are_bounded_and_only_idle_ones_make_room() {

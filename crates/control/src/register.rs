@@ -3,12 +3,19 @@
 //! Each proposal has a key of its own, so compaction never puts a loser in a winner's place. Of the
 //! proposals for one revision, the first in the log stands. The others, and older revisions, are
 //! deleted afterwards, so the log stays as short as the state.
+//!
+//! When the log is replaced, a reader keeps its entries and writes them back under keys that mark
+//! them as restored. Revisions begin again at 1 for a writer that never saw the old log, so anything
+//! that was proposed to the new log stands over anything that was restored.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use thymus_breaker::Halts;
 
 use crate::Entry;
+
+/// Begins the key of an entry that was written back after its log had been replaced.
+const RESTORED: &str = "[restored]";
 
 /// State that is replaced whole, one revision after another.
 pub trait Revised: Clone {
@@ -49,6 +56,13 @@ pub struct Register<E: Revised = Entry> {
     /// By the key of the record that stands.
     names: HashMap<String, E::Name>,
     obsolete: BTreeSet<String>,
+    /// The entries that stand here, and that the log has lost.
+    missing: BTreeSet<E::Name>,
+}
+
+/// Of two records for one name, the one with the higher rank stands.
+fn rank(key: &str, entry: &impl Revised) -> (bool, u64) {
+    (!key.starts_with(RESTORED), entry.revision())
 }
 
 impl<E: Revised> Default for Register<E> {
@@ -57,6 +71,7 @@ impl<E: Revised> Default for Register<E> {
             entries: BTreeMap::new(),
             names: HashMap::new(),
             obsolete: BTreeSet::new(),
+            missing: BTreeSet::new(),
         }
     }
 }
@@ -69,23 +84,56 @@ impl<E: Revised> Register<E> {
             self.obsolete.remove(key);
             let name = self.names.remove(key)?;
             self.entries.remove(&name);
+            self.missing.remove(&name);
             return Some(name);
         };
         let name = entry.name().clone();
-        match self.entries.get(&name) {
-            Some((own, _)) if own == key => return None,
-            Some((_, current)) if current.revision() >= entry.revision() => {
+        let is_missing = self.missing.contains(&name);
+        if let Some((own, current)) = self.entries.get(&name) {
+            if own == key {
+                self.missing.remove(&name);
+                return None;
+            }
+            let (ours, theirs) = (rank(own, current), rank(key, &entry));
+            // Of equals the first in the log stands, and a missing entry is not in the log.
+            if ours > theirs || (ours == theirs && !is_missing) {
                 self.obsolete.insert(key.to_owned());
                 return None;
             }
-            _ => {}
         }
+        self.missing.remove(&name);
         self.names.insert(key.to_owned(), name.clone());
         if let Some((replaced, _)) = self.entries.insert(name.clone(), (key.to_owned(), entry)) {
             self.names.remove(&replaced);
-            self.obsolete.insert(replaced);
+            self.obsolete.extend((!is_missing).then_some(replaced));
         }
         Some(name)
+    }
+
+    /// The log has lost records, and is about to be read again. Every entry goes on standing, and
+    /// counts as missing until the log shows it or a later one.
+    pub fn truncated(&mut self) {
+        self.obsolete.clear();
+        self.missing = self.entries.keys().cloned().collect();
+    }
+
+    /// The same for a log that is new, in which any proposal counts as later.
+    pub fn replaced(&mut self) {
+        self.truncated();
+        self.names.clear();
+        for (name, (key, _)) in &mut self.entries {
+            if !key.starts_with(RESTORED) {
+                key.insert_str(0, RESTORED);
+            }
+            self.names.insert(key.clone(), name.clone());
+        }
+    }
+
+    /// The entries to write back, with their keys.
+    pub fn missing(&self) -> impl Iterator<Item = &(String, E)> {
+        self.missing
+            .iter()
+            .filter_map(|name| self.entries.get(name))
     }
 
     /// The entry that stands for `name`.
@@ -206,6 +254,57 @@ mod tests {
                     .collect::<Vec<_>>(),
             );
             prop_assert_eq!((compacted(&log).len(), fold(&log).entries().len()), (0, 0));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(thymus_seeded::config(9))]
+
+        /// Readers that had come to any point of the old log write back in any order, while a
+        /// writer that never saw the old log may propose.
+        #[test]
+        fn old_and_new_readers_agree_after_the_log_is_replaced_or_cut_short(
+            seen in prop::collection::vec(1..6usize, 1..4),
+            kept in prop::option::of(0..6usize),
+            newcomer_at in prop::option::of(0..3usize),
+            are_blind in any::<bool>(),
+        ) {
+            let name = Name::Component("ledger".into());
+            let entry = |revision: u64, writer: &str| Entry {
+                revision,
+                writer: writer.to_owned(),
+                ..Entry::blank(name.clone())
+            };
+            let old: Log = (1..6).map(|n| (format!("{n}/old"), Some(entry(n, "old")))).collect();
+            let mut log = old[..kept.unwrap_or(0)].to_vec();
+            let read = |register: &mut Register, log: &[(String, Option<Entry>)]| {
+                log.iter().for_each(|(key, entry)| _ = register.apply(key, entry.clone()))
+            };
+            let (mut readers, mut is_proposed) = (Vec::new(), false);
+            for (number, seen) in seen.iter().enumerate() {
+                if kept.is_none() && newcomer_at == Some(number) {
+                    log.push(("1/new".to_owned(), Some(entry(1, "new"))));
+                    is_proposed = true;
+                }
+                let mut reader = fold(&old[..*seen]);
+                match kept {
+                    Some(_) => reader.truncated(),
+                    None => reader.replaced(),
+                }
+                prop_assert_eq!(reader.draft(&name).revision, *seen as u64);
+                let so_far = if are_blind { kept.unwrap_or(0) } else { log.len() };
+                read(&mut reader, &log[..so_far]);
+                log.extend(reader.missing().map(|(key, entry)| (key.clone(), Some(entry.clone()))));
+                readers.push((reader, so_far));
+            }
+            log.extend(fold(&log).obsolete().map(|key| (key.clone(), None)).collect::<Vec<_>>());
+            let latest = seen.iter().chain(&kept).max().copied().unwrap_or(0) as u64;
+            let expected = if is_proposed { entry(1, "new") } else { entry(latest, "old") };
+            prop_assert_eq!(&fold(&compacted(&log)).draft(&name), &expected);
+            for (mut reader, so_far) in readers {
+                read(&mut reader, &log[so_far..]);
+                prop_assert_eq!((&reader.draft(&name), reader.missing().count()), (&expected, 0));
+            }
         }
     }
 

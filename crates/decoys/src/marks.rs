@@ -156,7 +156,8 @@ pub struct Marks {
     /// Each with how far its value's length passes 20. Trees take half the memory of hash tables,
     /// and few windows come as far as these.
     tags: BTreeSet<(u32, u8)>,
-    origins: BTreeMap<Digest, Origin>,
+    /// Each with its tag and its length, so that its mark can be written again.
+    origins: BTreeMap<Digest, (Origin, u32, u8)>,
     baits: HashSet<Digest>,
     policies: HashMap<u64, Policy>,
 }
@@ -171,8 +172,9 @@ impl Marks {
                 length,
                 origin,
             } => {
+                let armed = (origin, tag.unwrap_or_default(), length);
                 self.origins
-                    .extend(unhex(digest).map(|digest| (digest, origin)));
+                    .extend(unhex(digest).map(|digest| (digest, armed)));
                 let extra = length.checked_sub(SHORTEST as u8);
                 if let Some((tag, extra)) = tag.zip(extra.filter(|extra| *extra < 64)) {
                     let (word, mask) = slot(tag);
@@ -191,6 +193,35 @@ impl Marks {
         match key.strip_prefix("policy/") {
             Some(decoy) => _ = decoy.parse().map(|decoy| self.policies.remove(&decoy)),
             None => _ = unhex(key).map(|digest| self.origins.remove(&digest)),
+        }
+    }
+
+    /// Every mark that has been taken up, with the policies first.
+    pub fn all(&self) -> impl Iterator<Item = Mark> {
+        let policies = self.policies.iter();
+        let policies = policies.map(|(&decoy, &policy)| Mark::Policy { decoy, policy });
+        let baits = self
+            .baits
+            .iter()
+            .map(|bait| Mark::Bait { digest: hex(*bait) });
+        let values = self.origins.iter();
+        let values = values.map(|(digest, &(origin, tag, length))| Mark::Value {
+            digest: hex(*digest),
+            tag: (usize::from(length) > SHORTEST).then_some(tag),
+            length,
+            origin,
+        });
+        policies.chain(baits).chain(values)
+    }
+
+    /// Whether a mark with the key of `mark` has been taken up.
+    pub fn has(&self, mark: &Mark) -> bool {
+        match mark {
+            Mark::Value { digest, .. } => {
+                unhex(digest).is_some_and(|it| self.origins.contains_key(&it))
+            }
+            Mark::Bait { digest } => unhex(digest).is_some_and(|it| self.baits.contains(&it)),
+            Mark::Policy { decoy, .. } => self.policies.contains_key(decoy),
         }
     }
 
@@ -246,7 +277,7 @@ impl Marks {
             }
             while lengths != 0 {
                 let core = run.get(start..start + SHORTEST + lengths.trailing_zeros() as usize);
-                if let Some(origin) = core.and_then(|core| self.origins.get(&digest(core))) {
+                if let Some((origin, ..)) = core.and_then(|core| self.origins.get(&digest(core))) {
                     findings.add(self.found(*origin));
                 }
                 lengths &= lengths - 1;

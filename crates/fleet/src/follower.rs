@@ -34,4 +34,16 @@ impl Fold for Follower {
             Name::Silence(_) => {}
         }
     }
+
+    fn replaced(&self) {
+        self.register.lock().replaced();
+    }
+
+    fn truncated(&self) {
+        self.register.lock().truncated();
+    }
+
+    fn missing(&self, most: usize) -> Vec<(String, Vec<u8>)> {
+        crate::missing(&self.register.lock(), most)
+    }
 }

@@ -25,6 +25,11 @@ impl<T: DeserializeOwned + Send + 'static> Fold for Values<T> {
             None => {}
         }
     }
+
+    /// These are figures and not orders, and each writer goes on writing its own.
+    fn replaced(&self) {
+        self.0.lock().clear();
+    }
 }
 
 impl<T: Clone + DeserializeOwned + Send + 'static> Latest<T> {

@@ -19,8 +19,10 @@ pub mod verification;
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use thymus_breaker::Breakers;
+use thymus_control::{Register, Revised};
 use thymus_faults::Faults;
 use thymus_kafka::{Access, Cluster, Holds, Kafka, StateLog, TopicSpec, Topics, TraceLog};
 
@@ -84,4 +86,13 @@ pub fn read<'a, T: DeserializeOwned>(
         tracing::error!("passed over a record in a state topic that thymus did not write");
     }
     record
+}
+
+/// Up to `most` of the entries that a register's topic has lost, as records to write back.
+pub fn missing<E: Revised + Serialize>(
+    register: &Register<E>,
+    most: usize,
+) -> Vec<(String, Vec<u8>)> {
+    let record = |(key, entry): &(String, E)| Some((key.clone(), serde_json::to_vec(entry).ok()?));
+    register.missing().filter_map(record).take(most).collect()
 }

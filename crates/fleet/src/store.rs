@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -11,7 +12,11 @@ use thymus_control::{Register, Revised};
 use thymus_kafka::{Cluster, Fold, Kafka, StateLog};
 use thymus_messages::ErrorCode;
 use thymus_service::Problem;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
+use tokio::time::timeout;
+
+/// A proposal that has not come back after this long may have gone down with its topic.
+const ECHO_LIMIT: Duration = Duration::from_secs(2);
 
 type Listener<E> = Box<dyn Fn(&<E as Revised>::Name, Option<&E>) + Send + Sync>;
 
@@ -30,7 +35,7 @@ struct LocalCopy<E: Revised> {
 
 impl<E> Fold for LocalCopy<E>
 where
-    E: Revised<Name: Send> + DeserializeOwned + Send + 'static,
+    E: Revised<Name: Send> + Serialize + DeserializeOwned + Send + 'static,
 {
     fn apply(&self, key: &[u8], value: Option<&[u8]>) {
         let Some((key, entry)) = crate::read(key, value) else {
@@ -44,6 +49,18 @@ where
         if let Some(proposer) = self.proposed.lock().remove(key) {
             let _ = proposer.send(changed.is_some());
         }
+    }
+
+    fn replaced(&self) {
+        self.register.lock().replaced();
+    }
+
+    fn truncated(&self) {
+        self.register.lock().truncated();
+    }
+
+    fn missing(&self, most: usize) -> Vec<(String, Vec<u8>)> {
+        crate::missing(&self.register.lock(), most)
     }
 }
 
@@ -76,8 +93,16 @@ where
 
     /// Returns once all that was decided before this call has been read.
     pub async fn sync(&self) -> Result<(), Problem> {
-        let away = |_| Problem::new(ErrorCode::Unavailable, "Kafka does not answer; try again");
-        self.log.sync().await.map_err(away)
+        self.log.sync().await.map_err(|_| {
+            let why = self.outdated().borrow().clone();
+            let why = why.as_deref().unwrap_or("Kafka does not answer");
+            Problem::new(ErrorCode::Unavailable, format!("{why}; try again"))
+        })
+    }
+
+    /// Why the copy cannot be relied on, while its topic is missing or is being read again.
+    pub fn outdated(&self) -> watch::Receiver<Option<String>> {
+        self.log.outdated()
     }
 
     /// Applies `change` to the entry, again and again until the result stands or is no change.
@@ -98,6 +123,12 @@ where
 
     /// Writes a changed draft, and says whether it stands.
     pub async fn propose(&self, mut next: E) -> Result<bool, Problem> {
+        let mut outdated = self.outdated();
+        if outdated.borrow().is_some() {
+            // The draft must be made again, from what the topic turns out to hold.
+            let _ = outdated.wait_for(Option::is_none).await;
+            return Ok(false);
+        }
         next.advance();
         let unwritable = |why: String| {
             Problem::new(
@@ -107,7 +138,7 @@ where
         };
         let key = format!("{}/{:032x}", next.revision(), fastrand::u128(..));
         let value = serde_json::to_vec(&next).map_err(|error| unwritable(error.to_string()))?;
-        let (proposer, outcome) = oneshot::channel();
+        let (proposer, mut outcome) = oneshot::channel();
         {
             let mut proposed = self.copy.proposed.lock();
             proposed.retain(|_, waiting| !waiting.is_closed());
@@ -115,18 +146,28 @@ where
         }
         let written = self.log.write(key.as_bytes(), Some(&value)).await;
         written.map_err(|error| unwritable(error.to_string()))?;
-        Ok(outcome.await.unwrap_or(false))
+        loop {
+            if let Ok(stands) = timeout(ECHO_LIMIT, &mut outcome).await {
+                return Ok(stands.unwrap_or(false));
+            }
+            if self.log.sync().await.is_ok() {
+                return Ok(outcome.try_recv().unwrap_or(false));
+            }
+        }
     }
 
     /// Deletes the records that no longer matter, and the entries that `is_over`.
     pub async fn tidy(&self, is_over: impl Fn(&E) -> bool) -> Result<()> {
-        let keys: Vec<_> = self.read(|register| {
-            register
-                .obsolete()
-                .chain(register.expired(is_over))
-                .cloned()
-                .collect()
-        });
-        self.log.delete(&keys).await
+        let keys = || -> Vec<_> {
+            self.read(|register| {
+                let spent = register.obsolete().chain(register.expired(&is_over));
+                spent.cloned().collect()
+            })
+        };
+        // If the topic has been replaced unnoticed, a record that seems to have lost may stand.
+        if keys().is_empty() || self.log.sync().await.is_err() {
+            return Ok(());
+        }
+        self.log.delete(&keys()).await
     }
 }

@@ -1,7 +1,7 @@
 //! A process's handle on Kafka, and the settings that all of its clients share.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -10,9 +10,10 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext};
-use thymus_service::{Lifecycle, Secret};
+use thymus_service::{Health, Lifecycle, Secret};
 
 use crate::producer::Pace;
+use crate::state::TopicIds;
 use crate::tls_files;
 use crate::{Codec, KafkaConfig, Producer, RegistryConfig, Throttle, Topics, metrics};
 
@@ -35,6 +36,9 @@ const RESERVED: &[&str] = &[
 pub struct Kafka {
     pub(crate) settings: Arc<Settings>,
     pub(crate) lifecycle: Lifecycle,
+    pub(crate) topic_ids: TopicIds,
+    /// The health of the service that uses this connection, once it has said so.
+    health: Arc<OnceLock<Health>>,
     producer: Producer,
     codec: Arc<Codec>,
 }
@@ -68,11 +72,28 @@ impl Kafka {
         let codec = Arc::new(Codec::new(config.format, registry)?);
         let producer = Producer::new(&settings, Pace::Prompt, lifecycle)?;
         Ok(Self {
+            topic_ids: TopicIds::new(settings.clone()),
+            health: Arc::default(),
             settings,
             lifecycle: lifecycle.clone(),
             producer,
             codec,
         })
+    }
+
+    /// Makes `health` unready whenever a state topic is missing, or is being read again.
+    pub fn report_to(&self, health: &Health) {
+        let _ = self.health.set(health.clone());
+    }
+
+    pub(crate) fn set_unready(&self, topic: &str, why: Option<&str>) {
+        let Some(health) = self.health.get() else {
+            return;
+        };
+        let gate = health.gate(topic, why.unwrap_or_default());
+        if why.is_none() {
+            gate.open();
+        }
     }
 
     /// The names of the topics.

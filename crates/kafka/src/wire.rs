@@ -42,6 +42,7 @@ macro_rules! requests {
 }
 
 requests! {
+    Metadata: MetadataRequest => MetadataResponse,
     SaslHandshake: SaslHandshakeRequest => SaslHandshakeResponse,
     SaslAuthenticate: SaslAuthenticateRequest => SaslAuthenticateResponse,
     DescribeClientQuotas: DescribeClientQuotasRequest => DescribeClientQuotasResponse,
@@ -52,7 +53,7 @@ trait Stream: Read + Write {}
 
 impl<S: Read + Write> Stream for S {}
 
-pub(crate) struct Wire(Box<dyn Stream>);
+pub(crate) struct Wire(Box<dyn Stream + Send>);
 
 impl Wire {
     /// Connects to the first of `brokers` that lets it in.

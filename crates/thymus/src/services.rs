@@ -149,7 +149,7 @@ impl Service {
             config.chaos.check()?;
             let chaos = &config.chaos.opt_in();
             let kafka = &Kafka::new(&config.kafka, &config.schema_registry, &runtime.lifecycle)?;
-            anyhow::Ok(match self {
+            let running = match self {
                 Self::Router => Running::Router(thymus_router::Service::start(
                     runtime,
                     kafka,
@@ -203,7 +203,9 @@ impl Service {
                     &config.sentinel,
                     &config.kubernetes,
                 )?),
-            })
+            };
+            kafka.report_to(running.health());
+            anyhow::Ok(running)
         };
         started().map_err(wrong_call)
     }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use thymus_breaker::{Millis, now};
-use thymus_control::lockdown::{Docket, Hits, Subject};
+use thymus_control::lockdown::{Docket, Hits, Ledger, Subject};
 use thymus_decoys::Mark;
 use thymus_fleet::Store;
 use thymus_kafka::{
@@ -69,6 +69,12 @@ enum Report {
     Heard(Heard),
 }
 
+impl Report {
+    fn of(hits: Hits) -> Result<Vec<u8>> {
+        Ok(serde_json::to_vec(&Self::Hits(Box::new(hits)))?)
+    }
+}
+
 /// The topics, which are followed for as long as the process lives.
 pub struct Link {
     /// What is armed.
@@ -82,21 +88,44 @@ pub struct Link {
     sending: tokio::sync::Mutex<()>,
 }
 
-struct MarkFold(Arc<Tripwire>);
+struct MarkFold {
+    tripwire: Arc<Tripwire>,
+    /// The marks that the topic has lost, by their keys. They stay armed.
+    missing: Mutex<BTreeMap<String, Mark>>,
+}
 
 impl Fold for MarkFold {
     fn apply(&self, key: &[u8], value: Option<&[u8]>) {
         let Some((key, mark)) = thymus_fleet::read::<Mark>(key, value) else {
             return;
         };
-        let mut marks = self.0.marks.write();
+        self.missing.lock().remove(key);
+        let mut marks = self.tripwire.marks.write();
         match mark {
             Some(mark) => marks.insert(&mark),
             None => marks.remove(key),
         }
         metrics::ARMED
-            .with_label_values(&[self.0.service])
+            .with_label_values(&[self.tripwire.service])
             .set(marks.count() as i64);
+    }
+
+    fn replaced(&self) {
+        let armed = self
+            .tripwire
+            .marks()
+            .all()
+            .map(|mark| (mark.key(), mark))
+            .collect();
+        *self.missing.lock() = armed;
+    }
+
+    fn missing(&self, most: usize) -> Vec<(String, Vec<u8>)> {
+        let record =
+            |(key, mark): (&String, _)| Some((key.clone(), serde_json::to_vec(mark).ok()?));
+        // Backwards, so that a policy comes before the values that it governs.
+        let missing = self.missing.lock();
+        missing.iter().rev().filter_map(record).take(most).collect()
     }
 }
 
@@ -126,6 +155,22 @@ impl Fold for ReportFold {
             _ => {}
         }
     }
+
+    fn replaced(&self) {
+        self.heard.lock().clear();
+        self.tripwire.change(Ledger::forget_stored_reports);
+    }
+
+    fn missing(&self, most: usize) -> Vec<(String, Vec<u8>)> {
+        let record = |hits: &Hits| Some((hits.key(), Report::of(hits.clone()).ok()?));
+        self.tripwire.ledger(|ledger| {
+            ledger
+                .missing_reports()
+                .filter_map(record)
+                .take(most)
+                .collect()
+        })
+    }
 }
 
 impl Tripwire {
@@ -152,7 +197,10 @@ impl Tripwire {
                 cluster,
                 group,
                 marks.clone(),
-                Arc::new(MarkFold(self.clone())),
+                Arc::new(MarkFold {
+                    tripwire: self.clone(),
+                    missing: Mutex::default(),
+                }),
             )
         });
         let lockdowns = async {
@@ -181,6 +229,7 @@ impl Tripwire {
         });
         let (lifecycle, last) = (kafka.lifecycle(), link.clone());
         lifecycle.background("decoy reports", link.clone().report());
+        lifecycle.background("lockdown topics", link.clone().stop_while_outdated());
         lifecycle.background("drills", link.clone().answer(heard_drills));
         lifecycle.closer(async move {
             last.fold.tripwire.ledger.lock().flush(true);
@@ -206,6 +255,25 @@ impl Link {
             .await
     }
 
+    /// While one of the topics is missing or is being read again, a lockdown could go unheard.
+    async fn stop_while_outdated(self: Arc<Self>) -> Result<()> {
+        let (mut marks, mut reports) = (self.marks.outdated(), self.reports.outdated());
+        let mut dockets = self.dockets.outdated();
+        loop {
+            let is_outdated = [&marks, &reports, &dockets]
+                .iter()
+                .any(|why| why.borrow().is_some());
+            self.fold
+                .tripwire
+                .change(|ledger| ledger.set_outdated(is_outdated, now()));
+            tokio::select! {
+                changed = marks.changed() => changed?,
+                changed = reports.changed() => changed?,
+                changed = dockets.changed() => changed?,
+            }
+        }
+    }
+
     async fn report(self: Arc<Self>) -> Result<()> {
         let (tripwire, mut tick) = (&self.fold.tripwire, Instant::now());
         loop {
@@ -224,12 +292,7 @@ impl Link {
         let Some(last) = unsent.last().map(|hits| hits.sequence) else {
             return Ok(());
         };
-        let record = |hits: Hits| {
-            Ok((
-                hits.key(),
-                Some(serde_json::to_vec(&Report::Hits(Box::new(hits)))?),
-            ))
-        };
+        let record = |hits: Hits| Ok((hits.key(), Some(Report::of(hits)?)));
         self.reports
             .write_all(&unsent.into_iter().map(record).collect::<Result<Vec<_>>>()?)
             .await?;

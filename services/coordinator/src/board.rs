@@ -68,6 +68,23 @@ impl Fold for Board {
             self.mark(&mut state, name);
         }
     }
+
+    fn replaced(&self) {
+        let mut state = self.state.lock();
+        state.register.replaced();
+        // They may have gone down with the topic, and would then hold up their entries for ever.
+        state.proposed.clear();
+    }
+
+    fn truncated(&self) {
+        let mut state = self.state.lock();
+        state.register.truncated();
+        state.proposed.clear();
+    }
+
+    fn missing(&self, most: usize) -> Vec<(String, Vec<u8>)> {
+        thymus_fleet::missing(&self.state.lock().register, most)
+    }
 }
 
 pub(crate) struct ReportFold(pub Arc<Board>);

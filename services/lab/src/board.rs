@@ -73,6 +73,11 @@ impl Fold for Shared {
             self.0.lock().apply(key, record);
         }
     }
+
+    /// A run that the topic has lost is lost to every lab, so that all share out the same jobs.
+    fn replaced(&self) {
+        *self.0.lock() = Board::default();
+    }
 }
 
 pub(crate) fn member_key(id: &str, replica: &str) -> String {

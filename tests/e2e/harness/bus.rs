@@ -123,6 +123,21 @@ impl Bus {
         self.partitions_of(&name);
     }
 
+    pub fn delete(&self, topic: &str) {
+        let (name, admin) = (self.name(topic), self.admin());
+        let deleted = RUNTIME.block_on(admin.delete_topics(&[&name], &AdminOptions::new()));
+        deleted.unwrap().remove(0).unwrap();
+    }
+
+    /// Deletes every record of a topic of one partition.
+    pub fn empty(&self, topic: &str) {
+        let (mut ends, admin) = (TopicPartitionList::new(), self.admin());
+        ends.add_partition_offset(&self.name(topic), 0, Offset::End)
+            .unwrap();
+        let deleted = RUNTIME.block_on(admin.delete_records(&ends, &AdminOptions::new()));
+        deleted.unwrap().elements()[0].error().unwrap();
+    }
+
     /// Gives `topic` these settings in place of all that it has.
     pub fn alter(&self, topic: &str, settings: &[(&str, &str)]) {
         let name = self.name(topic);

@@ -47,11 +47,22 @@ impl Member {
 impl Machine {
     /// Adopts what the fleet has decided, unless it has heard something newer.
     pub fn hear(&mut self, verdict: &Verdict, now: Millis) {
-        let Some(member) = self
-            .member
-            .as_mut()
-            .filter(|_| verdict.round > self.verdict.round)
-        else {
+        if verdict.round > self.verdict.round {
+            self.adopt(verdict, now);
+        }
+    }
+
+    /// Adopts a verdict from a log that has been replaced, whose rounds have begun again.
+    pub fn hear_anew(&mut self, verdict: &Verdict, now: Millis) {
+        self.verdict.generation = 0;
+        if let Some(member) = &mut self.member {
+            member.lease_used = 0;
+        }
+        self.adopt(verdict, now);
+    }
+
+    fn adopt(&mut self, verdict: &Verdict, now: Millis) {
+        let Some(member) = &mut self.member else {
             return;
         };
         let earlier = std::mem::replace(&mut self.verdict, verdict.clone());

@@ -53,6 +53,10 @@ pub struct Ledger {
     /// Our own reports that are to be sent, in order.
     unsent: Vec<Hits>,
     is_caught_up: bool,
+    /// Since when this replica may be missing a lockdown, because one of its topics is being read again.
+    outdated_since: Option<Millis>,
+    /// When that was last so.
+    last_outdated: Option<(Millis, Millis)>,
 }
 
 impl Ledger {
@@ -67,6 +71,8 @@ impl Ledger {
             tallies: BTreeMap::new(),
             unsent: Vec::new(),
             is_caught_up: false,
+            outdated_since: None,
+            last_outdated: None,
         }
     }
 
@@ -96,6 +102,26 @@ impl Ledger {
     /// work be let in.
     pub fn caught_up(&mut self) {
         self.is_caught_up = true;
+    }
+
+    /// Says whether this replica may be missing a lockdown. While it may, it refuses all work.
+    pub fn set_outdated(&mut self, is_outdated: bool, now: Millis) {
+        if is_outdated {
+            self.outdated_since.get_or_insert(now);
+        } else if let Some(since) = self.outdated_since.take() {
+            self.last_outdated = Some((since, now));
+        }
+    }
+
+    /// The reports topic has lost its records. Those that no docket has taken in go on standing.
+    pub fn forget_stored_reports(&mut self) {
+        self.stored.clear();
+    }
+
+    /// The reports that stand, and that are not in the topic.
+    pub fn missing_reports(&self) -> impl Iterator<Item = &Hits> {
+        let pending = self.pending.values().flat_map(BTreeMap::values);
+        pending.filter(|hits| !self.stored.contains_key(&hits.key()))
     }
 
     /// Takes up a case's new docket, or its deletion.
@@ -191,6 +217,7 @@ impl Ledger {
         let unreported = self.tallies.values().filter(|hits| self.counts(hits));
         published
             .chain(unreported.filter_map(|hits| Some((hits.case.stops()?, hits.sighting.seen))))
+            .chain(self.outdated_since.map(|since| (&Scope::Fleet, since)))
     }
 
     /// Whose work is refused now.
@@ -215,6 +242,7 @@ impl Ledger {
             .dockets
             .values()
             .flat_map(|docket| docket.spans.iter().copied())
+            .chain(self.last_outdated)
             .chain(open)
             .collect();
         spans.sort_unstable();

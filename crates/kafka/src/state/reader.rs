@@ -1,0 +1,159 @@
+//! One reading of a state topic from its start, on a thread of its own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{Message, Offset, TopicPartitionList};
+use tokio::sync::watch;
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{Fold, PARTITION, TopicIds, fetch_offsets};
+use crate::client::{Reporter, creation_error};
+use crate::{ImportMark, Kafka};
+
+/// How far the current reading has come.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Progress {
+    /// The id of the topic that is being read, if the cluster has told it.
+    pub topic_id: Option<u128>,
+    /// The topic's first offset when the reading began.
+    pub start: i64,
+    /// Its end then.
+    first_end: i64,
+    /// Everything before this offset has been applied.
+    pub applied: i64,
+    /// Whether an import has written only part of the state.
+    pub is_partial: bool,
+}
+
+impl Progress {
+    pub fn is_caught_up(&self) -> bool {
+        self.applied >= self.first_end
+    }
+}
+
+/// A state topic, and where its records go.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub kafka: Kafka,
+    pub group: String,
+    pub topic: String,
+    /// None on the in-memory broker.
+    pub ids: Option<TopicIds>,
+    pub fold: Arc<dyn Fold>,
+    pub progress: watch::Sender<Progress>,
+}
+
+/// A running reader. Dropping it ends its thread.
+pub(super) struct Reader {
+    /// It ends by itself, with no error, when the topic lacks the offset that comes next.
+    pub thread: JoinHandle<Result<()>>,
+    stop: DropGuard,
+}
+
+impl Reader {
+    /// Returns once no further record will be applied.
+    pub async fn stop(self) -> Result<()> {
+        drop(self.stop);
+        match self.thread.is_finished() {
+            true => Ok(()),
+            false => self.thread.await?,
+        }
+    }
+}
+
+impl Source {
+    /// Begins to read the topic from its start.
+    pub async fn open(&self) -> Result<Reader> {
+        // The id comes first, so that a replacement at any later moment is noticed.
+        let topic_id = match &self.ids {
+            Some(ids) => ids.next(&self.topic).await.id(),
+            None => None,
+        };
+        let (start, first_end) = fetch_offsets(self.kafka.producer(), &self.topic).await?;
+        let in_memory = self.ids.is_none();
+        let settings = [
+            ("enable.auto.commit", "false"),
+            ("enable.partition.eof", "true"),
+            // For this long, a leader that hangs can keep a lockdown from the replica.
+            ("socket.timeout.ms", "5000"),
+            // The in-memory broker drops its oldest records as a matter of course.
+            (
+                "auto.offset.reset",
+                if in_memory { "earliest" } else { "error" },
+            ),
+        ];
+        let shared = &self.kafka.settings;
+        let consumer: BaseConsumer<Reporter> = shared
+            .consumer(&self.group, in_memory, &settings)
+            .create_with_context(shared.reporter.clone())
+            .map_err(creation_error)?;
+        let mut partition = TopicPartitionList::new();
+        partition.add_partition_offset(&self.topic, PARTITION, Offset::Beginning)?;
+        consumer.assign(&partition)?;
+
+        self.progress.send_replace(Progress {
+            topic_id,
+            start,
+            first_end,
+            applied: -1,
+            is_partial: false,
+        });
+        let (this, stop) = (self.clone(), CancellationToken::new());
+        let stopped = stop.clone();
+        let thread = spawn_blocking(move || {
+            let outcome = this.read(&consumer, &stopped);
+            // Dropping a consumer blocks with no deadline, and the next reading must not wait for that.
+            spawn_blocking(move || drop(consumer));
+            outcome
+        });
+        Ok(Reader {
+            thread,
+            stop: stop.drop_guard(),
+        })
+    }
+
+    fn read(&self, consumer: &BaseConsumer<Reporter>, stop: &CancellationToken) -> Result<()> {
+        while !stop.is_cancelled() {
+            match consumer.poll(Duration::from_millis(200)) {
+                Some(Ok(record)) => {
+                    match record.key().unwrap_or_default() {
+                        ImportMark::KEY => self.progress.send_modify(|at| {
+                            at.is_partial =
+                                ImportMark::read(record.payload()).is_some_and(|mark| !mark.done)
+                        }),
+                        key => self.fold.apply(key, record.payload()),
+                    }
+                    self.progress
+                        .send_modify(|at| at.applied = record.offset() + 1);
+                }
+                // The last offsets may hold no record: the topic was emptied, or a transaction's
+                // marker is there.
+                Some(Err(KafkaError::PartitionEOF(_))) => {
+                    let position = consumer
+                        .position()?
+                        .find_partition(&self.topic, PARTITION)
+                        .and_then(|at| at.offset().to_raw());
+                    self.progress.send_modify(|at| {
+                        at.applied = at.applied.max(at.first_end).max(position.unwrap_or(0))
+                    });
+                }
+                Some(Err(KafkaError::MessageConsumption(RDKafkaErrorCode::AutoOffsetReset))) => {
+                    break;
+                }
+                Some(Err(KafkaError::MessageConsumptionFatal(code))) => {
+                    bail!("cannot read {}: {code}", self.topic)
+                }
+                Some(Err(error)) => consumer
+                    .context()
+                    .complain(&format!("{}: {error}", self.topic)),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+}
