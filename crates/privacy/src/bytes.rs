@@ -6,11 +6,11 @@ use crate::mask::{self, BLOCK};
 pub(crate) struct Class([bool; 256]);
 
 impl Class {
-    const fn of(members: &[u8]) -> Self {
+    pub(crate) const fn of(members: &[u8]) -> Self {
         Self([false; 256]).and(members)
     }
 
-    const fn and(&self, members: &[u8]) -> Self {
+    pub(crate) const fn and(&self, members: &[u8]) -> Self {
         let mut table = self.0;
         let mut i = 0;
         while i < members.len() {

@@ -132,12 +132,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         if self.scan.count() > known || value.is_empty() || is_well_known(key) {
             return;
         }
-        // The end of a key says what the value is, and a long key is not copied for each item.
-        let key = slice(key.as_bytes(), key.len().saturating_sub(64), 64);
-        self.buffer.clear();
-        for piece in [b"\"", key, b"\": \"", slice(value, 0, EDGE), b"\""] {
-            self.buffer.extend_from_slice(piece);
-        }
+        write_pair(&mut self.buffer, key, value);
         self.scan.assembled(path, &self.buffer);
     }
 
@@ -164,6 +159,16 @@ impl<'w, 'a> Walk<'w, 'a> {
             self.buffer.push(b'\n');
         }
         self.scan.assembled(path, &self.buffer);
+    }
+}
+
+/// Fills `buffer` with the start of `value` beside its key, as the rules would meet them in text.
+pub(crate) fn write_pair(buffer: &mut Vec<u8>, key: &str, value: &[u8]) {
+    // The end of a key says what the value is, and a long key is not copied for each item.
+    let key = slice(key.as_bytes(), key.len().saturating_sub(64), 64);
+    buffer.clear();
+    for piece in [b"\"", key, b"\": \"", slice(value, 0, EDGE), b"\""] {
+        buffer.extend_from_slice(piece);
     }
 }
 

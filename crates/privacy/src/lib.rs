@@ -5,7 +5,7 @@
 //!
 //! Inside, `rules` recognises secrets in plain text, `wrappers` takes off one encoding at a time,
 //! `search` alternates between the two, and `json` feeds it the strings of a document. `mask`
-//! lets them all pass over ordinary text a block at a time.
+//! lets them all pass over ordinary text a block at a time. `masking` replaces what they find.
 
 mod attachment;
 mod bytes;
@@ -14,6 +14,7 @@ mod finding;
 mod inspected;
 mod json;
 mod mask;
+mod masking;
 mod patterns;
 mod rule;
 mod rules;
@@ -25,4 +26,5 @@ mod wrappers;
 pub use config::{ConfigError, Pattern, PrivacyConfig};
 pub use finding::Finding;
 pub use inspected::{Cleared, Inspected};
+pub use masking::{MASK, Masked};
 pub use scanner::{Scan, Scannable, Scanner};

@@ -56,6 +56,14 @@ rules! {
 }
 
 impl Rule {
+    /// The rules for private keys, seed phrases and Neo4j identifiers.
+    #[rustfmt::skip]
+    pub(crate) const KEYS: &[Rule] = &[
+        Rule::PrivateKey, Rule::Jwk, Rule::ServiceAccount, Rule::WireGuard, Rule::XmlKey,
+        Rule::WalletKey, Rule::HexKey, Rule::SeedPhrase, Rule::Neo4jElementId, Rule::Neo4jUri,
+        Rule::Neo4jHost, Rule::Neo4jNodeId, Rule::Neo4jSetting,
+    ];
+
     /// The rule's place in a set held in one word.
     pub(crate) fn bit(self) -> u64 {
         1 << self as u8

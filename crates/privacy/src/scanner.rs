@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::json::{self, Path};
 use crate::patterns::Patterns;
 use crate::rule::Rule;
-use crate::rules::Rules;
+use crate::rules::{Rules, Scope, der};
 use crate::search::{Cause, Search};
 use crate::{ConfigError, Finding, Inspected, PrivacyConfig};
 
@@ -41,10 +41,42 @@ impl Scanner {
             disabled |= rule.bit();
         }
         Ok(Scanner {
-            rules: Rules::new(),
+            rules: Rules::new(Scope::All),
             patterns: Patterns::new(&config.patterns)?,
             disabled,
         })
+    }
+
+    /// A scanner for private keys, seed phrases and Neo4j identifiers alone.
+    ///
+    /// It reads on past other secrets, attachments and binary data. It reports `unreadable` only
+    /// past a limit of size, depth or work.
+    pub fn keys_only() -> Scanner {
+        let others = Rule::ALL.iter().filter(|rule| !Rule::KEYS.contains(rule));
+        Scanner {
+            rules: Rules::new(Scope::Keys),
+            patterns: Patterns::default(),
+            disabled: others.fold(0, |bits, rule| bits | rule.bit()),
+        }
+    }
+
+    /// A secret in `bytes`, which need not be text. It is `unreadable` only if no other was found.
+    pub fn find_in_bytes(&self, bytes: &[u8]) -> Option<Finding> {
+        let (mut scan, path) = (Scan::new(self), Path::Root("bytes"));
+        if let Some(at) = der::find(bytes) {
+            scan.report(Cause::Rule(Rule::PrivateKey), &path, at);
+        }
+        scan.string(&path, bytes);
+        let findings = scan.findings.into_iter();
+        findings.min_by_key(|finding| finding.rule == Rule::Unreadable.name())
+    }
+
+    pub(crate) fn name_of(&self, cause: Cause) -> Cow<'static, str> {
+        match cause {
+            Cause::Rule(rule) => rule.name().into(),
+            Cause::Pattern(index) => self.patterns.name(index).to_owned().into(),
+            Cause::Unreadable(_) => Rule::Unreadable.name().into(),
+        }
     }
 
     /// The names of the built-in rules.
@@ -71,6 +103,17 @@ impl Scanner {
             "[redacted]".into()
         } else {
             text
+        }
+    }
+}
+
+impl Default for Scanner {
+    /// Every built-in rule, and no patterns.
+    fn default() -> Self {
+        Scanner {
+            rules: Rules::new(Scope::All),
+            patterns: Patterns::default(),
+            disabled: 0,
         }
     }
 }
@@ -138,8 +181,8 @@ impl<'a> Scan<'a> {
 
     pub(crate) fn string(&mut self, path: &Path<'_>, bytes: &[u8]) {
         if !self.is_full() {
-            for (cause, offset) in self.search.run(bytes) {
-                self.report(cause, path, offset);
+            for (cause, span) in self.search.run(bytes) {
+                self.report(cause, path, span.start);
             }
         }
     }
@@ -154,18 +197,14 @@ impl<'a> Scan<'a> {
     }
 
     pub(crate) fn report(&mut self, cause: Cause, path: &Path<'_>, offset: usize) {
-        let (rule, field) = match cause {
+        let field = match cause {
             _ if self.is_full() => return,
             Cause::Rule(rule) if self.scanner.disabled & rule.bit() != 0 => return,
-            Cause::Rule(rule) => (Cow::Borrowed(rule.name()), path.to_string()),
-            Cause::Pattern(index) => (
-                self.scanner.patterns.name(index).to_owned().into(),
-                path.to_string(),
-            ),
-            Cause::Unreadable(what) => (Rule::Unreadable.name().into(), format!("{path} ({what})")),
+            Cause::Rule(_) | Cause::Pattern(_) => path.to_string(),
+            Cause::Unreadable(what) => format!("{path} ({what})"),
         };
         self.findings.push(Finding {
-            rule,
+            rule: self.scanner.name_of(cause),
             field,
             offset,
         });

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use crate::bytes::slice;
-use crate::rule::Rule;
-use crate::rules::{Sink, der};
+use crate::rule::{Hit, Rule};
+use crate::rules::{Sink, der, extent, key_block};
 use crate::scanner::{MAX_FINDINGS, Scanner};
 use crate::text::{Seams, Text};
 use crate::wrappers::rewrite::{Layer, Rewrite, Trail};
@@ -19,6 +19,8 @@ const MAX_WRAPPERS: usize = 16;
 const WORK_PER_BYTE: usize = 32;
 /// ...and an inspection this much on top, so that short strings can be wrapped deeply.
 const WORK_PER_INSPECTION: usize = 256 << 10;
+/// An exhaustive search reads every layer whole and checks every secret, so it may do more.
+const WORK_FACTOR_TO_MASK: usize = 8;
 /// A thread keeps its buffers between scans, unless they grew for a string longer than this.
 const MAX_KEPT: usize = 128 << 10;
 
@@ -28,6 +30,15 @@ pub(crate) enum Cause {
     Rule(Rule),
     Pattern(usize),
     Unreadable(&'static str),
+}
+
+impl From<Rule> for Cause {
+    fn from(rule: Rule) -> Self {
+        match rule {
+            Rule::Unreadable => Cause::Unreadable("binary data"),
+            _ => Cause::Rule(rule),
+        }
+    }
 }
 
 /// The buffers for one level of base64 or hex.
@@ -48,7 +59,11 @@ thread_local! {
 
 pub(crate) struct Search<'a> {
     scanner: &'a Scanner,
-    hits: Vec<(Cause, usize)>,
+    hits: Vec<(Cause, Range<usize>)>,
+    /// Whether it finds every secret with both of its ends, and not just where each rule first hits.
+    is_exhaustive: bool,
+    /// In an exhaustive search, the hits in this text whose ends each layer seeks anew.
+    starts: Vec<Hit>,
     /// The rules that are switched off, or have matched this string already.
     muted: u64,
     work_left: usize,
@@ -56,17 +71,19 @@ pub(crate) struct Search<'a> {
 
 impl Sink for Search<'_> {
     fn hit(&mut self, rule: Rule, at: usize) {
+        if !self.is_exhaustive {
+            self.span(rule, at..at);
+        } else if self.wants(rule) {
+            self.starts.push((rule, at));
+        }
+    }
+
+    fn span(&mut self, rule: Rule, span: Range<usize>) {
         if self.wants(rule) {
-            self.muted |= rule.bit();
-            let opaque = Cause::Unreadable("binary data");
-            self.note(
-                if rule == Rule::Unreadable {
-                    opaque
-                } else {
-                    Cause::Rule(rule)
-                },
-                at,
-            );
+            if !self.is_exhaustive {
+                self.muted |= rule.bit();
+            }
+            self.note(rule.into(), span);
         }
     }
 
@@ -76,7 +93,7 @@ impl Sink for Search<'_> {
 
     fn spend(&mut self, work: usize) -> bool {
         self.work_left = self.work_left.saturating_sub(work);
-        self.work_left > 0 && self.hits.len() < MAX_FINDINGS
+        self.work_left > 0 && (self.hits.len() < MAX_FINDINGS || self.is_exhaustive)
     }
 }
 
@@ -85,20 +102,36 @@ impl<'a> Search<'a> {
         Self {
             scanner,
             hits: Vec::new(),
+            is_exhaustive: false,
+            starts: Vec::new(),
             muted: 0,
             work_left: WORK_PER_INSPECTION,
         }
     }
 
-    /// What `bytes` holds, each cause once. Work that was left undone is a cause too.
-    pub(crate) fn run(&mut self, bytes: &[u8]) -> Vec<(Cause, usize)> {
+    /// A search for masking, which reports the whole of every secret.
+    pub(crate) fn exhaustive(scanner: &'a Scanner) -> Self {
+        Self {
+            is_exhaustive: true,
+            ..Self::new(scanner)
+        }
+    }
+
+    /// What `bytes` holds: each cause once, unless the search is exhaustive. Work that was left
+    /// undone is a cause too.
+    pub(crate) fn run(&mut self, bytes: &[u8]) -> Vec<(Cause, Range<usize>)> {
         if bytes.len() > MAX_STRING {
-            return vec![(Cause::Unreadable("longer than 16 MiB"), 0)];
+            return vec![(Cause::Unreadable("longer than 16 MiB"), 0..bytes.len())];
         }
         self.muted = self.scanner.disabled;
+        let factor = if self.is_exhaustive {
+            WORK_FACTOR_TO_MASK
+        } else {
+            1
+        };
         self.work_left = self
             .work_left
-            .saturating_add((bytes.len() + 8) * WORK_PER_BYTE);
+            .saturating_add((bytes.len() + 8) * WORK_PER_BYTE * factor);
         if bytes.len() < MIN_SECRET && self.scanner.patterns.is_empty() {
             return Vec::new();
         }
@@ -110,21 +143,22 @@ impl<'a> Search<'a> {
             0,
         );
         if self.work_left == 0 {
-            self.note(Cause::Unreadable("too costly to scan"), 0);
+            self.note(Cause::Unreadable("too costly to scan"), 0..bytes.len());
         }
         std::mem::take(&mut self.hits)
     }
 
-    fn note(&mut self, cause: Cause, at: usize) {
-        if self.hits.iter().all(|&(known, _)| known != cause) {
-            self.hits.push((cause, at));
+    fn note(&mut self, cause: Cause, span: Range<usize>) {
+        if self.is_exhaustive || self.hits.iter().all(|(known, _)| *known != cause) {
+            self.hits.push((cause, span));
         }
     }
 
     fn text(&mut self, text: Text<'_>, depth: usize) {
         if depth > MAX_WRAPPERS {
-            return self.note(Cause::Unreadable("wrapped too deeply"), 0);
+            return self.note(Cause::Unreadable("wrapped too deeply"), 0..text.bytes.len());
         }
+        self.starts.clear();
         let mut scratch = SPARE
             .try_with(|spare| spare.borrow_mut().pop())
             .ok()
@@ -149,9 +183,17 @@ impl<'a> Search<'a> {
                 scanner.rules.find(text, range.clone(), self);
             }
         }
-        scanner.patterns.find(text.bytes, buffer, |index, at| {
-            self.note(Cause::Pattern(index), at)
-        });
+        if !self.starts.is_empty() {
+            scanner.rules.extents(text, &mut self.starts, |rule, span| {
+                self.hits.push((rule.into(), span));
+            });
+        }
+        let most = if self.is_exhaustive { usize::MAX } else { 1 };
+        scanner
+            .patterns
+            .find(text.bytes, most, buffer, &mut |index, span| {
+                self.note(Cause::Pattern(index), span)
+            });
     }
 
     /// Undoes escapes and line breaks until none is left, and only then decodes base64 and hex,
@@ -165,7 +207,7 @@ impl<'a> Search<'a> {
             decoded,
             seams,
         } = scratch;
-        trail.clear();
+        trail.reset(self.is_exhaustive);
         let (mut just_joined, mut may_be_escaped) = (false, true);
         loop {
             let source = if trail.is_empty() {
@@ -189,18 +231,31 @@ impl<'a> Search<'a> {
             std::mem::swap(current, next);
             depth += 1;
             if depth > MAX_WRAPPERS {
-                return self.note(Cause::Unreadable("wrapped too deeply"), 0);
+                return self.note(
+                    Cause::Unreadable("wrapped too deeply"),
+                    0..original.bytes.len(),
+                );
+            }
+            if trail.has_overflowed() {
+                self.work_left = 0;
+                return;
+            }
+            if self.is_exhaustive {
+                // An edit may lengthen a secret that starts far before it, or that was found already.
+                self.starts
+                    .iter_mut()
+                    .for_each(|(_, at)| *at = trail.moved(*at));
+                changed.clear();
+                changed.push(0..current.bytes.len());
             }
             let known = self.hits.len();
             self.apply(current.text(), changed, decoded);
             if unescaped {
                 for range in changed.iter() {
-                    if let Some(at) = der::find(slice(&current.bytes, range.start, range.len())) {
-                        self.hit(Rule::PrivateKey, range.start + at);
-                    }
+                    self.binary_keys(&current.bytes, range.clone());
                 }
             }
-            self.relocate(known, |at| trail.origin(at));
+            self.relocate(known, |span| trail.origin(span));
         }
         if original.bytes.len() > MAX_KEPT {
             *next = Layer::default();
@@ -211,18 +266,60 @@ impl<'a> Search<'a> {
         } else {
             current.text()
         };
-        encoded::each(plain, decoded, |blob| self.blob(&blob, depth + 1, seams));
-        self.relocate(known, |at| trail.origin(at));
+        let mut body_end = 0;
+        encoded::each(plain, decoded, |blob| {
+            let known = self.hits.len();
+            let goes_on = self.blob(&blob, depth + 1, seams);
+            if self.is_exhaustive && self.hits.len() > known {
+                self.widen(known, plain, blob.source, &mut body_end);
+            }
+            goes_on
+        });
+        self.relocate(known, |span| trail.origin(span));
+    }
+
+    /// Finds the keys that undoing escapes left as bytes in `range`.
+    fn binary_keys(&mut self, bytes: &[u8], mut range: Range<usize>) {
+        while self.wants(Rule::PrivateKey)
+            && let Some(at) = der::find(slice(bytes, range.start, range.len()))
+        {
+            let start = range.start + at;
+            // An escaped backslash may be left as two bytes, so the key can be a little longer.
+            let len = der::stated_len(slice(bytes, start, 4)).map(|len| len + 2 + len / 64);
+            range.start = len.map_or(bytes.len(), |len| bytes.len().min(start + len));
+            self.span(Rule::PrivateKey, start..range.start);
+        }
+    }
+
+    /// Makes the hits after the first `known` cover the whole encoded `run` that holds them.
+    /// `body_end` is how far the text was searched for the lines of a key.
+    fn widen(&mut self, known: usize, text: Text<'_>, run: Range<usize>, body_end: &mut usize) {
+        let (run, key) = (extent::encoded(text, run), Cause::Rule(Rule::PrivateKey));
+        let mut causes = Vec::new();
+        for (cause, _) in self.hits.drain(known..) {
+            if !causes.contains(&cause) {
+                causes.push(cause);
+            }
+        }
+        self.hits
+            .extend(causes.iter().map(|&cause| (cause, run.clone())));
+        // The rest of a key may stand in further runs, which show nothing by themselves.
+        if causes.contains(&key) && run.end > *body_end {
+            *body_end =
+                key_block::body_after(text, run.end, &mut |span| self.hits.push((key, span)));
+        }
     }
 
     fn blob(&mut self, blob: &encoded::Blob<'_>, depth: usize, seams: &mut Seams) -> bool {
         if let Some(at) = der::find(blob.bytes) {
-            self.hit(Rule::PrivateKey, blob.origin(at));
+            self.span(Rule::PrivateKey, blob.origin(at)..blob.source.end);
         }
         for range in blob.texts() {
             let known = self.hits.len();
             self.text(blob.text(range.clone(), seams), depth);
-            self.relocate(known, |at| blob.origin(range.start + at));
+            self.relocate(known, |span| {
+                blob.origin(range.start + span.start)..blob.source.end
+            });
             if !self.spend(32) {
                 break;
             }
@@ -231,10 +328,10 @@ impl<'a> Search<'a> {
     }
 
     /// Moves the hits after the first `known` to their place in the text around them.
-    fn relocate(&mut self, known: usize, origin: impl Fn(usize) -> usize) {
+    fn relocate(&mut self, known: usize, origin: impl Fn(Range<usize>) -> Range<usize>) {
         self.hits
             .iter_mut()
             .skip(known)
-            .for_each(|(_, at)| *at = origin(*at));
+            .for_each(|(_, span)| *span = origin(span.clone()));
     }
 }

@@ -1,14 +1,16 @@
 //! The record of one call. Credentials are masked here, once, so that no later copy can hold one.
 
+use std::sync::LazyLock;
+
 use http::{HeaderName, HeaderValue};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use thymus_privacy::{MASK, Scanner};
 
 use crate::{Mocks, Request};
 
 pub(crate) const FINGERPRINT_DIGITS: usize = 12;
-const MASK: &str = "[masked]";
 const BODY_BYTES: usize = 64 << 10;
 /// In the name of a header or a parameter.
 const CREDENTIAL_WORDS: [&str; 9] = [
@@ -37,12 +39,16 @@ const ISSUERS: [(&str, &str, &str); 11] = [
     ("Credential=AKIA", "aws", "amazonaws.com"),
 ];
 
+/// Finds where in a text its secrets are. The caller's `is_secret` has the last word on the result,
+/// since it also knows the decoys and the operator's patterns.
+static SCANNER: LazyLock<Scanner> = LazyLock::new(Scanner::default);
+
 /// A header, or a parameter of the query.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     /// Its name.
     pub name: String,
-    /// Its value, or `[masked]`.
+    /// Its value, with `[masked]` in place of each secret.
     pub value: String,
     /// Tells one masked value from another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -83,10 +89,10 @@ impl Capture {
                 name.to_ascii_lowercase(),
                 if is_secret(name) { MASK } else { name }.to_owned(),
             );
-            if !is_secret(value)
-                && (lower == "idempotency-key"
-                    || !CREDENTIAL_WORDS.iter().any(|word| lower.contains(word)))
-            {
+            let is_credential = lower != "idempotency-key"
+                && CREDENTIAL_WORDS.iter().any(|word| lower.contains(word));
+            let masked = SCANNER.mask_field(name, value).map(|masked| masked.text);
+            if !is_credential && masked.is_none() && !is_secret(value) {
                 return Header {
                     name: shown,
                     value: value.to_owned(),
@@ -111,7 +117,9 @@ impl Capture {
                 .flatten();
             Header {
                 name: shown,
-                value: MASK.to_owned(),
+                value: masked
+                    .filter(|masked| !is_credential && !is_secret(masked))
+                    .unwrap_or_else(|| MASK.to_owned()),
                 fingerprint: Some(fingerprint),
                 flag,
             }
@@ -145,13 +153,19 @@ impl Capture {
         }
     }
 
-    /// With the beginning of `body`, unless that holds a secret.
+    /// With the beginning of `body`, in which each secret is masked.
     #[must_use]
     pub fn showing(self, body: &[u8], is_secret: &dyn Fn(&str) -> bool) -> Self {
-        let text = String::from_utf8_lossy(body);
+        let mut text = String::from_utf8_lossy(body).into_owned();
+        if is_secret(&text) {
+            text = SCANNER
+                .mask(&text)
+                .map(|masked| masked.text)
+                .filter(|masked| masked != MASK && !is_secret(masked))
+                .unwrap_or_else(|| format!("{MASK}: it holds a secret"));
+        }
         let shown = match text.len() {
-            _ if is_secret(&text) => format!("{MASK}: it holds a secret"),
-            ..=BODY_BYTES => text.into_owned(),
+            ..=BODY_BYTES => text,
             _ => format!(
                 "{}\n[cut: it has {} bytes]",
                 &text[..text.floor_char_boundary(BODY_BYTES)],
@@ -212,6 +226,44 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn an_approver_sees_all_but_the_secret() {
+        const IBAN: &str = "DE89 3704 0044 0532 0130 00";
+        let is_secret = |text: &str| text.contains("decoy") || SCANNER.holds_secret(text);
+        let show = |body: &str| Capture::default().showing(body.as_bytes(), &is_secret).body;
+        for body in [
+            r#"{"to": "@", "amount": 450.00}"#,
+            "to=@&amount=450",
+            "Pay 450 to @.",
+        ] {
+            let expected = body.replace('@', MASK);
+            assert_eq!(show(&body.replace('@', IBAN)), Some(expected));
+        }
+        assert_eq!(
+            show(&format!("{IBAN} and a decoy")).unwrap(),
+            "[masked]: it holds a secret"
+        );
+
+        let name = HeaderName::from_static("x-note");
+        let value = HeaderValue::from_str(&format!("450 to {IBAN}")).unwrap();
+        let request = Request {
+            method: &http::Method::POST,
+            tool: "bank",
+            rest: &format!(
+                "/pay?memo=450+to+{}&pwd=Winter2031!",
+                IBAN.replace(' ', "+")
+            ),
+            body: b"",
+        };
+        let mocks = Mocks::new(&[]).unwrap();
+        let capture = Capture::new(request, [(&name, &value)], &mocks, &is_secret);
+        let shown = capture.headers.iter().chain(&capture.query);
+        assert_eq!(
+            Vec::from_iter(shown.map(|header| &header.value)),
+            ["450 to [masked]", "450 to [masked]", MASK]
+        );
+    }
 
     #[test]
     fn credentials_are_masked_wherever_they_are_and_flagged_at_the_wrong_host() {

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::tokens::Token;
-use super::{Check, Sink, assigned, headers, neo4j, structured, tokens};
+use super::{Check, Scope, Sink, assigned, headers, neo4j, structured, tokens};
 use crate::bytes::{is_letter, slice};
 use crate::mask::{self, BLOCK, low};
 use crate::text::Text;
@@ -97,19 +97,22 @@ fn keys_of(literal: &[u8], middle: usize) -> impl Iterator<Item = u16> {
 }
 
 impl Anchors {
-    pub(super) fn new() -> Self {
-        let checks = [
+    pub(super) fn new(scope: Scope) -> Self {
+        let for_keys = [
             headers::ANCHORS,
             structured::ANCHORS,
             neo4j::ANCHORS,
-            tokens::ANCHORS,
-            assigned::ANCHORS,
+            assigned::KEY_ANCHORS,
         ];
-        let checks = checks.into_iter().flatten();
+        let (others, tokens): (&[_], _) = match scope {
+            Scope::All => (&[tokens::ANCHORS, assigned::ANCHORS], tokens::TOKENS),
+            Scope::Keys => (&[], &[][..]),
+        };
+        let checks = for_keys.iter().chain(others).copied().flatten();
         let checks = checks.flat_map(|&(literals, check)| {
             literals.iter().map(move |&l| (l, Action::Check(check)))
         });
-        let tokens = tokens::TOKENS
+        let tokens = tokens
             .iter()
             .flat_map(|t| t.prefixes.iter().map(move |&l| (l, Action::Token(t))));
 

@@ -10,8 +10,8 @@ use crate::bytes::{
 use crate::rule::{Hit, Rule};
 use crate::text::Text;
 
+pub(super) const KEY_ANCHORS: &[(&[&str], Check)] = &[(&["key"], key)];
 pub(super) const ANCHORS: &[(&[&str], Check)] = &[
-    (&["key"], key),
     (
         &[
             "secret",

@@ -20,6 +20,12 @@ pub(crate) fn find(bytes: &[u8]) -> Option<usize> {
     })
 }
 
+/// How long the key at the start of `bytes` says it is, if its form says so.
+pub(crate) fn stated_len(bytes: &[u8]) -> Option<usize> {
+    let (len, body) = open(bytes, 0x30)?;
+    Some(bytes.len() - body.len() + len)
+}
+
 /// The stated length of the element with `tag`, and all that follows its header. The element may
 /// be cut off.
 fn open(bytes: &[u8], tag: u8) -> Option<(usize, &[u8])> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::bytes::{ALNUM, DIGIT, LETTER, number};
-use crate::rule::{Hit, Rule};
+use crate::rule::Rule;
 use crate::text::Text;
 
 fn is_separator(byte: u8) -> bool {
@@ -25,7 +25,7 @@ fn is_in_uuid(text: Text<'_>, start: usize) -> bool {
 }
 
 /// A card number whose first group of digits is `first`.
-pub(super) fn card(text: Text<'_>, first: Range<usize>) -> Option<Hit> {
+pub(super) fn card(text: Text<'_>, first: Range<usize>) -> Option<(Rule, Range<usize>)> {
     let start = first.start;
     if !matches!(first.len(), 4 | 8 | 12..=19) || !(b'2'..=b'6').contains(&text.at(start)) {
         return None;
@@ -51,7 +51,7 @@ pub(super) fn card(text: Text<'_>, first: Range<usize>) -> Option<Hit> {
         at += group.len();
         let is_whole_part = text.at(at) == b'.' && DIGIT.has(text.at(at + 1));
         if text.closes(at) && !is_whole_part && is_card(digits.get(..len)?) {
-            return (!is_in_uuid(text, start)).then_some((Rule::Card, start));
+            return (!is_in_uuid(text, start)).then_some((Rule::Card, start..at));
         }
         let gap = text
             .after(at, 3)
@@ -84,7 +84,7 @@ fn is_card(digits: &[u8]) -> bool {
 }
 
 /// An IBAN whose check digits start at `digits`.
-pub(super) fn iban(text: Text<'_>, digits: usize) -> Option<Hit> {
+pub(super) fn iban(text: Text<'_>, digits: usize) -> Option<(Rule, Range<usize>)> {
     let start = digits.checked_sub(2)?;
     let country = [text.at(start), text.at(start + 1)];
     if !country.iter().all(|&b| LETTER.has(b)) || !text.opens(start) {
@@ -122,7 +122,7 @@ pub(super) fn iban(text: Text<'_>, digits: usize) -> Option<Hit> {
         == 1;
     // One in 97 sentences after "be10" would pass too.
     (passes && digit_count * 3 >= len && text.closes(at) && !is_in_uuid(text, start))
-        .then_some((Rule::Iban, start))
+        .then_some((Rule::Iban, start..at))
 }
 
 #[rustfmt::skip]

@@ -6,8 +6,10 @@
 mod anchors;
 mod assigned;
 pub(crate) mod der;
+pub(crate) mod extent;
 mod finance;
 mod headers;
+pub(crate) mod key_block;
 mod neo4j;
 mod randomness;
 mod seed_phrase;
@@ -29,7 +31,10 @@ const LONG_WORD_WORK: usize = 32;
 
 /// Takes what the rules find, and meters their work.
 pub(crate) trait Sink {
+    /// Takes a secret of which only the start is known.
     fn hit(&mut self, rule: Rule, at: usize);
+    /// Takes a secret of which both ends are known.
+    fn span(&mut self, rule: Rule, span: Range<usize>);
     /// Whether a hit of `rule` would be news.
     fn wants(&self, rule: Rule) -> bool;
     /// Counts `work`, in bytes read, and says whether to go on.
@@ -45,17 +50,37 @@ pub(crate) trait Sink {
 /// Confirms a secret around the anchor in the given range.
 type Check = fn(Text<'_>, Range<usize>, &mut dyn Sink) -> Option<Hit>;
 
+/// Which secrets the rules look for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scope {
+    All,
+    /// Those of [`Rule::KEYS`], in traffic where digests beside the word "key" are ordinary.
+    Keys,
+}
+
 pub(crate) struct Rules {
+    scope: Scope,
     anchors: anchors::Anchors,
     words: word_list::WordList,
 }
 
 impl Rules {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(scope: Scope) -> Self {
         Self {
-            anchors: anchors::Anchors::new(),
+            scope,
+            anchors: anchors::Anchors::new(scope),
             words: word_list::WordList::new(),
         }
+    }
+
+    /// Reports the whole of each secret that one of `hits` points at.
+    pub(crate) fn extents(
+        &self,
+        text: Text<'_>,
+        hits: &mut Vec<Hit>,
+        report: impl FnMut(Rule, Range<usize>),
+    ) {
+        extent::each(&self.words, text, hits, report);
     }
 
     /// Finds the secrets that start in `range`.
@@ -69,14 +94,15 @@ impl Rules {
             from = start + DIGIT.leading(slice(head, start, usize::MAX));
             let hit = match from - start {
                 _ if text.at(from) == b':' && from - start < 13 => {
-                    neo4j::element_id(text, start..from)
+                    sink.offer(neo4j::element_id(text, start..from));
+                    None
                 }
                 1 => None,
                 2 | 3 if !is_letter(text.prior(start)) => None,
                 _ => finance::iban(text, start).or_else(|| finance::card(text, start..from)),
             };
-            if let Some((rule, at)) = hit {
-                sink.hit(rule, at);
+            if let Some((rule, span)) = hit {
+                sink.span(rule, span);
             }
         }
 
@@ -94,7 +120,8 @@ impl Rules {
                 if !sink.spend(LONG_WORD_WORK) {
                     return;
                 }
-                let hit = wallet::key(text, start, sink).or_else(|| tokens::long_word(text, start));
+                let hit = wallet::key(text, start, self.scope, sink)
+                    .or_else(|| tokens::long_word(text, start));
                 sink.offer(hit);
             }
         }

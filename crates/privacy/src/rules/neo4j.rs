@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::randomness::is_masked;
 use super::{Check, Sink};
 use crate::bytes::{ALNUM, BEARER, BLANK, DIGIT, HEX, NAME_END, QUOTE, SPACE, WORD, ends, last};
 use crate::rule::{Hit, Rule};
@@ -61,38 +62,45 @@ fn host(text: Text<'_>, anchor: Range<usize>, _: &mut dyn Sink) -> Option<Hit> {
 /// `NEO4J_AUTH`, assigned or expanded. Asking what the variable means gives nothing away.
 fn setting(text: Text<'_>, anchor: Range<usize>, _: &mut dyn Sink) -> Option<Hit> {
     let name_end = text.skip(anchor.end, &WORD, 96);
-    let at = text.skip(name_end, &NAME_END, 32);
     let is_upper = text.after(anchor.start, 3) == b"NEO";
+    let is_setting = match setting_value(text, anchor.start) {
+        Some(value) => !is_masked(text.after(value, 48)),
+        None => {
+            let is_assigned = text.at(setting_sign(text, name_end)) == b'=';
+            is_upper && (is_assigned || is_expanded(text, anchor.start..name_end))
+        }
+    };
+    (name_end > anchor.end && is_setting).then_some((Rule::Neo4jSetting, anchor.start))
+}
+
+/// Where the sign between a setting's name and its value would stand.
+fn setting_sign(text: Text<'_>, name_end: usize) -> usize {
+    let at = text.skip(name_end, &NAME_END, 32);
     // Kubernetes puts `value:` on the next line, and joining lines glues it to the name.
     let kubernetes = text.word(
         text.skip(text.word(at, ",").unwrap_or(at), &NAME_END, 32),
         "value",
     );
-    let at = kubernetes.map_or(at, |end| text.skip(end, &NAME_END, 4));
-    let has_value = match text.at(at) {
-        b'=' | b':' => {
-            let value = text.skip(text.spaces(at + 1), &QUOTE, 1);
-            text.at(value) > b' ' && !QUOTE.has(text.at(value))
-        }
+    kubernetes.map_or(at, |end| text.skip(end, &NAME_END, 4))
+}
+
+/// Where the value starts that is given to the setting whose name starts at `name`.
+pub(super) fn setting_value(text: Text<'_>, name: usize) -> Option<usize> {
+    let at = setting_sign(text, text.skip(name, &WORD, 102));
+    let value = text.skip(text.spaces(at + 1), &QUOTE, 1);
+    match text.at(at) {
+        b'=' | b':' => (text.at(value) > b' ' && !QUOTE.has(text.at(value))).then_some(value),
         // A default, as in `getenv("NEO4J_PASSWORD", "x")`.
-        b',' => {
-            let value = text.take(text.skip(at + 1, &NAME_END, 4), &BEARER, 6);
-            QUOTE.has(text.prior(at))
-                && QUOTE.has(text.at(text.spaces(at + 1)))
-                && last(value, "neo4j_").is_none()
-        }
+        b',' => (QUOTE.has(text.prior(at))
+            && QUOTE.has(text.prior(value))
+            && last(text.take(value, &BEARER, 6), "neo4j_").is_none())
+        .then_some(value),
         // A Dockerfile's `ENV NEO4J_AUTH neo4j/x`.
-        _ => {
-            is_upper
-                && ALNUM.has(text.at(at))
-                && ends(
-                    text.before(text.skip_back(anchor.start, &BLANK, 4), 3),
-                    "env",
-                )
-        }
-    };
-    let is_used = is_upper && (text.at(at) == b'=' || is_expanded(text, anchor.start..name_end));
-    (name_end > anchor.end && (has_value || is_used)).then_some((Rule::Neo4jSetting, anchor.start))
+        first => (text.after(name, 3) == b"NEO"
+            && ALNUM.has(first)
+            && ends(text.before(text.skip_back(name, &BLANK, 4), 3), "env"))
+        .then_some(at),
+    }
 }
 
 /// Whether a shell, a template or a program reads the environment variable `name`.

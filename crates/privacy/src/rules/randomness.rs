@@ -1,6 +1,7 @@
 //! Tells generated values from names and placeholders.
 
-use crate::bytes::{ALNUM, last, starts};
+use crate::MASK;
+use crate::bytes::{ALNUM, last, slice, starts};
 
 /// What it costs to judge one byte of a value, in bytes read.
 pub(super) const WORK_PER_BYTE: usize = 6;
@@ -90,6 +91,12 @@ impl Piece {
     }
 }
 
+/// Whether the first word of `value` is our own mask, perhaps after escaped quotes.
+pub(super) fn is_masked(value: &[u8]) -> bool {
+    let at = value.iter().position(|&b| b == b'[' || b <= b' ');
+    at.is_some_and(|at| starts(slice(value, at, MASK.len()), MASK))
+}
+
 /// Whether `value` is a template's variable or a mask, which stands where a secret would.
 pub(super) fn is_placeholder(value: &[u8]) -> bool {
     let is_variable = match value {
@@ -105,6 +112,7 @@ pub(super) fn is_placeholder(value: &[u8]) -> bool {
         _ => false,
     };
     is_variable
+        || is_masked(value)
         || value.iter().all(|b| matches!(b, b'*' | b'x' | b'X' | b'.'))
         || starts(value, "your")
             && ["key", "token", "secret", "pass"]

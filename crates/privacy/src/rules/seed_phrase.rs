@@ -105,6 +105,40 @@ fn read_lists(
     at
 }
 
+/// The whole list of words around the phrase at `at`, since a part of a long phrase may pass the
+/// checksum by itself.
+pub(super) fn extent(words: &WordList, text: Text<'_>, at: usize) -> Range<usize> {
+    let gap = |gap: Range<usize>| Gap::of(text.after(gap.start, gap.len()));
+    let has_commas = text.after(at, MIN_PHRASE).iter().any(|b| b",;".contains(b));
+    let is_sentence = |range| match gap(range) {
+        Gap::Comma => !has_commas,
+        other => other == Gap::Sentence,
+    };
+    let mut start = at;
+    for _ in 0..12 {
+        let end = text.skip_back(start, &LIST_GAP, MAX_GAP);
+        let word = (end.saturating_sub(8)..end).find(|&at| {
+            (!LETTER.has(text.prior(at)) || text.seams.has(at))
+                && words.word(text, at).is_some_and(|(_, to)| to == end)
+        });
+        match word {
+            Some(word) if !is_sentence(end..start) => start = word,
+            _ => break,
+        }
+    }
+    let (mut end, mut count) = (at, 0);
+    loop {
+        let next = text.skip(end, &LIST_GAP, MAX_GAP);
+        match words.word(text, next) {
+            // A list word before a colon is the name of the next field.
+            Some((_, to)) if count >= 12 && matches!(text.at(to), b':' | b'=') => break,
+            Some((_, to)) if !is_sentence(end..next) => (end, count) = (to, count + 1),
+            _ => break,
+        }
+    }
+    start..end
+}
+
 /// What stands before a word.
 #[derive(Clone, Copy, PartialEq)]
 enum Gap {

@@ -84,7 +84,9 @@ fn service_account(text: Text<'_>, anchor: Range<usize>, _: &mut dyn Sink) -> Op
 
 fn xml_key(text: Text<'_>, anchor: Range<usize>, _: &mut dyn Sink) -> Option<Hit> {
     let value = text.take(text.spaces(anchor.end), &BASE64, 64);
-    (value.len() >= 20 && looks_random(value)).then_some((Rule::XmlKey, anchor.start))
+    // A key is in base64. Hex digits alone are an id or a digest.
+    let is_id = value.iter().all(|&b| HEX.has(b) || b == b'-');
+    (value.len() >= 20 && !is_id && looks_random(value)).then_some((Rule::XmlKey, anchor.start))
 }
 
 fn url_password(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option<Hit> {

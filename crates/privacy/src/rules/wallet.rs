@@ -2,16 +2,17 @@
 
 use sha2::{Digest, Sha256};
 
-use super::Sink;
-use crate::bytes::{HEX, LETTER, last};
+use super::{Scope, Sink};
+use crate::bytes::{Class, HEX, LETTER, ends, last, slice};
 use crate::rule::{Hit, Rule};
 use crate::text::Text;
 
 const BASE58: &[u8] = b"123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
+static JOINT: Class = Class::of(b" _-.+");
 const CHECKSUM_WORK: usize = 1024;
 
 /// A key in the long word at `start`.
-pub(super) fn key(text: Text<'_>, start: usize, sink: &mut dyn Sink) -> Option<Hit> {
+pub(super) fn key(text: Text<'_>, start: usize, scope: Scope, sink: &mut dyn Sink) -> Option<Hit> {
     // Lengths as text and as bytes. WIF starts with 5, K or L; 9 or c on a test network; and 6, 7,
     // Q, T or X for Litecoin, Dogecoin and Dash.
     let sizes = match text.after(start, 4) {
@@ -29,7 +30,7 @@ pub(super) fn key(text: Text<'_>, start: usize, sink: &mut dyn Sink) -> Option<H
     if is_key {
         Some((Rule::WalletKey, start))
     } else {
-        hex_key(text, start, sink)
+        hex_key(text, start, scope, sink)
     }
 }
 
@@ -59,7 +60,7 @@ fn passes_base58_check(encoded: &[u8], len: usize, sink: &mut dyn Sink) -> Optio
 }
 
 /// The same 64 digits can be a key or a digest, so the words around them decide.
-fn hex_key(text: Text<'_>, start: usize, sink: &mut dyn Sink) -> Option<Hit> {
+fn hex_key(text: Text<'_>, start: usize, scope: Scope, sink: &mut dyn Sink) -> Option<Hit> {
     let digits = text.word(start, "0x").unwrap_or(start);
     let end = digits + 64;
     // Any 64 digits from the middle of a long wrapped dump would end at a seam.
@@ -79,6 +80,9 @@ fn hex_key(text: Text<'_>, start: usize, sink: &mut dyn Sink) -> Option<Hit> {
         .next()?;
     // `sha256sum` prints two spaces, or a space and a star, and then a file's name.
     let is_listing = after.starts_with(b"  ") && !after.contains(&b'#') || after.starts_with(b" *");
+    if scope == Scope::Keys {
+        return (names_private_key(before) && !is_listing).then_some((Rule::HexKey, start));
+    }
     let named_after = !is_listing && names_key(after) && names_digest(before).is_none();
     (names_key(before) && !is_listing || named_after).then_some((Rule::HexKey, start))
 }
@@ -100,6 +104,21 @@ fn names_digest(words: &[u8]) -> Option<usize> {
         " id",
     ];
     names.iter().filter_map(|name| last(words, name)).max()
+}
+
+/// Whether `words` end with a name such as `PRIVATE_KEY`, or with a few plain words after one.
+fn names_private_key(words: &[u8]) -> bool {
+    let Some(key) = last(words, "key") else {
+        return false;
+    };
+    let (before, after) = words.split_at(key);
+    let kind = slice(before, 0, before.len() - JOINT.trailing(before));
+    ["private", "priv", "wallet", "signer", "deployer"]
+        .iter()
+        .any(|word| ends(kind, word))
+        && !after.iter().any(|b| b",;&".contains(b))
+        && names_digest(after).or(last(after, "id")).is_none()
+        && names_digest(before).is_none_or(|at| at + 32 < key || before[at..].contains(&b','))
 }
 
 fn names_key(words: &[u8]) -> bool {

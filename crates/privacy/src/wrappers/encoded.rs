@@ -18,7 +18,7 @@ const GLUED: usize = 32;
 /// One way to decode a run.
 pub(crate) struct Blob<'a> {
     pub(crate) bytes: &'a [u8],
-    source: Range<usize>,
+    pub(crate) source: Range<usize>,
     /// Where the encoded data may really start and end, if a path or another line is glued to it.
     edges: [Option<usize>; 3],
 }

@@ -9,6 +9,8 @@ use crate::text::{Seams, Text};
 const REACH: usize = 160;
 /// The trail is exact for this many edits. Past them it is thinned out, to bound its size.
 const EXACT_EDITS: usize = 512;
+/// The same for masking, which needs every position, over all rewrites of a text.
+const EXACT_EDITS_TO_MASK: usize = 1 << 21;
 const THINNED_STEP: usize = 128;
 
 /// Text after a rewrite.
@@ -30,14 +32,22 @@ impl Layer {
 /// The way back from the last of several rewrites to the original text.
 #[derive(Default)]
 pub(crate) struct Trail {
-    /// Pairs of a position after a rewrite and the same position before it.
-    marks: Vec<(usize, usize)>,
+    marks: Vec<Mark>,
     /// The marks of each rewrite.
     steps: Vec<Range<usize>>,
+    is_for_masking: bool,
+}
+
+/// The end of an edit.
+struct Mark {
+    after: usize,
+    before: usize,
+    is_removal: bool,
 }
 
 impl Trail {
-    pub(crate) fn clear(&mut self) {
+    pub(crate) fn reset(&mut self, is_for_masking: bool) {
+        self.is_for_masking = is_for_masking;
         self.marks.clear();
         self.steps.clear();
     }
@@ -46,15 +56,37 @@ impl Trail {
         self.steps.is_empty()
     }
 
-    /// Where the byte at `at` came from, or a little before where the trail is thin.
-    pub(crate) fn origin(&self, at: usize) -> usize {
-        self.steps.iter().rev().fold(at, |at, step| {
+    /// Whether it was to be exact for masking, and had too many edits for that.
+    pub(crate) fn has_overflowed(&self) -> bool {
+        self.is_for_masking && self.marks.len() >= EXACT_EDITS_TO_MASK
+    }
+
+    /// Where the last rewrite put the byte that was at `at`.
+    pub(crate) fn moved(&self, at: usize) -> usize {
+        let step = self.steps.last().cloned().unwrap_or_default();
+        let marks = self.marks.get(step).unwrap_or_default();
+        let passed = marks.partition_point(|mark| mark.before <= at);
+        let mark = passed.checked_sub(1).and_then(|i| marks.get(i));
+        let moved = mark.map_or(at, |mark| mark.after + (at - mark.before));
+        marks
+            .get(passed)
+            .map_or(moved, |next| moved.min(next.after))
+    }
+
+    /// Where `span` came from, or a little before where the trail is thin.
+    pub(crate) fn origin(&self, span: Range<usize>) -> Range<usize> {
+        self.steps.iter().rev().fold(span, |span, step| {
             let marks = self.marks.get(step.clone()).unwrap_or_default();
-            let mark = marks
-                .partition_point(|&(after, _)| after <= at)
-                .checked_sub(1);
-            mark.and_then(|i| marks.get(i))
-                .map_or(at, |&(after, before)| before + (at - after))
+            let back = |at: usize, passed: usize| {
+                let mark = passed.checked_sub(1).and_then(|i| marks.get(i));
+                mark.map_or(at, |mark| mark.before + (at - mark.after))
+            };
+            // What was removed just before or after the span is no part of it.
+            let to_start = marks.partition_point(|mark| mark.after <= span.start);
+            let to_end = marks.partition_point(|mark| {
+                mark.after < span.end || mark.after == span.end && !mark.is_removal
+            });
+            back(span.start, to_start)..back(span.end, to_end)
         })
     }
 }
@@ -109,9 +141,14 @@ impl<'a> Rewrite<'a> {
         }
         let marks = &mut self.trail.marks;
         if marks.len() - self.first_mark < EXACT_EDITS
-            || marks.last().is_some_and(|m| m.0 + THINNED_STEP <= at)
+            || self.trail.is_for_masking && marks.len() < EXACT_EDITS_TO_MASK
+            || marks.last().is_some_and(|m| m.after + THINNED_STEP <= at)
         {
-            marks.push((at, range.end));
+            marks.push(Mark {
+                after: at,
+                before: range.end,
+                is_removal: with.is_empty(),
+            });
         }
     }
 

@@ -1,8 +1,14 @@
 //! The operator's own patterns.
 
+mod normal;
+
+use std::ops::Range;
+
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind};
+use unicode_normalization::UnicodeNormalization;
 
+use self::normal::Normal;
 use crate::bytes::{SPACE, URL_SAFE};
 use crate::rule::Rule;
 use crate::{ConfigError, Pattern};
@@ -13,10 +19,13 @@ const MAX_SOURCE: usize = 4096;
 const MAX_COMPILED: usize = 1 << 20;
 const MAX_COMPILED_TOGETHER: usize = 8 << 20;
 
+#[derive(Default)]
 pub(crate) struct Patterns {
     /// Says in one pass whether any pattern matches.
     any: RegexSet,
-    each: Vec<(String, Regex)>,
+    names: Vec<String>,
+    /// The expressions, each with its pattern's index. A pattern has one for each normal form.
+    each: Vec<(usize, Regex)>,
     /// Whether any pattern can match a space. If none can, evening spaces out changes nothing.
     has_spaces: bool,
 }
@@ -31,20 +40,23 @@ impl Patterns {
         }
         let (mut each, mut has_spaces) = (Vec::new(), false);
         for (index, pattern) in patterns.iter().enumerate() {
-            let (regex, syntax) = compile(pattern).map_err(|problem| ConfigError::BadPattern {
+            let forms = forms(pattern).map_err(|problem| ConfigError::BadPattern {
                 index,
                 name: pattern.name.chars().take(MAX_NAME).collect(),
                 problem,
             })?;
-            has_spaces |= can_match_space(&syntax);
-            each.push((pattern.name.clone(), regex));
+            for (regex, syntax) in forms {
+                has_spaces |= can_match_space(&syntax);
+                each.push((index, regex));
+            }
         }
-        let any = RegexSetBuilder::new(patterns.iter().map(|p| &p.regex))
+        let any = RegexSetBuilder::new(each.iter().map(|(_, regex)| regex.as_str()))
             .size_limit(MAX_COMPILED_TOGETHER)
             .build()
             .map_err(|_| ConfigError::Compile("together they compile to over 8 MiB".into()))?;
         Ok(Self {
             any,
+            names: patterns.iter().map(|p| p.name.clone()).collect(),
             each,
             has_spaces,
         })
@@ -55,39 +67,69 @@ impl Patterns {
     }
 
     pub(crate) fn name(&self, index: usize) -> &str {
-        self.each.get(index).map_or("", |(name, _)| name)
+        self.names.get(index).map_or("", String::as_str)
     }
 
-    /// Reports the first match of each pattern, as written and with its spaces evened out.
+    /// Reports up to `most` matches of each pattern in each form of the text: as it is written, in
+    /// Unicode's normal form, and with its spaces evened out.
     pub(crate) fn find(
         &self,
         bytes: &[u8],
+        most: usize,
         evened: &mut Vec<u8>,
-        mut report: impl FnMut(usize, usize),
+        report: &mut dyn FnMut(usize, Range<usize>),
     ) {
         if self.is_empty() {
             return;
         }
-        self.matches(bytes, &mut report);
-        // A pattern with a space in it must also match a form's `+`, and a line broken there.
-        if self.has_spaces && memchr::memchr3(b'+', b'\n', b'\t', bytes).is_some() {
-            even_into(bytes, evened);
-            self.matches(evened, &mut |index, at| {
-                report(index, even(bytes).nth(at).map_or(0, |(from, _)| from))
+        self.spaced(bytes, most, evened, report);
+        if let Some(normal) = Normal::of(bytes) {
+            self.spaced(&normal.bytes, most, evened, &mut |index, range| {
+                report(index, normal.origin(range))
             });
         }
     }
 
-    fn matches(&self, bytes: &[u8], report: &mut impl FnMut(usize, usize)) {
+    fn spaced(
+        &self,
+        bytes: &[u8],
+        most: usize,
+        evened: &mut Vec<u8>,
+        report: &mut dyn FnMut(usize, Range<usize>),
+    ) {
+        self.matches(bytes, most, report);
+        // A pattern with a space in it must also match a form's `+`, and a line broken there.
+        if self.has_spaces && memchr::memchr3(b'+', b'\n', b'\t', bytes).is_some() {
+            even_into(bytes, evened);
+            // The matches of one expression come in order, so the walk starts anew only for the next.
+            let (mut rest, mut passed) = (even(bytes), 0);
+            let mut origin = |at: usize| {
+                if at < passed {
+                    (rest, passed) = (even(bytes), 0);
+                }
+                let from = rest.nth(at - passed).map_or(0, |(from, _)| from);
+                passed = at + 1;
+                from
+            };
+            self.matches(evened, most, &mut |index, range| {
+                let start = origin(range.start);
+                let last = if range.len() > 1 {
+                    origin(range.end - 1)
+                } else {
+                    start
+                };
+                report(index, start..last + 1)
+            });
+        }
+    }
+
+    fn matches(&self, bytes: &[u8], most: usize, report: &mut dyn FnMut(usize, Range<usize>)) {
         if self.any.is_match(bytes) {
-            let found = self
-                .each
-                .iter()
-                .enumerate()
-                .filter_map(|(i, (_, regex))| Some((i, regex.find(bytes)?)));
-            found
-                .take(crate::scanner::MAX_FINDINGS)
-                .for_each(|(index, found)| report(index, found.start()));
+            for (index, regex) in &self.each {
+                for found in regex.find_iter(bytes).take(most) {
+                    report(*index, found.range());
+                }
+            }
         }
     }
 }
@@ -127,7 +169,8 @@ fn can_match_space(syntax: &Hir) -> bool {
     }
 }
 
-fn compile(Pattern { name, regex }: &Pattern) -> Result<(Regex, Hir), String> {
+/// The pattern with its accents composed, and also in NFKC if that differs.
+fn forms(Pattern { name, regex }: &Pattern) -> Result<Vec<(Regex, Hir)>, String> {
     if name.is_empty() || name.len() > MAX_NAME || !name.bytes().all(|b| URL_SAFE.has(b)) {
         return Err(format!(
             "the name must be 1 to {MAX_NAME} letters, digits, `_` or `-`"
@@ -141,6 +184,12 @@ fn compile(Pattern { name, regex }: &Pattern) -> Result<(Regex, Hir), String> {
             "the regex is longer than {MAX_SOURCE} bytes; split it into several patterns"
         ));
     }
+    let composed = String::from_iter(regex.nfc());
+    let sources = std::iter::once(composed.clone()).chain(normal::pattern(&composed));
+    sources.map(|source| compile(&source)).collect()
+}
+
+fn compile(regex: &str) -> Result<(Regex, Hir), String> {
     // The parser's own message would quote the expression.
     let invalid = |kind: &dyn std::fmt::Display, span: &regex_syntax::ast::Span| {
         format!("the regex is invalid at byte {}: {kind}", span.start.offset)
