@@ -7,22 +7,52 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 use thymus_messages::Usage;
 
-use crate::ChatRequest;
+use crate::ending::{Signs, in_openai_words};
 use crate::size::Tally;
+use crate::{ChatRequest, Ending};
 
 /// A whole answer.
 #[derive(Clone)]
 pub struct Completion {
-    /// A `chat.completion`. An OpenAI backend's bytes are untouched.
+    /// A `chat.completion`. An OpenAI backend's bytes are untouched, unless they held tool calls
+    /// of a choice that is not complete.
     pub body: Bytes,
-    /// The first choice's text.
+    /// The first choice's text, which is empty if the answer is refused or unfinished.
     pub text: String,
     /// The first choice's tool calls.
     pub tool_calls: Option<Value>,
-    /// Why the first choice ended.
+    /// Why the first choice ended, in OpenAI's words if the reason is a known one.
     pub finish_reason: Option<String>,
+    /// Whether it is an answer. The call was made and has its cost either way.
+    pub ending: Ending,
+    /// The model's own words, if it refused with some.
+    pub refusal: Option<String>,
     /// The tokens used, estimated if the server did not say.
     pub usage: Usage,
+}
+
+impl Completion {
+    /// `first` is about the first choice, and `ending` about the whole.
+    pub(crate) fn new(
+        body: Bytes,
+        (text, tool_calls): (String, Option<Value>),
+        first: &Signs,
+        ending: Ending,
+        usage: Usage,
+    ) -> Self {
+        Self {
+            body,
+            text: match ending {
+                Ending::Refused | Ending::Unfinished => String::new(),
+                _ => text,
+            },
+            tool_calls: tool_calls.filter(|_| ending == Ending::Complete),
+            finish_reason: first.finish_reason().map(str::to_owned),
+            ending,
+            refusal: first.refusal().map(str::to_owned),
+            usage,
+        }
+    }
 }
 
 /// Vectors for a request's inputs.
@@ -77,7 +107,8 @@ pub(crate) struct Piece {
     pub reasoning: String,
     pub tool_calls: Vec<Value>,
     pub logprobs: Option<Value>,
-    pub finish_reason: Option<&'static str>,
+    /// In the provider's words. It is empty if the answer ended with no reason.
+    pub finish_reason: Option<String>,
 }
 
 impl Piece {
@@ -96,6 +127,13 @@ impl Piece {
             .for_each(|call| tally.json(&call["function"]));
     }
 
+    pub fn note(&self, signs: &mut Signs) {
+        signs.has_tool_calls |= !self.tool_calls.is_empty();
+        if let Some(reason) = &self.finish_reason {
+            signs.note_reason(reason);
+        }
+    }
+
     /// The one choice, with the piece added to `message` under `key`.
     fn choices(&self, key: &str, mut message: Value) -> Value {
         if !self.text.is_empty() {
@@ -107,7 +145,8 @@ impl Piece {
         if !self.tool_calls.is_empty() {
             message["tool_calls"] = self.tool_calls.clone().into();
         }
-        json!([{"index": 0, key: message, "logprobs": self.logprobs, "finish_reason": self.finish_reason}])
+        let reason = self.finish_reason.as_deref().map(in_openai_words);
+        json!([{"index": 0, key: message, "logprobs": self.logprobs, "finish_reason": reason}])
     }
 }
 
@@ -125,7 +164,7 @@ impl Heading {
 
     pub fn completion(
         &self,
-        piece: Piece,
+        mut piece: Piece,
         reported: Option<Usage>,
         request: &ChatRequest,
     ) -> Completion {
@@ -134,15 +173,16 @@ impl Heading {
             piece.count(&mut output);
             estimate(request.size().tokens, output.tokens())
         });
+        let mut signs = Signs::default();
+        piece.note(&mut signs);
+        if signs.ending() != Ending::Complete {
+            piece.tool_calls.clear();
+        }
         let content = piece.tool_calls.is_empty().then_some("");
         let choices = piece.choices("message", json!({"role": "assistant", "content": content}));
-        Completion {
-            body: self.wrap("chat.completion", choices, Some(&usage)).into(),
-            tool_calls: (!piece.tool_calls.is_empty()).then(|| piece.tool_calls.into()),
-            finish_reason: piece.finish_reason.map(str::to_owned),
-            text: piece.text,
-            usage,
-        }
+        let body = self.wrap("chat.completion", choices, Some(&usage)).into();
+        let calls = (!piece.tool_calls.is_empty()).then(|| piece.tool_calls.into());
+        Completion::new(body, (piece.text, calls), &signs, signs.ending(), usage)
     }
 
     pub fn chunk(&self, piece: Piece, first: bool) -> Chunk {

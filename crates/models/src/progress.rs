@@ -1,12 +1,14 @@
 //! What a stream has said so far. Each API's decoder writes here, and `ChatStream` reads.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
+use serde_json::Value;
 use thymus_messages::Usage;
 
-use crate::Chunk;
 use crate::answer::{Heading, Piece};
+use crate::ending::{self, Signs};
 use crate::size::Tally;
+use crate::{Chunk, Ending};
 
 /// Empty events before the first content say nothing after the first few, and are dropped.
 const MAX_HELD_BACK: usize = 4;
@@ -14,13 +16,18 @@ const MAX_HELD_BACK: usize = 4;
 pub(crate) struct Progress {
     pub heading: Heading,
     pub ready: VecDeque<Chunk>,
+    /// The chunks from the first tool call on. A caller may run a call as soon as it has it, so
+    /// they wait until the answer is known to be complete.
+    withheld: Vec<Chunk>,
+    pub withheld_bytes: usize,
     /// Whether real content has arrived.
     pub begun: bool,
-    /// Whether every choice has its finish reason.
-    pub finished: bool,
     /// Whether the API's terminator has arrived.
     pub terminated: bool,
-    pub finish_reason: Option<String>,
+    /// By the choice's index.
+    pub choices: BTreeMap<u64, Signs>,
+    /// The ending of a whole answer that is played as a stream, whose chunk cannot show all of it.
+    pub replayed: Option<Ending>,
     pub output: Tally,
     reported: Option<Usage>,
     /// Whether `reported` covers all the output so far.
@@ -33,10 +40,12 @@ impl Progress {
         Self {
             heading: Heading::new(model),
             ready: VecDeque::new(),
+            withheld: Vec::new(),
+            withheld_bytes: 0,
             begun: false,
-            finished: false,
             terminated: false,
-            finish_reason: None,
+            choices: BTreeMap::new(),
+            replayed: None,
             output: Tally::default(),
             reported: None,
             up_to_date: false,
@@ -47,9 +56,53 @@ impl Progress {
     /// Queues a chunk. It is `real` if it has text, reasoning, a tool call or a finish reason.
     pub fn push(&mut self, chunk: Chunk, real: bool) {
         self.begun |= real;
-        if self.begun || self.ready.len() < MAX_HELD_BACK {
+        let is_in_doubt = |choice: &Signs| {
+            choice.has_tool_calls || (choice.is_finished() && choice.ending() == Ending::Unfinished)
+        };
+        if self.choices.values().any(is_in_doubt) {
+            self.withheld_bytes += chunk.json.len();
+            self.withheld.push(chunk);
+        } else if self.begun || self.ready.len() < MAX_HELD_BACK {
             self.ready.push_back(chunk);
         }
+    }
+
+    /// Whether every choice has its finish reason.
+    pub fn is_finished(&self) -> bool {
+        !self.choices.is_empty() && self.choices.values().all(Signs::is_finished)
+    }
+
+    pub fn ending(&self) -> Ending {
+        self.replayed
+            .unwrap_or_else(|| ending::of_choices(self.choices.values()))
+    }
+
+    /// Queues what was withheld, as far as the ending allows. The stream must have ended.
+    pub fn release(&mut self) {
+        let withheld = std::mem::take(&mut self.withheld);
+        if self.ending() == Ending::Unfinished {
+            return;
+        }
+        let is_complete = |index| {
+            let choice = self.choices.get(&index);
+            choice.is_some_and(|choice| choice.ending() == Ending::Complete)
+        };
+        if self.choices.keys().copied().all(is_complete) {
+            return self.ready.extend(withheld);
+        }
+        self.ready.extend(withheld.into_iter().filter_map(|chunk| {
+            let mut json: Value = serde_json::from_str(&chunk.json).ok()?;
+            json.get_mut("choices")?
+                .as_array_mut()?
+                .iter_mut()
+                .filter(|choice| !is_complete(choice["index"].as_u64().unwrap_or(0)))
+                .for_each(ending::remove_tool_calls);
+            Some(Chunk {
+                json: json.to_string(),
+                text: chunk.text,
+                tool_calls: chunk.tool_calls.filter(|_| is_complete(0)),
+            })
+        }));
     }
 
     /// Queues a translated piece, unless it is empty.
@@ -59,10 +112,7 @@ impl Progress {
         }
         piece.count(&mut self.output);
         self.outdate_usage();
-        if let Some(reason) = piece.finish_reason {
-            self.finish_reason = Some(reason.to_owned());
-            self.finished = true;
-        }
+        piece.note(self.choices.entry(0).or_default());
         let chunk = self.heading.chunk(piece, !self.begun);
         self.push(chunk, true);
     }

@@ -11,10 +11,12 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::failure::Failures;
 use crate::frames::{Event, Frames, Framing};
 use crate::progress::Progress;
-use crate::{Chunk, ModelError, anthropic, ollama, openai, transport};
+use crate::{Chunk, Ending, ModelError, anthropic, ollama, openai, transport};
 
 /// How long a finished stream's connection may take to become free for another call.
 const LINGER: Duration = Duration::from_secs(1);
+/// Bounds the events that wait for the end of an answer with tool calls.
+const MAX_WITHHELD: usize = 32 << 20;
 
 pub(crate) enum Decoder {
     OpenAi(openai::Decoder),
@@ -84,6 +86,7 @@ impl ChatStream {
     }
 
     /// The next event, or `None` after the last one or an error. Cancelling it loses nothing.
+    /// Tool calls come only once the answer has ended, and only if it is complete.
     pub async fn next(&mut self) -> Option<Result<Chunk, ModelError>> {
         loop {
             if let Some(chunk) = self.progress.ready.pop_front() {
@@ -108,7 +111,17 @@ impl ChatStream {
 
     /// Why the first choice ended, once it has.
     pub fn finish_reason(&self) -> Option<&str> {
-        self.progress.finish_reason.as_deref()
+        self.progress.choices.get(&0)?.finish_reason()
+    }
+
+    /// Whether it was an answer, once `next` has returned `None` with no error.
+    pub fn ending(&self) -> Ending {
+        self.progress.ending()
+    }
+
+    /// The model's own words, if it refused with some.
+    pub fn refusal(&self) -> Option<&str> {
+        self.progress.choices.get(&0)?.refusal()
     }
 
     /// The last chunk for a caller that asked for `include_usage`: no choices, and the usage.
@@ -145,11 +158,11 @@ impl ChatStream {
     fn end(&mut self, error: ModelError) -> Result<(), ModelError> {
         self.ended = true;
         self.response = None;
-        if self.progress.finished {
-            Ok(())
-        } else {
-            Err(error)
+        if !self.progress.is_finished() {
+            return Err(error);
         }
+        self.progress.release();
+        Ok(())
     }
 
     fn decode(&mut self, event: Event) -> Result<(), ModelError> {
@@ -157,12 +170,22 @@ impl ChatStream {
         if event.error {
             return Err(failures.read(200, &event.data));
         }
+        let withheld = progress.withheld_bytes;
         match &mut self.decoder {
             Decoder::OpenAi(decoder) => decoder.event(event.data, progress, failures),
             Decoder::Ollama(decoder) => decoder.event(&event.data, progress, failures),
             Decoder::Anthropic(decoder) => decoder.event(&event.data, progress, failures),
         }?;
+        if progress.withheld_bytes > MAX_WITHHELD {
+            return Err(ModelError::bad_answer(
+                "the events of the answer's tool calls pass 32 MiB",
+            ));
+        }
+        if progress.withheld_bytes > withheld {
+            self.deadline = None;
+        }
         if progress.terminated {
+            progress.release();
             self.ended = true;
             // A connection returns to the pool only once its body has been read to the end.
             if let Some(mut response) = self.response.take() {

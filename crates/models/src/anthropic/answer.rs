@@ -48,12 +48,11 @@ fn parse(data: &[u8], failures: &Failures) -> Result<Value, ModelError> {
     }
 }
 
-fn finish_reason(stop_reason: &Value, by_tool: bool) -> Option<&'static str> {
+/// The tool that only carries a JSON answer is no tool call for the caller.
+fn finish_reason(stop_reason: &Value, by_tool: bool) -> Option<String> {
     Some(match stop_reason.as_str()? {
-        "max_tokens" | "model_context_window_exceeded" | "pause_turn" => "length",
-        "tool_use" if !by_tool => "tool_calls",
-        "refusal" => "content_filter",
-        _ => "stop",
+        "tool_use" if by_tool => "stop".to_owned(),
+        reason => reason.to_owned(),
     })
 }
 

@@ -35,7 +35,7 @@ impl Decoder {
         let line = parse(data, failures)?;
         progress.say(self.piece(&line, true));
         progress.report(usage(&line));
-        progress.terminated = progress.finished;
+        progress.terminated = progress.is_finished();
         Ok(())
     }
 
@@ -64,11 +64,19 @@ impl Decoder {
             reasoning: message["thinking"].as_str().unwrap_or_default().to_owned(),
             tool_calls,
             logprobs: line["logprobs"].as_array().map(|tokens| logprobs(tokens)),
-            finish_reason: (line["done"] == true).then(|| match line["done_reason"].as_str() {
-                Some("length") => "length",
-                _ if self.calls > 0 => "tool_calls",
-                _ => "stop",
-            }),
+            finish_reason: (line["done"] == true).then(|| self.finish_reason(line).to_owned()),
+        }
+    }
+
+    fn finish_reason<'a>(&self, last_line: &'a Value) -> &'a str {
+        let reason = match &last_line["done_reason"] {
+            // Ollama's API shows finished answers with no reason, which have their counts.
+            Value::Null if last_line["eval_count"].is_u64() => "stop",
+            reason => reason.as_str().unwrap_or_default(),
+        };
+        match reason {
+            "stop" if self.calls > 0 => "tool_calls",
+            reason => reason,
         }
     }
 }

@@ -8,9 +8,10 @@ use thymus_messages::Usage;
 
 use crate::answer::estimate;
 use crate::content::items;
+use crate::ending::{self, Signs};
 use crate::failure::Failures;
 use crate::size::Tally;
-use crate::{ChatRequest, Completion, EmbedRequest, Embeddings, ModelError};
+use crate::{ChatRequest, Completion, EmbedRequest, Embeddings, Ending, ModelError};
 
 /// A completion or a chunk.
 #[derive(Deserialize)]
@@ -98,6 +99,22 @@ impl Choice {
             .as_deref()
             .filter(|reason| !reason.is_empty())
     }
+
+    /// Adds what it shows about the choice's ending to `signs`.
+    pub fn note(&self, signs: &mut Signs) {
+        for message in self.message.iter().chain(&self.delta) {
+            signs.has_tool_calls |=
+                !items(&message.tool_calls).is_empty() || message.function_call.is_object();
+            let in_parts = items(&message.content).iter().map(|part| &part["refusal"]);
+            in_parts
+                .chain([&message.refusal])
+                .filter_map(Value::as_str)
+                .for_each(|words| signs.note_refusal(words));
+        }
+        if let Some(reason) = self.finish_reason() {
+            signs.note_reason(reason);
+        }
+    }
 }
 
 impl Message {
@@ -164,22 +181,43 @@ pub(crate) fn completion(
         }
         estimate(request.size().tokens, output.tokens())
     });
-    let Some(Choice {
-        message: Some(message),
-        finish_reason,
-        ..
-    }) = choices.into_iter().next()
-    else {
-        return Err(ModelError::malformed());
-    };
-    let (text, tool_calls) = message.into_text_and_calls();
-    Ok(Completion {
-        body,
-        text,
-        tool_calls,
-        finish_reason,
+    let signs = choices.iter().map(|choice| {
+        let mut signs = Signs::default();
+        choice.note(&mut signs);
+        signs
+    });
+    let signs: Vec<_> = signs.collect();
+    let message = choices.into_iter().next().and_then(|first| first.message);
+    let (message, first) = message
+        .zip(signs.first())
+        .ok_or_else(ModelError::malformed)?;
+    Ok(Completion::new(
+        with_complete_calls_only(body, &signs)?,
+        message.into_text_and_calls(),
+        first,
+        ending::of_choices(signs.iter()),
         usage,
-    })
+    ))
+}
+
+/// `signs` has an entry for each choice of `body`.
+fn with_complete_calls_only(body: Bytes, signs: &[Signs]) -> Result<Bytes, ModelError> {
+    let loses_calls = |signs: &Signs| signs.has_tool_calls && signs.ending() != Ending::Complete;
+    if !signs.iter().any(loses_calls) {
+        return Ok(body);
+    }
+    let mut body: Value = serde_json::from_slice(&body).map_err(|_| ModelError::malformed())?;
+    let choices = body.get_mut("choices").and_then(Value::as_array_mut);
+    for (choice, signs) in choices
+        .ok_or_else(ModelError::malformed)?
+        .iter_mut()
+        .zip(signs)
+    {
+        if loses_calls(signs) {
+            ending::remove_tool_calls(choice);
+        }
+    }
+    Ok(body.to_string().into())
 }
 
 pub(crate) fn embeddings(

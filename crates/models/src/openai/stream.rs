@@ -20,7 +20,6 @@ pub(crate) struct Decoder {
 
 #[derive(Default)]
 struct ChoiceState {
-    finished: bool,
     /// The tool calls so far. A call's place here is its number.
     calls: Vec<SeenCall>,
 }
@@ -64,6 +63,10 @@ impl Decoder {
         for (place, mut choice) in choices.into_iter().enumerate() {
             let index = choice.index.unwrap_or(0);
             let state = self.choices.entry(index).or_default();
+            let signs = progress.choices.entry(index).or_default();
+            let before = (signs.is_finished(), signs.ending());
+            choice.note(signs);
+            real |= before != (signs.is_finished(), signs.ending());
             let mut delta = choice.delta.take().unwrap_or_default();
             if delta.count(&mut progress.output) {
                 real = true;
@@ -71,12 +74,6 @@ impl Decoder {
             }
             if state.number(&mut delta.tool_calls)? {
                 renumbered.push((place, delta.tool_calls.clone()));
-            }
-            if let Some(reason) = choice.finish_reason().filter(|_| !state.finished) {
-                (state.finished, real) = (true, true);
-                if index == 0 {
-                    progress.finish_reason = Some(reason.to_owned());
-                }
             }
             if index == 0 {
                 (chunk.text, chunk.tool_calls) = delta.into_text_and_calls();
@@ -91,11 +88,9 @@ impl Decoder {
             chunk.json =
                 with_tool_calls(&chunk.json, renumbered).ok_or_else(ModelError::malformed)?;
         }
-        progress.finished =
-            !self.choices.is_empty() && self.choices.values().all(|choice| choice.finished);
         progress.report(usage);
         // Some servers put an empty choice in their usage chunk.
-        if real || usage.is_none() || !progress.finished {
+        if real || usage.is_none() || !progress.is_finished() {
             progress.push(chunk, real);
         }
         Ok(())
@@ -193,5 +188,7 @@ pub(crate) fn replay(
         failures,
     )?;
     progress.report(Some(completion.usage));
+    progress.replayed = Some(completion.ending);
+    progress.release();
     Ok(())
 }

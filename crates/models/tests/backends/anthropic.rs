@@ -96,25 +96,6 @@ async fn single_fields_are_translated_or_refused() {
     }
 }
 
-#[tokio::test]
-async fn stop_reasons_are_translated() {
-    for (stop, finish) in [
-        ("stop_sequence", "stop"),
-        ("max_tokens", "length"),
-        ("refusal", "content_filter"),
-    ] {
-        let server = Server::always(ok(json!({"content": [], "stop_reason": stop}))).await;
-        assert_eq!(
-            chat(&server.cloud(API))
-                .await
-                .unwrap()
-                .finish_reason
-                .unwrap(),
-            finish
-        );
-    }
-}
-
 /// A server that answers with a tool call for each of `inputs`, plain or streamed as asked.
 async fn calling(inputs: &'static [&'static str]) -> Server {
     Server::start(move |seen| {

@@ -5,6 +5,7 @@ mod anthropic;
 mod calls;
 mod config;
 mod doctor;
+mod endings;
 mod locality;
 mod ollama;
 mod openai;

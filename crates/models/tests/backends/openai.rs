@@ -103,7 +103,8 @@ async fn streamed_tool_calls_are_numbered() {
         ],
     ] {
         let chunks = deltas.map(|delta| openai_chunk(json!({"tool_calls": [delta]}), None));
-        let server = Server::always(ok(frame(API, &chunks) + "data: [DONE]\n\n")).await;
+        let end = frame(API, &[openai_chunk(json!({}), Some("tool_calls"))]);
+        let server = Server::always(ok(frame(API, &chunks) + &end + "data: [DONE]\n\n")).await;
         let all = gather(&mut stream(&server.cloud(API)).await.unwrap()).await;
         assert_eq!(all.calls, [["a", "f", "{1}"], ["b", "f", "{2}"]]);
         assert_eq!(all.error, None);
