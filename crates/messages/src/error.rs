@@ -45,6 +45,10 @@ words! {
         ReviewExpired = "review_expired",
         /// The backend refused the request itself.
         BackendRefused = "backend_refused",
+        /// The model declined to answer, or its provider's filter stopped it.
+        ModelRefused = "model_refused",
+        /// The model stopped without an answer that can be used.
+        IncompleteAnswer = "incomplete_answer",
         /// Every allowed backend failed on this task.
         BackendFailed = "backend_failed",
         /// The deadline passed first.

@@ -20,6 +20,11 @@ impl Fields {
         }
     }
 
+    /// One field, for a value that has been taken out of its message.
+    pub fn one(name: &str, value: Value) -> Self {
+        Self(Map::from_iter([(name.to_owned(), value)]))
+    }
+
     /// Refuses the first field that is not among `known`, by name.
     pub fn only(&self, known: &[&str]) -> Result<(), BadMessage> {
         let Some(name) = self.0.keys().find(|name| !known.contains(&name.as_str())) else {

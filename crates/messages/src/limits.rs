@@ -8,6 +8,8 @@ pub const DEPTH: usize = thymus_rows::MAX_DEPTH;
 pub const VALUES: usize = 100_000;
 /// Bytes in an id, an agent's name, a session or a topic's name.
 pub const NAME_BYTES: usize = 256;
+/// Different sessions that one request may name, as in a header and in its body.
+pub const SESSIONS: usize = 8;
 /// Bytes of a task's metadata, written as JSON. Every result repeats it.
 pub const METADATA_BYTES: usize = 64 << 10;
 /// Bytes in a writer's Avro schema.

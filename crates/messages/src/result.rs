@@ -30,6 +30,15 @@ pub struct Verification {
     pub verdict: String,
 }
 
+/// A secret that was masked in a result, because every agent can read its topic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MaskedSecret {
+    /// The result's field that held it.
+    pub field: String,
+    /// The rule or the pattern that found it.
+    pub rule: String,
+}
+
 /// The outcome of a task. `docs/tasks.md` describes each field.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TaskResult {
@@ -62,6 +71,9 @@ pub struct TaskResult {
     pub review_id: Option<String>,
     /// Why there is no answer.
     pub error: Option<TaskError>,
+    /// What was masked. It is empty when the result is whole.
+    #[serde(default)]
+    pub masked: Vec<MaskedSecret>,
 }
 
 impl TaskResult {
@@ -81,6 +93,7 @@ impl TaskResult {
             verification: None,
             review_id: None,
             error: None,
+            masked: Vec::new(),
         }
     }
 
@@ -108,6 +121,7 @@ impl Status {
             | ErrorCode::BackendFailed
             | ErrorCode::DeadlineExceeded
             | ErrorCode::Halted
+            | ErrorCode::IncompleteAnswer
             | ErrorCode::Lockdown
             | ErrorCode::NoVerifier
             | ErrorCode::Overridden

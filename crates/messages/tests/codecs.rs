@@ -69,6 +69,7 @@ fn every_field_survives_json_and_avro() {
         },
         "cost_usd": 0.000_000_15, "overhead_us": 12, "verification": {"score": 0.5, "verdict": "paused"},
         "review_id": "v", "error": {"code": "c", "message": "m"},
+        "masked": [{"field": "output", "rule": "r"}],
     }));
     check_schema::<thymus_messages::Lockdown>(&json!({
         "id": "l", "at": "2030-01-31T17:00:00Z", "state": "lifted", "scope": "agent:a",
