@@ -80,7 +80,8 @@ fn catching_up_ends_behind_a_transaction_marker() {
     settings.set("transactional.id", bus.name("writer"));
     let producer: BaseProducer = settings.create().unwrap();
     producer.init_transactions(LIMIT).unwrap();
-    let write = |end| {
+    let write = || {
+        let end = bus.written(SESSIONS) + 2;
         producer.begin_transaction().unwrap();
         let topic = bus.name(SESSIONS);
         let record = BaseRecord::to(&topic).key("old").payload("{}");
@@ -88,8 +89,8 @@ fn catching_up_ends_behind_a_transaction_marker() {
         producer.commit_transaction(LIMIT).unwrap();
         until("the marker", || bus.written(SESSIONS) == end);
     };
-    write(2);
-    assert_catches_up(&bus, || write(4));
+    write();
+    assert_catches_up(&bus, write);
 }
 
 /// So the test that the printed ACLs are enough holds for the documented ones too.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rdkafka::Message;
 use rdkafka::message::{BorrowedMessage, Headers};
+use thymus_messages::{BadMessage, ErrorCode};
 use thymus_service::TraceParent;
 use tokio::time::Instant;
 
@@ -25,6 +26,8 @@ pub struct Record {
     pub value: Option<Vec<u8>>,
     /// Its headers, in order.
     pub headers: Vec<(String, Vec<u8>)>,
+    /// Whether it had more headers than are read.
+    has_unread_headers: bool,
     /// When it was written, in milliseconds since 1970.
     pub timestamp: Option<i64>,
     /// When it was read.
@@ -40,9 +43,21 @@ impl Record {
             key: message.key().map(<[u8]>::to_vec),
             value: message.payload().map(<[u8]>::to_vec),
             headers: headers(message),
+            has_unread_headers: message.headers().is_some_and(|all| all.count() > HEADERS),
             timestamp: message.timestamp().to_millis(),
             received: Instant::now(),
         }
+    }
+
+    /// Its headers, for a reader that must miss none.
+    pub fn all_headers(&self) -> Result<&[(String, Vec<u8>)], BadMessage> {
+        if self.has_unread_headers {
+            return Err(BadMessage::new(
+                ErrorCode::TooLarge,
+                format!("the record passes the limit of {HEADERS} headers; send fewer"),
+            ));
+        }
+        Ok(&self.headers)
     }
 
     /// The last header called `name`.

@@ -1,10 +1,13 @@
-//! Publishes results.
+//! Publishes results. Every agent reads the shared results topic, so secrets are masked there.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use thymus_messages::{BadMessage, ErrorCode, TaskResult};
+use serde_json::Value;
+use thymus_messages::{BadMessage, ErrorCode, MaskedSecret, TaskResult};
+use thymus_privacy::Scanner;
 use thymus_service::TraceParent;
 
 use crate::{Encoder, Kafka, Outgoing, Producer, PublishError};
@@ -12,7 +15,7 @@ use crate::{Encoder, Kafka, Outgoing, Producer, PublishError};
 /// From this many unacknowledged results, those of tasks that had to queue are sent in batches.
 const BUSY: usize = 8;
 
-/// The results topic, and the topics that tasks may name in its place.
+/// The shared results topic, and the topics that get some results in its place.
 pub struct Results {
     prompt: Producer,
     gathering: Producer,
@@ -24,9 +27,9 @@ pub struct Results {
 
 impl Results {
     /// Registers the schemas, if the format is Avro.
-    pub async fn open(kafka: &Kafka, reply_topics: &[String]) -> Result<Self> {
+    pub async fn open(kafka: &Kafka, further_topics: &[String]) -> Result<Self> {
         let mut replies = HashMap::new();
-        for topic in reply_topics {
+        for topic in further_topics {
             replies.insert(topic.clone(), kafka.codec().encoder(topic.clone()).await?);
         }
         Ok(Self {
@@ -38,17 +41,13 @@ impl Results {
         })
     }
 
-    /// Whether a task may name this topic.
-    pub fn allows(&self, reply_to: &str) -> bool {
-        reply_to == self.results.topic() || self.replies.contains_key(reply_to)
-    }
-
     /// Returns once a result for the task is acknowledged. A reply topic that refuses it must not
-    /// stop the partition, so the results topic gets it then.
+    /// stop the partition, so the shared topic gets it then. Only there is what `scanner` finds masked.
     pub async fn publish(
         &self,
         result: TaskResult,
         reply_to: Option<&str>,
+        scanner: &Scanner,
         parent: Option<TraceParent>,
         queued: bool,
     ) -> Result<(), BadMessage> {
@@ -59,7 +58,7 @@ impl Results {
             &self.prompt
         };
         let reply = reply_to.and_then(|topic| self.replies.get(topic));
-        if self.send(producer, &result, reply, parent).await? {
+        if self.send(producer, &result, reply, scanner, parent).await? {
             return Ok(());
         }
         let result = result.with_error(
@@ -67,7 +66,7 @@ impl Results {
             "the answer is larger than the topic's max.message.bytes; raise that, or lower \
              max_tokens",
         );
-        if Box::pin(self.send(producer, &result, reply, parent)).await? {
+        if Box::pin(self.send(producer, &result, reply, scanner, parent)).await? {
             return Ok(());
         }
         Err(BadMessage::new(
@@ -82,6 +81,7 @@ impl Results {
         producer: &Producer,
         result: &TaskResult,
         reply: Option<&Encoder<TaskResult>>,
+        scanner: &Scanner,
         parent: Option<TraceParent>,
     ) -> Result<bool, BadMessage> {
         let key = Some(result.id.as_bytes());
@@ -99,10 +99,110 @@ impl Results {
                 outcome => return Ok(outcome.is_ok()),
             }
         }
-        let value = self.results.encode(result)?;
+        let value = self.results.encode(&masked(result, scanner))?;
         Ok(producer
             .publish(Outgoing::new(self.results.topic(), key, Some(&value)).traced(parent))
             .await
             .is_ok())
+    }
+}
+
+/// `result` without the secrets in what its sender, a model or a reviewer wrote. The id and the
+/// agent stay as they are, since the sender finds its result by them.
+fn masked<'a>(result: &'a TaskResult, scanner: &Scanner) -> Cow<'a, TaskResult> {
+    let mut found = Vec::new();
+    let mut mask = |field: &str, text: Option<&String>| {
+        let masked = scanner.mask(text?)?;
+        found.extend(masked.rules.into_iter().map(|rule| MaskedSecret {
+            field: field.to_owned(),
+            rule: rule.into_owned(),
+        }));
+        Some(masked.text)
+    };
+    // As one document, since a key, or a value beside it, may be what shows a value to be a secret.
+    let metadata =
+        (!result.metadata.is_empty()).then(|| Value::Object(result.metadata.clone()).to_string());
+    let metadata = mask("metadata", metadata.as_ref());
+    let output = mask("output", result.output.as_ref());
+    let finish_reason = mask("finish_reason", result.finish_reason.as_ref());
+    let message = mask("error", result.error.as_ref().map(|error| &error.message));
+    if [&metadata, &output, &finish_reason, &message]
+        .iter()
+        .all(|text| text.is_none())
+    {
+        return Cow::Borrowed(result);
+    }
+    let mut result = result.clone();
+    if let Some(json) = metadata {
+        // What had to be masked whole is no object any more.
+        result.metadata = serde_json::from_str(&json).unwrap_or_default();
+    }
+    result.output = output.or(result.output);
+    result.finish_reason = finish_reason.or(result.finish_reason);
+    if let Some((error, message)) = result.error.as_mut().zip(message) {
+        error.message = message;
+    }
+    result.masked = found;
+    Cow::Owned(result)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use thymus_messages::Message;
+    use thymus_privacy::PrivacyConfig;
+
+    use super::*;
+
+    const SECRET: &str = "q7Zp2mXv9Lk4Tn8w";
+
+    fn result(fields: Value) -> TaskResult {
+        let mut result = json!({"id": "1", "agent": "a", "status": "completed"});
+        for (name, value) in fields.as_object().into_iter().flatten() {
+            result[name] = value.clone();
+        }
+        TaskResult::from_value(result).unwrap()
+    }
+
+    fn scanner() -> Scanner {
+        let own = json!({"patterns": [{"name": "project", "regex": "PRJ-[a-zA-Z0-9]+"}]});
+        Scanner::new(&serde_json::from_value::<PrivacyConfig>(own).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_secret_in_any_field_is_masked_and_named_and_the_rest_stays() {
+        let (url, own) = (
+            format!("kept postgres://app:{SECRET}@db/x"),
+            format!("PRJ-{SECRET}"),
+        );
+        let scanner = scanner();
+        #[rustfmt::skip]
+        let cases = [
+            (json!({"output": url}), "output"),
+            (json!({"output": json!({"kept": 1, "password": SECRET}).to_string()}), "output"),
+            (json!({"output": format!("kept {own}")}), "output"),
+            (json!({"metadata": {"kept": 1, "password": SECRET}}), "metadata"),
+            (json!({"metadata": {"kept": {"deep": [url]}}}), "metadata"),
+            (json!({"metadata": {"kept": 1, &own: 1}}), "metadata"),
+            (json!({"finish_reason": url}), "finish_reason"),
+            (json!({"error": {"code": "backend_refused", "message": url}}), "error"),
+        ];
+        for (fields, field) in cases {
+            let whole = result(fields);
+            let shared = masked(&whole, &scanner);
+            let json = json!(*shared).to_string();
+            assert!(!json.contains(SECRET) && json.contains("kept"), "{json}");
+            let named = |it: &MaskedSecret| it.field == field && !it.rule.is_empty();
+            assert!(
+                !shared.masked.is_empty() && shared.masked.iter().all(named),
+                "{json}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_result_with_no_secret_is_not_copied() {
+        let clean = result(json!({"output": "It rained.", "metadata": {"order": 7}}));
+        assert!(matches!(masked(&clean, &scanner()), Cow::Borrowed(_)));
     }
 }

@@ -122,7 +122,9 @@ impl Service {
             Self::Gateway => thymus_gateway::topics(names, chaos, config.hand_off_queue()),
             Self::Breaker => thymus_coordinator::topics(names, chaos),
             Self::Sentinel => thymus_sentinel::topics(&config.sentinel, names),
-            Self::Verifier => thymus_verifier::topics(&config.router.reply_topics, names, chaos),
+            Self::Verifier => {
+                thymus_verifier::topics(&config.router.further_result_topics(), names, chaos)
+            }
             Self::Chaos => thymus_chaos::topics(names),
             Self::Console => thymus_console::topics(names, &config.inputs(names)),
             Self::Lab => thymus_lab::topics(&config.lab, names),

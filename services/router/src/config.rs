@@ -48,6 +48,8 @@ pub struct RouterConfig {
     pub reply_topics: Vec<String>,
     /// Further task topics, each with the one agent whose tasks it holds.
     pub agent_topics: BTreeMap<String, String>,
+    /// Agents, each with a topic of its own for the results of the tasks in its `agent_topics`.
+    pub result_topics: BTreeMap<String, String>,
     /// How long a Kafka task waits for its backend before it is parked.
     #[serde(with = "humantime_serde")]
     pub park_after: Duration,
@@ -76,6 +78,7 @@ impl Default for RouterConfig {
             budget_slack: 0.05,
             reply_topics: Vec::new(),
             agent_topics: BTreeMap::new(),
+            result_topics: BTreeMap::new(),
             park_after: Duration::from_millis(200),
             stuck_after: Duration::from_secs(30),
             window: 256,
@@ -130,6 +133,17 @@ pub enum WhenSpent {
 }
 
 impl RouterConfig {
+    /// Every topic that gets results, apart from the shared one.
+    pub fn further_result_topics(&self) -> Vec<String> {
+        let all = self.reply_topics.iter().chain(self.result_topics.values());
+        all.cloned().collect()
+    }
+
+    /// The topic that gets the results of the tasks in `task_topic`, if its agent has its own.
+    pub fn result_topic_of(&self, task_topic: &str) -> Option<&String> {
+        self.result_topics.get(self.agent_topics.get(task_topic)?)
+    }
+
     pub(crate) fn budget_of(&self, agent: &str) -> Option<&BudgetConfig> {
         [agent, "*"]
             .into_iter()
@@ -218,6 +232,13 @@ impl RouterConfig {
                 "router.agent_topics: `{topic}` needs an agent's name"
             );
         }
+        for (agent, topic) in &self.result_topics {
+            check_topic_name("router.result_topics", topic)?;
+            ensure!(
+                self.agent_topics.values().any(|bound| bound == agent),
+                "router.result_topics: `{agent}` has no task topic of its own, so anyone could claim its name; give it one in router.agent_topics"
+            );
+        }
         self.reply_topics
             .iter()
             .try_for_each(|topic| check_topic_name("router.reply_topics", topic))?;
@@ -227,7 +248,7 @@ impl RouterConfig {
             .find(|spec| !seen.insert(spec.name.clone()))
         {
             Some(spec) => bail!(
-                "the topic {} has two uses; take it out of router.reply_topics or router.agent_topics",
+                "the topic {} has two uses; take it out of router.reply_topics, router.agent_topics or router.result_topics",
                 spec.name
             ),
             None => Ok(()),
@@ -240,6 +261,7 @@ impl RouterConfig {
             ("listen", self.listen != running.listen),
             ("reply_topics", self.reply_topics != running.reply_topics),
             ("agent_topics", self.agent_topics != running.agent_topics),
+            ("result_topics", self.result_topics != running.result_topics),
             ("park_after", self.park_after != running.park_after),
             ("window", self.window != running.window),
             ("max_calls", self.max_calls != running.max_calls),

@@ -65,9 +65,9 @@ async fn begin(request: Request<v1::Task>) -> Result<(Run<ChatRequest>, Pass), S
         suspect
     };
     tripwire.weigh(clues, suspect).await?;
-    let task = task.map_err(|bad| Status::invalid_argument(bad.message))?;
+    let run = task.and_then(|task| Run::of_task(&pass, Via::Grpc, metadata.as_ref(), None, task));
     Ok((
-        Run::of_task(&pass, Via::Grpc, metadata.as_ref(), task),
+        run.map_err(|bad| Status::invalid_argument(bad.message))?,
         pass,
     ))
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
-use thymus_messages::{ANONYMOUS, Input, Kind, Privacy, Task, Usd};
+use thymus_messages::{ANONYMOUS, BadMessage, Input, Kind, Privacy, Safeguards, Task, Usd};
 use thymus_models::ChatRequest;
 use thymus_privacy::{Inspected, Scan, Scannable};
 
@@ -15,7 +15,7 @@ pub(crate) struct Terms {
     /// secret by chance.
     pub named: bool,
     pub agent: String,
-    pub session: Option<String>,
+    pub sessions: Vec<String>,
     pub kind: Option<Kind>,
     pub privacy: Privacy,
     pub critical: bool,
@@ -24,6 +24,8 @@ pub(crate) struct Terms {
     pub max_cost: Option<Usd>,
     pub deadline: Option<Timestamp>,
     pub reply_to: Option<String>,
+    /// The agent's own result topic. Only a task that came by the agent's task topic has it.
+    pub result_topic: Option<String>,
     pub evidence: Vec<String>,
     pub metadata: Map<String, Value>,
     /// Whether an experiment made it, so that it may cost nothing and must stay local.
@@ -46,8 +48,14 @@ pub(crate) fn fresh_id() -> String {
     format!("call-{:024x}", fastrand::u128(..1 << 96))
 }
 
-/// Takes a task apart. `id` supplies the id of a task that has none.
-pub(crate) fn split(task: Task, id: impl FnOnce() -> String) -> (Terms, ChatRequest) {
+/// Takes a task apart. `asked` is what its headers ask for, and `id` supplies the id of a task that
+/// has none.
+pub(crate) fn split(
+    mut task: Task,
+    mut asked: Safeguards,
+    id: impl FnOnce() -> String,
+) -> Result<(Terms, ChatRequest), BadMessage> {
+    asked.take_from_task(&mut task)?;
     let messages = match task.input {
         Input::Messages(messages) => messages,
         Input::Prompt(prompt) => {
@@ -65,19 +73,27 @@ pub(crate) fn split(task: Task, id: impl FnOnce() -> String) -> (Terms, ChatRequ
         named: task.id.is_some(),
         id: task.id.unwrap_or_else(id),
         agent: task.agent.unwrap_or_else(|| ANONYMOUS.to_owned()),
-        session: task.session,
         kind: task.kind,
-        privacy: task.privacy,
-        critical: task.critical,
+        privacy: asked.privacy(),
+        critical: asked.critical,
+        sessions: asked.sessions,
         model: None,
         max_cost: task.max_cost_usd,
         deadline: task.deadline,
         reply_to: task.reply_to,
-        evidence: task.evidence,
+        result_topic: None,
+        evidence: asked.evidence,
         metadata: task.metadata,
         from_chaos: false,
     };
-    (terms, ChatRequest { messages, params })
+    Ok((terms, ChatRequest { messages, params }))
+}
+
+impl Terms {
+    /// The topic that gets a Kafka task's result in place of the shared one.
+    pub fn destination(&self) -> Option<&str> {
+        self.reply_to.as_deref().or(self.result_topic.as_deref())
+    }
 }
 
 impl Scannable for Terms {
@@ -86,10 +102,11 @@ impl Scannable for Terms {
             scan.text("id", &self.id);
         }
         scan.text("agent", &self.agent);
-        for (field, text) in [("session", &self.session), ("reply_to", &self.reply_to)] {
-            if let Some(text) = text {
-                scan.text(field, text);
-            }
+        for session in &self.sessions {
+            scan.text("session", session);
+        }
+        if let Some(topic) = &self.reply_to {
+            scan.text("reply_to", topic);
         }
         if !self.evidence.is_empty() {
             // As a list, so that a key whose lines are separate items is still seen.

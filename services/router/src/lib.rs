@@ -10,6 +10,7 @@ mod door;
 mod fleet;
 mod front;
 mod grpc;
+mod head;
 mod health;
 mod job;
 mod kafka;
@@ -39,7 +40,7 @@ use thymus_tripwire::{Tripwire, TripwireConfig};
 pub use self::config::{BudgetConfig, ComplexityConfig, RouterConfig, WhenSpent};
 pub use self::offline::Decision;
 pub use self::rules::Rules;
-pub use self::sessions::key as session_key;
+pub use self::sessions::{accept_loss as accept_lost_session_marks, key as session_key};
 use self::{budget::Budgets, door::Door, fleet::LiveFleet, sessions::Sessions};
 
 /// What the doors lead to, once the state topics have been read.
@@ -89,7 +90,7 @@ pub fn topics(config: &RouterConfig, topics: &Topics, chaos: &OptIn) -> Vec<Topi
     let work = kafka::task_topics(config, topics, chaos).into_iter();
     let content = [topics.results(), topics.dead_letters()]
         .into_iter()
-        .chain(config.reply_topics.iter().cloned());
+        .chain(config.further_result_topics());
     let state = [sessions::topic(topics), budget::topic(topics)];
     work.map(|name| TopicSpec::new(name, Holds::Work, Access::Read))
         .chain(content.map(|name| TopicSpec::new(name, Holds::Content, Access::Write)))
@@ -161,7 +162,8 @@ impl Service {
             TraceLog::open(kafka, "router", breakers.replica())
         })
         .await;
-        let outbox = until_ready(started, || Results::open(kafka, &config.reply_topics)).await;
+        let further = config.further_result_topics();
+        let outbox = until_ready(started, || Results::open(kafka, &further)).await;
         started.close("reading the state topics");
         let tripwire = self.door.tripwire.clone();
         let (overrides, _, (), (), sessions, budgets) = tokio::join!(
@@ -189,6 +191,7 @@ impl Service {
                 trace.replica()
             )),
         );
+        until_ready(started, || sessions.check_for_loss(kafka, &budgets)).await;
         let router = Arc::new(Router {
             fleet: self.fleet.clone(),
             sessions,

@@ -79,3 +79,11 @@ pub static PARKED: LazyLock<IntCounterVec> = LazyLock::new(|| {
         &["lane"],
     )
 });
+
+pub static SESSION_MARKS_LOST: LazyLock<IntGaugeVec> = LazyLock::new(|| {
+    gauge(
+        "thymus_router_session_marks_lost",
+        "1 while every session stays local because marks were lost.",
+        &[],
+    )
+});

@@ -1,7 +1,7 @@
 //! Decides a task's route without calling anything.
 
 use serde::Serialize;
-use thymus_messages::{Locality, Task, TaskError, Tier};
+use thymus_messages::{BadMessage, Locality, Safeguards, Task, TaskError, Tier};
 
 use crate::{Rules, job, policy};
 
@@ -32,8 +32,8 @@ impl Rules {
     ///
     /// With no backends configured, both localities and tiers count as present: simple work runs
     /// locally, where it is free, and hard work in the cloud unless it is sensitive.
-    pub fn decide(&self, task: Task, id: impl FnOnce() -> String) -> Decision {
-        let (terms, request) = job::split(task, id);
+    pub fn decide(&self, task: Task, id: impl FnOnce() -> String) -> Result<Decision, BadMessage> {
+        let (terms, request) = job::split(task, Safeguards::default(), id)?;
         let job = self.assess(terms, request);
         let local = job.needs.sensitive || job.needs.tier == Tier::Small;
         let mut decision = Decision {
@@ -51,7 +51,7 @@ impl Rules {
             error: None,
         };
         if self.config.backends.is_empty() {
-            return decision;
+            return Ok(decision);
         }
         match policy::plan(&job.needs, &self.config) {
             Ok(plan) => {
@@ -67,6 +67,6 @@ impl Rules {
                 })
             }
         }
-        decision
+        Ok(decision)
     }
 }

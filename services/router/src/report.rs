@@ -62,29 +62,30 @@ impl<R: Request> Run<R> {
         }
     }
 
-    /// Ends a run that a backend answered, in whole or, if it `broke_off`, in part.
+    /// Ends a run that a backend was paid for. With a `problem`, what it gave is no whole answer.
     pub fn answered(
         &self,
         attempt: Attempt,
         usage: Usage,
         finish_reason: Option<String>,
-        broke_off: Option<Problem>,
+        problem: Option<Problem>,
     ) -> TaskResult {
-        self.end(self.settled(attempt, usage, finish_reason), broke_off)
+        self.end(self.settled(attempt, usage, finish_reason), problem)
     }
 
-    /// The same for a whole answer, except that it is reported once the caller has been sent what
-    /// `respond` makes.
+    /// The same for a whole response, except that it is reported once the caller has been sent
+    /// what `respond` makes.
     pub fn answered_with<T>(
         self,
         attempt: Attempt,
         usage: Usage,
         finish_reason: Option<String>,
+        problem: Option<Problem>,
         respond: impl FnOnce(&TaskResult) -> T,
     ) -> T {
-        let result = self.settled(attempt, usage, finish_reason);
+        let (result, code) = with_problem(self.settled(attempt, usage, finish_reason), problem);
         let response = respond(&result);
-        tokio::spawn(async move { self.report(&result, None) });
+        tokio::spawn(async move { self.report(&result, code) });
         response
     }
 
@@ -113,11 +114,7 @@ impl<R: Request> Run<R> {
     }
 
     fn end(&self, result: TaskResult, refusal: Option<Problem>) -> TaskResult {
-        let code = refusal.as_ref().map(|refusal| refusal.code);
-        let result = match refusal {
-            Some(refusal) => result.with_error(refusal.code, refusal.message),
-            None => result,
-        };
+        let (result, code) = with_problem(result, refusal);
         self.report(&result, code);
         result
     }
@@ -226,6 +223,13 @@ impl<R: Request> Run<R> {
             .with("cost_usd", result.cost_usd)
             .with("overhead_us", Some(result.overhead_us));
         self.router.trace.routine(entry);
+    }
+}
+
+fn with_problem(result: TaskResult, problem: Option<Problem>) -> (TaskResult, Option<ErrorCode>) {
+    match problem {
+        Some(Problem { code, message }) => (result.with_error(code, message), Some(code)),
+        None => (result, None),
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) const NOTHING_FOUND: &str = "privacy: no secret was found";
 /// One version of the config, ready to decide by. It needs no key and no network.
 pub struct Rules {
     pub(crate) config: RouterConfig,
-    scanner: Scanner,
+    pub(crate) scanner: Scanner,
     model: Option<Model>,
 }
 

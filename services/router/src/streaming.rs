@@ -13,6 +13,8 @@ pub(crate) struct Streaming {
     run: Run<ChatRequest>,
     stream: ChatStream,
     attempt: Option<Attempt>,
+    /// Whether the chunks themselves have told an OpenAI client how the answer ended.
+    pub has_openai_ending: bool,
     _pass: Pass,
 }
 
@@ -36,6 +38,7 @@ impl Streaming {
                         run,
                         stream,
                         attempt: Some(attempt),
+                        has_openai_ending: false,
                         _pass: pass,
                     })),
                 )
@@ -63,7 +66,11 @@ impl Streaming {
         };
         let broke_off = match next {
             Ok(Some(Ok(chunk))) => return Some(Piece::Chunk(chunk)),
-            Ok(None) => None,
+            Ok(None) => {
+                let (stream, ending) = (&self.stream, self.stream.ending());
+                self.has_openai_ending = run::has_openai_form(ending);
+                run::why_no_answer(attempt, ending, stream.finish_reason(), stream.refusal())
+            }
             Ok(Some(Err(error))) => {
                 self.run.mark_failed(attempt, &error);
                 // Its own pass was used when it began well, so breaking off counts as another call.

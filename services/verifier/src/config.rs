@@ -63,7 +63,7 @@ pub struct Surroundings {
     pub privacy: PrivacyConfig,
     /// The servers of the router's backends.
     pub primaries: Vec<Url>,
-    /// The topics that a task's `reply_to` may name.
+    /// The topics that get results in place of the shared one.
     pub reply_topics: Vec<String>,
     /// How long the topics keep content.
     pub content_retention: Duration,

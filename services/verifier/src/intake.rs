@@ -81,7 +81,13 @@ impl Answers {
                     _ = self
                         .0
                         .results
-                        .publish(result, reply_to.as_deref(), None, false)
+                        .publish(
+                            result,
+                            reply_to.as_deref(),
+                            &self.0.scoring.load_full().scanner,
+                            None,
+                            false,
+                        )
                         .await
                 }
                 Destination::Caller(ticket) => {

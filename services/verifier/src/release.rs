@@ -125,6 +125,7 @@ impl Desk {
                     .publish(
                         outcome(check, dossier).result,
                         reply_to.as_deref(),
+                        &self.scoring.load_full().scanner,
                         parent,
                         false,
                     )

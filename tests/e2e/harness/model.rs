@@ -20,6 +20,8 @@ pub enum Reply {
     Echo,
     /// This message, whole.
     Says(Value),
+    /// The same, with this finish reason.
+    Stops(Value, &'static str),
     Error(u16, String),
     /// These events, and then the end of the body.
     Events(Vec<Value>),
@@ -154,12 +156,8 @@ async fn answer(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Byt
     let text = format!("re: {}", prompt.chars().take(60).collect::<String>());
     let usage = json!({"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 150});
     let reply = shared.script.lock().unwrap()(&prompt);
-    let whole = |message: Value| {
-        let reason = if message["tool_calls"].is_array() {
-            "tool_calls"
-        } else {
-            "stop"
-        };
+    let whole = |message: Value, reason: &str| {
+        let message = with(json!({"role": "assistant"}), message);
         let choice = json!({"index": 0, "message": message, "finish_reason": reason});
         axum::Json(json!({
             "id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "scripted",
@@ -176,8 +174,10 @@ async fn answer(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Byt
             all.extend([with(chunk(json!({}), None), last), "[DONE]".into()]);
             events(all, None)
         }
-        Reply::Echo => whole(json!({"role": "assistant", "content": text})),
-        Reply::Says(message) => whole(with(json!({"role": "assistant"}), message)),
+        Reply::Echo => whole(json!({"content": text}), "stop"),
+        Reply::Says(message) if message["tool_calls"].is_array() => whole(message, "tool_calls"),
+        Reply::Says(message) => whole(message, "stop"),
+        Reply::Stops(message, reason) => whole(message, reason),
         Reply::Error(status, message) => {
             let body = axum::Json(json!({"error": {"message": message, "type": "server_error"}}));
             (StatusCode::from_u16(status).unwrap(), body).into_response()

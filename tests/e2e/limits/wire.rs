@@ -55,7 +55,8 @@ fn a_record_past_a_limit_is_a_dead_letter_and_the_next_is_answered() {
     assert_eq!(bus.results().of("largest")["output"], "re: hi");
     let trace = "1".repeat(32);
     let parent = format!("00-{trace}-{}-01", "2".repeat(16));
-    for (id, before) in [("read", 255), ("ignored", 100_000)] {
+    // Past 100,000, librdkafka shows a record as having no headers at all.
+    for (id, before) in [("read", 255), ("refused", 99_999), ("unseen", 100_000)] {
         let header = |key, value| Header {
             key,
             value: Some(value),
@@ -64,8 +65,11 @@ fn a_record_past_a_limit_is_a_dead_letter_and_the_next_is_answered() {
         let (topic, task) = (bus.name("router.tasks"), task(json!({"id": id})));
         let record = BaseRecord::to(&topic).payload(&task[..]);
         bus.publish(record.headers(headers.insert(header("traceparent", &parent))));
-        let result = bus.results().find(|seen| seen.key == id).headers.clone();
+        let mut results = bus.results();
+        let result = results.find(|seen| seen.key == id);
+        assert_eq!(result.json["error"]["code"] == "too_large", id == "refused");
         let is_continued = result
+            .headers
             .get("traceparent")
             .is_some_and(|it| it.contains(&trace));
         assert_eq!(is_continued, id == "read");

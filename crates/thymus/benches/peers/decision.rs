@@ -35,7 +35,7 @@ pub fn run() {
             let (task, began) = (Task::new(Input::Prompt(prompt.clone())), Instant::now());
             let mut decoys = Findings::default();
             marks.search_body(prompt.as_bytes(), &mut decoys);
-            let decision = black_box(rules.decide(task, String::new));
+            let decision = black_box(rules.decide(task, String::new)).unwrap();
             let micros = began.elapsed().as_secs_f64() * 1e6;
             assert!(decoys.is_empty() && !decision.sensitive && decision.backend.is_some());
             micros

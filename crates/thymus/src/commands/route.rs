@@ -30,9 +30,8 @@ pub fn run(options: &Options, args: Args) -> Result<Outcome> {
     let (mut tasks, mut sensitive, mut refused) = (0, 0, 0);
     for Entry { line, task } in args.source.open(LABELS)? {
         tasks += 1;
-        match task {
-            Ok(task) => {
-                let decision = rules.decide(task, || format!("line-{line}"));
+        match task.and_then(|task| rules.decide(task, || format!("line-{line}"))) {
+            Ok(decision) => {
                 sensitive += u64::from(decision.sensitive);
                 refused += u64::from(decision.error.is_some());
                 output::print(options, &decision, describe)?;

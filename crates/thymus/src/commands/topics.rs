@@ -1,13 +1,13 @@
 //! `thymus topics`: the topics and ACLs that the services need.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde_json::json;
 use thymus_faults::is_listed;
 use thymus_kafka::{Holds, TopicReport, Topics};
 
 use crate::cli::Options;
 use crate::config::Config;
-use crate::exit::Outcome;
+use crate::exit::{Outcome, wrong_call};
 use crate::output;
 use crate::services::Service;
 
@@ -19,7 +19,10 @@ pub struct Args {
     /// For `acls`: only those of this service
     #[arg(long)]
     service: Option<Service>,
-    /// For `acls`: the Kafka principal, in place of User:thymus-SERVICE
+    /// For `acls`: only those of this agent, which has its own topics
+    #[arg(long, conflicts_with = "service")]
+    agent: Option<String>,
+    /// For `acls`: the Kafka principal, in place of User:thymus-SERVICE or User:AGENT
     #[arg(long)]
     principal: Option<String>,
 }
@@ -61,7 +64,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
         }
         Action::Create => {
             // Services that wait for their topics then find their schemas there.
-            let (kafka, replies) = (config.connect()?, &config.router.reply_topics);
+            let (kafka, replies) = (config.connect()?, &config.router.further_result_topics());
             if let Err(error) = kafka.codec().register_ahead(kafka.topics(), replies).await {
                 eprintln!("The services will have to register their own schemas: {error:#}");
             }
@@ -73,42 +76,60 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
                 reports.iter().all(|report| report.faults.is_empty()),
             ));
         }
-        Action::Acls => {
-            let wanted = |service: &Service| args.service.is_none_or(|only| only == *service);
-            for service in Service::ALL.into_iter().filter(wanted) {
-                let own = format!("User:thymus-{}", service.name());
-                print_acls(
-                    options,
-                    &config,
-                    service,
-                    args.principal.as_ref().unwrap_or(&own),
-                )?;
-            }
-        }
+        Action::Acls => print_all_acls(options, &config, &args)?,
     }
     Ok(Outcome::Passed)
 }
 
-fn print_acls(options: &Options, config: &Config, service: Service, principal: &str) -> Result<()> {
-    let names = Topics::new(&config.kafka.topic_prefix)?;
-    let (specs, group) = (service.topics(config, &names), service.group(&names));
-    let topics = specs
-        .iter()
-        .map(|spec| ("topic", &spec.name, "literal", spec.operations()));
-    let further = [
-        chaos_acls(config, service, &names),
-        lag_acls(config, service, &names),
-    ]
-    .concat();
-    let further = further
-        .iter()
-        .map(|(resource, name, pattern, operations)| (*resource, name, *pattern, *operations));
-    for (resource, name, pattern, operations) in topics
-        .chain([("group", &group, "prefixed", &["Read"][..])])
-        .chain(further)
-    {
+fn print_all_acls(options: &Options, config: &Config, args: &Args) -> Result<()> {
+    let (names, own) = (
+        Topics::new(&config.kafka.topic_prefix)?,
+        &config.router.result_topics,
+    );
+    let print = |(role, name): (&str, &str), user: &str, acls: Vec<Acl>| {
+        let principal = args.principal.clone().unwrap_or(format!("User:{user}"));
+        print_acls(options, (role, name), &principal, acls)
+    };
+    if let Some(agent) = &args.agent {
+        let results = own.get(agent).ok_or_else(|| {
+            wrong_call(anyhow!(
+                "`{agent}` has no topics of its own; add it to router.agent_topics and router.result_topics"
+            ))
+        })?;
+        return print(
+            ("agent", agent),
+            agent,
+            agent_acls(config, agent, results, &names),
+        );
+    }
+    let wanted = |service: &Service| args.service.is_none_or(|only| only == *service);
+    for service in Service::ALL.into_iter().filter(wanted) {
+        let (name, acls) = (service.name(), service_acls(config, service, &names));
+        print(("service", name), &format!("thymus-{name}"), acls)?;
+    }
+    // One principal for all is the services', and must not be given the agents' rights.
+    if args.service.is_none() && args.principal.is_none() {
+        for (agent, results) in own {
+            print(
+                ("agent", agent),
+                agent,
+                agent_acls(config, agent, results, &names),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// `holder` is the service or the agent that they are for, after the word for which it is.
+fn print_acls(
+    options: &Options,
+    holder: (&str, &str),
+    principal: &str,
+    acls: Vec<Acl>,
+) -> Result<()> {
+    for (resource, name, pattern, operations) in acls {
         let row = json!({
-            "service": service.name(), "principal": principal, "resource": resource,
+            holder.0: holder.1, "principal": principal, "resource": resource,
             "name": name, "pattern": pattern, "operations": operations,
         });
         let (principal, allowed) = (shell_word(principal), operations.join(" --operation "));
@@ -118,7 +139,7 @@ fn print_acls(options: &Options, config: &Config, service: Service, principal: &
             } else {
                 format!(
                     "--{resource} {} --resource-pattern-type {pattern}",
-                    shell_word(name)
+                    shell_word(&name)
                 )
             };
             format!("--add --allow-principal {principal} --operation {allowed} {place}")
@@ -129,6 +150,32 @@ fn print_acls(options: &Options, config: &Config, service: Service, principal: &
 
 /// A resource, its name, the pattern and the operations.
 type Acl = (&'static str, String, &'static str, &'static [&'static str]);
+
+fn service_acls(config: &Config, service: Service, names: &Topics) -> Vec<Acl> {
+    let specs = service.topics(config, names);
+    specs
+        .iter()
+        .map(|spec| ("topic", spec.name.clone(), "literal", spec.operations()))
+        .chain([("group", service.group(names), "prefixed", &["Read"][..])])
+        .chain(chaos_acls(config, service, names))
+        .chain(lag_acls(config, service, names))
+        .collect()
+}
+
+/// The agent sends its tasks, and reads its `results` in the group of that name or with `thymus send`.
+fn agent_acls(config: &Config, agent: &str, results: &str, names: &Topics) -> Vec<Acl> {
+    let bound = config.router.agent_topics.iter();
+    let tasks = bound.filter(|(_, owner)| *owner == agent);
+    let read = [
+        ("topic", results.to_owned()),
+        ("group", results.to_owned()),
+        ("group", names.named("cli")),
+    ];
+    tasks
+        .map(|(topic, _)| ("topic", topic.clone(), "literal", &["Write"][..]))
+        .chain(read.map(|(resource, name)| (resource, name, "literal", &["Read"][..])))
+        .collect()
+}
 
 /// What the console needs to show how far thymus's own groups are behind.
 fn lag_acls(config: &Config, service: Service, names: &Topics) -> Vec<Acl> {

@@ -20,7 +20,7 @@ impl Config {
                 .iter()
                 .map(|backend| backend.url.clone())
                 .collect(),
-            reply_topics: self.router.reply_topics.clone(),
+            reply_topics: self.router.further_result_topics(),
             content_retention: self.kafka.content_retention,
             is_dev: self.is_dev,
             chaos: self.chaos.opt_in(),

@@ -124,6 +124,15 @@ impl Ledger {
         }
     }
 
+    /// The log has lost this replica's totals.
+    pub fn mark_all_unwritten(&mut self) {
+        let own = self
+            .accounts
+            .iter()
+            .filter(|(_, account)| account.calls > 0);
+        self.unwritten.extend(own.map(|(id, _)| id.clone()));
+    }
+
     /// The records that bring the log up to date.
     pub fn take_unwritten(&mut self) -> Vec<(String, Total)> {
         let total = |account: &Account| Total {

@@ -5,6 +5,8 @@ mod ledger;
 mod stored;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,6 +19,7 @@ use thymus_messages::Usd;
 use tokio::sync::Notify;
 
 use self::ledger::{AccountId, Ledger};
+use crate::sessions::{PRESENT, WITNESS};
 use crate::{BudgetConfig, Router};
 
 /// With a `*` budget, callers choose the names, and each name takes memory.
@@ -33,6 +36,8 @@ pub(crate) struct Budgets {
     unwritten: Notify,
     /// Wakes the calls that were told to wait.
     pub changed: Notify,
+    /// Whether the topic holds the record by which a loss of the sessions topic is noticed.
+    has_witness: AtomicBool,
 }
 
 /// Why a call cannot be covered.
@@ -110,6 +115,7 @@ impl Budgets {
             ledger: Mutex::new(Ledger::new(replica)),
             unwritten: Notify::new(),
             changed: Notify::new(),
+            has_witness: AtomicBool::new(false),
         });
         let log = Arc::new(
             StateLog::follow(
@@ -139,6 +145,10 @@ impl Budgets {
             .lifecycle()
             .background("spend sweeper", this.clone().sweep(log));
         Ok(this)
+    }
+
+    pub fn has_sessions_witness(&self) -> bool {
+        self.has_witness.load(SeqCst)
     }
 
     async fn write(&self, log: &StateLog) -> Result<()> {
@@ -249,6 +259,9 @@ impl Budgets {
 
 impl Fold for Budgets {
     fn apply(&self, key: &[u8], value: Option<&[u8]>) {
+        if key == WITNESS.as_bytes() {
+            return self.has_witness.store(value.is_some(), SeqCst);
+        }
         match (
             std::str::from_utf8(key),
             value.map(serde_json::from_slice).transpose(),
@@ -257,6 +270,19 @@ impl Fold for Budgets {
             _ => tracing::error!("passed over a record in the spend topic that no router wrote"),
         }
         self.changed.notify_waiters();
+    }
+
+    /// The ledger keeps all totals, and each running replica writes its own again.
+    fn replaced(&self) {
+        self.has_witness.store(false, SeqCst);
+        self.ledger.lock().mark_all_unwritten();
+        self.unwritten.notify_one();
+    }
+
+    fn missing(&self, _most: usize) -> Vec<(String, Vec<u8>)> {
+        let witness =
+            (!self.has_sessions_witness()).then(|| (WITNESS.to_owned(), PRESENT.to_vec()));
+        witness.into_iter().collect()
     }
 }
 

@@ -4,7 +4,7 @@ mod brief;
 mod line;
 
 use thymus_fleet::verification::{Destination, Outcome, Submission};
-use thymus_messages::{ErrorCode, TaskResult};
+use thymus_messages::{ErrorCode, Status, TaskResult};
 use thymus_models::{ChatRequest, Completion};
 use thymus_service::Problem;
 use thymus_service::auth::{Caller, Role};
@@ -21,8 +21,8 @@ impl Run<ChatRequest> {
             result: result.clone(),
             tool_calls: None,
         };
-        let submission =
-            self.submission(outcome, Destination::Topic(self.job.terms.reply_to.clone()));
+        let topic = self.job.terms.destination().map(str::to_owned);
+        let submission = self.submission(outcome, Destination::Topic(topic));
         self.router
             .verifier
             .submit(&submission, self.trace.onward())
@@ -35,7 +35,7 @@ impl Run<ChatRequest> {
             result,
             tool_calls: None,
         };
-        let (answer, attempt) = match self.earlier_outcome().await {
+        let (mut answer, attempt) = match self.earlier_outcome().await {
             Ok(Some(outcome)) => return outcome,
             Ok(None) => match self.answer::<Completion>().await {
                 Ok(answered) => answered,
@@ -43,13 +43,14 @@ impl Run<ChatRequest> {
             },
             Err(refusal) => return bare(self.refused(refusal)),
         };
-        let result = self.answered(attempt, answer.usage, answer.finish_reason, None);
+        let tool_calls = answer.tool_calls.take();
+        let result = self.finished(attempt, answer);
+        if result.status != Status::Completed {
+            return bare(result);
+        }
         let held = Outcome {
-            result: TaskResult {
-                output: Some(answer.text),
-                ..result.clone()
-            },
-            tool_calls: answer.tool_calls,
+            result: result.clone(),
+            tool_calls,
         };
         self.ruling(held).await.unwrap_or_else(|refusal| {
             let review_id = Some(self.check_id()).filter(|_| refusal.code != ErrorCode::TooLarge);
@@ -64,8 +65,8 @@ impl Run<ChatRequest> {
     }
 
     /// Asked before any model is, so that no money is spent on a repeat, or while no verifier runs.
-    async fn earlier_outcome(&self) -> Result<Option<Outcome>, Problem> {
-        self.check_locks()?;
+    async fn earlier_outcome(&mut self) -> Result<Option<Outcome>, Problem> {
+        self.mark_and_check_locks().await?;
         brief::check(self.job.request.content())?;
         self.router
             .verifier
@@ -100,8 +101,13 @@ impl Run<ChatRequest> {
     fn check_id(&self) -> String {
         let (terms, ChatRequest { messages, params }) =
             (&self.job.terms, self.job.request.content());
+        // Otherwise a sender who claims the agent's name on the shared topic would share its check.
+        let source = terms.result_topic.as_ref().map_or_else(
+            || self.via.name().to_owned(),
+            |topic| format!("{}:{topic}", self.via.name()),
+        );
         thymus_fleet::verification::digest(&(
-            self.via.name(),
+            source,
             &terms.agent,
             &terms.id,
             messages,

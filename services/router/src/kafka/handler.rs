@@ -9,12 +9,16 @@ use thymus_breaker::Millis;
 use thymus_faults::EXPERIMENT_HEADER;
 use thymus_kafka::consumer::{Handler, Turn, Unfinished};
 use thymus_kafka::{Kafka, Lines, Record, Results};
-use thymus_messages::{ANONYMOUS, BadMessage, ErrorCode, Message, Sensor, Task, TaskResult};
+use thymus_messages::{
+    ANONYMOUS, BadMessage, ErrorCode, Message, Safeguards, Sensor, Status, Task, TaskResult,
+};
+use thymus_models::ChatRequest;
+use thymus_service::TraceParent;
 use thymus_tripwire::{Lock, Screening};
 
 use super::parking::{self, Parking};
 use super::visit::{End, Visit};
-use crate::job;
+use crate::job::{self, Terms};
 use crate::policy::Lane;
 use crate::run::{Run, Via};
 use crate::{Router, RouterConfig};
@@ -39,6 +43,21 @@ pub(super) struct Desk {
     pub lanes: Vec<Arc<Parking>>,
     /// One task per lane and key runs at a time.
     pub running: Lines,
+}
+
+impl Desk {
+    async fn publish(
+        &self,
+        result: TaskResult,
+        topic: Option<&str>,
+        parent: Option<TraceParent>,
+        queued: bool,
+    ) -> Result<(), BadMessage> {
+        let scanner = &self.router.fleet.current().rules.scanner;
+        self.outbox
+            .publish(result, topic, scanner, parent, queued)
+            .await
+    }
 }
 
 /// Handles the task topics, or one parked topic.
@@ -66,12 +85,10 @@ impl Handler for Tasks {
         let queued = record
             .timestamp
             .is_some_and(|at| at < Timestamp::now().as_millisecond() - QUEUED_MS);
-        let (task, wound_until) = match self.read(record).await {
-            Ok(task) => task,
+        let (terms, request, wound_until) = match self.read(record).await {
+            Ok(read) => read,
             Err(bad) => return Err(Unfinished::Bad(Box::pin(self.reject(record, bad)).await)),
         };
-        let (mut terms, request) = job::split(task, || record.position());
-        terms.from_chaos = self.is_from_chaos(record);
         let mut run = Run::begin(
             desk.router.clone(),
             Via::Kafka,
@@ -98,7 +115,9 @@ impl Handler for Tasks {
         }
         let mut visit = Visit::new(desk, record, turn, run, self.parked_in);
         let result = match visit.serve_unless_overruled(self.parked_in).await {
-            Ok(End::Answered(result)) if visit.run.job.terms.critical => {
+            Ok(End::Answered(result))
+                if visit.run.job.terms.critical && result.status == Status::Completed =>
+            {
                 match Box::pin(visit.run.hand_over(&result)).await {
                     Ok(()) => return Ok(()),
                     Err(refusal) => result.with_error(refusal.code, refusal.message),
@@ -110,15 +129,14 @@ impl Handler for Tasks {
             Err(refusal) => visit.run.refused(refusal),
         };
         let run = &visit.run;
-        desk.outbox
-            .publish(
-                result,
-                run.job.terms.reply_to.as_deref(),
-                run.trace.onward(),
-                queued,
-            )
-            .await
-            .map_err(Unfinished::Bad)
+        desk.publish(
+            result,
+            run.job.terms.destination(),
+            run.trace.onward(),
+            queued,
+        )
+        .await
+        .map_err(Unfinished::Bad)
     }
 
     fn assigned(&self) {
@@ -132,12 +150,7 @@ impl Tasks {
     /// Whether the record is a task to work on. Our own bait is passed over, and a task with a
     /// decoy is rejected.
     async fn screen(&self, record: &Record) -> Result<bool, Unfinished> {
-        let Desk {
-            router,
-            kafka,
-            outbox,
-            ..
-        } = &*self.desk;
+        let Desk { router, kafka, .. } = &*self.desk;
         let (bad, message) = match router
             .tripwire
             .screen_record(kafka.codec(), record, self.bound_agent(record))
@@ -168,12 +181,20 @@ impl Tasks {
         {
             result.metadata = metadata;
         }
-        let published = outbox.publish(result, reply_to.as_deref(), record.trace_parent(), false);
+        let topic = reply_to
+            .filter(|topic| self.may_reply_to(record, topic))
+            .or_else(|| self.result_topic(record));
+        let published = self
+            .desk
+            .publish(result, topic.as_deref(), record.trace_parent(), false);
         published.await.map(|()| false).map_err(Unfinished::Bad)
     }
 
     /// The task, and if its deadline is the default one, since when that has stood as it does.
-    async fn read(&self, record: &Record) -> Result<(Task, Option<Millis>), BadMessage> {
+    async fn read(
+        &self,
+        record: &Record,
+    ) -> Result<(Terms, ChatRequest, Option<Millis>), BadMessage> {
         let mut task: Task = self
             .desk
             .kafka
@@ -193,8 +214,6 @@ impl Tasks {
         }
         task.agent = self.bound_agent(record).or(task.agent);
         if self.is_from_chaos(record) {
-            // A copy of a real task must not answer to its topic, mark its session, or call for a reviewer.
-            (task.reply_to, task.session, task.critical) = (None, None, false);
             task.agent = Some(CHAOS_AGENT.to_owned());
             let latest = Timestamp::now() + CHAOS_DEADLINE;
             task.deadline = Some(task.deadline.map_or(latest, |own| own.min(latest)));
@@ -210,22 +229,49 @@ impl Tasks {
                     .config
                     .default_deadline
         });
-        if task
-            .reply_to
-            .as_deref()
-            .is_some_and(|topic| !self.desk.outbox.allows(topic))
-        {
-            let bad = BadMessage::new(
+        let (id, agent) = (task.id.clone(), task.agent.clone());
+        let (terms, request) =
+            self.split(record, task)
+                .map_err(|bad| BadMessage { id, agent, ..bad })?;
+        Ok((terms, request, wound_until))
+    }
+
+    fn split(&self, record: &Record, task: Task) -> Result<(Terms, ChatRequest), BadMessage> {
+        let mut asked = Safeguards::default();
+        for (name, value) in record.all_headers()? {
+            asked.read_header(name, value)?;
+        }
+        let (mut terms, request) = job::split(task, asked, || record.position())?;
+        (terms.from_chaos, terms.result_topic) =
+            (self.is_from_chaos(record), self.result_topic(record));
+        if terms.from_chaos {
+            // A copy of a real task must not answer to its topic, mark its session, or call for a reviewer.
+            (terms.reply_to, terms.sessions, terms.critical) = (None, Vec::new(), false);
+        }
+        match &terms.reply_to {
+            Some(topic) if !self.may_reply_to(record, topic) => Err(BadMessage::new(
                 ErrorCode::Forbidden,
                 "`reply_to` names a topic that is not allowed; add it to router.reply_topics",
-            );
-            return Err(BadMessage {
-                id: task.id,
-                agent: task.agent,
-                ..bad
-            });
+            )),
+            _ => Ok((terms, request)),
         }
-        Ok((task, wound_until))
+    }
+
+    /// An agent's own result topic is never among the reply topics, so no other sender can name it.
+    fn may_reply_to(&self, record: &Record, topic: &str) -> bool {
+        let Desk { config, kafka, .. } = &*self.desk;
+        config.reply_topics.iter().any(|listed| listed == topic)
+            || topic == kafka.topics().results()
+            || self.result_topic(record).is_some_and(|own| own == topic)
+    }
+
+    /// It goes by the topic that the task came in, and never by the name that the task gives.
+    fn result_topic(&self, record: &Record) -> Option<String> {
+        match self.parked_in {
+            _ if self.is_from_chaos(record) => None,
+            Some(_) => parking::result_topic(record),
+            None => self.desk.config.result_topic_of(&record.topic).cloned(),
+        }
     }
 
     fn bound_agent(&self, record: &Record) -> Option<String> {
@@ -247,10 +293,10 @@ impl Tasks {
                 .unwrap_or_else(|| ANONYMOUS.to_owned());
             let result = TaskResult::new(id, agent).with_error(bad.code, &bad.message);
             // The dead letter has the reason, even if the results topic cannot take it.
+            let topic = self.result_topic(record);
             let _ = self
                 .desk
-                .outbox
-                .publish(result, None, record.trace_parent(), false)
+                .publish(result, topic.as_deref(), record.trace_parent(), false)
                 .await;
         }
         bad

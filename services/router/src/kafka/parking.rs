@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use thymus_kafka::consumer::GroupProgress;
 use thymus_kafka::{Kafka, Lines, Outgoing, Producer, Record};
-use thymus_messages::Task;
+use thymus_messages::{Privacy, Task};
 use thymus_models::ChatRequest;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::spawn_blocking;
@@ -27,6 +27,11 @@ const TICKET: &str = "thymus-ticket";
 const GROUNDED: &str = "thymus-grounded";
 const MOVES: &str = "thymus-moves";
 const SINCE: &str = "thymus-since";
+const RESULT_TOPIC: &str = "thymus-result-topic";
+/// These are read like a sender's own headers, which are not copied.
+const PRIVACY: &str = "thymus-privacy";
+const CRITICAL: &str = "thymus-critical";
+const SESSION: &str = "thymus-session";
 
 /// Replicas with different configs may disagree on a task's lane, and would pass it back and forth.
 const MOST_MOVES: u32 = 4;
@@ -53,6 +58,11 @@ pub(super) fn restore(task: &mut Task, record: &Record) {
     task.id = record.header_as(ID).or(task.id.take());
     task.agent = record.header_as(AGENT).or(task.agent.take());
     task.deadline = record.header_as::<Timestamp>(DEADLINE).or(task.deadline);
+}
+
+/// The agent's own result topic, if the parked task came by the agent's task topic.
+pub(super) fn result_topic(record: &Record) -> Option<String> {
+    record.header_as(RESULT_TOPIC)
 }
 
 /// Why the cloud had been ruled out for a parked task, if not for its content.
@@ -185,11 +195,20 @@ impl Parking {
                 }),
             ),
             (GROUNDED, run.grounded_for.clone()),
+            (RESULT_TOPIC, terms.result_topic.clone()),
+            (
+                PRIVACY,
+                (terms.privacy == Privacy::Local).then(|| Privacy::Local.to_string()),
+            ),
+            (CRITICAL, terms.critical.then(|| true.to_string())),
             (TICKET, ticket.as_ref().map(|ticket| ticket.1.to_string())),
         ] {
             if let Some(value) = value {
                 parked = parked.header(name, value);
             }
+        }
+        for session in &terms.sessions {
+            parked = parked.header(SESSION, session.as_str());
         }
         if let Some(place) = &mut place {
             place.reached().await;

@@ -158,13 +158,7 @@ impl<'a> Visit<'a> {
             };
             self.step_aside();
             if let Some((answer, attempt)) = self.run.attempt::<Completion>(slot).await? {
-                let result = self
-                    .run
-                    .answered(attempt, answer.usage, answer.finish_reason, None);
-                return Ok(End::Answered(Box::new(TaskResult {
-                    output: Some(answer.text),
-                    ..result
-                })));
+                return Ok(End::Answered(Box::new(self.run.finished(attempt, answer))));
             }
             // Parking now would forget which backends it has tried.
             if patience != Patience::Deadline {

@@ -23,6 +23,8 @@ use thymus_service::auth::Right;
 use self::request::Call;
 pub(crate) use self::response::Refusal;
 use crate::door::Door;
+use crate::head;
+use crate::run::{has_openai_form, why_no_answer};
 use crate::streaming::{Piece, Streaming};
 
 pub(crate) fn routes(door: Arc<Door>) -> Router {
@@ -50,8 +52,14 @@ async fn chat(State(door): State<Arc<Door>>, request: Request) -> Result<Respons
     let Some(options) = stream else {
         return Ok(match run.answer::<Completion>().await {
             Ok((answer, attempt)) => {
-                run.answered_with(attempt, answer.usage, answer.finish_reason, |result| {
-                    response::json(result, answer.body)
+                let (ending, reason) = (answer.ending, answer.finish_reason);
+                let problem = why_no_answer(&attempt, ending, reason.as_deref(), None);
+                run.answered_with(attempt, answer.usage, reason, problem, |result| {
+                    if has_openai_form(ending) {
+                        response::json(result, answer.body)
+                    } else {
+                        response::failure(result)
+                    }
                 })
             }
             Err(refusal) => response::failure(&run.refused(refusal)),
@@ -80,14 +88,14 @@ fn events(streaming: Box<Streaming>, include_usage: bool) -> Body {
             Piece::Chunk(chunk) => format!("data: {}\n\n", chunk.json),
             // With no `[DONE]`, a client that ignores errors still cannot take the answer for whole.
             Piece::End(result) => match &result.error {
-                Some(error) => format!(
+                Some(error) if !streaming.has_openai_ending => format!(
                     "data: {}\n\n",
                     response::error_body(&error.code, &error.message)
                 ),
-                None if include_usage => {
+                _ if include_usage => {
                     format!("data: {}\n\ndata: [DONE]\n\n", streaming.usage_chunk())
                 }
-                None => "data: [DONE]\n\n".to_owned(),
+                _ => "data: [DONE]\n\n".to_owned(),
             },
         };
         Some((Ok::<_, Infallible>(event), streaming))
@@ -99,7 +107,7 @@ async fn embeddings(State(door): State<Arc<Door>>, request: Request) -> Result<R
     let embed = call.embed()?;
     let (mut run, _pass) = call.begin(embed);
     Ok(match run.answer::<Embeddings>().await {
-        Ok((answer, attempt)) => run.answered_with(attempt, answer.usage, None, |result| {
+        Ok((answer, attempt)) => run.answered_with(attempt, answer.usage, None, None, |result| {
             response::json(result, answer.body)
         }),
         Err(refusal) => response::failure(&run.refused(refusal)),
@@ -159,7 +167,7 @@ async fn budget(State(door): State<Arc<Door>>, headers: HeaderMap) -> Result<Jso
     let pass = door.enter(&headers, Right::Work)?;
     let agent = pass
         .caller
-        .agent(request::options(&headers)?.name("agent")?)
+        .agent(head::read(&headers, None)?.1.name("agent")?)
         .unwrap_or_else(|| ANONYMOUS.to_owned());
     let fleet = pass.router.fleet.current();
     let budgets = fleet.rules.config.budget_of(&agent).map(|budget| {

@@ -2,12 +2,12 @@
 
 use axum::body::Body;
 use axum::extract::Request;
+use http::request::Parts;
 use http::{HeaderMap, header};
 use http_body_util::BodyExt;
 use serde_json::{Map, Value};
 use thymus_messages::{
-    ANONYMOUS, ErrorCode, Fields, Kind, Message, Privacy, Sensor, Task, check_chat_messages, json,
-    limits, nearest,
+    ANONYMOUS, ErrorCode, Fields, Kind, Message, Sensor, Task, check_chat_messages, json, limits,
 };
 use thymus_models::{ChatRequest, EmbedRequest};
 use thymus_service::auth::Right;
@@ -15,20 +15,8 @@ use thymus_service::{Problem, TraceParent, in_body_time};
 
 use crate::door::{Door, Pass};
 use crate::job::{self, Terms};
-use crate::operation;
 use crate::run::{Run, Via};
-
-const PREFIX: &str = "x-thymus-";
-const OPTIONS: &[&str] = &[
-    "id",
-    "agent",
-    "session",
-    "privacy",
-    "critical",
-    "kind",
-    "max-cost-usd",
-    "deadline",
-];
+use crate::{head, operation};
 
 /// A request that has been let in and parsed.
 pub(super) struct Call {
@@ -45,7 +33,7 @@ pub(super) struct StreamOptions {
 
 impl Call {
     /// The body, once it has been searched for decoys.
-    async fn let_in(door: &Door, request: Request) -> Result<(Pass, HeaderMap, Value), Problem> {
+    async fn let_in(door: &Door, request: Request) -> Result<(Pass, Parts, Value), Problem> {
         let (head, body) = request.into_parts();
         let mut pass = door.enter(&head.headers, Right::Work)?;
         let bytes = in_body_time(read_body(&head.headers, body, &mut pass)).await??;
@@ -55,7 +43,7 @@ impl Call {
         door.tripwire
             .weigh(clues, || door.suspect(&head.headers, &head.extensions))
             .await?;
-        Ok((pass, head.headers, json::parse(&bytes)?))
+        Ok((pass, head, json::parse(&bytes)?))
     }
 
     /// Begins the run of a body that is a task.
@@ -63,21 +51,19 @@ impl Call {
         door: &Door,
         request: Request,
     ) -> Result<(Run<ChatRequest>, Pass), Problem> {
-        let (pass, headers, body) = Self::let_in(door, request).await?;
-        Ok((
-            Run::of_task(&pass, Via::Http, &headers, Task::from_value(body)?),
-            pass,
-        ))
+        let (pass, Parts { headers, uri, .. }, body) = Self::let_in(door, request).await?;
+        let task = Task::from_value(body)?;
+        let run = Run::of_task(&pass, Via::Http, &headers, uri.query(), task)?;
+        Ok((run, pass))
     }
 
     pub async fn read(door: &Door, request: Request) -> Result<Self, Problem> {
-        let (pass, headers, body) = Self::let_in(door, request).await?;
-        let (mut options, mut body) = (options(&headers)?, Fields::new(body)?);
-
-        // An SDK's `extra_body` is an easy place to put these, and passing them on would ignore them.
-        let privacy = [&mut options, &mut body]
-            .map(|fields| fields.word("privacy", Privacy::WORDS, Privacy::parse));
-        let [by_header, by_body] = privacy;
+        let (pass, Parts { headers, uri, .. }, mut body) = Self::let_in(door, request).await?;
+        let (mut asked, mut options) = head::read(&headers, uri.query())?;
+        if let Some(body) = body.as_object_mut() {
+            asked.take_from_body(body)?;
+        }
+        let mut body = Fields::new(body)?;
         let id = options.name("id")?;
         let terms = Terms {
             named: id.is_some(),
@@ -86,15 +72,16 @@ impl Call {
                 .caller
                 .agent(options.name("agent")?)
                 .unwrap_or_else(|| ANONYMOUS.to_owned()),
-            session: options.name("session")?,
             kind: options.word("kind", Kind::WORDS, Kind::parse)?,
-            privacy: by_header?.max(by_body?).unwrap_or(Privacy::Auto),
-            critical: options.flag("critical")? | body.flag("critical")?,
+            privacy: asked.privacy(),
+            critical: asked.critical,
+            sessions: asked.sessions,
             model: body.name("model")?.filter(|model| model != "auto"),
             max_cost: options.money("max-cost-usd")?,
             deadline: options.time("deadline")?,
             reply_to: None,
-            evidence: body.texts("evidence")?,
+            result_topic: None,
+            evidence: asked.evidence,
             metadata: Map::new(),
             from_chaos: headers.contains_key(thymus_faults::EXPERIMENT_HEADER),
         };
@@ -123,11 +110,7 @@ impl Call {
         // Cost is bounded by these, so one that backends could read differently is refused.
         for name in ["max_tokens", "max_completion_tokens", "n"] {
             if let Some(value) = params.get(name) {
-                Fields::new(Value::Object(Map::from_iter([(
-                    name.to_owned(),
-                    value.clone(),
-                )])))?
-                .count(name)?;
+                Fields::one(name, value.clone()).count(name)?;
             }
         }
         Ok((ChatRequest { messages, params }, stream))
@@ -169,49 +152,6 @@ impl Call {
         run.note_http_headers(&self.headers);
         (run, self.pass)
     }
-}
-
-/// The `x-thymus-` headers as fields. An unknown one is refused, since a misspelt `privacy` must not pass.
-pub(super) fn options(headers: &HeaderMap) -> Result<Fields, Problem> {
-    let mut options = Map::new();
-    for (header, value) in headers {
-        // The token is the gateway's, and an agent may send it everywhere.
-        let Some(name) = header
-            .as_str()
-            .strip_prefix(PREFIX)
-            .filter(|name| *name != "token")
-        else {
-            continue;
-        };
-        if !OPTIONS.contains(&name) {
-            let fix = nearest(name, OPTIONS).map_or_else(
-                || format!("after {PREFIX} may come {}", OPTIONS.join(", ")),
-                |meant| format!("did you mean {PREFIX}{meant}?"),
-            );
-            return Err(Problem::new(
-                ErrorCode::UnknownField,
-                format!("unknown header {header}; {fix}"),
-            ));
-        }
-        let text = std::str::from_utf8(value.as_bytes())
-            .map_err(|_| Problem::invalid(format!("the header {header} is not UTF-8")))?;
-        let value = match (name, text.to_ascii_lowercase().as_str()) {
-            ("critical", "true" | "1" | "yes") => true.into(),
-            ("critical", "false" | "0" | "no") => false.into(),
-            ("max-cost-usd", _) => text
-                .parse()
-                .ok()
-                .and_then(serde_json::Number::from_f64)
-                .map_or_else(|| text.into(), Value::Number),
-            _ => text.into(),
-        };
-        if options.insert(name.to_owned(), value).is_some() {
-            return Err(Problem::invalid(format!(
-                "the header {header} is given twice; keep one"
-            )));
-        }
-    }
-    Ok(Fields::new(Value::Object(options))?)
 }
 
 async fn read_body(

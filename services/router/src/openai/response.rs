@@ -117,7 +117,9 @@ fn classify(code: &str) -> (StatusCode, &'static str, bool) {
             ErrorCode::NoBackend | ErrorCode::NoVerifier | ErrorCode::Halted | ErrorCode::Lockdown,
         ) => (StatusCode::SERVICE_UNAVAILABLE, "server_error", false),
         // The router has retried already, and an SDK's retries would multiply them.
-        Some(ErrorCode::BackendFailed) => (StatusCode::BAD_GATEWAY, "server_error", false),
+        Some(ErrorCode::BackendFailed | ErrorCode::IncompleteAnswer) => {
+            (StatusCode::BAD_GATEWAY, "server_error", false)
+        }
         Some(ErrorCode::DeadlineExceeded) => (StatusCode::GATEWAY_TIMEOUT, "server_error", false),
         Some(ErrorCode::Internal) => (StatusCode::INTERNAL_SERVER_ERROR, "server_error", false),
         _ => (StatusCode::BAD_REQUEST, "invalid_request_error", false),

@@ -20,13 +20,18 @@ pub(super) fn response(
         );
         return response::failure(&result.with_error(ErrorCode::Paused, why));
     }
-    if result.status != Status::Completed {
+    let refusal = result.error.as_ref();
+    let refusal = refusal.filter(|error| error.code == ErrorCode::ModelRefused.as_str());
+    if result.status != Status::Completed && refusal.is_none() {
         return response::failure(&result);
     }
     let mut message = json!({
         "role": "assistant",
         "content": result.output.as_ref().filter(|text| !text.is_empty() || tool_calls.is_none()),
     });
+    if let Some(refusal) = refusal {
+        message["refusal"] = refusal.message.as_str().into();
+    }
     if let Some(Value::Array(mut calls)) = tool_calls {
         for (index, call) in calls
             .iter_mut()

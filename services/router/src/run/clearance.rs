@@ -7,12 +7,11 @@ use thymus_models::Price;
 use thymus_service::Problem;
 use tokio::time::{Instant, timeout};
 
-use super::{Run, Slot};
+use super::{Run, Slot, session};
 use crate::budget::Short;
 use crate::operation::Request;
 use crate::{WhenSpent, policy};
 
-pub(super) const MARKED: &str = "privacy: the session held a secret earlier";
 /// Begins the reason of a task that went local since its agent's money is gone.
 pub(crate) const SPENT: &str = "budget: the agent has";
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
@@ -25,7 +24,7 @@ impl<R: Request> Run<R> {
         let backend = slot.station.config();
         let price = backend.price.filter(|price| *price != Price::default());
         if backend.locality == Locality::Cloud
-            && self.job.terms.session.is_some()
+            && !self.job.terms.sessions.is_empty()
             && !Box::pin(self.session_may_leave()).await?
         {
             return Ok(None);
@@ -47,15 +46,12 @@ impl<R: Request> Run<R> {
 
     async fn session_may_leave(&mut self) -> Result<bool, Problem> {
         const UNSURE: &str = "privacy: Kafka is away, so the session may have held a secret";
-        match self
-            .router
-            .sessions
-            .is_marked(self.job.terms.session.as_deref().unwrap_or_default())
-            .await
-        {
-            Ok(false) => return Ok(true),
-            Ok(true) => {
-                self.job.keep_local(MARKED.to_owned());
+        let known = &self.router.sessions;
+        let synced = known.sync().await;
+        match synced.map(|()| session::why_local(known, &self.job.terms.sessions)) {
+            Ok(None) => return Ok(true),
+            Ok(Some(reason)) => {
+                self.job.keep_local(reason);
                 self.replan();
             }
             Err(_) if self.ground(UNSURE.to_owned()) => self.job.request.keep_local(),

@@ -6,7 +6,9 @@
 mod attempt;
 mod chaos;
 mod clearance;
+mod ending;
 mod lockdown;
+mod session;
 mod slot;
 mod task;
 
@@ -15,20 +17,20 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use thymus_breaker::Millis;
-use thymus_kafka::Entry;
-use thymus_messages::{ANONYMOUS, ErrorCode, TraceKind};
+use thymus_messages::{ANONYMOUS, ErrorCode};
 use thymus_service::Problem;
 use thymus_service::{Trace, TraceParent};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 pub(crate) use self::attempt::{Attempt, refusal};
 pub(crate) use self::clearance::SPENT;
+pub(crate) use self::ending::{has_openai_form, why_no_answer};
 pub(crate) use self::slot::{Patience, Slot};
 use crate::fleet::Fleet;
 use crate::job::{Job, Terms};
 use crate::operation::{Output, Request};
 use crate::policy::{self, Lane, Plan};
-use crate::{Router, config, sessions};
+use crate::{Router, config};
 
 /// From this size, a scan could hold up the other tasks on its thread.
 const LONG_SCAN_WEIGHT: u32 = 8;
@@ -111,13 +113,9 @@ impl<R: Request> Run<R> {
             assess()
         };
         if !job.needs.sensitive
-            && job
-                .terms
-                .session
-                .as_deref()
-                .is_some_and(|session| router.sessions.seems_marked(session))
+            && let Some(reason) = session::why_local(&router.sessions, &job.terms.sessions)
         {
-            job.keep_local(clearance::MARKED.to_owned());
+            job.keep_local(reason);
         }
         let plan = policy::plan(&job.needs, &fleet.rules.config);
         let wait = match job.terms.deadline {
@@ -194,44 +192,6 @@ impl<R: Request> Run<R> {
             .map_err(Clone::clone)
     }
 
-    /// The mark is in Kafka before any model is called, so before any answer can be released.
-    pub async fn mark_session(&mut self) -> Result<(), Problem> {
-        let Some(session) = self
-            .job
-            .terms
-            .session
-            .as_deref()
-            .filter(|_| self.job.tainted && !self.marked)
-        else {
-            return Ok(());
-        };
-        let news = !self.router.sessions.seems_marked(session);
-        let limit = self.give_up_at(Instant::now());
-        if !matches!(
-            timeout_at(limit, Box::pin(self.router.sessions.mark(session))).await,
-            Ok(Ok(()))
-        ) {
-            return Err(Problem::new(
-                ErrorCode::Unavailable,
-                "the session holds a secret, and Kafka is away, so the other replicas cannot be told; try again",
-            ));
-        }
-        if news {
-            let entry = Entry::new(
-                TraceKind::SessionMarked,
-                sessions::key(session),
-                "a task in it held a secret, or something unreadable",
-            );
-            self.router.trace.change(
-                entry
-                    .by(self.fleet.rules.loggable(&self.job.terms.agent))
-                    .traced(self.trace.onward()),
-            );
-        }
-        self.marked = true;
-        Ok(())
-    }
-
     /// When to stop waiting for something that has been down `since`. A caller on a connection
     /// would rather be told and retry, unless it set a deadline itself.
     fn give_up_at(&self, since: Instant) -> Instant {
@@ -290,8 +250,8 @@ impl<R: Request> Run<R> {
 
     /// Everything from admission to an answer, for a caller that waits on a connection.
     pub async fn answer<O: Output<Request = R>>(&mut self) -> Result<(O, Attempt), Problem> {
-        self.check_locks()?;
-        self.admit().await?;
+        self.mark_and_check_locks().await?;
+        self.lane()?;
         loop {
             if let Some(slot) = self.slot(Patience::Deadline).await?
                 && let Some(answer) = self.attempt(slot).await?

@@ -1,18 +1,25 @@
 //! A task whose caller waits on a connection.
 
 use http::HeaderMap;
-use thymus_messages::{Task, TaskResult};
+use thymus_messages::{BadMessage, Task, TaskResult};
 use thymus_models::{ChatRequest, Completion};
 use thymus_service::TraceParent;
 
 use super::{Run, Via};
 use crate::door::Pass;
-use crate::job;
+use crate::{head, job};
 
 impl Run<ChatRequest> {
-    pub fn of_task(pass: &Pass, via: Via, headers: &HeaderMap, mut task: Task) -> Self {
+    pub fn of_task(
+        pass: &Pass,
+        via: Via,
+        headers: &HeaderMap,
+        query: Option<&str>,
+        mut task: Task,
+    ) -> Result<Self, BadMessage> {
+        let (asked, _) = head::read(headers, query)?;
         task.agent = pass.caller.agent(task.agent);
-        let (mut terms, chat) = job::split(task, job::fresh_id);
+        let (mut terms, chat) = job::split(task, asked, job::fresh_id)?;
         terms.from_chaos = headers.contains_key(thymus_faults::EXPERIMENT_HEADER);
         let mut run = Self::begin(
             pass.router.clone(),
@@ -23,7 +30,7 @@ impl Run<ChatRequest> {
             chat,
         );
         run.note_http_headers(headers);
-        run
+        Ok(run)
     }
 
     /// Its result, verified if it is critical.
@@ -32,10 +39,7 @@ impl Run<ChatRequest> {
             return self.verified().await.result;
         }
         match self.answer::<Completion>().await {
-            Ok((answer, attempt)) => TaskResult {
-                output: Some(answer.text),
-                ..self.answered(attempt, answer.usage, answer.finish_reason, None)
-            },
+            Ok((answer, attempt)) => self.finished(attempt, answer),
             Err(refusal) => self.refused(refusal),
         }
     }

@@ -1,4 +1,5 @@
-//! `thymus state`: backs all state up to a file, and restores it onto an empty cluster.
+//! `thymus state`: backs all state up to a file, restores it onto an empty cluster, or accepts
+//! that session marks are lost.
 //!
 //! `plan` says which topics that is, `file` what the file holds, and `scan` reads a topic whole.
 
@@ -10,12 +11,14 @@ mod scan;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
+use serde_json::json;
 
 use crate::cli::Options;
 use crate::config::Config;
 use crate::exit::Outcome;
+use crate::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -35,6 +38,10 @@ pub enum Command {
         #[arg(long)]
         lost_key: bool,
     },
+    /// Let sessions use the cloud again after their topic has lost marks. A session whose mark is
+    /// gone may then take its history there
+    #[command(after_help = "Example:\n  thymus state accept-loss --config thymus.yaml")]
+    AcceptLoss,
 }
 
 /// What was done with one topic.
@@ -64,6 +71,24 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
         Command::Import { file, lost_key } => {
             import::run(options, &config, &file, lost_key).await?
         }
+        Command::AcceptLoss => accept_loss(options, &config).await?,
     }
     Ok(Outcome::Passed)
+}
+
+async fn accept_loss(options: &Options, config: &Config) -> Result<()> {
+    let kafka = config.connect()?;
+    let accepting = thymus_router::accept_lost_session_marks(&kafka);
+    let accepted = tokio::time::timeout(scan::PATIENCE, accepting).await.context(
+        "Kafka did not confirm it; check that you may read and write the sessions topic, and run it again",
+    )??;
+    let told = match accepted {
+        true => "Sessions with no known mark may use the cloud again.",
+        false => "No loss of session marks is on record, so nothing was changed.",
+    };
+    Ok(output::print(
+        options,
+        &json!({"accepted": accepted}),
+        |_| told.to_owned(),
+    )?)
 }

@@ -1,0 +1,68 @@
+//! What a request does to its sessions, and what they do to it.
+
+use thymus_kafka::Entry;
+use thymus_messages::{ErrorCode, Privacy, TraceKind};
+use thymus_service::Problem;
+use tokio::time::{Instant, timeout_at};
+
+use super::Run;
+use crate::operation::Request;
+use crate::sessions::{self, LOSS, Sessions};
+
+const MARKED: &str = "privacy: the session held a secret earlier, or asked to stay local";
+
+/// Why a request in these sessions must stay local, as far as this replica has read.
+pub(super) fn why_local(known: &Sessions, sessions: &[String]) -> Option<String> {
+    if sessions.iter().any(|session| known.seems_marked(session)) {
+        return Some(MARKED.to_owned());
+    }
+    (!sessions.is_empty() && known.have_lost_marks()).then(|| format!("privacy: {LOSS}"))
+}
+
+impl<R: Request> Run<R> {
+    /// Later turns carry this one in their history, so they must stay local if it does. The mark is
+    /// in Kafka before any model is called, so before any answer can be released.
+    pub async fn mark_session(&mut self) -> Result<(), Problem> {
+        let (terms, known) = (&self.job.terms, &self.router.sessions);
+        let why = match terms.privacy {
+            _ if self.marked || terms.sessions.is_empty() => return Ok(()),
+            _ if self.job.tainted => "a task in it held a secret, or something unreadable",
+            Privacy::Local => "a task in it asked to stay local",
+            Privacy::Auto
+                if terms.sessions.len() > 1
+                    && terms.sessions.iter().any(|it| known.seems_marked(it)) =>
+            {
+                "a task in it also belonged to a marked session"
+            }
+            Privacy::Auto => return Ok(()),
+        };
+        let sessions = terms.sessions.iter();
+        let news: Vec<_> = sessions.filter(|it| !known.seems_marked(it)).collect();
+        let limit = self.give_up_at(Instant::now());
+        if !matches!(
+            timeout_at(limit, Box::pin(known.mark(&terms.sessions))).await,
+            Ok(Ok(()))
+        ) {
+            return Err(Problem::new(
+                ErrorCode::Unavailable,
+                "the session must stay local, and Kafka is away, so the other replicas cannot be told; try again",
+            ));
+        }
+        for session in news {
+            self.router.trace.change(
+                Entry::new(TraceKind::SessionMarked, sessions::key(session), why)
+                    .by(self.fleet.rules.loggable(&terms.agent))
+                    .traced(self.trace.onward()),
+            );
+        }
+        self.marked = true;
+        Ok(())
+    }
+
+    /// Refuses a call during a lockdown. Its session is marked all the same, since the caller may
+    /// keep a refused turn in its history.
+    pub async fn mark_and_check_locks(&mut self) -> Result<(), Problem> {
+        let marked = self.mark_session().await;
+        self.check_locks().and(marked)
+    }
+}
