@@ -310,7 +310,7 @@ paths:
       tags: [decoys]
       summary: Lift a lockdown
       description: Needs an operator.
-      requestBody: { content: { application/json: { schema: { type: object, required: [reason], properties: { reason: { type: string }, id: { type: string } } } } } }
+      requestBody: { content: { application/json: { schema: { type: object, required: [reason], properties: { reason: { type: string }, id: { type: string }, quarantine: { type: boolean, description: Quarantines its callers first } } } } } }
       responses:
         "200": { description: OK, content: { application/json: { schema: { $ref: "#/components/schemas/Lockdown" } } } }
         default: { $ref: "#/components/responses/Problem" }
@@ -1153,6 +1153,7 @@ components:
         reason: { type: string }
         callers: { type: array, items: { $ref: "#/components/schemas/Caller" } }
         repeats: { type: integer }
+        quarantined: { type: array, items: { type: string }, description: The agents that a lift has put in quarantine }
     Caller:
       type: object
       required: [hits, sensor, spatial_map]

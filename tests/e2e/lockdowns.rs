@@ -286,6 +286,7 @@ fn each_lockdown_is_lifted_alone_and_a_drill_lifts_none() {
         RUNTIME.block_on(client.clone().lift(LiftRequest {
             id: Some(by_order.clone()),
             reason: reason.into(),
+            quarantine: false,
         }))
     };
     assert_eq!(lift(" ").unwrap_err().code(), tonic::Code::InvalidArgument);
@@ -308,4 +309,77 @@ fn each_lockdown_is_lifted_alone_and_a_drill_lifts_none() {
     );
     honey.run("lockdown lift --reason last").exits(0);
     Honey::until_locked(&[&gateway, &router], false);
+}
+
+#[test]
+fn a_lift_can_quarantine_the_caller_who_then_locks_nothing_more_and_cannot_drop_its_name() {
+    let mut honey = Honey::start(|bus| {
+        bus.create("orders", 1, &[]);
+        json!({"sentinel": {"watch_topics": [bus.name("orders")]}})
+    });
+    let (gateway, router) = (honey.join("gateway"), honey.join("router"));
+    let [first, second] =
+        ["FIRST", "SECOND"].map(|name| honey.plant(name, "", &[&gateway, &router]));
+    let call = |agent: &str, bearer: &str| {
+        let request = get(&gateway.url("/ledger")).header("x-thymus-agent", agent);
+        Answer::to(request.bearer_auth(bearer))
+    };
+    assert_eq!(call("billing", &first).refusal(), (403, "decoy"));
+    assert_eq!(honey.event("engaged")["scope"], "fleet");
+    let lifted = honey.run("lockdown lift --quarantine --reason hacked");
+    assert_holds(&lifted.exits(0).out, "billing is in quarantine");
+    let named = [("agent", "support")];
+    until("the lift", || {
+        assert_eq!(call("billing", "own").refusal(), (503, "lockdown"));
+        call("support", "own").status == 200 && chat(&router, "Hi", &named).status == 200
+    });
+
+    let mut results = honey.bus.results();
+    for (id, value) in [("first", &first), ("second", &second)] {
+        assert_eq!(call("billing", value).refusal(), (403, "decoy"));
+        let asked = chat(&router, value.as_str(), &[("agent", "billing")]);
+        assert_eq!(asked.refusal().1, "decoy");
+        let ghost = get(&format!("http://{}/", honey.sentinel.ghost()));
+        Answer::to(ghost.header("x-thymus-agent", "billing").bearer_auth(value));
+        let task = json!({"id": id, "agent": "billing", "prompt": value});
+        Answer::to(post(&router.url("/v1/tasks")).json(&task));
+        honey
+            .bus
+            .send_bytes("orders", None, task.to_string().as_bytes());
+        honey.bus.send(task);
+        assert_eq!(results.of(id)["error"]["code"], "decoy");
+    }
+    until("each use to be on record", || {
+        let alerts = honey.status()["alerts"].take();
+        json!([alerts[0]["hits"], alerts[1]["hits"]]) == json!([6, 6])
+    });
+    let standing = honey.run("lockdown status --json").exits(0).rows();
+    assert_eq!(
+        json!([standing.len(), standing[0]["scope"]]),
+        json!([1, "agent:billing"])
+    );
+    assert_eq!(call("support", "own").status, 200);
+
+    for unnamed in [
+        Answer::to(get(&gateway.url("/ledger"))),
+        chat(&router, "Hi", &[]),
+    ] {
+        assert_eq!(unnamed.refusal(), (503, "lockdown"));
+        assert_holds(&unnamed.text, "x-thymus-agent");
+    }
+    honey.bus.send(json!({"id": "unnamed", "prompt": "Hi"}));
+    assert_holds(&results.of("unnamed")["error"]["message"], "`agent` field");
+
+    let mut client = SentinelClient::new(crate::grpc::connect(&honey.sentinel));
+    let again = RUNTIME.block_on(client.lift(LiftRequest {
+        id: None,
+        reason: "again".into(),
+        quarantine: true,
+    }));
+    assert_holds(again.unwrap_err().message(), "a quarantine already");
+    honey.run("lockdown lift --reason cleaned").exits(0);
+    Honey::until_locked(&[&gateway, &router], false);
+    assert_eq!(Answer::to(get(&gateway.url("/ledger"))).status, 200);
+    call("billing", &second);
+    assert_eq!(call("support", "own").refusal(), (503, "lockdown"));
 }

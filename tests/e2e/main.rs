@@ -52,6 +52,7 @@ mod telemetry;
 mod topics;
 mod trust;
 mod twin;
+mod vault;
 mod verify;
 
 // The scanner's own tests make a fresh secret of every form.

@@ -118,3 +118,23 @@ fn what_stood_when_its_topic_vanished_is_written_back_and_can_be_lifted() {
     assert_eq!(used.refusal().1, "decoy");
     Honey::until_locked(&[&gateway], true);
 }
+
+#[test]
+fn a_sentinel_restores_a_lockdown_from_a_replica_that_may_write_only_reports() {
+    let honey = Honey::start(|_| json!({}));
+    let order = json!({"by": "on-call", "reason": "leak"});
+    let report = json!({"lost": {
+        "case": {"scope": {"agent": "billing"}, "subject": "order"},
+        "incident": {"id": "abc", "at": 1, "updated": 1, "hits": 0, "sources": [], "order": order},
+    }});
+    honey
+        .bus
+        .send_bytes(HONEY[1], Some("lost/abc"), report.to_string().as_bytes());
+    until("the lockdown", || {
+        honey.status()["lockdowns"][0]["id"] == "abc"
+    });
+    assert_holds(
+        &honey.run("lockdown lift --reason over").exits(0).out,
+        "agent:billing",
+    );
+}

@@ -1,6 +1,8 @@
 //! Replicas and a sentinel, which read the two topics at any pace.
 #![allow(clippy::unwrap_used)]
 
+use std::collections::HashMap;
+
 use proptest::prelude::*;
 use thymus_control::lockdown::{Case, Docket, Hits, Ledger, Order, Scope, Sighting, Subject, Use};
 use thymus_control::{Revised, Sink};
@@ -47,6 +49,13 @@ fn used(agent: &str, seen: u64) -> Use {
     }
 }
 
+fn quarantine_of(agent: &str) -> Case {
+    Case {
+        scope: Some(Scope::Agent(agent.into())),
+        subject: Subject::Order,
+    }
+}
+
 fn order() -> Order {
     Order {
         by: "operator".into(),
@@ -59,7 +68,7 @@ impl Fleet {
         let mut fleet = Self {
             now: 1000,
             reports: Vec::new(),
-            dockets: vec![Docket::blank(CASE)],
+            dockets: Vec::new(),
             ledgers: Vec::new(),
             starts: 0,
         };
@@ -74,12 +83,21 @@ impl Fleet {
             .iter()
             .for_each(|(key, hits)| ledger.hear_report(key, hits.clone()));
         ledger.caught_up();
-        ledger.hear_docket(&CASE, self.dockets.last());
+        self.dockets
+            .iter()
+            .for_each(|docket| ledger.hear_docket(&docket.case, Some(docket)));
         (ledger, self.reports.len(), self.dockets.len())
     }
 
-    fn docket(&self) -> &Docket {
-        self.dockets.last().unwrap()
+    fn docket_of(&self, case: &Case) -> Docket {
+        let latest = self.dockets.iter().rfind(|docket| docket.case == *case);
+        latest
+            .cloned()
+            .unwrap_or_else(|| Docket::blank(case.clone()))
+    }
+
+    fn docket(&self) -> Docket {
+        self.docket_of(&CASE)
     }
 
     fn hit(&mut self, replica: usize, used: Use) {
@@ -109,18 +127,24 @@ impl Fleet {
         let (ledger, _, read) = &mut self.ledgers[replica];
         self.dockets[*read..]
             .iter()
-            .for_each(|docket| ledger.hear_docket(&CASE, Some(docket)));
+            .for_each(|docket| ledger.hear_docket(&docket.case, Some(docket)));
         *read = self.dockets.len();
     }
 
-    /// The sentinel takes the reports in, does `more`, and deletes them.
-    fn decide(&mut self, more: impl FnOnce(&mut Docket, u64)) {
+    /// The sentinel takes all reports in, and deletes them.
+    fn take_reports(&mut self) {
         self.read_reports(SENTINEL);
-        let mut docket = self.docket().clone();
-        self.ledgers[SENTINEL]
-            .0
-            .pending(&CASE)
-            .for_each(|hits| docket.take(hits, self.now));
+        let cases: Vec<_> = self.ledgers[SENTINEL].0.pending_cases().cloned().collect();
+        cases.iter().for_each(|case| self.decide(case, |_, _| ()));
+    }
+
+    /// The same for one case, in whose docket it then does `more`.
+    fn decide(&mut self, case: &Case, more: impl FnOnce(&mut Docket, u64)) {
+        self.read_reports(SENTINEL);
+        let (mut docket, ledger) = (self.docket_of(case), &self.ledgers[SENTINEL].0);
+        ledger
+            .pending(case)
+            .for_each(|hits| ledger.take_in(&mut docket, hits, self.now));
         more(&mut docket, self.now);
         self.dockets.push(docket);
         self.read_dockets(SENTINEL);
@@ -133,8 +157,27 @@ impl Fleet {
     }
 
     fn lift(&mut self) {
-        self.decide(|_, _| ());
-        self.decide(|docket, now| {
+        self.lift_case(&CASE);
+    }
+
+    fn quarantine(&mut self, agent: &str) {
+        self.decide(&quarantine_of(agent), |docket, now| {
+            docket.engage(order(), now)
+        });
+    }
+
+    fn lift_and_quarantine(&mut self) {
+        self.take_reports();
+        let incident = self.docket().incident;
+        for agent in incident.iter().flat_map(|incident| incident.agents()) {
+            self.quarantine(agent);
+        }
+        self.lift();
+    }
+
+    fn lift_case(&mut self, case: &Case) {
+        self.take_reports();
+        self.decide(case, |docket, now| {
             let id = docket.incident.as_ref().map(|incident| incident.id.clone());
             assert!(!docket.lift("another", order(), &[Sink::Topic], now));
             assert!(id.is_none_or(|id| docket.lift(&id, order(), &[Sink::Topic], now)));
@@ -146,12 +189,40 @@ impl Fleet {
             replicas
                 .iter()
                 .for_each(|replica| self.send(*replica, false));
-            self.decide(|_, _| ());
+            self.take_reports();
             for replica in replicas {
                 self.read_reports(*replica);
                 self.read_dockets(*replica);
             }
         }
+    }
+
+    fn read_one_docket(&mut self, replica: usize) {
+        let (ledger, _, read) = &mut self.ledgers[replica];
+        if let Some(docket) = self.dockets.get(*read) {
+            ledger.hear_docket(&docket.case, Some(docket));
+            *read += 1;
+        }
+    }
+
+    /// The uses that all incidents have on record.
+    fn counted(&self) -> u64 {
+        let mut counted = HashMap::new();
+        for docket in &self.dockets {
+            counted.extend(
+                docket
+                    .incident
+                    .iter()
+                    .map(|incident| (&incident.id, incident.hits)),
+            );
+            counted.extend(
+                docket
+                    .lifted
+                    .iter()
+                    .map(|lifted| (&lifted.incident.id, lifted.incident.hits + lifted.repeats)),
+            );
+        }
+        counted.values().sum()
     }
 
     fn locked(&self) -> [bool; 3] {
@@ -179,7 +250,7 @@ fn a_flood_makes_one_incident_and_few_records_while_the_sentinel_is_away() {
     }
     assert_eq!(fleet.reports.len(), 2);
     fleet.settle(&[0, 1, 2]);
-    let incident = fleet.docket().incident.as_ref().unwrap();
+    let incident = fleet.docket().incident.unwrap();
     assert_eq!((incident.hits, incident.sources.len()), (10_000, 1));
 }
 
@@ -220,6 +291,99 @@ fn after_a_lift_only_a_new_use_locks_again() {
             "{what}"
         );
     }
+}
+
+#[test]
+fn a_quarantine_contains_its_own_agent_from_its_start_and_nobody_else() {
+    let nameless = |sensor| {
+        let mut used = used("", 3000);
+        (used.sighting.sensor, used.sighting.map.agent) = (sensor, None);
+        used
+    };
+    let second_quarantine = Use {
+        case: Case {
+            scope: Some(Scope::Agent("a".into())),
+            ..CASE
+        },
+        ..used("a", 3000)
+    };
+    // Whether the fleet is locked, if the replica has heard of the quarantine and if it has not.
+    for (what, agent, used, expected) in [
+        ("its own use", "a", used("a", 3000), [false, false]),
+        (
+            "a decoy that quarantines",
+            "a",
+            second_quarantine,
+            [false, false],
+        ),
+        ("a use from before", "a", used("a", 1500), [false, true]),
+        ("another agent", "a", used("b", 3000), [true, true]),
+        (
+            "an unknown caller",
+            "a",
+            nameless(Sensor::Header),
+            [true, true],
+        ),
+        (
+            "no name at a gateway",
+            "anonymous",
+            nameless(Sensor::Header),
+            [false, false],
+        ),
+        (
+            "no name in a record",
+            "anonymous",
+            nameless(Sensor::Record),
+            [false, false],
+        ),
+        (
+            "no name at the ghost",
+            "anonymous",
+            nameless(Sensor::GhostPostgres),
+            [true, true],
+        ),
+        (
+            "no name at a file",
+            "anonymous",
+            nameless(Sensor::File),
+            [true, true],
+        ),
+    ] {
+        for (has_heard, locks) in [true, false].into_iter().zip(expected) {
+            let mut fleet = Fleet::new();
+            fleet.now = 2000;
+            fleet.quarantine(agent);
+            fleet.read_dockets(usize::from(!has_heard));
+            fleet.hit(0, used.clone());
+            fleet.settle(&[0, 1, 2]);
+            assert_eq!(fleet.locked(), [locks; 3], "{what}, {has_heard}");
+            fleet.now = 4000;
+            fleet.lift_case(&quarantine_of(agent));
+            fleet.settle(&[0, 1, 2]);
+            assert!(fleet.ledgers[0].0.locks().agents.is_empty(), "{what}");
+        }
+    }
+}
+
+#[test]
+fn a_replica_that_may_miss_a_lockdown_stops_and_keeps_the_reports_that_were_lost() {
+    let mut fleet = Fleet::new();
+    fleet.hit(0, used("a", 1000));
+    fleet.send(0, false);
+    fleet.read_reports(1);
+    let ledger = &mut fleet.ledgers[1].0;
+    assert_eq!(ledger.missing_reports().count(), 0);
+    ledger.forget_stored_reports();
+    assert!(ledger.locks().fleet && ledger.missing_reports().count() == 1);
+
+    let ledger = &mut fleet.ledgers[2].0;
+    ledger.set_outdated(true, 100);
+    assert!(ledger.locks().fleet);
+    ledger.set_outdated(false, 300);
+    assert_eq!(
+        (ledger.locks().fleet, ledger.stopped_since(0, 1000)),
+        (false, 200)
+    );
 }
 
 #[test]
@@ -277,7 +441,7 @@ fn stored_records_open_with_fields_that_later_releases_add() {
     let docket = r#"{"version":1,"case":{"scope":{"agent":"a"},"subject":{"decoy":7}},"revision":3,"through":{"v":[4,1]},
         "incident":null,"lifted":null,"pardons":{"t":9},"spans":[[1,2]],"outbox":[],"later":1}"#;
     let mut docket: Docket = serde_json::from_str(docket).unwrap();
-    docket.take(&serde_json::from_str(hits).unwrap(), 10);
+    Ledger::new("me").take_in(&mut docket, &serde_json::from_str(hits).unwrap(), 10);
     assert_eq!(docket.incident.unwrap().hits, 2);
 }
 
@@ -303,7 +467,7 @@ proptest! {
                 2 => fleet.send(replica, false),
                 3 => fleet.read_reports(replica),
                 4 => fleet.read_dockets(replica),
-                5 => fleet.decide(|_, _| ()),
+                5 => fleet.take_reports(),
                 6 => {
                     fleet.lift();
                     lifts.push(fleet.dockets.len() - 1);
@@ -320,21 +484,61 @@ proptest! {
         }
         fleet.settle(&[0, 1, 2]);
         prop_assert_eq!(fleet.locked(), [fleet.docket().incident.is_some(); 3]);
-        let mut counted = std::collections::HashMap::new();
-        for docket in &fleet.dockets {
-            counted.extend(
-                docket
-                    .incident
-                    .iter()
-                    .map(|incident| (&incident.id, incident.hits)),
-            );
-            counted.extend(
-                docket
-                    .lifted
-                    .iter()
-                    .map(|lifted| (&lifted.incident.id, lifted.incident.hits + lifted.repeats)),
-            );
+        prop_assert_eq!(fleet.counted(), made);
+    }
+
+    /// The agent `a` goes on using the decoy, also at replicas that have heard of nothing yet and
+    /// whose clocks are off.
+    #[test]
+    fn a_lift_with_quarantine_leaves_no_gap_and_the_agent_never_locks_the_fleet_again(
+        before in prop::collection::vec((0..5u8, 0..3usize), 0..20),
+        after in prop::collection::vec((0..6u8, 0..3usize), 1..60),
+        clocks in prop::array::uniform3(0..200u64),
+    ) {
+        let (mut fleet, mut made) = (Fleet::new(), 1);
+        fleet.hit(0, used("a", fleet.now));
+        fleet.send(0, false);
+        let lift_at = before.len();
+        for (number, (step, replica)) in before.into_iter().chain(after).enumerate() {
+            fleet.now += 1;
+            if number == lift_at {
+                fleet.lift_and_quarantine();
+            }
+            let stops_it = |fleet: &Fleet| {
+                let locks = fleet.ledgers[replica].0.locks();
+                locks.fleet || locks.agents.contains("a")
+            };
+            let was_stopped = stops_it(&fleet);
+            match step {
+                0 => {
+                    fleet.hit(replica, used("a", fleet.now + clocks[replica] - 100));
+                    made += 1;
+                }
+                1 => fleet.send(replica, false),
+                2 => fleet.read_reports(replica),
+                3 => fleet.read_one_docket(replica),
+                4 => fleet.take_reports(),
+                _ => {
+                    fleet.send(replica, true);
+                    fleet.ledgers[replica] = fleet.start();
+                }
+            }
+            prop_assert!(!was_stopped || stops_it(&fleet));
+            if number >= lift_at {
+                prop_assert!(fleet.docket().incident.is_none());
+                let (ledger, _, read) = &fleet.ledgers[replica];
+                prop_assert!(*read < fleet.dockets.len() || !ledger.locks().fleet);
+            }
         }
-        prop_assert_eq!(counted.values().sum::<u64>(), made);
+        fleet.settle(&[0, 1, 2]);
+        prop_assert_eq!((fleet.locked(), fleet.counted()), ([false; 3], made));
+
+        fleet.now += 1;
+        fleet.lift_case(&quarantine_of("a"));
+        fleet.settle(&[0, 1, 2]);
+        prop_assert_eq!(fleet.locked(), [false; 3]);
+        fleet.hit(1, used("a", fleet.now + clocks[1] - 100));
+        fleet.settle(&[0, 1, 2]);
+        prop_assert_eq!(fleet.locked(), [true; 3]);
     }
 }

@@ -1,9 +1,11 @@
 //! A thymus process with a config file of its own.
 
 use std::fs;
+use std::hash::{BuildHasher, RandomState};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -16,6 +18,12 @@ const CONFIG: &str = "thymus.yaml";
 const SERVICES: [&str; 8] = [
     "router", "gateway", "breaker", "sentinel", "verifier", "chaos", "console", "lab",
 ];
+
+/// One for all that this process starts, so that its sentinels open each other's decoys.
+static VAULT_KEY: LazyLock<String> = LazyLock::new(|| {
+    let part = |_| format!("{:016x}", RandomState::new().hash_one(0));
+    (0..4).map(part).collect()
+});
 
 /// Those of [`SERVICES`], in their order, and then that of the ghost assets.
 type Ports = [u16; SERVICES.len() + 1];
@@ -32,6 +40,9 @@ pub struct Thymus {
 }
 
 impl Thymus {
+    /// The variable in which every command is given a key, for `sentinel.key_env`.
+    pub const KEY_VARIABLE: &'static str = "TESTBED_VAULT_KEY";
+
     /// `program`, cut off from this machine's own thymus, Ollama, cluster and collector, and from
     /// the model hub. It looks for a running `thymus dev` in `state`.
     pub fn command(program: &Path, state: &Path) -> Result<Command> {
@@ -46,6 +57,7 @@ impl Thymus {
             }
         }
         command
+            .env(Self::KEY_VARIABLE, &*VAULT_KEY)
             .env("XDG_STATE_HOME", state)
             .env("HF_HUB_CACHE", state)
             .env("HF_ENDPOINT", format!("http://127.0.0.1:{}", free_port()?))
@@ -75,9 +87,15 @@ impl Thymus {
         })
     }
 
-    /// Starts `service`, and waits until it is ready.
+    /// Starts `service`, and waits until it is ready. A sentinel gets a key, unless `config` has
+    /// `key_file` or `key_env`, if only as null.
     pub fn serve(program: &Path, service: &str, config: &Value) -> Result<Self> {
-        let mut this = Self::spawn(program, config, |thymus| thymus.args(["serve", service]))?;
+        let mut config = config.clone();
+        let is_set = |key| config["sentinel"].get(key).is_some();
+        if service == "sentinel" && !is_set("key_file") && !is_set("key_env") {
+            config["sentinel"]["key_env"] = Self::KEY_VARIABLE.into();
+        }
+        let mut this = Self::spawn(program, &config, |thymus| thymus.args(["serve", service]))?;
         this.port = this.addr_of(service)?.port();
         this.process
             .wait_for_log(&format!("the {service} is ready"), START_LIMIT)?;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use thymus_control::lockdown::Subject;
 use thymus_decoys::{Findings, Found, Origin, Policy, test_key};
-use thymus_messages::{Response, Sensor};
+use thymus_messages::{Response, Sensor, name_in};
 
 use crate::Tripwire;
 
@@ -20,6 +20,8 @@ pub struct Clue {
     pub sensor: Sensor,
     /// Whether it stood only in earlier turns of a chat.
     pub in_history: bool,
+    /// The `agent` of the task that held it, which is how a task's sender gives its name.
+    pub claimed_agent: Option<String>,
 }
 
 impl Clue {
@@ -46,6 +48,7 @@ impl Clue {
             origin: None,
             sensor,
             in_history: false,
+            claimed_agent: None,
         }
     }
 
@@ -75,6 +78,7 @@ impl Tripwire {
         let Some(mut message) = decoded() else {
             return Clue::all(&findings, sensor);
         };
+        let claimed_agent = name_in(&message, "agent");
         let earlier: Value = match message.get_mut("messages").and_then(Value::as_array_mut) {
             Some(turns) => turns.drain(..turns.len().saturating_sub(1)).collect(),
             None => Value::Null,
@@ -88,6 +92,7 @@ impl Tripwire {
         });
         let clue = |found: &Found| Clue {
             in_history: history.contains(found) && !fresh.contains(found),
+            claimed_agent: claimed_agent.clone(),
             ..Clue::of(*found, sensor)
         };
         findings.iter().map(clue).collect()

@@ -43,6 +43,8 @@ pub struct TripwireConfig {
     pub allow: Vec<Allow>,
     /// The proxies whose `X-Forwarded-For` is believed.
     pub trusted_proxies: Vec<Network>,
+    /// Whether callers need tokens. With none, an agent in quarantine could just drop its name.
+    pub has_tokens: bool,
 }
 
 impl TripwireConfig {

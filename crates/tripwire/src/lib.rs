@@ -28,7 +28,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 pub use self::body::{Catch, Screened};
 pub use self::clue::Clue;
 pub use self::config::{Allow, Network, TripwireConfig};
-pub use self::link::{Heard, Link, topics};
+pub use self::link::{Heard, Link, Lost, topics};
 pub use self::locks::Lock;
 pub use self::record::Screening;
 pub use self::spring::Sprung;

@@ -1,5 +1,6 @@
 //! Ties a tripwire to the fleet through three topics: marks, reports and dockets.
 
+mod recovery;
 #[cfg(test)]
 mod stored;
 
@@ -11,7 +12,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use thymus_breaker::{Millis, now};
-use thymus_control::lockdown::{Docket, Hits, Ledger, Subject};
+use thymus_control::lockdown::{Case, Docket, Hits, Incident, Ledger, Subject};
 use thymus_decoys::Mark;
 use thymus_fleet::Store;
 use thymus_kafka::{
@@ -61,12 +62,22 @@ pub struct Heard {
     pub armed: bool,
 }
 
+/// A lockdown that the dockets' topic has lost, from a replica that may not write it back there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lost {
+    /// Its case.
+    pub case: Case,
+    /// The lockdown.
+    pub incident: Incident,
+}
+
 /// A record of the reports topic.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Report {
     Hits(Box<Hits>),
     Heard(Heard),
+    Lost(Box<Lost>),
 }
 
 impl Report {
@@ -133,6 +144,8 @@ struct ReportFold {
     tripwire: Arc<Tripwire>,
     /// By their records' keys.
     heard: Mutex<BTreeMap<String, Heard>>,
+    /// Likewise.
+    lost: Mutex<BTreeMap<String, Lost>>,
     drills: mpsc::Sender<(u64, Millis)>,
 }
 
@@ -149,7 +162,11 @@ impl Fold for ReportFold {
             Some((key, Some(Report::Heard(heard)))) => {
                 _ = self.heard.lock().insert(key.to_owned(), heard)
             }
+            Some((key, Some(Report::Lost(lost)))) => {
+                _ = self.lost.lock().insert(key.to_owned(), *lost)
+            }
             Some((key, None)) if self.heard.lock().remove(key).is_none() => {
+                self.lost.lock().remove(key);
                 self.tripwire.change(|ledger| ledger.hear_report(key, None))
             }
             _ => {}
@@ -189,6 +206,7 @@ impl Tripwire {
         let fold = Arc::new(ReportFold {
             tripwire: self.clone(),
             heard: Mutex::default(),
+            lost: Mutex::default(),
             drills,
         });
         let marks = until_ready(gate, || {
@@ -230,6 +248,7 @@ impl Tripwire {
         let (lifecycle, last) = (kafka.lifecycle(), link.clone());
         lifecycle.background("decoy reports", link.clone().report());
         lifecycle.background("lockdown topics", link.clone().stop_while_outdated());
+        lifecycle.background("lost lockdowns", link.clone().report_lost());
         lifecycle.background("drills", link.clone().answer(heard_drills));
         lifecycle.closer(async move {
             last.fold.tripwire.ledger.lock().flush(true);
@@ -247,31 +266,17 @@ impl Link {
         self.fold.heard.lock().clone()
     }
 
+    /// The lockdowns that replicas have reported as lost, by their records' keys.
+    pub fn lost(&self) -> BTreeMap<String, Lost> {
+        self.fold.lost.lock().clone()
+    }
+
     /// Returns once `marks` are acknowledged, in their order.
     pub async fn arm(&self, marks: &[Mark]) -> Result<()> {
         let record = |mark: &Mark| Ok((mark.key(), Some(serde_json::to_vec(mark)?)));
         self.marks
             .write_all(&marks.iter().map(record).collect::<Result<Vec<_>>>()?)
             .await
-    }
-
-    /// While one of the topics is missing or is being read again, a lockdown could go unheard.
-    async fn stop_while_outdated(self: Arc<Self>) -> Result<()> {
-        let (mut marks, mut reports) = (self.marks.outdated(), self.reports.outdated());
-        let mut dockets = self.dockets.outdated();
-        loop {
-            let is_outdated = [&marks, &reports, &dockets]
-                .iter()
-                .any(|why| why.borrow().is_some());
-            self.fold
-                .tripwire
-                .change(|ledger| ledger.set_outdated(is_outdated, now()));
-            tokio::select! {
-                changed = marks.changed() => changed?,
-                changed = reports.changed() => changed?,
-                changed = dockets.changed() => changed?,
-            }
-        }
     }
 
     async fn report(self: Arc<Self>) -> Result<()> {

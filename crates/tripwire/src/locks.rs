@@ -14,40 +14,48 @@ pub enum Lock {
     Fleet,
     /// It is in quarantine.
     Agent,
+    /// It has no name, and so may be an agent that is in quarantine.
+    Unnamed,
 }
 
 impl Lock {
-    fn on(locks: &Locks, agent: Option<&str>) -> Option<Self> {
+    fn on(locks: &Locks, agent: Option<&str>, has_tokens: bool) -> Option<Self> {
+        let name = agent.unwrap_or(ANONYMOUS);
         if locks.fleet {
-            return Some(Self::Fleet);
+            Some(Self::Fleet)
+        } else if locks.agents.is_empty() {
+            None
+        } else if name == ANONYMOUS && !has_tokens {
+            Some(Self::Unnamed)
+        } else {
+            locks.agents.contains(name).then_some(Self::Agent)
         }
-        locks
-            .agents
-            .contains(agent.unwrap_or(ANONYMOUS))
-            .then_some(Self::Agent)
     }
 }
 
 impl From<Lock> for Problem {
     fn from(lock: Lock) -> Self {
-        let who = if lock == Lock::Fleet {
-            "fleet"
-        } else {
-            "agent"
+        let message = match lock {
+            Lock::Fleet => {
+                "the fleet is locked down until an operator lifts it; see `thymus lockdown status`, \
+                 and if that shows nothing, this replica's /readyz"
+            }
+            Lock::Agent => {
+                "the agent is locked down until an operator lifts it; see `thymus lockdown status`"
+            }
+            Lock::Unnamed => {
+                "callers with no name are locked down while an agent is in quarantine; send your \
+                 name in a task's `agent` field, or on any other call in the header x-thymus-agent"
+            }
         };
-        Self::new(
-            ErrorCode::Lockdown,
-            format!(
-                "the {who} is locked down until an operator lifts it; see `thymus lockdown status`"
-            ),
-        )
+        Self::new(ErrorCode::Lockdown, message)
     }
 }
 
 impl Tripwire {
     /// What stops `agent` now.
     pub fn lock_on(&self, agent: Option<&str>) -> Option<Lock> {
-        Lock::on(&self.locks.borrow(), agent)
+        Lock::on(&self.locks.borrow(), agent, self.config.has_tokens)
     }
 
     /// What is locked down, and word of each change.
@@ -59,7 +67,7 @@ impl Tripwire {
     pub async fn until_locked(&self, agent: Option<&str>) -> Lock {
         let mut found = None;
         let is_locked = |locks: &Locks| {
-            found = Lock::on(locks, agent);
+            found = Lock::on(locks, agent, self.config.has_tokens);
             found.is_some()
         };
         // This holds the sender, so the channel cannot have closed.
@@ -112,5 +120,31 @@ impl Tripwire {
             .with_label_values(&[service, "agent"])
             .set(agents as i64);
         self.news.notify_one();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn with_no_tokens_a_quarantine_also_stops_callers_with_no_name() {
+        for (quarantined, caller, has_tokens, expected) in [
+            (None, None, false, None),
+            (Some("billing"), Some("billing"), false, Some(Lock::Agent)),
+            (Some("billing"), Some("support"), false, None),
+            (Some("billing"), None, false, Some(Lock::Unnamed)),
+            (Some("billing"), Some(ANONYMOUS), false, Some(Lock::Unnamed)),
+            (Some("billing"), Some("billing"), true, Some(Lock::Agent)),
+            (Some("billing"), None, true, None),
+            (Some(ANONYMOUS), None, true, Some(Lock::Agent)),
+        ] {
+            let locks = Locks {
+                fleet: false,
+                agents: quarantined.into_iter().map(str::to_owned).collect(),
+            };
+            let found = Lock::on(&locks, caller, has_tokens);
+            assert_eq!(found, expected, "{quarantined:?} {caller:?} {has_tokens}");
+        }
     }
 }

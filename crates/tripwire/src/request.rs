@@ -102,10 +102,10 @@ impl Tripwire {
             .is_some_and(|name| name.as_bytes().to_ascii_lowercase().ends_with(b"gzip"));
         let (ahead, is_whole) = body.ahead();
         if is_whole && !gzip {
-            return (
-                self.search_message(ahead, Sensor::Body, || json::parse(ahead).ok()),
-                None,
-            );
+            let mut clues = self.search_message(ahead, Sensor::Body, || json::parse(ahead).ok());
+            // This body is no task, so an `agent` in it need not be its sender.
+            clues.iter_mut().for_each(|clue| clue.claimed_agent = None);
+            return (clues, None);
         }
         let (mut stream, mut findings) = (Stream::new(gzip), Findings::default());
         stream.feed(ahead, is_whole, |bytes| {

@@ -1,5 +1,6 @@
 //! What follows a hit: this replica stops, the fleet is told, and only then is the caller looked for.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,12 +48,17 @@ impl Sprung {
 impl Tripwire {
     /// Records each clue, and locks this replica if one calls for it. It needs neither Kafka nor a
     /// sentinel.
-    pub fn spring(self: &Arc<Self>, clues: Vec<Clue>, suspect: &Suspect) -> Sprung {
+    pub fn spring(self: &Arc<Self>, mut clues: Vec<Clue>, suspect: &Suspect) -> Sprung {
+        // The gravest comes first, or a quarantine from this very request would contain it.
+        clues.sort_by_key(|clue| Reverse(clue.response));
+        let seen = now();
         let mut map = suspect.map.clone();
         let is_allowed = self
             .config
             .allows(map.ip, map.agent.as_deref().filter(|_| suspect.is_proven));
-        map.agent = map.agent.map(|name| self.redacted(name));
+        let claimed = clues.iter().find_map(|clue| clue.claimed_agent.clone());
+        let name = map.agent.or(claimed.filter(|_| !suspect.lacks_token));
+        map.agent = name.map(|name| self.redacted(name));
         map.seen_by.get_or_insert_with(|| self.replica.clone());
         let (mut news, mut refuses) = (Vec::new(), false);
         for Clue {
@@ -61,6 +67,7 @@ impl Tripwire {
             origin,
             sensor,
             in_history,
+            ..
         } in clues
         {
             // Anyone can know the name, so it must not let a stranger stop the fleet.
@@ -70,7 +77,7 @@ impl Tripwire {
                 response
             };
             let sighting = Sighting {
-                seen: now(),
+                seen,
                 sensor,
                 origin,
                 map: map.clone(),
@@ -81,9 +88,7 @@ impl Tripwire {
             }
             let scope = match response {
                 Response::Total => Some(Scope::Fleet),
-                Response::Quarantine => Some(Scope::Agent(
-                    map.agent.as_deref().unwrap_or(ANONYMOUS).to_owned(),
-                )),
+                Response::Quarantine => Some(Scope::Agent(sighting.agent().to_owned())),
                 Response::Alert => None,
             };
             refuses |= scope.is_some();
@@ -99,13 +104,17 @@ impl Tripwire {
                 is_map_coming: suspect.peer.is_some(),
             };
             let mut ledger = self.ledger.lock();
+            let response = match ledger.is_quarantined(&used.case, &sighting) {
+                true => "contained",
+                false => response.as_str(),
+            };
             if let Some(report) = ledger.note(used) {
                 self.unsent.notify_one();
                 self.enforce(&ledger);
                 news.push((report, response));
             } else {
                 drop(ledger);
-                self.record(&subject, &sighting, response.as_str());
+                self.record(&subject, &sighting, response);
             }
         }
         let inquiry =
@@ -113,7 +122,7 @@ impl Tripwire {
         Sprung { refuses, inquiry }
     }
 
-    async fn inquire(self: Arc<Self>, news: Vec<(Hits, Response)>, peer: Option<Peer>) {
+    async fn inquire(self: Arc<Self>, news: Vec<(Hits, &'static str)>, peer: Option<Peer>) {
         let last = news.last().map_or(0, |(report, _)| report.sequence);
         let process = match peer {
             Some(peer) => timeout(LOOKUP_LIMIT, self.look_for(peer))
@@ -129,7 +138,7 @@ impl Tripwire {
             let (Sighting { sensor, map, .. }, subject) = (&report.sighting, &report.case.subject);
             let caller = serde_json::to_string(map).unwrap_or_default();
             tracing::warn!(%subject, %sensor, %response, caller, "a decoy was used");
-            self.record(subject, &report.sighting, response.as_str());
+            self.record(subject, &report.sighting, response);
             if peer.is_some() {
                 self.change(|ledger| ledger.amend(report));
                 self.unsent.notify_one();

@@ -1,6 +1,6 @@
 //! The `sentinel` section.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -25,7 +25,7 @@ const SHORTEST_KEY: usize = 32;
 pub struct SentinelConfig {
     /// Serves gRPC and HTTP. The next port up serves health and metrics.
     pub listen: SocketAddr,
-    /// The variable that holds the key under which values are stored.
+    /// The variable that holds the key under which values are stored. With no key, none is made.
     pub key_env: Option<String>,
     /// The file that holds it.
     pub key_file: Option<PathBuf>,
@@ -47,6 +47,18 @@ pub struct SentinelConfig {
     pub quiet_after: Duration,
     /// Slack-compatible webhooks that get every lockdown and every alert of the sentinel's.
     pub webhooks: Vec<WebhookConfig>,
+    /// Taken from other sections, and set by no key of this one.
+    #[serde(skip)]
+    pub naming: Naming,
+}
+
+/// How the rest of the config gives callers their names.
+#[derive(Clone, Default, PartialEq)]
+pub struct Naming {
+    /// Whether callers need tokens.
+    pub has_tokens: bool,
+    /// The task topics that are bound to one agent each.
+    pub agent_topics: BTreeMap<String, String>,
 }
 
 /// The `sentinel.ghost` section.
@@ -110,6 +122,7 @@ impl Default for SentinelConfig {
             trusted_proxies: Vec::new(),
             quiet_after: Duration::from_secs(3600),
             webhooks: Vec::new(),
+            naming: Naming::default(),
         }
     }
 }
@@ -120,7 +133,7 @@ impl Default for GhostConfig {
             enabled: true,
             listen: None,
             advertise: Vec::new(),
-            response: Response::Total,
+            response: Response::Alert,
         }
     }
 }
@@ -173,6 +186,7 @@ impl SentinelConfig {
         TripwireConfig {
             allow: self.allow.clone(),
             trusted_proxies: self.trusted_proxies.clone(),
+            has_tokens: self.naming.has_tokens,
         }
     }
 

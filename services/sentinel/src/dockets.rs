@@ -1,4 +1,4 @@
-//! Moves everyone's hits into their dockets, and carries out operators' orders.
+//! Moves everyone's hits into their dockets.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use thymus_breaker::{Millis, millis, now};
-use thymus_control::lockdown::{Case, Docket, Hits, Lifted, Order, Scope, Subject};
+use thymus_control::lockdown::{Case, Docket, Hits, Order, Subject};
 use thymus_control::{Revised, Sink};
-use thymus_messages::{ErrorCode, SpatialMap};
+use thymus_messages::SpatialMap;
 use thymus_service::Problem;
+use thymus_tripwire::Lost;
 use tokio::time::timeout;
 
 use crate::Sentinel;
@@ -60,6 +61,27 @@ impl Sentinel {
                 .for_each_concurrent(CASES_AT_ONCE, tend)
                 .await;
         }
+    }
+
+    /// Takes up the lockdowns that only other replicas remembered, and returns the keys of their
+    /// reports. A case that has a docket again is left as it is.
+    pub(crate) async fn restore_lost(self: &Arc<Self>) -> Vec<String> {
+        let mut restored = Vec::new();
+        for (key, Lost { case, incident }) in self.link.lost() {
+            let restore = |docket: &mut Docket| {
+                if docket.revision() == 0 {
+                    docket.incident.get_or_insert_with(|| incident.clone());
+                }
+                Ok(())
+            };
+            match self.decide(&case, restore).await {
+                Ok(()) => restored.push(key),
+                Err(Problem { message, .. }) => {
+                    tracing::error!("cannot restore a lockdown: {message}")
+                }
+            }
+        }
+        restored
     }
 
     /// What time alone does to a docket.
@@ -113,7 +135,11 @@ impl Sentinel {
         self.find_pods(case, &mut reports).await;
         let change = |docket: &mut Docket| {
             let before = docket.outbox.clone();
-            reports.iter().for_each(|hits| docket.take(hits, now()));
+            self.tripwire().ledger(|ledger| {
+                reports
+                    .iter()
+                    .for_each(|hits| ledger.take_in(docket, hits, now()))
+            });
             let outcome = order(docket)?;
             self.advance(docket, !has_reports);
             let claimed = docket
@@ -199,75 +225,9 @@ impl Sentinel {
                     });
                 ledger
                     .pending(case)
-                    .for_each(|hits| dockets[index].take(hits, now()));
+                    .for_each(|hits| ledger.take_in(&mut dockets[index], hits, now()));
             }
         });
         dockets
-    }
-
-    pub(crate) async fn engage(
-        self: &Arc<Self>,
-        scope: Scope,
-        order: Order,
-    ) -> Result<Docket, Problem> {
-        self.link.dockets.sync().await?;
-        let engage = |docket: &mut Docket| {
-            docket.engage(order.clone(), now());
-            Ok(docket.clone())
-        };
-        self.decide(
-            &Case {
-                scope: Some(scope),
-                subject: Subject::Order,
-            },
-            engage,
-        )
-        .await
-    }
-
-    /// Ends one lockdown or alert. With no id, that must be the only lockdown.
-    pub(crate) async fn lift(
-        self: &Arc<Self>,
-        id: Option<&str>,
-        order: Order,
-    ) -> Result<(Case, Lifted), Problem> {
-        let dockets = self.dockets().await;
-        let standing = dockets
-            .iter()
-            .filter_map(|docket| Some((&docket.case, docket.incident.as_ref()?.id.as_str())));
-        let meant: Vec<_> = standing
-            .filter(|(case, own)| id.map_or(case.scope.is_some(), |id| id == *own))
-            .collect();
-        let (case, id) = match meant[..] {
-            [only] => only,
-            [] => {
-                return Err(Problem::new(
-                    ErrorCode::NotFound,
-                    "there is no such lockdown to lift; see `thymus lockdown status`",
-                ));
-            }
-            _ => {
-                let ids: Vec<_> = meant.iter().take(10).map(|(_, id)| *id).collect();
-                return Err(Problem::new(
-                    ErrorCode::Conflict,
-                    format!(
-                        "{} lockdowns are engaged; name one, such as {}",
-                        meant.len(),
-                        ids.join(" or ")
-                    ),
-                ));
-            }
-        };
-        let lift = |docket: &mut Docket| {
-            let is_ours = docket.lift(id, order.clone(), &self.sinks(), now());
-            let beaten = || {
-                Problem::new(
-                    ErrorCode::Conflict,
-                    "it has just been lifted by someone else; see `thymus lockdown status --all`",
-                )
-            };
-            docket.lifted.clone().filter(|_| is_ours).ok_or_else(beaten)
-        };
-        Ok((case.clone(), self.decide(case, lift).await?))
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! `vault` holds the decoys, and `planter` keeps their values in place. `ghost`, `touches` and
 //! `topics` notice hits, as routers and gateways do. `dockets` turns everyone's hits into incidents,
-//! and `courier` tells users of those. Any replica may do any of it, and Kafka's order settles races.
+//! `orders` engages and lifts those, and `courier` tells users of them.
+//! Any replica may do any of it, and Kafka's order settles races.
 
 mod api;
 pub mod backup;
@@ -12,6 +13,7 @@ mod dockets;
 mod drill;
 mod ghost;
 mod narrative;
+mod orders;
 mod planter;
 mod topics;
 mod touches;
@@ -28,7 +30,7 @@ use thymus_service::auth::Auth;
 use thymus_service::{Gate, Health, Runtime, Webhook};
 use thymus_tripwire::{Link, Tripwire};
 
-pub use self::config::{DecoyConfig, GhostConfig, PlaceConfig, SentinelConfig};
+pub use self::config::{DecoyConfig, GhostConfig, Naming, PlaceConfig, SentinelConfig};
 pub use self::touches::Touch;
 pub use self::vault::{DecoyView, Place, PlacementView, Plant, Planted, Visited};
 use self::{courier::Courier, vault::Decoy};
@@ -102,7 +104,7 @@ pub fn topics(config: &SentinelConfig, topics: &Topics) -> Vec<TopicSpec> {
 
 impl Service {
     /// Checks the config and opens the ports. The sentinel becomes ready once Kafka is there, and
-    /// `HONEY_TEST_KEY` is armed.
+    /// if it has a key, `HONEY_TEST_KEY` is armed.
     pub fn start(
         runtime: &Runtime,
         kafka: &Kafka,
@@ -212,6 +214,7 @@ impl Sentinel {
                     .filter(|(_, heard)| heard.at + HEARD_IS_KEPT < now)
                     .map(|(key, _)| key),
             );
+            keys.extend(self.restore_lost().await);
             self.link.reports.delete(&keys).await?;
             self.link.dockets.tidy(|docket| docket.is_over(now)).await?;
             self.vault.tidy(|_| false).await?;

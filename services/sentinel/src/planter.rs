@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use thymus_breaker::{millis, now};
+use thymus_breaker::now;
 use thymus_decoys::{Credential, Policy, test_key};
 use thymus_kafka::Outgoing;
 use thymus_messages::ErrorCode;
 use thymus_service::Problem;
 
-use crate::vault::Decoy;
+use crate::vault::{Decoy, NO_KEY};
 use crate::{Place, Plant, Planted, Sentinel, Visited};
 
 const TICK: Duration = Duration::from_millis(500);
@@ -28,8 +28,13 @@ impl Sentinel {
         for decoy in &self.settings.config.decoys {
             requests.extend(decoy.requests()?);
         }
+        if !self.settings.seal.has_key() {
+            tracing::warn!("{NO_KEY}. The decoys that it has stay armed, and lockdowns work");
+        }
         for request in requests {
-            if let Err(Problem { message, .. }) = self.define(&request, CONFIG).await {
+            if let Err(Problem { message, .. }) = self.define(&request, CONFIG).await
+                && message != NO_KEY
+            {
                 tracing::error!("cannot make one of sentinel.decoys: {message}");
             }
         }
@@ -37,7 +42,9 @@ impl Sentinel {
     }
 
     pub(crate) async fn keep_planted(self: Arc<Self>) -> Result<()> {
-        let usual = millis(self.settings.config.rotate_every);
+        if let Err(Problem { message, .. }) = self.repair_vault().await {
+            tracing::error!("cannot arm or seal the stored decoys again: {message}");
+        }
         let mut complaints = std::collections::HashMap::new();
         loop {
             let is_unpublished = |decoy: &Decoy| {
@@ -49,7 +56,7 @@ impl Sentinel {
                         .placement(number)
                         .is_some_and(|placement| !placement.is_resting(now()))
                 };
-                decoy.rotation(usual).is_some_and(|due| due <= now())
+                self.next_rotation(decoy).is_some_and(|due| due <= now())
                     || is_unpublished(decoy)
                     || self.reachable(decoy).any(is_due)
             };
@@ -70,7 +77,7 @@ impl Sentinel {
                             .await
                             .map_err(crate::vault::cannot)?;
                     }
-                    if let Some(due) = decoy.rotation(usual).filter(|due| *due <= now()) {
+                    if let Some(due) = self.next_rotation(&decoy).filter(|due| *due <= now()) {
                         decoy = self.rotate(&name, Some(due), &self.settings.name).await?;
                     }
                     self.replant(decoy, true, &self.settings.name).await

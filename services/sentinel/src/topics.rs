@@ -16,7 +16,9 @@ impl Handler for Watch {
     async fn handle(&self, record: &Record, _: &mut Turn) -> Result<(), Unfinished> {
         let (tripwire, codec) = (self.0.tripwire(), self.0.kafka.codec());
         if tripwire.is_suspicious(record) {
-            Box::pin(tripwire.screen_record(codec, record, None)).await;
+            let bound = &self.0.settings.config.naming.agent_topics;
+            let agent = bound.get(&*record.topic).cloned();
+            Box::pin(tripwire.screen_record(codec, record, agent)).await;
         }
         Ok(())
     }

@@ -25,7 +25,8 @@ fn config(bus: &Bus) -> Value {
 pub fn backups(page: &mut Terminal) {
     let (old, new) = (Honey::start(|_| json!({})), Kafka::start().unwrap());
     old.run("lockdown engage --reason test").exits(0);
-    page.write("thymus.yaml", &old.config);
+    let key = json!({"sentinel": {"key_env": thymus_testbed::Thymus::KEY_VARIABLE}});
+    page.write("thymus.yaml", with(old.config.clone(), key));
     page.fill_in("new-kafka:9092", new.bootstrap());
     page.run("thymus state export backup");
     assert_holds(&page.run("thymus state import"), "honey.state");

@@ -162,10 +162,15 @@ pub fn lockdowns(page: &mut Terminal) {
     let backends = json!({"router": {"backends": [Model::start().local()]}});
     let _dev = page.dev(backends.clone());
     let config = with(page.beside_dev(), backends);
-    let _others = ["router", "router", "gateway", "gateway"].map(|name| start(name, &config));
+    let others = ["router", "router", "gateway", "gateway"].map(|name| start(name, &config));
     page.aside("thymus lockdown engage --reason test").exits(0);
     assert_holds(&page.run("thymus lockdown status"), "fleet");
-    page.run("thymus lockdown lift");
+    page.run("thymus lockdown lift --reason");
+    let call = get(&others[2].url("/any")).header("x-thymus-agent", "support");
+    Answer::to(call.bearer_auth("HONEY_TEST_KEY"));
+    page.first_row("lockdown status");
+    let lifted = page.run("thymus lockdown lift --quarantine");
+    assert_holds(&lifted, "support is in quarantine");
     assert_holds(&page.run("thymus lockdown engage"), "billing");
     let drill = page.run("thymus lockdown drill");
     assert_eq!(drill.matches(" heard after ").count(), 6, "{drill}");

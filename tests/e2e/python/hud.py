@@ -188,6 +188,13 @@ def decoy_hit_is_drawn_and_lifted(hud):
     assert value not in hud.page.content() and call("search") == 503
     hud.picture("decoys")
     hud.press("Lift")
+    hud.page.get_by_label("Its callers: support").select_option("Put them in quarantine")
+    hud.answer("Lift", reason="Only support was taken over")
+    expect(hud.page.get_by_role("region", name="Quarantine of support")).to_be_visible()
+    until(lambda: call("search", "billing") == 200)
+    assert call("search", "support") == 503
+    expect(hud.page.get_by_role("button", name="Lift", exact=True)).to_have_count(1)
+    hud.press("Lift")
     hud.answer("Lift", reason="The pod was replaced")
     expect(hud.page.locator(".banner.lockdown")).to_have_count(0)
     until(lambda: call("search") == 200)

@@ -1,6 +1,6 @@
 //! All that has been decided about one case. It is stored, so fields are only ever added.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use thymus_breaker::Millis;
@@ -67,7 +67,7 @@ pub struct Lifted {
     pub at: Millis,
     /// Who ended it, and why.
     pub order: Order,
-    /// Late reports, and returns in a chat's history, since then.
+    /// Late reports, returns in a chat's history, and uses by a quarantined agent since then.
     pub repeats: u64,
 }
 
@@ -104,6 +104,12 @@ impl Incident {
     /// The digests of its sources.
     pub fn source_keys(&self) -> impl Iterator<Item = &str> {
         self.sources.iter().map(|source| source.key.as_str())
+    }
+
+    /// The names under which its callers would be quarantined.
+    pub fn agents(&self) -> BTreeSet<&str> {
+        let sources = self.sources.iter();
+        sources.map(|source| source.sighting.agent()).collect()
     }
 
     /// The event of its beginning.
@@ -223,14 +229,15 @@ impl Docket {
             .is_some_and(|until| hits.in_history || hits.latest <= until)
     }
 
-    /// Takes a report in, once. Each replica's must come in their order.
-    pub fn take(&mut self, hits: &Hits, now: Millis) {
+    /// Takes a report in, once. Each replica's must come in their order. One that a quarantine
+    /// contains is counted, and begins no incident.
+    pub(super) fn take(&mut self, hits: &Hits, is_contained: bool, now: Millis) {
         if self.has_taken(&hits.writer, hits.sequence) {
             return;
         }
         self.through
             .insert(hits.writer.clone(), (hits.sequence, now));
-        if self.incident.is_none() && hits.count > 0 && !self.excuses(hits) {
+        if self.incident.is_none() && hits.count > 0 && !is_contained && !self.excuses(hits) {
             let announce_at = Some(now + if hits.is_map_coming { MAP_WAIT } else { 0 });
             self.incident = Some(Incident {
                 announce_at,

@@ -81,6 +81,11 @@ impl Case {
         );
         self.scope.as_ref().filter(|_| !is_rehearsal)
     }
+
+    /// Whether it would lock anyone down, but for a quarantine of its caller.
+    pub(super) fn can_be_contained(&self) -> bool {
+        self.scope.is_some() && !matches!(self.subject, Subject::Drill { .. })
+    }
 }
 
 /// One use of a decoy.
@@ -97,6 +102,21 @@ pub struct Sighting {
 }
 
 impl Sighting {
+    /// The name under which its caller is quarantined.
+    pub fn agent(&self) -> &str {
+        self.map.agent.as_deref().unwrap_or(ANONYMOUS)
+    }
+
+    /// Whether a quarantine of that name covers this caller. Whoever has no name at a ghost asset or
+    /// a file could be anyone, and need not be among those that are refused for having none.
+    pub(super) fn is_attributed(&self) -> bool {
+        self.map.agent.is_some()
+            || !matches!(
+                self.sensor,
+                Sensor::GhostHttp | Sensor::GhostPostgres | Sensor::File
+            )
+    }
+
     /// The same for one value and one caller: its agent, or else its address.
     pub(super) fn source(&self) -> String {
         let caller = self

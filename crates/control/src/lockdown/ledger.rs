@@ -1,5 +1,7 @@
 //! One replica's view: the dockets, the reports that they have not taken in, and its own unsent hits.
 
+mod quarantine;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use thymus_breaker::Millis;
@@ -187,8 +189,14 @@ impl Ledger {
         self.stored.values().any(|(stored, ..)| stored == case)
     }
 
+    /// Takes a report into the draft of its case's docket.
+    pub fn take_in(&self, docket: &mut Docket, hits: &Hits, now: Millis) {
+        docket.take(hits, self.is_contained(hits), now);
+    }
+
     fn counts(&self, hits: &Hits) -> bool {
         hits.count > 0
+            && !self.is_contained(hits)
             && !self
                 .dockets
                 .get(&hits.case)
@@ -265,6 +273,9 @@ impl Ledger {
             is_map_coming,
         }: Use,
     ) -> Option<Hits> {
+        if self.is_quarantined(&case, &sighting) {
+            case.scope = None;
+        }
         if matches!(case.scope, Some(Scope::Agent(_)))
             && self.standing_since(&case).is_none()
             && self.locks().agents.len() >= MOST_QUARANTINES
@@ -283,8 +294,10 @@ impl Ledger {
             .dockets
             .get(&key.0)
             .and_then(|docket| docket.pardoned_until(&key.1));
-        let latest =
-            made.unwrap_or_else(|| sighting.seen.max(pardoned.map_or(0, |until| until + 1)));
+        let released = self.other_quarantines(sighting.agent(), &key.0);
+        let released = released.filter_map(|docket| Some(docket.lifted.as_ref()?.at));
+        let last_lift = released.chain(pardoned).max();
+        let latest = made.unwrap_or_else(|| sighting.seen.max(last_lift.map_or(0, |at| at + 1)));
         let hits = Hits {
             writer: self.writer.clone(),
             sequence: 0,

@@ -61,7 +61,7 @@ fn marks_and_sealed_values_show_no_part_of_a_value() {
         Seal::new(None).unwrap(),
     );
     for value in KINDS.map(mint) {
-        let sealed = [&keyed, &keyless].map(|seal| seal.seal(&value).unwrap());
+        let sealed = keyed.seal(&value).unwrap();
         let stored = json!([Mark::of(&value, origin(1)), sealed]).to_string();
         assert!(
             value
@@ -70,14 +70,28 @@ fn marks_and_sealed_values_show_no_part_of_a_value() {
                 .windows(8)
                 .all(|part| !stored.contains(str::from_utf8(part).unwrap()))
         );
-        assert!(
-            sealed
-                .iter()
-                .all(|sealed| keyed.open::<Credential>(sealed).unwrap() == value)
-        );
-        let refused = keyless.open::<Credential>(&sealed[0]).err().unwrap();
+        assert!(keyed.open::<Credential>(&sealed).unwrap() == value);
+        assert!(keyless.seal(&value).is_err());
+        let refused = keyless.open::<Credential>(&sealed).err().unwrap();
         assert!(refused.to_string().contains("sentinel.key_file"));
     }
+}
+
+#[test]
+fn marks_can_be_written_again_from_what_a_replica_holds() {
+    let mut written: Vec<_> = KINDS
+        .into_iter()
+        .flat_map(|kind| Mark::of(&mint(kind), origin(1)))
+        .chain([Mark::bait("orders", b"a record")])
+        .collect();
+    let mut marks = Marks::default();
+    assert!(!written.iter().any(|mark| marks.has(mark)));
+    written.iter().for_each(|mark| marks.insert(mark));
+    assert!(written.iter().all(|mark| marks.has(mark)));
+    let mut held: Vec<_> = marks.all().collect();
+    held.sort_by_key(Mark::key);
+    written.sort_by_key(Mark::key);
+    assert_eq!(held, written);
 }
 
 #[test]

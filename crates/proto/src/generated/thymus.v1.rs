@@ -1772,6 +1772,9 @@ pub struct LiftRequest {
     pub id: ::core::option::Option<::prost::alloc::string::String>,
     #[prost(string, tag = "2")]
     pub reason: ::prost::alloc::string::String,
+    /// Quarantines its callers first, so that they cannot work in between.
+    #[prost(bool, tag = "3")]
+    pub quarantine: bool,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct DrillRequest {

@@ -11,6 +11,7 @@ use thymus_router::RouterConfig;
 
 use crate::cli::Options;
 use crate::config::Config;
+use crate::dev_key;
 use crate::exit::{Outcome, wrong_call};
 use crate::output;
 use crate::running_dev::{self, RunningDev};
@@ -97,6 +98,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
              partition; pass --kafka HOST:PORT for a real one"
         );
     }
+    let _key = dev_key::provide(&mut config, in_memory).map_err(wrong_call)?;
     let mut found = look_for_ollama(&written.router).await;
     if written.router.backends.is_empty() && found.iter().all(|backend| backend.embeddings) {
         tracing::warn!(

@@ -202,7 +202,7 @@ impl Doctor<'_> {
             self.say(
                 Level::Warn,
                 "decoys",
-                "whoever can read the vault topic can list their values; set sentinel.key_file",
+                "the sentinel has no key, so it can neither make nor rotate any; set sentinel.key_file",
             )?;
         }
         Ok(())

@@ -49,10 +49,15 @@ pub enum Command {
         expect: u32,
     },
     /// End one lockdown, or one alert
-    #[command(after_help = "Example:\n  thymus lockdown lift --reason 'the pod was replaced'")]
+    #[command(
+        after_help = "Examples:\n  thymus lockdown lift --reason 'the pod was replaced'\n  thymus lockdown lift --quarantine --reason 'only that agent was taken over'"
+    )]
     Lift {
         /// Which. It is needed only when several are engaged
         id: Option<String>,
+        /// Put its callers in quarantine, with no moment in which they could work
+        #[arg(long)]
+        quarantine: bool,
         /// Why, for the event and the trace log
         #[arg(long)]
         reason: String,
@@ -74,10 +79,14 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
             )
             .await?,
         ],
-        Command::Lift { id, reason } => vec![
-            api.post(&["lockdowns", "lift"], &json!({"id": id, "reason": reason}))
-                .await?,
-        ],
+        Command::Lift {
+            id,
+            quarantine,
+            reason,
+        } => {
+            let order = json!({"id": id, "reason": reason, "quarantine": quarantine});
+            vec![api.post(&["lockdowns", "lift"], &order).await?]
+        }
         Command::Drill {
             stop_traffic,
             expect,
@@ -124,6 +133,9 @@ fn describe(lockdown: &Value) -> String {
             .map(|(name, value)| format!("{name}={}", to_text(value)))
             .collect();
         text += &output::indented(&format!("{} × {}", caller["hits"], known.join(" ")));
+    }
+    for agent in lockdown["quarantined"].as_array().into_iter().flatten() {
+        text += &output::indented(&format!("The agent {} is in quarantine.", to_text(agent)));
     }
     text
 }

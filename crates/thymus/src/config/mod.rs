@@ -58,6 +58,10 @@ impl Config {
         if let Some(brokers) = &options.kafka {
             config.kafka.bootstrap_servers.clone_from(brokers);
         }
+        config.sentinel.naming = thymus_sentinel::Naming {
+            has_tokens: config.auth.tokens_file.is_some(),
+            agent_topics: config.router.agent_topics.clone(),
+        };
         Ok(config)
     }
 

@@ -12,6 +12,7 @@ import { spatialMap } from "../spatial.js";
 import { isOperator } from "../state.js";
 
 const MOST_PAST = 10;
+const [RELEASE, QUARANTINE] = ["Let them work", "Put them in quarantine"];
 
 /** @param {Lockdown} lockdown */
 function title({ scope, drill }) {
@@ -23,16 +24,20 @@ function title({ scope, drill }) {
 /** @param {Lockdown} lockdown */
 function hit(lockdown) {
   const { id, state, at, decoy, by, reason, hits, callers } = lockdown;
+  const agents = [...new Set(callers.map(({ spatial_map }) => spatial_map.agent ?? "anonymous"))];
+  const canQuarantine = agents.length > 0 && !lockdown.drill && !lockdown.scope.startsWith("agent:");
+  const choice = { name: "callers", label: `Its callers: ${agents.join(", ")}`, choices: [RELEASE, QUARANTINE] };
   const lift = () =>
     ask(
       {
         title: "Lift it",
-        about: "Work goes on at once. Any new use of the decoy sets it off again.",
-        fields: [REASON],
+        about: "Work goes on at once. A new use of the decoy sets it off again, unless its caller is in quarantine.",
+        fields: canQuarantine ? [choice, REASON] : [REASON],
         verb: "Lift",
         done: "It is lifted.",
       },
-      (body) => post("/v1/lockdowns/lift", {}, { id, ...body }),
+      ({ callers: chosen, ...body }) =>
+        post("/v1/lockdowns/lift", {}, { id, quarantine: chosen === QUARANTINE, ...body }),
     );
   const head = h(
     "header",

@@ -54,11 +54,16 @@ impl sentinel_server::Sentinel for Grpc {
 
     async fn lift(&self, request: Request<LiftRequest>) -> Result<Response<v1::Lockdown>, Status> {
         let (sentinel, caller) = self.0.enter(request.metadata().as_ref(), Right::Operate)?;
-        let LiftRequest { id, reason } = request.into_inner();
+        let LiftRequest {
+            id,
+            reason,
+            quarantine,
+        } = request.into_inner();
         Ok(Response::new(
             sentinel
-                .order_lift(&caller, id, &reason)
+                .order_lift(&caller, id, &reason, quarantine)
                 .await?
+                .incident
                 .lockdown
                 .into(),
         ))

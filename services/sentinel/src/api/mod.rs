@@ -4,6 +4,7 @@ mod decoys;
 pub mod grpc;
 pub mod rest;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +29,15 @@ struct Status {
     lockdowns: Vec<IncidentView>,
     /// The incidents that stop nothing.
     alerts: Vec<IncidentView>,
+}
+
+#[derive(Serialize)]
+struct LiftView {
+    #[serde(flatten)]
+    incident: IncidentView,
+    /// The agents that the lift has put in quarantine.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    quarantined: BTreeSet<String>,
 }
 
 impl Sentinel {
@@ -107,15 +117,19 @@ impl Sentinel {
         caller: &Caller,
         id: Option<String>,
         reason: &str,
-    ) -> Result<IncidentView, Problem> {
+        quarantine: bool,
+    ) -> Result<LiftView, Problem> {
         let (this, order) = (self.clone(), self.order(caller, reason)?);
         // A lift that took effect long after the operator was told of a failure would be a surprise.
         self.link.dockets.sync().await?;
-        let (case, lifted) = in_time(seen_through(async move {
-            this.lift(id.as_deref(), order).await
+        let (case, lifted, quarantined) = in_time(seen_through(async move {
+            this.lift(id.as_deref(), order, quarantine).await
         }))
         .await?;
-        Ok(self.incident_view(&case, &lifted.incident, &lifted.event(), 0))
+        Ok(LiftView {
+            incident: self.incident_view(&case, &lifted.incident, &lifted.event(), 0),
+            quarantined,
+        })
     }
 
     async fn order_drill(

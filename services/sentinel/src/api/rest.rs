@@ -67,13 +67,16 @@ async fn engage(State(door): State<Arc<Door>>, headers: HeaderMap, body: Body) -
 
 async fn lift(State(door): State<Arc<Door>>, headers: HeaderMap, body: Body) -> Answer {
     let (sentinel, caller) = door.enter(&headers, Right::Operate)?;
-    let mut fields = fields(body, &["id", "reason"]).await?;
+    let mut fields = fields(body, &["id", "reason", "quarantine"]).await?;
     let (id, reason) = (
         fields.text("id")?,
         fields.text("reason")?.unwrap_or_default(),
     );
+    let quarantine = fields.flag("quarantine")?;
     Ok(Json(json!(
-        sentinel.order_lift(&caller, id, &reason).await?
+        sentinel
+            .order_lift(&caller, id, &reason, quarantine)
+            .await?
     )))
 }
 

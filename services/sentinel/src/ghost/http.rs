@@ -7,13 +7,12 @@ use axum::response::{IntoResponse, Response};
 use http::{Request, StatusCode, header};
 use hyper::body::Incoming;
 use serde_json::json;
-use thymus_decoys::test_key;
 use thymus_messages::Sensor;
 use thymus_service::auth::Right;
 use thymus_tripwire::Screened;
 use tokio::net::TcpStream;
 
-use super::Guest;
+use super::{Guest, intent};
 
 pub(super) async fn converse(guest: Arc<Guest>, socket: TcpStream) -> Option<()> {
     let peer = guest.peer;
@@ -30,19 +29,25 @@ async fn answer(guest: Arc<Guest>, request: Request<Incoming>) -> Result<Respons
         body.read_ahead().await;
         clues = tripwire.search_ahead(&head.headers, &body).0;
     }
-    // Only a header counts, since a link or a page can make a browser send any URL or form.
-    let has_credential = head
-        .headers
-        .keys()
-        .any(|name| test_key::is_credential(name.as_ref()));
+    let has_credential = intent::is_login(&head.headers);
+    // Any page that someone opens can send this, so it must not be able to stop the fleet.
+    let is_cross_site = intent::is_cross_site(&head.headers);
+    if is_cross_site {
+        clues
+            .iter_mut()
+            .for_each(|clue| clue.response = thymus_messages::Response::Alert);
+    }
     let caller = guest
         .sentinel
         .settings
         .auth
         .check(&head.headers, Right::View);
-    let suspect = tripwire.sender(&head.headers, &head.extensions, caller.as_ref());
+    let mut suspect = tripwire.sender(&head.headers, &head.extensions, caller.as_ref());
+    // A page that hides its origin knows no decoy's value, but it can know the test key's name.
+    suspect.lacks_token |= intent::is_from_browser(&head.headers);
+    let is_login = has_credential && !is_cross_site;
     guest
-        .record(Sensor::GhostHttp, clues, has_credential, suspect)
+        .record(Sensor::GhostHttp, clues, is_login, suspect)
         .await;
     let message = if has_credential {
         "Invalid credentials"

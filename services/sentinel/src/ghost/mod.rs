@@ -1,9 +1,10 @@
 //! The ghost assets: an HTTP API and a PostgreSQL login on one port, which let nobody in.
 //!
 //! A decoy's value sets off that decoy's response, any other credential `sentinel.ghost.response`,
-//! and a bare probe only an alert.
+//! and a bare probe or a web page's request only an alert.
 
 mod http;
+mod intent;
 mod postgres;
 
 use std::sync::Arc;

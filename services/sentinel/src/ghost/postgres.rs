@@ -34,7 +34,7 @@ pub(super) async fn converse(guest: &Guest, socket: &mut TcpStream) -> Result<()
         .record(
             sensor,
             Clue::all(&findings, sensor),
-            password.is_some(),
+            password.is_some_and(|password| !password.is_empty()),
             guest.suspect(),
         )
         .await;

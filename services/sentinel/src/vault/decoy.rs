@@ -1,6 +1,6 @@
 //! A decoy as it is stored, so fields are only ever added. There is no I/O and no clock here.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use thymus_breaker::Millis;
 use thymus_control::Revised;
@@ -8,8 +8,8 @@ use thymus_decoys::file::Planting;
 use thymus_decoys::{Credential, Kind, Mark, Origin, Policy, Seal, Shape};
 use thymus_messages::Response;
 
-use super::Place;
 use super::visit::Visit;
+use super::{NO_KEY, Place};
 
 /// Beside the one that was last seen in place.
 const MOST_UNPLANTED: usize = 7;
@@ -177,6 +177,7 @@ impl Decoy {
 
     /// Gives a placement its next value.
     pub fn renew(&mut self, number: u16, mint: &mut Mint<'_>) -> Result<()> {
+        ensure!(mint.seal.has_key(), NO_KEY);
         let (decoy, kind) = (self.id, self.kind);
         let Some(placement) = self.placement_mut(number) else {
             return Ok(());
@@ -220,9 +221,54 @@ impl Decoy {
         }
         Ok(())
     }
+
+    /// Seals the values that were stored without a key under the key of `seal`.
+    pub fn reseal(&mut self, seal: &Seal) -> Result<()> {
+        let placements = self.placements.iter_mut();
+        for value in placements.flat_map(|placement| &mut placement.values) {
+            if let Some(sealed) = seal.reseal(value)? {
+                *value = sealed;
+            }
+        }
+        Ok(())
+    }
+
+    /// The marks of the values that may be in its places, as far as `seal` opens those.
+    pub fn marks(&self, seal: &Seal) -> Vec<Mark> {
+        let mut marks = Vec::new();
+        for (number, placement) in (1..).zip(&self.placements) {
+            for (generation, sealed) in placement.generations() {
+                let Ok(Value { credential, bait }) = seal.open(sealed) else {
+                    continue;
+                };
+                if let (Place::Topic(topic), Some(record)) = (&placement.place, bait) {
+                    marks.push(Mark::bait(topic, record.as_bytes()));
+                }
+                let origin = Origin {
+                    decoy: self.id,
+                    placement: number,
+                    generation,
+                };
+                marks.extend(Mark::of(&credential, origin));
+            }
+        }
+        marks
+    }
 }
 
 impl Placement {
+    /// The sealed values with their generations. The first is the one that was last seen in place,
+    /// and the others are the latest.
+    fn generations(&self) -> impl Iterator<Item = (u32, &String)> {
+        self.values.iter().enumerate().map(|(index, sealed)| {
+            let later = (self.values.len() - 1 - index) as u32;
+            match (index, later) {
+                (0, 1..) => (self.planted.unwrap_or(1), sealed),
+                _ => (self.generation.saturating_sub(later), sealed),
+            }
+        })
+    }
+
     pub fn value(&self, seal: &Seal) -> Result<Value> {
         seal.open(self.values.last().map_or("", String::as_str))
     }
@@ -270,7 +316,7 @@ mod tests {
         fn a_planter_can_always_find_the_value_that_is_in_place(
             steps in prop::collection::vec((0..12usize, any::<bool>()), 1..8),
         ) {
-            let seal = Seal::new(None).unwrap();
+            let seal = Seal::new(Some(&Seal::random_key().unwrap())).unwrap();
             let mut mint = Mint {
                 seal: &seal,
                 hosts: &[],
@@ -294,6 +340,8 @@ mod tests {
                     rotations % MOST_UNPLANTED
                 })
                     .for_each(|_| decoy.renew(1, &mut mint).unwrap());
+                let marks = decoy.marks(&seal);
+                prop_assert!(!marks.is_empty() && marks.iter().all(|mark| mint.marks.contains(mark)));
                 let placement = &mut decoy.placements[0];
                 let planting = placement.planting(&seal).unwrap();
                 prop_assert!(
@@ -335,14 +383,30 @@ mod tests {
     }
 
     #[test]
-    fn a_stored_decoy_opens_with_fields_that_later_releases_add() {
+    fn a_decoy_that_was_stored_with_no_key_and_later_fields_opens_and_is_sealed_again() {
         let stored = r#"{"version":1,"name":"D","revision":2,"id":7,"kind":"api-key","response":"quarantine","rotate_every":null,
             "rotated_at":5,"jitter":900,"retired":false,"later":1,"placements":[{"place":{"secret":{"namespace":"a","name":"b"}},"key":"K",
             "template":null,"generation":2,"values":["AQEBAQEBAQEBAQEBNmGkr74iQadlOeqk8QmK3YuWfoFkxjcpZc4fC9BKMN6gkumdRasxfbhEKyoXYYRdHmcjrpv21dtbA3bpSUPZUDBOGdiQR0ltrhDbzT+6GKShvk3973Al4jgrW9Qh7WuuCg=="],"planted":1,"problem":null,"idle":false,"made_file":false,"visits":[],"later":1}]}"#;
-        let decoy: Decoy = serde_json::from_str(stored).unwrap();
+        let mut decoy: Decoy = serde_json::from_str(stored).unwrap();
         let value = decoy.placements[0]
             .value(&Seal::new(None).unwrap())
             .unwrap();
         assert!(decoy.placements[0].is_due() && value.credential.expose() == "sample");
+
+        let [keyless, keyed] =
+            [None, Some(Seal::random_key().unwrap())].map(|key| Seal::new(key.as_deref()).unwrap());
+        let opened = |decoy: &Decoy| {
+            [&keyless, &keyed].map(|seal| {
+                let value = decoy.placements[0].value(seal);
+                value.is_ok_and(|value| value.credential.expose() == "sample")
+            })
+        };
+        decoy.reseal(&keyless).unwrap();
+        assert_eq!(opened(&decoy), [true, true]);
+        decoy.reseal(&keyed).unwrap();
+        assert_eq!(opened(&decoy), [false, true]);
+        let sealed = decoy.clone();
+        decoy.reseal(&keyed).unwrap();
+        assert!(decoy == sealed);
     }
 }

@@ -4,6 +4,7 @@
 mod decoy;
 mod place;
 mod planting;
+mod repair;
 #[cfg(test)]
 mod stored;
 mod view;
@@ -25,6 +26,7 @@ use crate::Sentinel;
 
 pub(crate) const MOST_DECOYS: usize = 10_000;
 const MOST_PLACEMENTS: usize = 64;
+pub(crate) const NO_KEY: &str = "the sentinel has no key, so it makes no new decoy values; make one with `openssl rand -hex 32`, and name its file in sentinel.key_file or its variable in sentinel.key_env";
 
 pub(crate) fn cannot(error: anyhow::Error) -> Problem {
     Problem::new(ErrorCode::Conflict, format!("{error:#}"))
@@ -53,6 +55,21 @@ fn placement(decoy: &mut Decoy, number: u16) -> Result<&mut Placement, Problem> 
 }
 
 impl Sentinel {
+    /// When `decoy` gets new values next. A sentinel with no key makes none.
+    pub(crate) fn next_rotation(&self, decoy: &Decoy) -> Option<Millis> {
+        let due = decoy.rotation(millis(self.settings.config.rotate_every));
+        due.filter(|_| self.settings.seal.has_key())
+    }
+
+    /// With no key, even `HONEY_TEST_KEY` and the config's decoys are missing, and that is the cause.
+    fn check_made(&self, decoy: &Decoy) -> Result<(), Problem> {
+        if decoy.id != 0 || self.settings.seal.has_key() {
+            return Ok(());
+        }
+        let message = format!("there is no such decoy, and {NO_KEY}");
+        Err(Problem::new(ErrorCode::NotFound, message))
+    }
+
     /// Like an update of the store, but with the marks of new values published first. Those of a proposal
     /// that loses stay armed, and harm nobody. Returns the decoy, and whether this changed it.
     async fn change(
@@ -213,9 +230,10 @@ impl Sentinel {
         by: &str,
     ) -> Result<Decoy, Problem> {
         let rotate = |decoy: &mut Decoy, mint: &mut Mint<'_>| {
-            if due.is_some() && due != decoy.rotation(millis(self.settings.config.rotate_every)) {
+            if due.is_some() && due != self.next_rotation(decoy) {
                 return Ok(());
             }
+            self.check_made(decoy)?;
             if existing(decoy)?.retired {
                 return Err(Problem::new(
                     ErrorCode::Conflict,
@@ -267,6 +285,7 @@ impl Sentinel {
         by: &str,
     ) -> Result<(Credential, PlacementView), Problem> {
         let mut decoy = self.vault.read(|all| all.draft(&name.to_owned()));
+        self.check_made(&decoy)?;
         let value = placement(&mut decoy, number)?
             .value(&self.settings.seal)
             .map_err(cannot)?;

@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use thymus_breaker::millis;
 use thymus_decoys::Kind;
 use thymus_messages::Response;
 
@@ -77,9 +76,7 @@ impl Sentinel {
             kind: decoy.kind,
             response: decoy.response,
             retired: decoy.retired,
-            rotate_at: decoy
-                .rotation(millis(self.settings.config.rotate_every))
-                .map(thymus_control::time),
+            rotate_at: self.next_rotation(decoy).map(thymus_control::time),
             placements: placements.collect(),
         }
     }

@@ -1,0 +1,71 @@
+//! The key under which `thymus dev` seals decoys and handed-off calls, unless the config names one.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+use thymus_decoys::Seal;
+
+use crate::config::Config;
+use crate::running_dev::state_folder;
+
+/// Gives a key to each section of `config` that has none. The key is kept between runs. If it cannot
+/// be, and the broker keeps nothing either, it lasts for as long as the returned file.
+pub fn provide(config: &mut Config, in_memory: bool) -> Result<Option<NamedTempFile>> {
+    let Config {
+        sentinel,
+        playbooks,
+        ..
+    } = config;
+    let unset: Vec<_> = [
+        (&sentinel.key_env, &mut sentinel.key_file),
+        (&playbooks.key_env, &mut playbooks.key_file),
+    ]
+    .into_iter()
+    .filter_map(|(variable, file)| (variable.is_none() && file.is_none()).then_some(file))
+    .collect();
+    if unset.is_empty() {
+        return Ok(None);
+    }
+    let (path, temporary) = match kept_key() {
+        Ok(path) => (path, None),
+        Err(_) if in_memory => {
+            let file = new_key_in(&std::env::temp_dir())?;
+            (file.path().to_owned(), Some(file))
+        }
+        Err(error) => {
+            return Err(error.context(
+                "cannot keep a key between runs; set XDG_STATE_HOME to a folder that can be \
+                 written, or set sentinel.key_file and playbooks.key_file",
+            ));
+        }
+    };
+    for file in unset {
+        *file = Some(path.clone());
+    }
+    Ok(temporary)
+}
+
+fn kept_key() -> Result<PathBuf> {
+    let folder = state_folder().context("there is no home folder")?;
+    let path = folder.join("dev-key");
+    if !path.exists() {
+        std::fs::create_dir_all(&folder)?;
+        // Of two that start at once, both use the key of the first.
+        if let Err(refused) = new_key_in(&folder)?.persist_noclobber(&path)
+            && refused.error.kind() != ErrorKind::AlreadyExists
+        {
+            return Err(refused.error.into());
+        }
+    }
+    Ok(path)
+}
+
+/// Only its owner can read the file.
+fn new_key_in(folder: &Path) -> Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(folder).context("cannot make a file for the key")?;
+    writeln!(file, "{}", Seal::random_key()?)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}
