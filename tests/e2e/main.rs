@@ -22,6 +22,7 @@ mod fleet;
 mod ghosts;
 mod grpc;
 mod gym;
+mod held_answers;
 mod install;
 mod kubernetes;
 mod limits;

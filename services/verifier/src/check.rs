@@ -33,6 +33,9 @@ pub(crate) struct Check {
     pub decision: Option<Decision>,
     /// When the decision is next to be told, until it has been.
     pub tell_at: Option<Millis>,
+    /// Whether a lockdown has kept its answer back. It is told at `tell_at` or the lift, whichever is later.
+    #[serde(default)]
+    pub held: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,6 +65,7 @@ impl Revised for Check {
             expires_at: None,
             decision: None,
             tell_at: None,
+            held: false,
         }
     }
 
@@ -75,6 +79,27 @@ impl Check {
 
     pub fn is_open(&self) -> bool {
         self.ruling == Ruling::Paused
+    }
+
+    /// Whether its ruling lets an answer out.
+    pub fn releases(&self) -> bool {
+        matches!(
+            self.ruling,
+            Ruling::Passed | Ruling::Approved | Ruling::Edited
+        )
+    }
+
+    /// Leaves its answer to be released after a lockdown. Says whether there is one to release.
+    pub fn hold(&mut self, now: Millis) -> bool {
+        if self.releases() && !self.held {
+            (self.held, self.tell_at) = (true, Some(now));
+        }
+        self.held
+    }
+
+    /// Records that whoever waits has been told.
+    pub fn mark_told(&mut self) {
+        (self.held, self.tell_at) = (false, None);
     }
 
     pub fn has_expired(&self) -> bool {
@@ -143,6 +168,26 @@ mod tests {
 
     const STORED: &str = r#"{"version":1,"id":"c","revision":1,"subject":"t","agent":"a","digest":"d","dossier":{"partition":0,"offset":4},
         "at":0,"score":0.9,"reasons":["contradicted"],"ruling":"paused","expires_at":100000,"decision":null,"tell_at":null,"later":1}"#;
+
+    #[test]
+    fn only_an_answer_that_would_be_released_is_held_and_it_stays_until_it_is_told() {
+        for (ruling, is_held) in [
+            (Ruling::Passed, true),
+            (Ruling::Approved, true),
+            (Ruling::Edited, true),
+            (Ruling::Paused, false),
+            (Ruling::Rejected, false),
+        ] {
+            let mut check = serde_json::from_str::<Check>(STORED).unwrap();
+            check.ruling = ruling;
+            assert_eq!((check.hold(5), check.claim(5)), (is_held, is_held));
+            if is_held {
+                assert!(!check.is_settled());
+                check.mark_told();
+                assert!(check.is_settled() && !check.held);
+            }
+        }
+    }
 
     proptest! {
         #![proptest_config(thymus_seeded::config(71))]

@@ -8,9 +8,11 @@ use thymus_fleet::verification::{self, Destination, Outcome, Submission};
 use thymus_kafka::consumer::{Consumer, Handler, Subscription, Turn, Unfinished};
 use thymus_kafka::{Record, Start, Tail, Tailed, until_ready};
 use thymus_messages::{BadMessage, ErrorCode};
-use thymus_service::{Gate, Health, Problem};
+use thymus_service::{Gate, Health, Problem, TraceParent};
 use tokio::sync::Semaphore;
 
+use crate::check::Check;
+use crate::dossier::Dossier;
 use crate::{Desk, examine, release};
 
 /// Past this, a question goes unanswered, and its caller is told to try again.
@@ -26,8 +28,12 @@ impl Handler for Answers {
         let submission = self.read(record).await.map_err(Unfinished::Bad)?;
         let examined = async {
             loop {
-                match desk.examine(&submission, parent).await {
-                    Err(problem) if problem.code != ErrorCode::TooLarge => {
+                // During the fleet's lockdown, the records wait in Kafka.
+                desk.tripwire.until_lifted().await;
+                match self.examine(&submission, parent).await {
+                    Err(problem)
+                        if !matches!(problem.code, ErrorCode::TooLarge | ErrorCode::Lockdown) =>
+                    {
                         tokio::time::sleep(TRY_AGAIN).await
                     }
                     done => return done,
@@ -41,16 +47,31 @@ impl Handler for Answers {
             .await
             .ok_or(Unfinished::Recalled)?
         {
-            Ok((check, dossier)) => {
-                desk.tell(&check, dossier.as_ref(), to, parent).await;
-                Ok(())
-            }
-            Err(problem) => Err(Unfinished::Bad(self.refuse(submission, problem).await)),
+            Ok(Some((check, dossier))) => desk.tell(&check, dossier.as_ref(), to, parent).await,
+            Ok(None) => {}
+            Err(problem) => self.refuse(submission, problem).await?,
         }
+        Ok(())
     }
 }
 
 impl Answers {
+    /// The check to tell of, or None if a lockdown holds its answer.
+    async fn examine(
+        &self,
+        submission: &Submission,
+        parent: Option<TraceParent>,
+    ) -> Result<Option<(Check, Option<Dossier>)>, Problem> {
+        // Routers take no task of an agent in quarantine, so only its requests can pile up.
+        if submission.held.is_none() {
+            self.0
+                .check_room_to_hold(submission.request.agent.as_deref())?;
+        }
+        let (check, dossier) = self.0.examine(submission, parent).await?;
+        let lock = self.0.hold_if_locked(&check).await?;
+        Ok(lock.is_none().then_some((check, dossier)))
+    }
+
     async fn read(&self, record: &Record) -> Result<Submission, BadMessage> {
         let (kafka, value) = (&self.0.kafka, record.value.as_deref());
         if *record.topic == kafka.topics().verification_requests() {
@@ -68,42 +89,44 @@ impl Answers {
         serde_json::from_slice(value.unwrap_or_default()).map_err(foreign)
     }
 
-    /// A task whose answer cannot be stored still gets a result.
+    /// A task whose answer cannot be stored still gets a result. Only a request becomes a dead
+    /// letter, since a letter would show the withheld answer.
     async fn refuse(
         &self,
         submission: Submission,
         Problem { code, message }: Problem,
-    ) -> BadMessage {
-        if let Some((held, to)) = submission.held {
-            let result = held.result.with_error(code, &message);
-            match to {
-                Destination::Topic(reply_to) => {
-                    _ = self
-                        .0
-                        .results
-                        .publish(
+    ) -> Result<(), Unfinished> {
+        let Some((held, to)) = submission.held else {
+            return Err(Unfinished::Bad(BadMessage::new(code, message)));
+        };
+        let result = held.result.with_error(code, &message);
+        match to {
+            Destination::Topic(reply_to) => {
+                _ = self
+                    .0
+                    .results
+                    .publish(
+                        result,
+                        reply_to.as_deref(),
+                        &self.0.scoring.load_full().scanner,
+                        None,
+                        false,
+                    )
+                    .await
+            }
+            Destination::Caller(ticket) => {
+                self.0
+                    .reply(
+                        ticket.as_bytes(),
+                        Some(Outcome {
                             result,
-                            reply_to.as_deref(),
-                            &self.0.scoring.load_full().scanner,
-                            None,
-                            false,
-                        )
-                        .await
-                }
-                Destination::Caller(ticket) => {
-                    self.0
-                        .reply(
-                            ticket.as_bytes(),
-                            Some(Outcome {
-                                result,
-                                tool_calls: None,
-                            }),
-                        )
-                        .await
-                }
+                            tool_calls: None,
+                        }),
+                    )
+                    .await
             }
         }
-        BadMessage::new(code, message)
+        Ok(())
     }
 }
 
@@ -169,6 +192,10 @@ impl Desk {
         let is_task = dossier
             .as_ref()
             .is_none_or(|dossier| dossier.submission.held.is_some());
-        Ok(is_task.then(|| release::outcome(&check, dossier.as_ref())))
+        let outcome = release::outcome(&check, dossier.as_ref());
+        Ok(is_task.then_some(match self.lock_against(&check).await? {
+            Some(_) => release::withheld(outcome.result),
+            None => outcome,
+        }))
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! `intake` and `api` bring answers in, and `examine` scores each once. What was decided is a small
 //! `check` in a store that all replicas share; the content is a `dossier` in a topic that expires.
-//! `reviews` takes people's decisions, and `release` tells whoever waits.
+//! `reviews` takes people's decisions, and `release` tells whoever waits, unless `lockdown` holds
+//! the answer back.
 
 mod api;
 mod autonomy;
@@ -12,6 +13,7 @@ mod config;
 mod dossier;
 mod examine;
 mod intake;
+mod lockdown;
 mod metrics;
 mod release;
 mod reviews;
@@ -30,6 +32,7 @@ use thymus_kafka::{
 };
 use thymus_messages::Verdict;
 use thymus_service::{Gate, Health, Runtime};
+use thymus_tripwire::{Link, Tripwire, TripwireConfig};
 use tokio::sync::Semaphore;
 
 use self::check::Check;
@@ -52,6 +55,9 @@ struct Desk {
     cluster: Cluster,
     checks: Store<Check>,
     trust: Trust,
+    tripwire: Arc<Tripwire>,
+    /// The topics that say what is locked down.
+    lockdowns: Arc<Link>,
     verdicts: Encoder<Verdict>,
     results: Results,
     trace: TraceLog,
@@ -104,6 +110,7 @@ pub fn topics(reply_topics: &[String], topics: &Topics, chaos: &OptIn) -> Vec<To
         .chain(written.map(|name| spec(name, Holds::Content, Access::Write)))
         .chain(thymus_fleet::trust::topics(topics, false))
         .chain(thymus_fleet::verification::topics(topics, false))
+        .chain(thymus_tripwire::topics(topics, false))
         .chain(thymus_fleet::chaos::topics(topics, "verifier", chaos))
         .collect()
 }
@@ -119,6 +126,9 @@ impl Service {
         around: Surroundings,
     ) -> Result<Self> {
         let scoring = Arc::new(ArcSwap::from_pointee(config.scoring(&around)?));
+        let name = thymus_kafka::replica_name("verifier");
+        // The verifier only follows lockdowns, so it needs none of the keys that tell callers apart.
+        let tripwire = Tripwire::new("verifier", &name, &TripwireConfig::default())?;
         let (door, health) = (api::Door::new(&runtime.auth), Health::default());
         let started = health.gate("start", "connecting to Kafka");
         runtime.bind("verifier.listen", config.listen)?.serve(
@@ -136,7 +146,7 @@ impl Service {
 
         let (kafka, config) = (kafka.clone(), config.clone());
         runtime.lifecycle.starter("verifier", async move {
-            let desk = connect(kafka, config, scoring, &around, &started).await;
+            let desk = connect(kafka, config, scoring, tripwire, name, &around, &started).await;
             desk.take_in(&health, &started).await?;
             desk.kafka
                 .lifecycle()
@@ -181,14 +191,15 @@ async fn connect(
     kafka: Kafka,
     config: VerifierConfig,
     scoring: Arc<ArcSwap<Scoring>>,
+    tripwire: Arc<Tripwire>,
+    name: String,
     around: &Surroundings,
     started: &Gate,
 ) -> Arc<Desk> {
     const FETCHES_AT_ONCE: usize = 8;
-    let (specs, group, name) = (
+    let (specs, group) = (
         topics(&around.reply_topics, kafka.topics(), &around.chaos),
         group(kafka.topics()),
-        thymus_kafka::replica_name("verifier"),
     );
     let cluster = until_ready(started, || kafka.prepare(&specs)).await;
     let trace = until_ready(started, || TraceLog::open(&kafka, "verifier", &name)).await;
@@ -205,7 +216,10 @@ async fn connect(
         )
     })
     .await;
-    let trust = until_ready(started, || Trust::follow(&kafka, &cluster, &group, &trace)).await;
+    let (trust, lockdowns) = tokio::join!(
+        until_ready(started, || Trust::follow(&kafka, &cluster, &group, &trace)),
+        tripwire.join(&kafka, &cluster, &group, &trace, started),
+    );
     let faults = Faults::new("verifier", &around.chaos);
     until_ready(started, || {
         thymus_fleet::chaos::obey(&kafka, &cluster, &group, &name, &faults)
@@ -227,6 +241,8 @@ async fn connect(
         cluster,
         checks,
         trust,
+        tripwire,
+        lockdowns,
         verdicts,
         results,
         trace,
@@ -237,5 +253,12 @@ impl Desk {
     /// `text`, unless it holds a secret.
     fn redacted(&self, text: String) -> String {
         self.scoring.load().scanner.redacted(text)
+    }
+
+    /// `text` with its secrets masked. One that holds a decoy is left out whole.
+    fn masked(&self, text: String) -> String {
+        let masked = self.scoring.load().scanner.mask(&text);
+        self.tripwire
+            .redacted(masked.map_or(text, |masked| masked.text))
     }
 }

@@ -2,12 +2,14 @@
 
 use thymus_fleet::verification::{self, Destination, Outcome, Reply};
 use thymus_kafka::Outgoing;
-use thymus_messages::{ErrorCode, Ruling, Status, TaskResult, Verdict, Verification};
+use thymus_messages::{ErrorCode, Finding, Ruling, Status, TaskResult, Verdict, Verification};
 use thymus_service::TraceParent;
 
 use crate::Desk;
 use crate::check::Check;
 use crate::dossier::Dossier;
+
+const NOT_SHOWN: &str = "the doubts about a critical answer are shown only in its review";
 
 pub(crate) fn verdict(check: &Check, dossier: Option<&Dossier>) -> Verdict {
     let (scored, decision) = (
@@ -37,7 +39,42 @@ pub(crate) fn verdict(check: &Check, dossier: Option<&Dossier>) -> Verdict {
     }
 }
 
-/// What the task's sender may have now.
+/// The verdict as every agent may read it. That of a critical task has no content, whatever the
+/// ruling: its answer is for its sender alone. In any other, `mask` hides the secrets.
+fn shared_verdict(
+    check: &Check,
+    dossier: Option<&Dossier>,
+    mask: impl Fn(String) -> String,
+) -> Verdict {
+    let is_task = dossier.is_some_and(|dossier| dossier.submission.held.is_some());
+    let shown = |text: Option<String>| text.filter(|_| !is_task).map(&mask);
+    let verdict = verdict(check, dossier);
+    let findings = verdict.findings.into_iter().map(|finding| Finding {
+        message: shown(Some(finding.message)).unwrap_or_else(|| NOT_SHOWN.to_owned()),
+        quote: shown(finding.quote),
+        evidence: shown(finding.evidence),
+        ..finding
+    });
+    Verdict {
+        findings: findings.collect(),
+        edited_answer: shown(verdict.edited_answer),
+        ..verdict
+    }
+}
+
+/// The outcome of a task whose answer its sender may not have yet.
+pub(crate) fn withheld(result: TaskResult) -> Outcome {
+    Outcome {
+        result: TaskResult {
+            status: Status::Paused,
+            output: None,
+            ..result
+        },
+        tool_calls: None,
+    }
+}
+
+/// What the task's sender may have now, unless it is locked down.
 pub(crate) fn outcome(check: &Check, dossier: Option<&Dossier>) -> Outcome {
     let held = dossier.and_then(|dossier| Some(dossier.submission.held.as_ref()?.0.clone()));
     let Outcome { result, tool_calls } = held.unwrap_or_else(|| Outcome {
@@ -55,11 +92,7 @@ pub(crate) fn outcome(check: &Check, dossier: Option<&Dossier>) -> Outcome {
     };
     let edited = dossier.and_then(|dossier| dossier.verdict.edited_answer.clone());
     let result = match (check.ruling, edited) {
-        (Ruling::Paused, _) => TaskResult {
-            status: Status::Paused,
-            output: None,
-            ..result
-        },
+        (Ruling::Paused, _) => return withheld(result),
         (Ruling::Rejected, _) if check.has_expired() => result.with_error(
             ErrorCode::ReviewExpired,
             "nobody decided the review in time, so the answer is rejected",
@@ -97,7 +130,8 @@ pub(crate) fn outcome(check: &Check, dossier: Option<&Dossier>) -> Outcome {
 }
 
 impl Desk {
-    /// Returns once Kafka has the verdict, and what goes `to` the task's sender.
+    /// Returns once Kafka has the verdict, and what goes `to` the task's sender. The caller has
+    /// made sure that no lockdown holds the answer.
     pub(crate) async fn tell(
         &self,
         check: &Check,
@@ -105,7 +139,7 @@ impl Desk {
         to: Option<&Destination>,
         parent: Option<TraceParent>,
     ) {
-        let verdict = verdict(check, dossier);
+        let verdict = shared_verdict(check, dossier, |text| self.masked(text));
         let published = async {
             let value = self.verdicts.encode(&verdict)?;
             let record = Outgoing::new(
@@ -168,6 +202,32 @@ mod tests {
     use thymus_control::Revised;
 
     use super::*;
+
+    #[test]
+    fn the_shared_verdict_of_a_task_has_no_content_and_that_of_a_request_is_masked() {
+        let task = json!([{"id": "t", "agent": "a", "status": "completed"}, {"topic": null}]);
+        for (held, masked) in [(task, 0), (json!(null), 4)] {
+            let dossier: Dossier = serde_json::from_value(json!({
+                "submission": {"check": "c", "request": {"answer": "Lyon"}, "held": held},
+                "verdict": {
+                    "id": "t", "score": 0.9, "verdict": "paused", "edited_answer": "Lyon",
+                    "findings": [{
+                        "lens": "logical", "code": "judge_disagrees", "hard": false,
+                        "message": "Lyon", "start": 0, "end": 4, "quote": "Lyon", "evidence": "Lyon",
+                    }],
+                },
+            }))
+            .unwrap();
+            let mask = |text: String| text.replace("Lyon", "[masked]");
+            let shared = shared_verdict(&Check::blank("c".into()), Some(&dossier), mask);
+            let text = json!(shared).to_string();
+            assert_eq!(
+                (text.contains("Lyon"), text.matches("[masked]").count()),
+                (false, masked)
+            );
+            assert_eq!(shared.findings[0].reason(), "judge_disagrees at bytes 0..4");
+        }
+    }
 
     #[test]
     fn only_a_pass_or_an_approval_lets_the_models_answer_out() {

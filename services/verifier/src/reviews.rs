@@ -1,4 +1,4 @@
-//! Ends reviews, by a person's decision or by their time, and forgets old checks.
+//! Ends reviews, by a person's decision or by their time, releases held answers, and forgets old checks.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -106,22 +106,43 @@ impl Desk {
         };
         let check = self.checks.update(&seen.id, decide).await?;
         self.conclude(&check, dossier.as_ref()).await?;
-        Ok(check)
+        let standing = self.checks.read(|all| all.get(&check.id).cloned());
+        Ok(standing.unwrap_or(check))
     }
 
-    /// Tells of a review's end, and records that it has been told.
+    /// Tells of a review's end or of a held answer, and records that it has been told. During a
+    /// lockdown, a decision is put on record at once, and its answer is held.
     async fn conclude(&self, check: &Check, dossier: Option<&Dossier>) -> Result<(), Problem> {
-        // With the content gone, nothing says who waits, so the results topic is told in any case.
-        let to = dossier.map_or(Some(&Destination::Topic(None)), |dossier| {
-            Some(&dossier.submission.held.as_ref()?.1)
-        });
-        self.tell(
-            check,
-            dossier,
-            to.filter(|to| matches!(to, Destination::Topic(_))),
-            None,
-        )
-        .await;
+        let is_locked = self.lock_against(check).await?.is_some();
+        if !is_locked {
+            // With the content gone, nothing says who waits, so the results topic is told in any case.
+            let to = dossier.map_or(Some(&Destination::Topic(None)), |dossier| {
+                Some(&dossier.submission.held.as_ref()?.1)
+            });
+            // A caller that has been told of a pause no longer waits on its connection.
+            let waits =
+                |to: &&Destination| matches!(to, Destination::Topic(_)) || check.decision.is_none();
+            self.tell(check, dossier, to.filter(waits), None).await;
+        }
+        if !check.held {
+            self.record_decision(check, dossier).await?;
+        }
+        let finish = |check: &mut Check| {
+            if is_locked {
+                check.hold(now());
+            } else {
+                check.mark_told();
+            }
+            Ok(())
+        };
+        self.checks.update(&check.id, finish).await
+    }
+
+    async fn record_decision(
+        &self,
+        check: &Check,
+        dossier: Option<&Dossier>,
+    ) -> Result<(), Problem> {
         let (reviewer, reason) = check
             .decision
             .clone()
@@ -154,14 +175,14 @@ impl Desk {
         if let Some(dossier) = dossier {
             self.note_review(check, &dossier.submission).await?;
         }
-        self.checks
-            .update(&check.id, |check| Ok(check.tell_at.take()))
-            .await
-            .map(drop)
+        Ok(())
     }
 
     pub(crate) async fn tend_reviews(self: Arc<Self>) -> Result<()> {
-        let take_on = |check: &mut Check| check.expire(now()) || check.claim(now());
+        let take_on = |check: &mut Check| {
+            let must_wait = check.held && self.lock_on(Some(&check.agent)).is_some();
+            check.expire(now()) || !must_wait && check.claim(now())
+        };
         for tick in (0..TIDY_EVERY_TICKS).cycle() {
             let unsettled: Vec<_> = self.checks.read(|all| {
                 all.entries()

@@ -165,6 +165,9 @@ fn describe(review: &Value) -> String {
     let [id, verdict, score, subject, agent] =
         ["id", "verdict", "score", "subject", "agent"].map(|field| to_text(&review[field]));
     let state = match review["reviewer"].as_str() {
+        Some(reviewer) if review["held"] == true => {
+            format!("by {reviewer}, held until the lockdown is lifted")
+        }
         Some(reviewer) => format!("by {reviewer}"),
         None if review["expired"] == true => "by expiry".to_owned(),
         None => format!("until {}", to_text(&review["expires_at"])),

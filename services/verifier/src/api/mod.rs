@@ -55,6 +55,8 @@ struct ReviewView {
     reviewer: Option<String>,
     reason: Option<String>,
     expired: bool,
+    /// Whether a lockdown keeps its answer back.
+    held: bool,
 }
 
 /// A review with its content, for as long as that is kept.
@@ -92,6 +94,7 @@ impl From<Check> for ReviewView {
             reviewer,
             reason,
             expired,
+            held: check.held,
         }
     }
 }
@@ -105,12 +108,18 @@ impl Desk {
         place: OwnedSemaphorePermit,
     ) -> Result<Verdict, Problem> {
         request.agent = caller.agent(request.agent);
+        if let Some(lock) = self.lock_on(request.agent.as_deref()) {
+            return Err(lock.into());
+        }
         let submission = examine::submission(request, || {
             format!("call-{:024x}", fastrand::u128(..1 << 96))
         });
         let (this, parent) = (self.clone(), TraceParent::of(headers));
         seen_through(async move {
             let (_place, (check, dossier)) = (place, this.examine(&submission, parent).await?);
+            if let Some(lock) = this.hold_if_locked(&check).await? {
+                return Err(lock.into());
+            }
             this.tell(&check, dossier.as_ref(), None, parent).await;
             Ok(release::verdict(&check, dossier.as_ref()))
         })

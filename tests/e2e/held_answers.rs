@@ -1,0 +1,143 @@
+//! What the verifier releases during a lockdown, and what every agent can read of a critical answer.
+
+use serde_json::{Value, json};
+use thymus_testbed::Thymus;
+
+use crate::harness::*;
+
+fn order(sentinel: &Thymus, order: &str) {
+    Ran::of(&mut aimed_at(
+        sentinel,
+        "any",
+        &format!("lockdown {order} --reason test"),
+    ))
+    .exits(0);
+}
+
+fn request(checked: &Checked, id: &str, agent: &str) {
+    let request = json!({"id": id, "agent": agent, "answer": "The capital of France is Paris."});
+    checked
+        .bus
+        .send_bytes("verifier.requests", None, request.to_string().as_bytes());
+}
+
+fn task(id: &str, agent: &str, city: &str) -> Value {
+    json!({"id": id, "agent": agent, "prompt": Checked::prompt(city), "critical": true})
+}
+
+#[test]
+fn answers_are_held_through_a_restart_until_the_fleet_and_then_their_agent_is_free() {
+    let mut checked = Checked::start(|_| json!({}));
+    let sentinel = start("sentinel", &checked.config);
+    let (mut results, mut verdicts) =
+        (checked.bus.results(), checked.bus.read("verifier.verdicts"));
+    checked.bus.send(task("reviewed", "billing", "Lyon"));
+    let review = results.of("reviewed")["review_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+
+    // Two answers that would pass wait for a verifier, which starts during the lockdown.
+    checked.verifier.process.signal("TERM").unwrap();
+    checked.verifier.process.wait_exit(LIMIT).unwrap();
+    checked.bus.send(task("billing", "billing", "Paris"));
+    checked.bus.send(task("support", "support", "Paris"));
+    until("the hand-over", || {
+        checked.bus.written("internal.verifier.submissions") == 3
+    });
+    order(&sentinel, "engage");
+    let fleet = checked.bus.read("alerts.lockdown").nth(0).json["id"].clone();
+    order(&sentinel, "engage --agent billing");
+    request(&checked, "own", "billing");
+    checked.verifier = start("verifier", &checked.config);
+
+    let verify = |verifier: &Thymus, agent: &str| {
+        let request = json!({"agent": agent, "answer": "It is Paris."});
+        Answer::to(post(&verifier.url("/v1/verify")).json(&request))
+    };
+    assert_eq!(
+        verify(&checked.verifier, "support").refusal(),
+        (503, "lockdown")
+    );
+    assert_holds(
+        &checked
+            .run(&format!("review approve {review}"))
+            .exits(0)
+            .out,
+        "held until the lockdown is lifted",
+    );
+    let outcome = get(&checked.router.url(&format!("/v1/reviews/{review}")));
+    let outcome = Answer::to(outcome.header("x-thymus-agent", "billing"));
+    assert_eq!(
+        json!([outcome.json["status"], outcome.json["output"]]),
+        json!(["paused", null])
+    );
+    let written =
+        |bus: &Bus| ["router.results", "verifier.verdicts"].map(|topic| bus.written(topic));
+    assert_eq!(written(&checked.bus), [1, 1]);
+
+    order(&sentinel, &format!("lift {}", fleet.as_str().unwrap()));
+    assert_eq!(results.of("support")["status"], "completed");
+    assert_eq!(
+        verify(&checked.verifier, "billing").refusal(),
+        (503, "lockdown")
+    );
+    let mut state = checked.bus.read("internal.verifier.state");
+    for subject in ["billing", "own"] {
+        state.find(|seen| seen.json["subject"] == subject && seen.json["held"] == true);
+    }
+    checked.verifier.process.signal("TERM").unwrap();
+    checked.verifier.process.wait_exit(LIMIT).unwrap();
+    checked.verifier = start("verifier", &checked.config);
+    assert_eq!(
+        verify(&checked.verifier, "support").json["verdict"],
+        "passed"
+    );
+    assert_eq!(written(&checked.bus), [2, 3]);
+
+    order(&sentinel, "lift");
+    for (id, city) in [("billing", "Paris"), ("reviewed", "Lyon")] {
+        let released = results.find(|seen| seen.key == id && seen.json["status"] != "paused");
+        assert_holds(&released.json["output"], city);
+    }
+    assert_eq!(verdicts.of("own")["verdict"], "passed");
+    verdicts.find(|seen| seen.key == "reviewed" && seen.json["verdict"] == "approved");
+}
+
+#[test]
+fn no_shared_topic_quotes_a_withheld_answer_or_a_secret() {
+    let checked = Checked::start(|_| json!({}));
+    checked.bus.send(task("t", "billing", "Lyon"));
+    let paused = checked.bus.results().of("t");
+    let mut verdicts = checked.bus.read("verifier.verdicts");
+    let verdict = verdicts.of("t");
+    let traced = checked
+        .bus
+        .read("trace")
+        .find(|seen| seen.json["kind"] == "SHADOW_VERIFICATION")
+        .json
+        .clone();
+    let shared = json!([paused, verdict, traced]).to_string();
+    assert!(
+        !shared.contains("Lyon") && !shared.contains("I compared it"),
+        "{shared}"
+    );
+    assert_eq!(verdict["findings"][0]["code"], "judge_disagrees");
+    let shown = checked.run(&format!(
+        "review show {}",
+        paused["review_id"].as_str().unwrap()
+    ));
+    assert_holds(&shown.exits(0).out, "I compared it");
+
+    let own =
+        Answer::to(post(&checked.verifier.url("/v1/verify")).json(&json!({"answer": "Lyon."})))
+            .json;
+    let (key, stretch) = private_key();
+    let edit = format!("/v1/reviews/{}/edit", own["review_id"].as_str().unwrap());
+    Answer::to(
+        post(&checked.verifier.url(&edit)).json(&json!({"answer": format!("Paris. {key}")})),
+    );
+    let edited = &verdicts.find(|seen| seen.json["verdict"] == "edited").json;
+    assert_holds(&edited["edited_answer"], "Paris.");
+    assert!(!edited.to_string().contains(&stretch));
+}
