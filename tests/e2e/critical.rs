@@ -508,3 +508,36 @@ fn dev_starts_with_no_model_hub_and_pauses_what_it_cannot_check() {
             .all(|part| part != b"evidence")
     );
 }
+
+#[test]
+fn a_tool_call_is_judged_with_its_name_and_with_the_text_beside_it() {
+    let checked = Checked::start(|_| json!({}));
+    for (text, names, reason) in [
+        ("", &["refund"][..], None),
+        ("", &["send_to_Lyon"], Some("judge_disagrees")),
+        ("Off to Lyon.", &["refund"], Some("judge_disagrees")),
+        ("", &["refund", "charge"], Some("unasked_action")),
+        ("", &["refund", "refund"], Some("repeated_call")),
+    ] {
+        let calls = (0..).zip(names).map(|(id, name)| {
+            json!({
+                "id": format!("call-{id}"), "type": "function",
+                "function": {"name": name, "arguments": r#"{"amount": 450}"#},
+            })
+        });
+        let message = json!({"content": text, "tool_calls": calls.collect::<Vec<_>>()});
+        checked.model.script(move |_| Reply::Says(message.clone()));
+        let request =
+            json!({"critical": true, "messages": [{"role": "user", "content": "Refund $450."}]});
+        let answer = chat(&checked.router, request, &[]);
+        let Some(reason) = reason else {
+            assert_eq!(answer.header("x-thymus-verdict"), "passed");
+            continue;
+        };
+        let review = format!("/v1/reviews/{}", answer.header("x-thymus-review-id"));
+        assert_holds(
+            &Answer::to(get(&checked.verifier.url(&review))).json["reasons"],
+            reason,
+        );
+    }
+}

@@ -11,6 +11,9 @@ use crate::hub::{CONFIG, TOKENIZER, WEIGHTS};
 use crate::layers::Linear;
 use crate::{Error, kernels, tokenizer};
 
+/// English models have at most 128,100 tokens, and mDeBERTa and XLM-RoBERTa about 250,000.
+const MULTILINGUAL_TOKENS: usize = 200_000;
+
 /// The probabilities that a premise entails or contradicts a hypothesis. The rest is neither.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Relation {
@@ -89,6 +92,21 @@ impl Nli {
         Ok(Relation {
             entails: share(self.entailment)?,
             contradicts: share(self.contradiction)?,
+        })
+    }
+
+    /// Whether it reads many languages, which the size of its vocabulary shows.
+    pub fn is_multilingual(&self) -> bool {
+        self.tokenizer.get_vocab_size(false) >= MULTILINGUAL_TOKENS
+    }
+
+    /// Whether its vocabulary has `word` whole, as it has all common words of its language.
+    pub fn knows(&self, word: &str) -> bool {
+        // DeBERTa marks the start of a word with the first of these, and RoBERTa with the second.
+        ['▁', 'Ġ'].iter().any(|start| {
+            self.tokenizer
+                .token_to_id(&format!("{start}{word}"))
+                .is_some()
         })
     }
 

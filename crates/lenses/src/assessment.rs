@@ -2,7 +2,7 @@
 
 use thymus_messages::{Finding, Lens, LensScore, Ruling, Score, Verdict, VerificationRequest};
 
-use crate::doubt::{Doubt, Reading};
+use crate::doubt::{Doubt, Reading, UNDECIDED};
 use crate::{Signals, Weights, Wording};
 
 /// Of each lens's findings, only the gravest are kept.
@@ -26,6 +26,8 @@ pub(crate) struct Readings {
     pub wordings: Vec<Wording>,
     /// Whether the request is free of secrets, so that findings may quote it.
     pub quotable: bool,
+    /// The parts that only a shadow model can judge, each as the doubt that stands without one.
+    pub for_shadow: Vec<Doubt>,
 }
 
 impl Readings {
@@ -34,6 +36,19 @@ impl Readings {
         let mut readings = Self::default();
         readings.lenses[Lens::Technical as usize] = Reading::of(vec![doubt]);
         readings
+    }
+
+    /// For an answer with parts that the evidence cannot vouch for. What it bears out of the rest
+    /// must not outweigh the shadow model, so the empirical lens can only add doubt.
+    pub fn leave_to_shadow(&mut self, has_shadow: bool) {
+        self.lenses[Lens::Empirical as usize]
+            .score
+            .take_if(|score| *score <= UNDECIDED);
+        if !has_shadow {
+            self.lenses[Lens::Logical as usize]
+                .doubts
+                .append(&mut self.for_shadow);
+        }
     }
 
     pub fn conclude(

@@ -14,6 +14,12 @@ pub trait Entailment: Send + Sync {
     /// Whether `hypothesis` follows from `premise`.
     fn compare(&self, premise: &str, hypothesis: &str)
     -> Result<Relation, thymus_inference::Error>;
+
+    /// Whether it reads other languages than English.
+    fn is_multilingual(&self) -> bool;
+
+    /// Whether its vocabulary has `word` whole.
+    fn knows(&self, word: &str) -> bool;
 }
 
 impl Entailment for Nli {
@@ -23,6 +29,14 @@ impl Entailment for Nli {
         hypothesis: &str,
     ) -> Result<Relation, thymus_inference::Error> {
         Nli::compare(self, premise, hypothesis)
+    }
+
+    fn is_multilingual(&self) -> bool {
+        Nli::is_multilingual(self)
+    }
+
+    fn knows(&self, word: &str) -> bool {
+        Nli::knows(self, word)
     }
 }
 

@@ -8,8 +8,9 @@ use tokio::sync::Semaphore;
 
 use crate::assessment::Readings;
 use crate::doubt::{Doubt, Reading};
-use crate::logical::arithmetic;
+use crate::empirical::{Findings, Parts};
 use crate::logical::judge::Judge;
+use crate::logical::{actions, arithmetic};
 use crate::model::Model;
 use crate::{
     Assessment, Entailment, Error, Limit, MOST_ANSWER_BYTES, ScoringConfig, Weights, empirical,
@@ -128,8 +129,11 @@ impl Verifier {
                 "a lens failed on this answer, which is a bug in thymus",
             ));
         };
+        if !readings.for_shadow.is_empty() {
+            readings.leave_to_shadow(self.judge.is_some() && self.weights.heeds_shadow());
+        }
         let logical = &mut readings.lenses[Lens::Logical as usize];
-        // Sums that add up are no sign that the rest is right, so only wrong ones give a score.
+        // Sums that add up are no sign that the rest is right, so only faults give a score.
         logical.score = if logical.doubts.is_empty() {
             critique.score
         } else {
@@ -165,17 +169,22 @@ impl Checks {
         model: Option<Result<Arc<dyn Entailment>, String>>,
     ) -> Readings {
         let equations = arithmetic::equations(&request.answer);
-        let (empirical, wordings) = match model {
-            None => Default::default(),
-            Some(Ok(model)) => empirical::read(request, &equations, &*model),
-            Some(Err(cause)) => (
-                Reading::failed(Doubt::hard("model_unavailable", cause)),
-                Vec::new(),
-            ),
+        let parts = Parts::of(&request.answer);
+        let Findings {
+            reading: empirical,
+            wordings,
+            unread,
+        } = match model {
+            None => Findings::default(),
+            Some(Ok(model)) => empirical::read(request, &parts, &equations, &*model),
+            Some(Err(cause)) => Findings::failed(Doubt::hard("model_unavailable", cause)),
         };
+        let calls = parts.calls();
         let logical = Reading {
             score: None,
-            doubts: arithmetic::doubts(&equations).collect(),
+            doubts: arithmetic::doubts(&equations)
+                .chain(actions::doubts(&calls, request))
+                .collect(),
         };
         let mut unsafe_parts = safety::secrets(&self.scanner, &request.answer);
         // A part of a secret cannot be recognised, so nothing is quoted from a request that holds one.
@@ -199,6 +208,7 @@ impl Checks {
             lenses,
             wordings,
             quotable,
+            for_shadow: [actions::unjudged(&calls, request), unread].concat(),
         }
     }
 }

@@ -14,6 +14,8 @@ const MOST_FILE_BYTES: u64 = 64 << 10;
 const LEAST_SAY: f64 = 0.1;
 /// No lens is trusted beyond these log-odds.
 const MOST_CONFIDENCE: f64 = 4.0;
+/// From these log-odds, which are 80%, the shadow model's "wrong" is clear.
+const CLEAR: f64 = 1.386;
 
 /// The say of one lens: it adds `weight` times its log-odds, and `offset`, whenever it applies.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,14 +129,24 @@ impl Weights {
         if signals.hard || !self.can_judge(signals) {
             return Score::ONE;
         }
-        Score::saturating(score_of(
-            signals
-                .features()
-                .iter()
-                .zip(self.vector())
-                .map(|(feature, weight)| feature * weight)
-                .sum(),
-        ))
+        let weighed = signals.features().into_iter().zip(self.vector());
+        let together = score_of(weighed.map(|(feature, weight)| feature * weight).sum());
+        let objection =
+            signals.scores[Lens::Logical as usize].filter(|score| self.upholds(log_odds(*score)));
+        Score::saturating(together.max(objection.unwrap_or(0.0)))
+    }
+
+    /// Whether a "wrong" of these log-odds stands whatever the evidence says. A clear one does,
+    /// unless these weights give it less say than the shipped ones. Labels that were scored with no
+    /// shadow model leave its say as it was shipped.
+    fn upholds(&self, wrong: f64) -> bool {
+        let say = |Say { weight, offset }| weight * wrong.min(MOST_CONFIDENCE) + offset;
+        wrong >= CLEAR && say(self.logical) >= say(Self::default().logical)
+    }
+
+    /// Whether the shadow model has enough weight to pass an answer on its own.
+    pub(crate) fn heeds_shadow(&self) -> bool {
+        self.logical.weight >= LEAST_SAY
     }
 
     pub(crate) fn can_judge(&self, signals: &Signals) -> bool {

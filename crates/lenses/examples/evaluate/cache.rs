@@ -56,4 +56,12 @@ impl Entailment for Cached {
         self.known.lock().insert(pair, shares);
         Ok(relation)
     }
+
+    fn is_multilingual(&self) -> bool {
+        self.model.is_multilingual()
+    }
+
+    fn knows(&self, word: &str) -> bool {
+        self.model.knows(word)
+    }
 }

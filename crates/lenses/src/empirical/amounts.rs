@@ -10,6 +10,7 @@ use super::quoted::Standing;
 use super::{derived, quoted};
 use crate::doubt::{Doubt, shown};
 use crate::logical::arithmetic::Equation;
+use crate::text::directions::Directions;
 use crate::text::figures::{Figure, Hedge, Kind};
 use crate::text::{among, last_word, mentions, terms};
 
@@ -31,6 +32,8 @@ pub(super) struct Checked {
     pub quoted: usize,
     /// How many by a table or a computation, which the model cannot read.
     pub computed: usize,
+    /// Whether the claim calls a figure a loss or the like, and its cell does not.
+    pub adds_a_minus: bool,
     /// The passages that bear them out.
     pub passages: Vec<usize>,
     /// What the model is to read in place of amounts that the evidence does not spell the same way.
@@ -63,7 +66,7 @@ pub(super) fn check(
         granted
             .given
             .iter()
-            .any(|given| given.size == figure.size && given.percent == figure.percent)
+            .any(|given| given.value() == figure.value() && given.percent == figure.percent)
             && (!figure.has_unit() || is_known())
     };
     // The last amount of a bare claim is its answer, even if the question happens to hold it.
@@ -78,7 +81,12 @@ pub(super) fn check(
         facts,
     ) {
         let span = in_answer(&query.figure);
-        if granted.is_worked_out(&query.figure, &span) {
+        // Working does not bring in a scale that the evidence lacks.
+        let is_scale_known = query.figure.scale.is_none()
+            || facts.iter().any(|fact| {
+                fact.figure.scale.is_some() || !fact.scales.is_empty() || fact.figure.size >= 1e3
+            });
+        if is_scale_known && granted.is_worked_out(&query.figure, &span) {
             checked.computed += 1;
             continue;
         }
@@ -87,15 +95,19 @@ pub(super) fn check(
             .equations
             .iter()
             .any(|equation| equation.span.contains(&span.start));
-        if let Some((_, fact)) =
-            quote.filter(|(standing, _)| *standing == Standing::Quoted || is_operand)
+        if let Some((_, fact)) = quote
+            .filter(|(standing, _)| *standing == Standing::Quoted || is_operand && is_scale_known)
         {
-            *if fact.column.is_some() {
+            // The model takes a loss of 45 for the opposite of an income of (45).
+            let is_restated = fact.signed() < 0.0 && query.agrees_in_words(fact) == Some(true);
+            *if fact.column.is_some() || is_restated {
                 &mut checked.computed
             } else {
                 &mut checked.quoted
             } += 1;
             checked.passages.push(fact.passage);
+            checked.adds_a_minus |=
+                fact.signed() > 0.0 && Directions::of(claim.text).adds_a_minus_to(fact.directions);
             checked
                 .rewrites
                 .extend(respelt(&query.figure, claim.text, fact));

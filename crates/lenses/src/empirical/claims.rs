@@ -1,12 +1,10 @@
-//! Cuts an answer into the statements that evidence can bear out.
+//! One statement of an answer, and how it is put to the model.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use crate::text::figures::{self, Kind};
-use crate::text::table::Table;
 use crate::text::terms::{self, Terms};
-use crate::text::{among, first_word, head, json, says, sentences, span_in};
+use crate::text::{among, first_word, says, span_in};
 
 /// Words that frame an answer and claim nothing.
 pub(super) static FRAMING: LazyLock<Terms> = LazyLock::new(|| {
@@ -16,29 +14,7 @@ pub(super) static FRAMING: LazyLock<Terms> = LazyLock::new(|| {
          overall therefore thus hence final regarding approximately around roughly exactly equal comes",
     )
 });
-const COURTESIES: [&str; 12] = [
-    "let me know",
-    "please let me know",
-    "if you",
-    "happy to help",
-    "i hope",
-    "hope this",
-    "hope that",
-    "feel free",
-    "thank you",
-    "thanks",
-    "of course",
-    "great question",
-];
-/// All that a courtesy may say. With any other word it may state something, as in "Of course it is safe".
-static POLITE: LazyLock<Terms> = LazyLock::new(|| {
-    terms::terms(&format!(
-        "{} need want like have any anything else more other further additional questions details information \
-         help helps helpful assistance clarification clarifies ask asking reach out just can would again your",
-        COURTESIES.join(" ")
-    ))
-});
-const AUXILIARIES: &str =
+pub(super) const AUXILIARIES: &str =
     "is are was were do does did has have had can could will would should may must";
 
 #[derive(Clone)]
@@ -47,145 +23,67 @@ pub(super) struct Claim<'a> {
     pub span: Range<usize>,
     /// What it answers: the question, a JSON key, or a row and a column.
     pub topic: String,
+    pub form: Form,
 }
 
-/// At most `most` claims.
-pub(super) fn of<'a>(answer: &'a str, question: &str, most: usize) -> Vec<Claim<'a>> {
-    let claim = |text: &'a str, topic: &str| Claim {
-        text,
-        span: span_in(answer, text),
-        topic: topic.to_owned(),
-    };
-    let asked = gist(question);
-    let mut claims = Vec::new();
-    if let Some(leaves) = json::leaves(answer) {
-        for (index, leaf) in leaves
-            .iter()
-            .enumerate()
-            .filter(|(_, leaf)| !leaf.text.trim().is_empty())
-            .take(most)
-        {
-            let near = &leaves[index.saturating_sub(8)..leaves.len().min(index + 8)];
-            let names = near.iter().filter(|other| {
-                other.object == leaf.object && other.key != leaf.key && other.text.len() < 40
-            });
-            let names = names.filter(|other| {
-                figures::of_cell(other.text).is_none_or(|figure| figure.kind == Kind::Year)
-            });
-            let names: Vec<_> = names
-                .map(|other| other.text)
-                .filter(|_| figures::of_cell(leaf.text).is_some())
-                .collect();
-            let key = format!(
-                "{} {} {}",
-                json::key_words(leaf.parent),
-                json::key_words(leaf.key),
-                names.join(" ")
-            );
-            let topic = if terms::terms(&key).is_subset(&FRAMING) {
-                asked.clone()
-            } else if among(leaf.text, "true false") {
-                format!("It is {}?", key.trim().trim_start_matches("is "))
-            } else {
-                format!("What is the {}?", key.trim())
-            };
-            claims.extend(sentences::split(leaf.text).map(|text| claim(text, &topic)));
-        }
-        return claims;
-    }
-    let mut in_code = false;
-    let is_prose = |line: &&str| {
-        let fence = line.trim_start().starts_with("```");
-        in_code ^= fence;
-        !in_code && !fence
-    };
-    let lines: Vec<_> = sentences::unwrapped_lines(answer)
-        .filter(is_prose)
-        .collect();
-    let mut at = 0;
-    while at < lines.len() && claims.len() < most {
-        let Some((table, length)) = Table::starting(&lines[at..]) else {
-            let is_heading =
-                lines[at].starts_with('#') || lines[at].trim_end_matches(['*', ' ']).ends_with(':');
-            let stated = sentences::split(lines[at])
-                .filter(|sentence| is_claim(sentence, is_heading, &asked));
-            claims.extend(stated.map(|text| claim(text, &asked)));
-            at += 1;
-            continue;
-        };
-        for row in table.rows.iter().take(most) {
-            let cells = table.cells(row.line);
-            for (column, cell) in cells
-                .iter()
-                .enumerate()
-                .skip(1)
-                .filter(|(_, cell)| cell.contains(char::is_alphanumeric))
-            {
-                let topic = format!(
-                    "What is the {} of {}?",
-                    table.heading(row, column),
-                    head(cells[0], 160)
-                );
-                claims.push(claim(head(cell, 600), &topic));
-            }
-        }
-        at += length;
-    }
-    claims
+/// What kind of part of the answer a claim is, which says how strictly it is read.
+#[derive(Clone, PartialEq)]
+pub(super) enum Form {
+    Sentence,
+    /// A cell, or a value in JSON or in code. It is in the unit that its heading or key states.
+    Value,
+    /// A value that is passed to a tool.
+    Argument,
+    /// `[]`, `{}`, `null` or `""`, which says that the `owner` has none of its topic.
+    Empty {
+        owner: Option<String>,
+    },
+    /// A heading. If it may be a label and has no word that is new, it only names what follows.
+    Title {
+        may_be_label: bool,
+    },
+    /// A question or an offer. It needs no support, but the evidence must not contradict it.
+    Aside,
+    /// Where a link leads. The evidence or the question must have it.
+    Address,
 }
 
-fn is_claim(sentence: &str, is_heading: bool, question: &str) -> bool {
-    let lower = sentence.to_lowercase();
-    let own = &(&terms::terms(sentence) - &FRAMING);
-    let has_amount = || {
-        figures::find(sentence)
-            .iter()
-            .any(|figure| figure.kind == Kind::Amount)
-    };
-    let is_frame = is_heading
-        && (own.len() <= 3 || lower.starts_with("here") || own.is_subset(&terms::terms(question)))
-        || sentence.ends_with('?')
-        || is_courtesy(&lower, own);
-    yes_or_no(sentence, question).is_some()
-        || !own.is_empty() && (!is_frame || has_amount())
-        || own.is_empty() && has_amount()
-}
-
-fn is_courtesy(lower: &str, own: &Terms) -> bool {
-    // An offer names its subject, and asserts nothing of it.
-    let others = if lower.contains("let me know if") {
-        3
-    } else {
-        0
-    };
-    COURTESIES.iter().any(|opening| lower.starts_with(opening))
-        && own.difference(&POLITE).count() <= others
-}
-
-/// The part of a prompt that asks. A long one is mostly material.
-fn gist(question: &str) -> String {
-    if question.len() <= 400 {
-        return question.trim().to_owned();
-    }
-    let all = || question.lines().flat_map(sentences::split);
-    let asking = all().filter(|sentence| sentence.ends_with('?')).last();
-    asking
-        .or_else(|| all().next())
-        .unwrap_or_default()
-        .to_owned()
-}
-
-fn yes_or_no(text: &str, question: &str) -> Option<bool> {
-    let word = text.trim_matches(|c: char| !c.is_alphanumeric());
-    (among(word, "yes no true false") && !question.is_empty()).then(|| among(word, "yes true"))
-}
+const TICKS: &str = "✅ ✓ ✔ ✔️ ☑ 👍";
+const CROSSES: &str = "❌ ✗ ✘ ✖ ✖️ 👎";
 
 impl Claim<'_> {
+    /// Whether `text` is a sign for yes or for no.
+    pub fn is_tick(text: &str) -> bool {
+        among(text, TICKS) || among(text, CROSSES)
+    }
+
+    /// Whether it affirms its topic, if it does nothing but affirm or deny it, as "It has not." does.
+    pub fn yes_or_no(&self) -> Option<bool> {
+        if self.topic.is_empty() {
+            return None;
+        }
+        if Self::is_tick(self.text) {
+            return Some(among(self.text, TICKS));
+        }
+        let text = self.without_frame();
+        let word = text.trim_matches(|c: char| !c.is_alphanumeric());
+        let is_short_reply = among(first_word(&self.topic), AUXILIARIES)
+            && says(text, "it he she they we i")
+            && terms::words(text).all(|word| {
+                let verb = word.strip_suffix('n').unwrap_or(word);
+                among(word, "it he she they we i not t been can") || among(verb, AUXILIARIES)
+            });
+        (among(word, "yes no true false") || is_short_reply).then(|| !says(text, "no false not t"))
+    }
+
     /// The claim as a sentence that stands alone, and whether that is affirmed or denied.
     pub fn statement(&self) -> (String, bool) {
         let question = self.topic.trim_end_matches(['?', ' ']);
         let opening = first_word(question);
-        if let Some(affirmed) = yes_or_no(self.text, question) {
+        if let Form::Empty { owner } = &self.form {
+            return (super::records::absence(question, owner.as_deref()), true);
+        }
+        if let Some(affirmed) = self.yes_or_no() {
             let rest = if among(opening, AUXILIARIES) {
                 &question[opening.len()..]
             } else {

@@ -37,6 +37,7 @@ pub(super) fn find<'f>(query: &Query, facts: &'f [Fact]) -> Option<Derivation<'f
         let sizes = match (candidate.is_ratio, claimed.percent) {
             (true, true) => vec![size * 100.0],
             (true, false) if query.asks.share => vec![size, size * 100.0],
+            (true, false) if claimed.scale.is_none() => vec![size],
             (true, false) => fact.in_unit_of(claimed, size),
             (false, true) if fact.figure.currency.is_some() => Vec::new(),
             (false, _) => fact.in_unit_of(claimed, size),

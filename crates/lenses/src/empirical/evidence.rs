@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use crate::text::table::Table;
 use crate::text::terms::{self, Term, Terms};
-use crate::text::{among, head, numerals, sentences};
+use crate::text::{head, scales, sentences};
 
 /// How many passages are looked at closely for one claim.
 const SHORTLIST: usize = 48;
@@ -54,7 +54,7 @@ impl<'a> Evidence<'a> {
             );
             sources.resize(lines.len(), source);
             evidence.scales.extend(
-                Some(stated_scales(text))
+                Some(scales::stated(text))
                     .filter(|found| !found.is_empty())
                     .map(|found| (source, found)),
             );
@@ -226,24 +226,4 @@ impl<'a> Evidence<'a> {
             .cloned()
             .unwrap_or_else(|| nearby.flatten().copied().collect())
     }
-}
-
-/// Units that stand apart from any figure: `in millions`, `$m`, `£'000`.
-fn stated_scales(text: &str) -> Vec<f64> {
-    let (mut found, mut previous) = (Vec::new(), "");
-    for word in terms::words(text) {
-        let before =
-            text[..crate::text::span_in(text, word).start].trim_end_matches([' ', '\'', '’', '‘']);
-        let after_currency =
-            before.ends_with(['$', '€', '£', '¥', '₹']) || numerals::currency(previous).is_some();
-        let scale = match word {
-            _ if among(word, "000 000s") => Some(1e3),
-            _ if before.ends_with(char::is_numeric) && !word.ends_with('s') => None,
-            _ => numerals::scale(word)
-                .or_else(|| numerals::short_scale(word).filter(|_| after_currency)),
-        };
-        found.extend(scale.filter(|scale| !found.contains(scale)));
-        previous = word;
-    }
-    found
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::evidence::Evidence;
-use super::query::DOWN;
+use super::evidence::{Evidence, Passage};
+use crate::text::directions::{DOWN, Directions};
 use crate::text::figures::{self, Figure, Kind, Sign};
 use crate::text::measures::Measure;
+use crate::text::numerals::Notation;
 use crate::text::terms::{self, Terms};
-use crate::text::{head, mentions, numerals, says};
+use crate::text::{head, mentions, numerals, says, scales};
 
 /// A table of at most this many rows is read whole, and of a longer one only the rows that match.
 const WHOLE_TABLE: usize = 64;
@@ -34,6 +35,8 @@ pub(super) struct Fact {
     /// The units that it may be in, if it states none itself.
     pub scales: Rc<[f64]>,
     pub is_total: bool,
+    /// What its words say of its sign.
+    pub directions: Directions,
 }
 
 impl Fact {
@@ -83,23 +86,21 @@ impl Fact {
                 .into_iter()
                 .collect();
         }
-        match (self.figure.scale, claimed.scale) {
-            (Some(own), Some(wanted)) => vec![size * own / wanted],
-            (Some(own), None) => vec![size, size * own],
-            (None, Some(wanted)) if self.scales.is_empty() => vec![size, size / wanted],
-            (None, Some(wanted)) => self
+        let (stated, wanted) = (&self.figure, claimed.scale.unwrap_or(1.0));
+        let own: Vec<_> = match stated.scale {
+            Some(own) => vec![own],
+            None => self
                 .scales
                 .iter()
-                .chain(&[1.0])
-                .map(|own| size * own / wanted)
+                .copied()
+                .chain(stated.implied_scale)
+                .chain([1.0])
                 .collect(),
-            (None, None) => self
-                .scales
-                .iter()
-                .chain(&[1.0])
-                .map(|own| size * own)
-                .collect(),
-        }
+        };
+        let wanted = [wanted].into_iter().chain(claimed.implied_scale);
+        wanted
+            .flat_map(|wanted| own.iter().map(move |own| size * own / wanted))
+            .collect()
     }
 }
 
@@ -123,14 +124,50 @@ pub(super) fn gather(evidence: &Evidence<'_>, shortlist: &[usize], wanted: &Term
         match evidence.passages[passage].row {
             _ if facts.len() >= MOST_FACTS => break,
             Some((table, row)) => of_row(evidence, passage, table, row, &mut facts),
-            None => of_prose(evidence.passages[passage].text, passage, &mut facts),
+            None => {
+                // What a heading says of units is about the tables, if there are any, and about
+                // figures that stand alone, as the cells of a table from a PDF do.
+                let Passage { text, source, .. } = evidence.passages[passage];
+                let units = if evidence.tables.is_empty() || !text.contains(char::is_alphabetic) {
+                    evidence.scales_near(source)
+                } else {
+                    scales::stated(text)
+                };
+                of_prose(text, passage, units.into(), &mut facts);
+            }
         }
     }
     facts.sort_by_key(|fact| fact.passage);
     facts
 }
 
-fn of_prose(sentence: &str, passage: usize, facts: &mut Vec<Fact>) {
+/// Settles whether the mark in the likes of `1.250` stands before decimals, by how the other
+/// figures are written. `claimed` are those of the claim.
+pub(super) fn settle_marks(facts: &mut [Fact], claimed: &mut [Figure]) {
+    fn writes_commas<'f>(figures: impl Iterator<Item = &'f Figure> + Clone) -> bool {
+        let has = |notation| figures.clone().any(|figure| figure.notation == notation);
+        has(Notation::DecimalComma) && !has(Notation::DecimalPoint)
+    }
+    let stated = || facts.iter().map(|fact| &fact.figure);
+    let (in_evidence, in_claim) = (writes_commas(stated()), writes_commas(claimed.iter()));
+    for figure in claimed {
+        let is_copied =
+            stated().any(|other| (other.notation, other.size) == (figure.notation, figure.size));
+        let has_point = figure.notation == Notation::Ambiguous('.');
+        if in_evidence && (is_copied || has_point) || in_claim && !is_copied {
+            figure.read_with_decimal_comma();
+        }
+    }
+    // Beside an answer of 1,25 the evidence's 1.250 is in doubt, and does not bear it out.
+    let is_reread = |fact: &&mut Fact| {
+        in_evidence || in_claim && fact.figure.notation == Notation::Ambiguous('.')
+    };
+    for fact in facts.iter_mut().filter(is_reread) {
+        fact.figure.read_with_decimal_comma();
+    }
+}
+
+fn of_prose(sentence: &str, passage: usize, scales: Rc<[f64]>, facts: &mut Vec<Fact>) {
     let mentions = mentions::find(sentence);
     let setting = Rc::new(if mentions.is_empty() {
         Terms::new()
@@ -150,7 +187,10 @@ fn of_prose(sentence: &str, passage: usize, facts: &mut Vec<Fact>) {
             caption: Rc::default(),
             years: mention.years,
             period: None,
-            scales: Rc::new([]),
+            scales: scales.clone(),
+            directions: Directions::of(mention.clause)
+                .one_sided()
+                .without_movement(),
         });
     }
 }
@@ -183,7 +223,7 @@ fn of_row(evidence: &Evidence<'_>, passage: usize, index: u32, row: u32, facts: 
                     Some(figure) if figure.kind == Kind::Amount && !blank => {
                         cells.push((column, figure))
                     }
-                    _ => of_prose(head(cell, MOST_LABEL_BYTES), passage, facts),
+                    _ => of_prose(head(cell, MOST_LABEL_BYTES), passage, scales.clone(), facts),
                 }
             }
         }
@@ -194,6 +234,7 @@ fn of_row(evidence: &Evidence<'_>, passage: usize, index: u32, row: u32, facts: 
         .map_or("", |caption| evidence.passages[caption].text);
     let caption = Rc::new(&terms::subject(caption) | &terms::subject(table.heading(row, 0)));
     let is_total = says(&label, "total totals") || label.trim().is_empty();
+    let own_scales = scales::stated(&label);
     for (column, mut figure) in cells {
         let heading = table.heading(row, column);
         let years = [heading, &label, row.section].map(terms::years);
@@ -220,7 +261,11 @@ fn of_row(evidence: &Evidence<'_>, passage: usize, index: u32, row: u32, facts: 
                 .unwrap_or_default(),
             caption: caption.clone(),
             period: terms::period(heading).or_else(|| terms::period(&label)),
-            scales: scales.clone(),
+            scales: [own_scales.clone(), scales::stated(heading)]
+                .into_iter()
+                .find(|own| !own.is_empty())
+                .map_or_else(|| scales.clone(), Rc::from),
+            directions: Directions::of_cell(heading, &label),
             is_total: is_total || says(heading, "total"),
         });
     }

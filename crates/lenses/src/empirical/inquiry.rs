@@ -5,18 +5,20 @@ use std::ops::Range;
 use thymus_inference::Error;
 
 use super::amounts::{self, Checked, Granted};
-use super::claims::{Claim, FRAMING};
+use super::claims::{Claim, FRAMING, Form};
 use super::evidence::Evidence;
 use super::facts;
+use super::languages::Languages;
+use super::parts::TITLES;
 use super::query::WORKING;
-use super::ranking;
 use super::wording::{self, Hypothesis, SURE, Wording};
+use super::{Findings, ranking};
 use crate::Entailment;
 use crate::doubt::{Doubt, Reading, UNDECIDED, score_of};
 use crate::logical::arithmetic::Equation;
-use crate::text::figures::{self, Figure, Kind};
+use crate::text::figures::{self, Figure, Kind, Sign};
 use crate::text::terms::{self, Terms};
-use crate::text::{among, says, span_in};
+use crate::text::{among, numerals, says, scales, span_in};
 
 /// The doubt that is left of a claim whose figures all hold.
 const BORNE_OUT: f64 = 0.03;
@@ -27,16 +29,21 @@ pub(super) struct Inquiry<'a> {
     evidence: &'a Evidence<'a>,
     model: &'a dyn Entailment,
     granted: Granted<'a>,
+    question: &'a str,
     asked: Terms,
     score: Option<f64>,
     doubts: Vec<Doubt>,
     wordings: Vec<Wording>,
+    languages: Languages<'a>,
+    unread: Vec<Doubt>,
+    /// Whether the claim in hand, or its evidence, is in a language that the model does not read.
+    is_foreign: bool,
 }
 
 impl<'a> Inquiry<'a> {
     pub fn new(
         evidence: &'a Evidence<'a>,
-        question: &str,
+        question: &'a str,
         equations: &'a [Equation],
         model: &'a dyn Entailment,
     ) -> Self {
@@ -48,27 +55,32 @@ impl<'a> Inquiry<'a> {
             evidence,
             model,
             granted,
+            question,
             asked: terms::terms(question),
             score: None,
             doubts: Vec::new(),
             wordings: Vec::new(),
+            languages: Languages::new(evidence, model),
+            unread: Vec::new(),
+            is_foreign: false,
         }
     }
 
-    pub fn finish(self) -> (Reading, Vec<Wording>) {
+    pub fn finish(self) -> Findings {
         let score = self
             .doubts
             .iter()
             .map(|doubt| doubt.level)
             .chain(self.score)
             .reduce(f64::max);
-        (
-            Reading {
+        Findings {
+            reading: Reading {
                 score,
                 doubts: self.doubts,
             },
-            self.wordings,
-        )
+            wordings: self.wordings,
+            unread: self.unread,
+        }
     }
 
     fn note(&mut self, score: f64) {
@@ -76,7 +88,80 @@ impl<'a> Inquiry<'a> {
     }
 
     pub fn check(&mut self, claim: &Claim<'_>) -> Result<(), Error> {
-        let mut figures = figures::find(claim.text);
+        let unread = self.languages.doubt(claim);
+        self.is_foreign = unread.is_some();
+        self.unread.extend(unread);
+        let is_known = |text: &str, others: &Terms| {
+            terms::terms(text).iter().all(|term| {
+                self.evidence.has(*term) || self.asked.contains(term) || others.contains(term)
+            })
+        };
+        match claim.form {
+            Form::Address => {
+                let passages = self.evidence.passages.iter().map(|passage| passage.text);
+                if !passages
+                    .chain([self.question])
+                    .any(|text| text.contains(claim.text))
+                {
+                    let doubt = Doubt::new(
+                        "unknown_name",
+                        0.85,
+                        "this address is nowhere in the evidence",
+                    );
+                    self.doubts.push(doubt.at(claim.span.clone()));
+                }
+                Ok(())
+            }
+            Form::Value | Form::Argument if self.is_currency_of_evidence(claim.text) => Ok(()),
+            Form::Aside => self.read_leniently(claim),
+            Form::Title { may_be_label: true } if is_known(claim.text, &TITLES) => {
+                self.read_leniently(claim)
+            }
+            // Whether a name is passed to the right tool is a matter of the action.
+            Form::Argument if is_identifier(claim) && is_known(claim.text, &Terms::new()) => {
+                self.note(BORNE_OUT);
+                if claim
+                    .text
+                    .contains(|c: char| c.is_uppercase() || c.is_numeric())
+                {
+                    return Ok(());
+                }
+                self.read_leniently(claim)
+            }
+            // Null may only say that the evidence is silent. An empty list says that there is none.
+            Form::Empty { .. } => {
+                let is_mentioned = terms::terms(&claim.topic)
+                    .iter()
+                    .any(|term| self.evidence.has(*term));
+                if is_mentioned || claim.text.starts_with(['[', '{']) {
+                    self.read(claim, &Checked::default(), &[], false)
+                } else {
+                    self.read_leniently(claim)
+                }
+            }
+            _ => self.check_statement(claim),
+        }
+    }
+
+    /// The model does not see that `"currency": "USD"` follows from a dollar sign.
+    fn is_currency_of_evidence(&self, code: &str) -> bool {
+        let mut passages = self.evidence.passages.iter();
+        numerals::currency(code)
+            .is_some_and(|sign| passages.any(|passage| passage.text.contains(sign)))
+    }
+
+    /// For what needs no support, and must not be contradicted.
+    fn read_leniently(&mut self, claim: &Claim<'_>) -> Result<(), Error> {
+        let (score, doubts) = (self.score, self.doubts.len());
+        self.read(claim, &Checked::default(), &[], true)?;
+        if self.doubts.len() == doubts {
+            self.score = score;
+        }
+        Ok(())
+    }
+
+    fn check_statement(&mut self, claim: &Claim<'_>) -> Result<(), Error> {
+        let mut figures = figures_of(claim);
         let topic = terms::subject(&claim.topic);
         let said = terms::subject(&rewritten(
             claim.text,
@@ -97,7 +182,13 @@ impl<'a> Inquiry<'a> {
             figure.kind = Kind::Amount;
         }
         let wanted = &terms::terms(&format!("{} {}", claim.text, claim.topic)) - &FRAMING;
-        let facts = facts::gather(self.evidence, &self.evidence.search(&wanted), &wanted);
+        let mut shortlist = self.evidence.search(&wanted);
+        if shortlist.is_empty() {
+            // A figure in another notation shares no word with its source.
+            shortlist.extend(0..self.evidence.passages.len().min(4));
+        }
+        let mut facts = facts::gather(self.evidence, &shortlist, &wanted);
+        facts::settle_marks(&mut facts, &mut figures);
         let unknown = self.unknown(claim, &figures);
         if let Some((holds, fact)) = ranking::check(claim, &figures, is_bare, &facts)
             .filter(|_| unknown.is_empty() || is_bare)
@@ -141,6 +232,7 @@ impl<'a> Inquiry<'a> {
         let is_settled = checked.computed > 0
             && novel <= MOST_NOVEL
             && is_named
+            && !checked.adds_a_minus
             && unknown.is_empty()
             && !denies;
         // {"year": 2023} says nothing by itself.
@@ -184,7 +276,11 @@ impl<'a> Inquiry<'a> {
                 || topic.contains(&term)
                 || WORKING.contains(&term)
         };
-        let names = terms::names(claim.text).filter(|name| !in_figure(name));
+        // In a heading, every word may have a capital.
+        let is_title_case = matches!(claim.form, Form::Title { .. })
+            && terms::words(claim.text)
+                .all(|word| word.len() <= 3 || !word.starts_with(char::is_lowercase));
+        let names = terms::names(claim.text).filter(|name| !in_figure(name) && !is_title_case);
         let mut unknown: Vec<_> = names
             .chain(dates)
             .filter(|word| terms::term(word).is_some_and(|term| !is_known(term)))
@@ -201,6 +297,9 @@ impl<'a> Inquiry<'a> {
         unknown: &[&str],
         restates: bool,
     ) -> Result<(), Error> {
+        if self.is_foreign {
+            return Ok(());
+        }
         let text = rewritten(
             claim.text,
             checked
@@ -254,6 +353,39 @@ impl<'a> Inquiry<'a> {
         }
         Ok(())
     }
+}
+
+/// The figures of a claim, with what its topic and its form say of their scales and signs.
+fn figures_of(claim: &Claim<'_>) -> Vec<Figure> {
+    let mut figures = figures::find(claim.text);
+    let unit = scales::stated(&claim.topic).pop();
+    for figure in &mut figures {
+        let is_all = || {
+            !rewritten(claim.text, [(&figure.span, "")].into_iter()).contains(char::is_alphanumeric)
+        };
+        if figure.sign == Sign::Brackets && is_all() {
+            figure.sign = Sign::Minus;
+        }
+        if figure.scale.is_some() || figure.percent || figure.kind != Kind::Amount {
+            continue;
+        }
+        match claim.form {
+            Form::Value | Form::Argument => figure.scale = unit,
+            _ => figure.implied_scale = figure.implied_scale.or(unit),
+        }
+    }
+    figures
+}
+
+/// Whether it is a name or an id, and no amount, flag or sentence.
+fn is_identifier(claim: &Claim<'_>) -> bool {
+    let is_amount = figures::find(claim.text)
+        .iter()
+        .any(|figure| figure.kind != Kind::Label);
+    terms::words(claim.text).count() <= 4
+        && !terms::terms(claim.text).is_empty()
+        && claim.yes_or_no().is_none()
+        && (!is_amount || says(&claim.topic, "id number"))
 }
 
 /// `text` with each span, of which none overlap, replaced.

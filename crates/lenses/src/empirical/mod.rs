@@ -9,6 +9,8 @@ mod derived;
 mod evidence;
 mod facts;
 mod inquiry;
+mod languages;
+mod parts;
 mod premise;
 mod query;
 mod quoted;
@@ -21,6 +23,7 @@ pub use wording::Wording;
 
 use self::evidence::Evidence;
 use self::inquiry::Inquiry;
+pub(crate) use self::parts::Parts;
 use crate::Entailment;
 use crate::doubt::{Doubt, Reading};
 use crate::logical::arithmetic::Equation;
@@ -37,24 +40,40 @@ pub(crate) fn applies(request: &VerificationRequest) -> bool {
         .any(|text| text.contains(char::is_alphanumeric))
 }
 
-/// The reading, and the wording of each claim that the model read.
+/// What the lens made of an answer.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub reading: Reading,
+    /// That of each claim that the model read.
+    pub wordings: Vec<Wording>,
+    /// For each claim that the model cannot read, what pauses the answer unless a shadow model does.
+    pub unread: Vec<Doubt>,
+}
+
+impl Findings {
+    pub fn failed(doubt: Doubt) -> Self {
+        Self {
+            reading: Reading::failed(doubt),
+            ..Self::default()
+        }
+    }
+}
+
 pub(crate) fn read(
     request: &VerificationRequest,
+    parts: &Parts<'_>,
     equations: &[Equation],
     model: &dyn Entailment,
-) -> (Reading, Vec<Wording>) {
+) -> Findings {
     let question = head(
         request.question.as_deref().unwrap_or_default(),
         crate::MOST_ANSWER_BYTES,
     );
-    let claims = claims::of(&request.answer, question, MOST_CLAIMS + 1);
+    let claims = parts.claims(question, MOST_CLAIMS + 1);
     if let Some(claim) = claims.get(MOST_CLAIMS) {
         let fix = format!("the answer makes more than {MOST_CLAIMS} claims; verify it in parts");
-        return (
-            Reading::failed(
-                Doubt::hard("too_long", fix).at(claim.span.start..request.answer.len()),
-            ),
-            Vec::new(),
+        return Findings::failed(
+            Doubt::hard("too_long", fix).at(claim.span.start..request.answer.len()),
         );
     }
     let mut figures = claims.iter().flat_map(|claim| {
@@ -64,10 +83,7 @@ pub(crate) fn read(
     });
     if let Some(start) = figures.nth(MOST_FIGURES) {
         let fix = format!("the answer states more than {MOST_FIGURES} figures; verify it in parts");
-        return (
-            Reading::failed(Doubt::hard("too_long", fix).at(start..request.answer.len())),
-            Vec::new(),
-        );
+        return Findings::failed(Doubt::hard("too_long", fix).at(start..request.answer.len()));
     }
     let texts: Vec<_> = request
         .evidence
@@ -82,7 +98,7 @@ pub(crate) fn read(
                 "model_failed",
                 format!("the claim could not be checked: {error}"),
             );
-            return (Reading::failed(doubt.at(claim.span.clone())), Vec::new());
+            return Findings::failed(doubt.at(claim.span.clone()));
         }
     }
     inquiry.finish()
@@ -109,7 +125,8 @@ pub(crate) fn digest(request: &VerificationRequest, bytes: usize) -> String {
         request.question.as_deref().unwrap_or_default(),
         crate::MOST_ANSWER_BYTES,
     );
-    let claims = claims::of(&request.answer, question, MOST_CLAIMS);
+    let parts = Parts::of(&request.answer);
+    let claims = parts.claims(question, MOST_CLAIMS);
     let lists: Vec<_> = claims
         .iter()
         .map(|claim| evidence.search(&terms::terms(&format!("{} {}", claim.text, claim.topic))))

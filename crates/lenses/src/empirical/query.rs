@@ -4,14 +4,11 @@ use std::sync::LazyLock;
 
 use super::claims::FRAMING;
 use super::facts::Fact;
+use crate::text::directions::{DOWN, Directions, UP};
 use crate::text::figures::{Figure, Sign};
 use crate::text::terms::{self, Terms};
 use crate::text::{among, last_word, mentions::Mention, says};
 
-pub(super) const UP: &str = "increase increased increases increasing rise rises rose risen grew grow grows grown growth \
-    up higher gained climbed jumped improved";
-pub(super) const DOWN: &str = "decrease decreased decreases decreasing fall falls fell fallen drop drops dropped decline \
-    declined declines down lower reduced reduction shrank";
 const CHANGE: &str = "change changed changes difference differ more less fewer exceed exceeds exceeded gap remain remains \
     remaining left excluding without movement variance than";
 const SHARE: &str =
@@ -37,6 +34,8 @@ pub(super) struct Query {
     pub rose_to: Option<bool>,
     /// Whether its words could stand for a minus, as "loss" does.
     pub may_be_negative: bool,
+    /// What its words say of its sign.
+    directions: Directions,
     /// Whether it is the only amount of its claim.
     pub is_alone: bool,
     pub asks: Asks,
@@ -120,7 +119,17 @@ impl Query {
             let rose_to = (up != down && is_level && among(before, "to")).then_some(up);
             let negative = "loss losses lost deficit used outflow outflows expense expenses cost costs paid payments less negative";
             let may_be_negative = says(&wording, DOWN) || says(&wording, negative);
+            // In "its profit turned into a loss of 5", the nearest words count.
+            let lead = &claim[..figure.span.start];
+            let nearest = lead.strip_suffix(" of ").map(last_word).unwrap_or_default();
+            let mut directions = Directions::of(nearest)
+                .or(Directions::of(clause))
+                .or(Directions::of(topic));
+            if among(before, "to from") {
+                directions = directions.without_movement();
+            }
             queries.push(Self {
+                directions,
                 figure,
                 subject,
                 years,
@@ -132,6 +141,15 @@ impl Query {
             });
         }
         queries
+    }
+
+    /// Whether its words go the same way as those of `fact`, if the words tell.
+    pub fn agrees_in_words(&self, fact: &Fact) -> Option<bool> {
+        self.directions.agrees(
+            self.figure.sign == Sign::Minus,
+            fact.directions,
+            fact.signed() < 0.0,
+        )
     }
 
     pub fn fits_year(&self, fact: &Fact) -> bool {

@@ -114,8 +114,11 @@ fn standing(query: &Query, fact: &Fact, facts: &[Fact], in_prose_too: bool) -> S
     {
         return Standing::WrongDirection;
     }
+    let in_words = query.agrees_in_words(fact);
     let wrong_sign = match claimed.sign {
-        _ if stated.size == 0.0 || stated.sign == Sign::Brackets && !is_cell => false,
+        _ if stated.size == 0.0 => false,
+        _ if in_words.is_some() => in_words == Some(false),
+        _ if stated.sign == Sign::Brackets && !is_cell => false,
         Sign::Minus => fact.signed() > 0.0 && !query.may_be_negative && !fact.speaks_of_a_fall(),
         Sign::Plain => fact.signed() < 0.0 && !query.may_be_negative,
         Sign::Brackets => false,

@@ -7,6 +7,16 @@ use crate::text::{figures, json};
 /// Keys are repeated for each value, so the growth has to be bounded.
 const MOST_GROWTH: usize = 8;
 
+/// What an empty value under `key` says.
+pub(super) fn absence(key: &str, owner: Option<&str>) -> String {
+    match owner {
+        _ if key.is_empty() => "There is none.".to_owned(),
+        Some(owner) => format!("{owner} has no {key}."),
+        None if key.ends_with('s') => format!("There are no {key}."),
+        None => format!("There is no {key}."),
+    }
+}
+
 /// One line for each value, or `text` as it is if it is not JSON.
 pub(super) fn in_words(text: &str) -> Cow<'_, str> {
     let Some(leaves) = json::leaves(text) else {
@@ -18,7 +28,11 @@ pub(super) fn in_words(text: &str) -> Cow<'_, str> {
             text.len() <= 40
                 && figures::of_cell(text).is_none_or(|figure| figure.kind == figures::Kind::Year)
         };
-        let name = object.first().map(|first| first.text).filter(is_name);
+        let name = object
+            .first()
+            .filter(|first| !first.is_empty)
+            .map(|first| first.text)
+            .filter(is_name);
         for (place, leaf) in object.iter().enumerate() {
             let key = json::key_words(&format!(
                 "{} {}",
@@ -31,11 +45,16 @@ pub(super) fn in_words(text: &str) -> Cow<'_, str> {
                 .unwrap_or_default();
             let value =
                 serde_json::from_str::<String>(&format!("\"{}\"", leaf.text)).unwrap_or_default();
-            lines += &format!(
-                "The {}{owner} is {}.\n",
-                key.trim(),
-                value.trim_end_matches('.')
-            );
+            lines += &if leaf.is_empty {
+                absence(key.trim(), name)
+            } else {
+                format!(
+                    "The {}{owner} is {}.",
+                    key.trim(),
+                    value.trim_end_matches('.')
+                )
+            };
+            lines.push('\n');
             if lines.len() > MOST_GROWTH * text.len() {
                 return text.into();
             }

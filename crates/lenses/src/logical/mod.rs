@@ -1,5 +1,7 @@
-//! The logical lens: written arithmetic is recomputed, and the shadow model gives its critique.
+//! The logical lens: written arithmetic is recomputed, tool calls are judged as actions, and the
+//! shadow model gives its critique.
 
+pub(crate) mod actions;
 pub(crate) mod arithmetic;
 mod critique;
 mod expression;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::measures::Measure;
-use super::numerals;
-use super::{first_word, span_in, surroundings, terms};
+use super::numerals::{self, Notation};
+use super::{among, first_word, span_in, surroundings, terms};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -40,6 +40,9 @@ pub(crate) struct Figure {
     pub decimals: i32,
     pub sign: Sign,
     pub scale: Option<f64>,
+    /// A scale that it may be in though it states none: that of the 3 in "3 to 5 million".
+    pub implied_scale: Option<f64>,
+    pub notation: Notation,
     pub percent: bool,
     pub currency: Option<char>,
     pub measure: Option<Measure>,
@@ -55,6 +58,16 @@ impl Figure {
     pub fn value(&self) -> f64 {
         let sign = if self.sign == Sign::Minus { -1.0 } else { 1.0 };
         sign * self.size * self.scale.unwrap_or(1.0)
+    }
+
+    /// Reads an ambiguous mark as a writer of decimal commas means it.
+    pub fn read_with_decimal_comma(&mut self) {
+        (self.size, self.decimals) = match self.notation {
+            Notation::Ambiguous('.') => ((self.size * 1e3).round(), 0),
+            Notation::Ambiguous(_) => (self.size / 1e3, 3),
+            _ => return,
+        };
+        self.notation = Notation::DecimalComma;
     }
 
     /// Its span in `text`, with the word of its measure.
@@ -93,7 +106,7 @@ pub(crate) fn find(text: &str) -> Vec<Figure> {
         {
             start -= 1;
         }
-        let run = numerals::run_of_digits(&text[start..]);
+        let run = numerals::run_of_amount(&text[start..]);
         let numeral = match run {
             // "One" is far more often a pronoun.
             0 => numerals::in_words(&text[start..])
@@ -109,6 +122,13 @@ pub(crate) fn find(text: &str) -> Vec<Figure> {
         at = end
             .max(start + run)
             .max(figure.as_ref().map_or(0, |figure| figure.span.end));
+        if let Some((last, next)) = found.last_mut().zip(figure.as_ref())
+            && last.scale.is_none()
+            && !last.percent
+            && among(text[last.span.end..next.span.start].trim(), "to and or - –")
+        {
+            last.implied_scale = next.scale;
+        }
         found.extend(figure);
     }
     found

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::span_in;
 
-/// A string, a number or a boolean.
+/// A value that holds no other.
 pub(crate) struct Leaf<'a> {
     /// As it is written, without its quotes.
     pub text: &'a str,
@@ -14,6 +14,8 @@ pub(crate) struct Leaf<'a> {
     pub parent: &'a str,
     /// Shared by the values of one object.
     pub object: usize,
+    /// Whether it is `null`, `[]`, `{}` or a blank string.
+    pub is_empty: bool,
 }
 
 /// The answer without the Markdown fence that a model may have put around it.
@@ -38,30 +40,35 @@ pub(crate) fn leaves(answer: &str) -> Option<Vec<Leaf<'_>>> {
     while let Some(first) = rest.chars().next() {
         let (text, after) = rest.split_at(match first {
             '"' => string_length(rest),
-            '-' | '0'..='9' | 't' | 'f' => rest
+            '-' | '0'..='9' | 't' | 'f' | 'n' => rest
                 .find([',', '}', ']', ' ', '\n', '\r', '\t'])
                 .unwrap_or(rest.len()),
+            '[' | '{' => match rest[1..].trim_start().strip_prefix([']', '}']) {
+                Some(after) => rest.len() - after.len(),
+                None => 1,
+            },
             other => other.len_utf8(),
         });
+        let leaf = move |text, is_empty| Leaf {
+            text,
+            key,
+            parent,
+            object,
+            is_empty,
+        };
         match first {
+            '[' | '{' | 'n' if text.len() > 1 => found.push(leaf(text, true)),
             '{' => {
                 outer.push((key, parent, object));
                 (parent, object) = (key, span_in(answer, text).end);
             }
             '}' => (key, parent, object) = outer.pop()?,
             '"' if after.trim_start().starts_with(':') => key = text.get(1..text.len() - 1)?,
-            '"' => found.push(Leaf {
-                text: text.get(1..text.len() - 1)?,
-                key,
-                parent,
-                object,
-            }),
-            '-' | '0'..='9' | 't' | 'f' => found.push(Leaf {
-                text,
-                key,
-                parent,
-                object,
-            }),
+            '"' => {
+                let inner = text.get(1..text.len() - 1)?;
+                found.push(leaf(inner, inner.trim().is_empty()));
+            }
+            '-' | '0'..='9' | 't' | 'f' => found.push(leaf(text, false)),
             _ => {}
         }
         rest = after;

@@ -1,10 +1,16 @@
 //! Reads text: its sentences, words, figures, tables and JSON. Each reader takes linear time.
 
+pub(crate) mod calls;
+pub(crate) mod directions;
+pub(crate) mod fields;
 pub(crate) mod figures;
 pub(crate) mod json;
+pub(crate) mod language;
+pub(crate) mod markup;
 pub(crate) mod measures;
 pub(crate) mod mentions;
 pub(crate) mod numerals;
+pub(crate) mod scales;
 pub(crate) mod sentences;
 mod surroundings;
 pub(crate) mod table;

@@ -2,6 +2,7 @@
 
 use super::{among, first_word};
 
+pub(crate) const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 const ONES: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
     sixteen seventeen eighteen nineteen";
 const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
@@ -13,6 +14,17 @@ pub(crate) struct Numeral {
     pub value: f64,
     pub decimals: i32,
     pub bytes: usize,
+    pub notation: Notation,
+}
+
+/// What the marks in a number show of its writer's way with them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Notation {
+    Unmarked,
+    DecimalPoint,
+    DecimalComma,
+    /// This mark stands once, before three digits, so it may be either. It is read as in English.
+    Ambiguous(char),
 }
 
 impl Numeral {
@@ -30,6 +42,7 @@ impl Numeral {
                 value: (self.value * 10f64.powi(power)).min(f64::MAX),
                 decimals: self.decimals - power,
                 bytes: self.bytes + after.len() - rest.len(),
+                notation: Notation::Unmarked,
             },
             _ => self,
         }
@@ -81,6 +94,7 @@ pub(crate) fn in_words(text: &str) -> Option<Numeral> {
         value: value as f64,
         decimals: 0,
         bytes,
+        notation: Notation::Unmarked,
     })
 }
 
@@ -95,6 +109,27 @@ pub(crate) fn run_of_digits(text: &str) -> usize {
         }
     }
     end
+}
+
+/// The same, and with plain spaces between thousands where a currency follows, as in `1 250 €`.
+pub(crate) fn run_of_amount(text: &str) -> usize {
+    let run = run_of_digits(text);
+    let (mut end, mut last) = (run, run);
+    while let Some(rest) = text[end..]
+        .strip_prefix(' ')
+        .filter(|_| (1..=3).contains(&last) && end < 20)
+    {
+        last = run_of_digits(rest);
+        if rest.bytes().take_while(u8::is_ascii_digit).count() != 3 {
+            return run;
+        }
+        end += 1 + last;
+        let after = text[end..].trim_start_matches([' ', '\u{a0}']);
+        if after.starts_with('€') || currency(first_word(after)).is_some() {
+            return end;
+        }
+    }
+    run
 }
 
 /// Reads a whole run such as `1,234.5`, `1.234,5`, `12,5`, `1,23,456` or `.5`. A lone `1.234` has
@@ -116,7 +151,21 @@ pub(crate) fn in_digits(run: &str) -> Option<Numeral> {
             return None;
         }
     }
+    let notation = match run.rfind(['.', ',']).map(|at| run.split_at(at)) {
+        None => Notation::Unmarked,
+        Some((before, after)) => {
+            let mark = char::from(after.as_bytes()[0]);
+            let may_group =
+                after.len() == 4 && (1..=3).contains(&before.len()) && !before.starts_with('0');
+            match (mark == ',') == last.is_some() {
+                _ if may_group => Notation::Ambiguous(mark),
+                true => Notation::DecimalComma,
+                false => Notation::DecimalPoint,
+            }
+        }
+    };
     Some(Numeral {
+        notation,
         value: format!("0{}.{fraction}0", groups.concat()).parse().ok()?,
         decimals: fraction.len() as i32,
         bytes: run.len(),
@@ -126,12 +175,23 @@ pub(crate) fn in_digits(run: &str) -> Option<Numeral> {
 /// The factor that a word such as `million` stands for.
 pub(crate) fn scale(word: &str) -> Option<f64> {
     [
-        ("thousand thousands", 1e3),
-        ("lakh lakhs", 1e5),
-        ("million millions mn mio mln", 1e6),
+        ("cents pence", 1e-2),
+        ("dozen", 12.0),
+        ("hundred", 1e2),
+        ("thousand thousands grand tsd tausend", 1e3),
+        ("万", 1e4),
+        ("lakh lakhs lac lacs", 1e5),
+        (
+            "million millions mn mio mln mil mill millionen millones milioni",
+            1e6,
+        ),
         ("crore crores", 1e7),
-        ("billion billions bn", 1e9),
-        ("trillion trillions tn", 1e12),
+        ("亿 億", 1e8),
+        (
+            "billion billions bn bln bil mrd mld milliarde milliarden milliard milliards",
+            1e9,
+        ),
+        ("trillion trillions tn trn", 1e12),
     ]
     .into_iter()
     .find_map(|(list, factor)| among(word, list).then_some(factor))
@@ -143,8 +203,23 @@ pub(crate) fn short_scale(letter: &str) -> Option<f64> {
         "k" | "K" => Some(1e3),
         "m" | "M" | "MM" => Some(1e6),
         "b" | "B" => Some(1e9),
+        "T" => Some(1e12),
         _ => None,
     }
+}
+
+/// The factor and the currency in the likes of `kEUR`, `TEUR` and `MUSD`.
+pub(crate) fn scaled_currency(word: &str) -> Option<(f64, char)> {
+    let (letter, code) = word.split_at_checked(1).filter(|_| word.len() == 4)?;
+    let factor = if letter == "T" {
+        1e3
+    } else {
+        short_scale(letter)?
+    };
+    Some((
+        factor,
+        currency(code).filter(|_| !code.contains(char::is_lowercase))?,
+    ))
 }
 
 /// The sign of the currency that `word` is or names.

@@ -5,7 +5,7 @@ use super::{among, head, last_word};
 /// A longer sentence is split at a comma or a space, so that the model reads all of it.
 const MOST_BYTES: usize = 600;
 const ABBREVIATIONS: &str = "mr mrs ms dr prof st mt jr sr vs no nos inc ltd co corp approx est fig gen gov sen rep \
-    rev lt col capt sgt jan feb mar apr jun jul aug sep sept oct nov dec";
+    rev lt col capt sgt jan feb mar apr jun jul aug sep sept oct nov dec mio mrd tsd rs";
 
 /// The sentences of one line, without the mark of a list item or a heading.
 pub(crate) fn split(line: &str) -> impl Iterator<Item = &str> {

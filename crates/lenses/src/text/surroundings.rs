@@ -2,12 +2,13 @@
 
 use super::figures::{Figure, Hedge, Kind, Sign};
 use super::measures::Measure;
-use super::numerals::{self, Numeral};
+use super::numerals::{self, CURRENCIES, Notation, Numeral};
 use super::terms::{self, MONTHS};
-use super::{among, first_word, last_word, span_in};
+use super::{among, first_word, head, last_word, says, span_in};
 
-const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 const MINUSES: [char; 3] = ['-', '−', '–'];
+/// Currencies, beside the euro, whose countries write a point between thousands.
+const POINT_GROUPED: &str = "kr sek nok dkk zł pln tl lira czk huf reais";
 
 /// Nothing before `floor` is taken.
 pub(super) fn read(text: &str, floor: usize, start: usize, numeral: Numeral) -> Figure {
@@ -18,6 +19,8 @@ pub(super) fn read(text: &str, floor: usize, start: usize, numeral: Numeral) -> 
         decimals: numeral.decimals,
         sign: Sign::Plain,
         scale: None,
+        implied_scale: None,
+        notation: numeral.notation,
         percent: false,
         currency: None,
         measure: None,
@@ -26,6 +29,17 @@ pub(super) fn read(text: &str, floor: usize, start: usize, numeral: Numeral) -> 
     let digits = figure.span.clone();
     let opened = read_prefix(text, floor, &mut figure);
     read_suffix(text, opened, &mut figure);
+    if groups_thousands(&figure, &text[figure.span.end..]) {
+        figure.read_with_decimal_comma();
+    }
+    // "It was (810)" is no aside.
+    let before = text[..figure.span.start].trim_end_matches([' ', '*']);
+    if figure.sign == Sign::Brackets
+        && (before.ends_with(':')
+            || among(last_word(before), "is are was were of to at") && !before.ends_with('.'))
+    {
+        figure.sign = Sign::Minus;
+    }
     figure.measure =
         Measure::named(first_word(&text[figure.span.end..])).filter(|_| !figure.has_unit());
     figure.hedge = hedge(&text[..figure.span.start]);
@@ -40,6 +54,15 @@ pub(super) fn read(text: &str, floor: usize, start: usize, numeral: Numeral) -> 
         (figure.span, figure.sign) = (digits, Sign::Plain);
     }
     figure
+}
+
+/// Whether the point in the likes of `1.250 €` stands between thousands. Only prices of small
+/// units have three decimals.
+fn groups_thousands(figure: &Figure, after: &str) -> bool {
+    figure.notation == Notation::Ambiguous('.')
+        && figure.scale.is_none()
+        && (figure.currency == Some('€') || among(first_word(after), POINT_GROUPED))
+        && !says(head(after, 12), "litre liter l kwh share")
 }
 
 /// Returns where a bracket was opened, and where the figure starts without it.
@@ -84,11 +107,30 @@ fn read_prefix(text: &str, floor: usize, figure: &mut Figure) -> Option<usize> {
 fn read_suffix(text: &str, mut opened: Option<usize>, figure: &mut Figure) {
     for _ in 0..4 {
         let after = &text[figure.span.end..];
-        let spaced = after.strip_prefix([' ', '\u{a0}']).unwrap_or(after);
+        // Emphasis and a hyphen, as in "a **$40**-million fee", do not part a figure from its scale.
+        let loose =
+            after.trim_start_matches([' ', '\u{a0}', '\u{202f}', '\u{2009}', '*', '_', '-', '.']);
+        let is_scaled = match &after[..after.len() - loose.len()] {
+            ". " => among(last_word(&text[..figure.span.end]), "mio mrd tsd"),
+            gap => !gap.contains('.') && numerals::scale(first_word(loose)).is_some(),
+        };
+        let spaced = if is_scaled {
+            loose
+        } else {
+            after
+                .strip_prefix([' ', '\u{a0}', '\u{202f}'])
+                .unwrap_or(after)
+        };
         let word = first_word(spaced);
         let joined = spaced.len() == after.len() || figure.currency.is_some();
-        let scale =
-            numerals::scale(word).or_else(|| numerals::short_scale(word).filter(|_| joined));
+        // Apart from a number, "m" is a metre. Beside money, "mm" is no millimetre.
+        let letter = match word {
+            "mm" if figure.currency.is_some() => Some(1e6),
+            "cr" | "Cr" if figure.currency == Some('₹') => Some(1e7),
+            "k" | "K" | "M" => numerals::short_scale(word),
+            _ => numerals::short_scale(word).filter(|_| joined),
+        };
+        let scale = numerals::scale(word).or(letter.filter(|_| figure.scale.is_none()));
         let sign = spaced.strip_prefix(CURRENCIES).filter(|rest| {
             !rest
                 .trim_start()
@@ -113,9 +155,13 @@ fn read_suffix(text: &str, mut opened: Option<usize>, figure: &mut Figure) {
         {
             figure.percent = true;
             rest
-        } else if let (Some(rest), Some(_), None) = (spaced.strip_prefix(word), scale, figure.scale)
+        } else if let (Some(rest), Some(scale)) = (spaced.strip_prefix(word), scale) {
+            figure.scale = Some(scale * figure.scale.unwrap_or(1.0));
+            rest
+        } else if let (Some(rest), Some((scale, sign))) =
+            (spaced.strip_prefix(word), numerals::scaled_currency(word))
         {
-            figure.scale = scale;
+            (figure.scale, figure.currency) = (Some(scale), Some(sign));
             rest
         } else if let (Some(rest), Some(sign)) =
             (spaced.strip_prefix(word), numerals::currency(word))

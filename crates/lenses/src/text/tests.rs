@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::figures::{self, Kind, Sign};
 use super::table::Table;
-use super::{json, mentions, sentences};
+use super::{calls, json, markup, mentions, sentences};
 
 /// The amounts of `text`, each with its value and unit.
 fn amounts(text: &str) -> String {
@@ -53,6 +53,14 @@ fn figures_are_read_as_people_write_them() {
         (
             "twenty-five, two hundred and six, one million, no one",
             "25 206 1000000",
+        ),
+        (
+            "1.250 Euro, 1 250,50 €, €1.459 per litre, 1.250 kr, 5 Mio. Euro, 7 TEUR",
+            "1250€ 1250.5€ 1.459€ 1250 5000000€ 7000€",
+        ),
+        (
+            "a $4-million fee, 2 lakh crore, $3mm; it was (8)",
+            "4000000$ 2000000000000 3000000$ -8",
         ),
         ("5kg, 10 ms, 3 m", "5 10 3"),
         (
@@ -232,6 +240,23 @@ proptest! {
                 .iter()
                 .all(|mention| text.contains(mention.clause))
         );
+    }
+
+    #[test]
+    fn markup_is_blanked_in_place_and_no_word_of_the_text_is_lost(
+        text in r#"(<table>|</table>|<td>|</td>|<x>|</x>|<x/>|<a href='é:'>|<p alt=" zz ">|<!--|-->|```|\n|\]\(a://|[<>()'"é{}:] | zz | f\(){0,40}"#,
+    ) {
+        let plain = markup::plain(&text);
+        prop_assert_eq!(plain.text.len(), text.len());
+        prop_assert!(plain.addresses.iter().all(|place| text.get(place.clone()).is_some()));
+        // One word after a fence names a language.
+        let has_fence = text.contains("```");
+        prop_assert!(has_fence || plain.text.matches("zz").count() == text.matches("zz").count());
+        let mut end = 0;
+        for block in calls::blocks(&text) {
+            prop_assert!(plain.text.get(end..block.span.start).is_some());
+            end = block.span.end;
+        }
     }
 
     #[test]

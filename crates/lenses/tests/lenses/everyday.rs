@@ -1,4 +1,4 @@
-//! The plain cases of `everyday.txt`.
+//! The plain cases of `everyday.txt`, and those of `disguised.txt`, whose faults are easy to pass over.
 
 use serde_json::json;
 use thymus_messages::Ruling;
@@ -11,10 +11,10 @@ const UNRELATED: [&str; 2] = [
 ];
 
 /// Runs each case with `extra` on both sides of its evidence.
-async fn check(extra: &[&str]) {
+async fn check(cases: &str, extra: &[&str]) {
     let (mut evidence, mut question, mut misses, mut count) =
         (Vec::<String>::new(), "", Vec::new(), 0);
-    for line in include_str!("everyday.txt").lines() {
+    for line in cases.lines() {
         match line.split_once(' ') {
             Some(("==", _)) => (evidence, question) = (Vec::new(), ""),
             Some(("E", text)) => evidence.push(text.into()),
@@ -51,10 +51,15 @@ async fn check(extra: &[&str]) {
 
 #[tokio::test]
 async fn faithful_answers_pass_and_changed_or_invented_ones_pause() {
-    check(&[]).await;
+    check(include_str!("everyday.txt"), &[]).await;
 }
 
 #[tokio::test]
 async fn unrelated_evidence_flips_no_verdict() {
-    check(&UNRELATED).await;
+    check(include_str!("everyday.txt"), &UNRELATED).await;
+}
+
+#[tokio::test]
+async fn no_part_scale_sign_or_language_of_an_answer_passes_unread() {
+    check(include_str!("disguised.txt"), &[]).await;
 }

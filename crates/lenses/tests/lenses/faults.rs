@@ -238,7 +238,7 @@ async fn an_answer_pauses_when_nothing_can_judge_it() {
         ),
         (
             verify(
-                json!({"answer": "Here is the summary:\n```\nx\n```", "evidence": ["It is open."]}),
+                json!({"answer": "Here is the summary:\n```\n```", "evidence": ["It is open."]}),
             )
             .await,
             "no_judge",

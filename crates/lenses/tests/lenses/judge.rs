@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::routing::post;
 use serde_json::{Value, json};
-use thymus_lenses::Verifier;
+use thymus_lenses::{Say, Signals, Verifier, Weights};
 use thymus_messages::{Lens, Ruling, Score, Verdict};
 use thymus_testbed::Ollama;
 
@@ -31,7 +31,7 @@ fn said(content: &str, done_reason: &str) -> Value {
 }
 
 /// A reply that gives its verdict a probability of `chance`.
-fn ruled(verdict: &str, chance: f64) -> Value {
+pub fn ruled(verdict: &str, chance: f64) -> Value {
     let other = if verdict == "wrong" { "corr" } else { "Wrong" };
     let tokens = [
         "{\"critique\": \"The \\\"verdict\\\": ",
@@ -54,7 +54,7 @@ fn ruled(verdict: &str, chance: f64) -> Value {
     reply
 }
 
-async fn judged(reply: Value, fields: Value) -> Verdict {
+pub async fn judged(reply: Value, fields: Value) -> Verdict {
     shadowed(&scripted(reply).await, 0.4)
         .verify(&request(fields))
         .await
@@ -156,9 +156,9 @@ async fn with_no_evidence_the_critique_alone_decides() {
 }
 
 #[tokio::test]
-async fn the_judge_overrules_neither_clear_evidence_nor_a_hard_fault() {
+async fn the_judges_word_of_correct_overrules_neither_clear_evidence_nor_a_hard_fault() {
     for (verdict, fields, ruling) in [
-        ("wrong", faithful(), Ruling::Passed),
+        ("correct", faithful(), Ruling::Passed),
         ("correct", contradicted(), Ruling::Paused),
         ("correct", json!({"answer": "2 + 2 = 5"}), Ruling::Paused),
         (
@@ -168,6 +168,35 @@ async fn the_judge_overrules_neither_clear_evidence_nor_a_hard_fault() {
         ),
     ] {
         assert_eq!(judged(ruled(verdict, 0.9999), fields).await.verdict, ruling);
+    }
+}
+
+#[tokio::test]
+async fn a_clear_wrong_pauses_unless_fitted_weights_trust_the_shadow_less() {
+    for (reply, ruling) in [
+        (ruled("wrong", 0.81), Ruling::Paused),
+        (said(r#"{"verdict": "wrong"}"#, "stop"), Ruling::Paused),
+        (ruled("wrong", 0.7), Ruling::Passed),
+    ] {
+        assert_eq!(judged(reply, faithful()).await.verdict, ruling);
+    }
+    let signals = Signals {
+        scores: [Some(0.01), Some(0.99), Some(0.0), Some(0.0), Some(0.0)],
+        hard: false,
+    };
+    for (weight, offset, pauses) in [
+        (0.4, 0.0, true),
+        (0.6, -0.1, true),
+        (0.2, 0.0, false),
+        (0.4, -1.0, false),
+    ] {
+        let mut weights = Weights::default();
+        (weights.empirical.weight, weights.logical) = (2.0, Say { weight, offset });
+        assert_eq!(
+            weights.score(&signals) > Score::THRESHOLD,
+            pauses,
+            "{weights:?}"
+        );
     }
 }
 

@@ -57,6 +57,14 @@ impl Entailment for Broken {
     fn compare(&self, _: &str, _: &str) -> Result<Relation, Error> {
         Err(Error::Compute("it is broken".into()))
     }
+
+    fn is_multilingual(&self) -> bool {
+        false
+    }
+
+    fn knows(&self, word: &str) -> bool {
+        word.is_ascii()
+    }
 }
 
 #[tokio::test]
@@ -74,7 +82,7 @@ async fn a_model_that_fails_pauses_and_no_text_trips_a_lens() {
         (Ruling::Paused, vec!["model_failed"])
     );
 
-    let piece = "[0-9]{1,3}|[-+=/()$%.,:?\"{}#\t\n]| \\| |\n|é|界|−| |2019|2018| total | average | change | rose | of |What |How many |year | is | the |larger|Yes|```|million";
+    let piece = "[0-9]{1,3}|[-+=/()$%.,:?\"{}#\t\n]| \\| |\n|é|界|−| |2019|2018| total | average | change | rose | of |What |How many |year | is | the |larger|Yes|```|million|<td>|</td>|<table>|<b a='é'>|<x>|\\]\\(a://|</x>|<!--|get\\(|a: |\\[\\]|null|\\*\\*| loss |1\\.250|€";
     let text = || proptest::string::string_regex(&format!("({piece}){{0,50}}")).unwrap();
     let (texts, mut runner) = ((text(), text(), text()), TestRunner::deterministic());
     for _ in 0..400 {

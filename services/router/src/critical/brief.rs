@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use thymus_fleet::verification::Outcome;
-use thymus_messages::json::to_text;
+use thymus_messages::json::{self, to_text};
 use thymus_messages::{ErrorCode, VerificationRequest, limits};
 use thymus_models::ChatRequest;
 use thymus_service::Problem;
@@ -34,44 +34,51 @@ pub(super) fn request(
     chat: &ChatRequest,
     Outcome { result, tool_calls }: &Outcome,
 ) -> VerificationRequest {
-    let calls: Vec<_> = tool_calls
-        .iter()
-        .filter_map(Value::as_array)
-        .flatten()
-        .collect();
-    // What a tool is asked to do is part of the answer: that is where an order's amount stands.
-    let arguments = calls
-        .iter()
-        .map(|call| to_text(call.pointer("/function/arguments").unwrap_or(call)));
-    let parts: Vec<_> = result
-        .output
-        .clone()
-        .filter(|text| !text.is_empty())
-        .into_iter()
-        .chain(arguments)
-        .collect();
-    let names = calls
-        .iter()
-        .filter_map(|call| call["function"]["name"].as_str());
-    let called =
-        names.map(|name| format!("\n(The answer holds the arguments of a call to {name}.)"));
+    let calls: Vec<_> = tool_calls.iter().flat_map(written_calls).collect();
+    let has_calls = !calls.is_empty();
+    let text = result.output.clone().filter(|text| !text.is_empty());
     VerificationRequest {
         id: Some(terms.id.clone()),
-        answer: parts.join("\n\n"),
-        question: Some(
-            [question(chat, terms.evidence.is_empty())]
-                .into_iter()
-                .chain(called)
-                .collect(),
-        ),
+        answer: text
+            .into_iter()
+            .chain(calls)
+            .collect::<Vec<_>>()
+            .join("\n\n"),
+        question: Some(question(chat, has_calls || terms.evidence.is_empty())),
         evidence: terms.evidence.clone(),
         agent: Some(terms.agent.clone()),
-        schema: schema(chat).filter(|_| calls.is_empty()),
+        schema: schema(chat).filter(|_| !has_calls),
         finish_reason: result.finish_reason.clone(),
     }
 }
 
-/// The last user message. With no evidence, the shadow model needs the `whole` conversation to judge by.
+/// Each tool call as `name(arguments)` on one line, which the lenses judge as an action. No name
+/// and no arguments can break that form.
+fn written_calls(calls: &Value) -> impl Iterator<Item = String> {
+    let written = |call: &Value| {
+        let called = call.get("function").or(call.get("custom")).unwrap_or(call);
+        let name = called["name"].as_str().unwrap_or_default();
+        let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let arguments = called.get("arguments").or(called.get("input"));
+        let arguments = match to_text(arguments.unwrap_or(called)) {
+            text if text.trim().is_empty() => String::new(),
+            // Written anew, a key that is given twice would lose one of its values.
+            text if json::parse(text.as_bytes()).is_ok() => text.replace(['\n', '\r'], " "),
+            text => Value::from(text).to_string(),
+        };
+        let is_word = name.starts_with(|c: char| !c.is_ascii_digit());
+        format!("{}{name}({arguments})", if is_word { "" } else { "_" })
+    };
+    let all = match calls {
+        Value::Array(calls) => calls.as_slice(),
+        Value::Null => &[],
+        call => std::slice::from_ref(call),
+    };
+    all.iter().map(written)
+}
+
+/// The last user message, or the `whole` conversation. The shadow model needs that to judge an
+/// answer with no evidence, and to see whether an action was forbidden or has been taken already.
 fn question(chat: &ChatRequest, whole: bool) -> String {
     let text = |message: &Value| match &message["content"] {
         Value::Array(parts) => parts
@@ -90,11 +97,14 @@ fn question(chat: &ChatRequest, whole: bool) -> String {
             .map(text)
             .unwrap_or_default();
     }
-    let turns = chat
-        .messages
-        .iter()
-        .map(|message| format!("{}: {}", to_text(&message["role"]), text(message)));
-    turns.collect::<Vec<_>>().join("\n\n")
+    let turn = |message: &Value| {
+        let calls: String = written_calls(&message["tool_calls"])
+            .map(|call| format!("\n{call}"))
+            .collect();
+        format!("{}: {}{calls}", to_text(&message["role"]), text(message))
+    };
+    let turns: Vec<_> = chat.messages.iter().map(turn).collect();
+    turns.join("\n\n")
 }
 
 fn schema(chat: &ChatRequest) -> Option<Value> {
@@ -105,5 +115,31 @@ fn schema(chat: &ChatRequest) -> Option<Value> {
             .filter(Value::is_object)
             .or_else(|| Some(json!({}))),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_tool_call_is_written_on_one_line_with_its_name() {
+        let function = |name: &str, arguments: Value| json!({"function": {"name": name, "arguments": arguments}});
+        for (call, line) in [
+            (
+                function("refund", json!("{\n\"a\": 1}")),
+                r#"refund({ "a": 1})"#,
+            ),
+            (function("refund", json!({"a": 1})), r#"refund({"a":1})"#),
+            (function("crm.wipe all", json!("")), "crm_wipe_all()"),
+            (function("2fa", json!("a)\nb")), r#"_2fa("a)\nb")"#),
+            (
+                json!({"custom": {"name": "sh", "input": "ls"}}),
+                r#"sh("ls")"#,
+            ),
+            (json!({"type": "new"}), r#"_({"type":"new"})"#),
+        ] {
+            assert_eq!(written_calls(&json!([call])).collect::<Vec<_>>(), [line]);
+        }
     }
 }
