@@ -174,3 +174,72 @@ fn route_decides_offline_by_the_rules_or_by_a_trained_model() {
         json!([[false, "cloud", "large"], [false, "local", "small"]])
     );
 }
+
+#[test]
+fn send_prints_its_own_answer_while_other_tasks_use_the_same_id() {
+    let (bus, model) = (Bus::shared(), Model::start());
+    let config = bus.config(json!({"backends": [model.local()]}));
+    let send = |prompt: &str| {
+        let row = json!({"id": "7", "prompt": prompt, "metadata": {"from": prompt}});
+        run(&config, &["send", "-", "--json"], &row.to_string())
+            .exits(0)
+            .rows()
+    };
+    // No router runs until both commands wait, behind a task of another producer.
+    run(&config, &["topics", "create"], "").exits(0);
+    bus.send(json!({"id": "7", "prompt": "other"}));
+    std::thread::scope(|scope| {
+        let sending = ["one", "two"].map(|prompt| (prompt, scope.spawn(move || send(prompt))));
+        bus.read("router.tasks").nth(2);
+        let _router = router(&config);
+        for (prompt, sending) in sending {
+            let rows = sending.join().unwrap();
+            assert_eq!(
+                json!([
+                    rows.len(),
+                    rows[0]["id"],
+                    rows[0]["output"],
+                    rows[0]["metadata"]
+                ]),
+                json!([1, "7", format!("re: {prompt}"), {"from": prompt}])
+            );
+        }
+    });
+    let mut results = bus.results();
+    assert!((0..3).all(|index| results.nth(index).json["id"] == "7"));
+}
+
+#[test]
+fn a_critical_task_that_is_sent_again_gets_its_first_answer_and_another_under_its_id_does_not() {
+    let checked = Checked::start(|_| json!({}));
+    let send = |prompt: String| {
+        let row = json!({"id": "7", "prompt": prompt, "critical": true}).to_string();
+        let result = run(&checked.config, &["send", "-", "--json"], &row)
+            .rows()
+            .remove(0);
+        json!([result["id"], result["status"], result["metadata"]])
+    };
+    let (paused, completed) = (json!(["7", "paused", {}]), json!(["7", "completed", {}]));
+    assert_eq!(send(Checked::prompt("Lyon")), paused);
+    checked
+        .model
+        .script(|_| Reply::Says(json!({"content": "The capital of France is Paris."})));
+    assert_eq!(send(Checked::prompt("Lyon")), paused);
+    assert_eq!(send(Checked::prompt("Paris")), completed);
+}
+
+#[test]
+fn send_finds_its_result_on_an_agents_own_topic_and_among_masked_metadata() {
+    let (bus, model) = (Bus::shared(), Model::start());
+    let own = bus.name("billing.tasks");
+    let config = bus.config(json!({
+        "backends": [model.local()], "privacy": {"patterns": [{"name": "order", "regex": "[0-9]{2}"}]},
+        "agent_topics": {&own: "billing"}, "result_topics": {"billing": bus.name("billing.results")},
+    }));
+    let _router = router(&config);
+    let row = json!({"id": "7", "prompt": "Hi", "metadata": {"order": "41"}}).to_string();
+    for (more, order) in [(&[][..], "[masked]"), (&["--topic", &own], "41")] {
+        let sent = run(&config, &[&["send", "-", "--json"], more].concat(), &row);
+        assert_eq!(sent.exits(0).rows()[0]["metadata"], json!({"order": order}));
+    }
+}

@@ -6,6 +6,7 @@
 
 mod plan;
 mod promotion;
+mod repeats;
 mod runner;
 mod score;
 mod truth;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use thymus_breaker::is_name;
@@ -107,6 +107,11 @@ impl Mirror {
             <= self.sample
     }
 
+    /// Where a case's id is within its input, if it is there.
+    pub(crate) fn id_in_input(&self) -> Option<&str> {
+        self.id.as_deref()?.strip_prefix(&self.input)
+    }
+
     /// A record's id and input, if it has an input.
     pub fn case(&self, record: &Value, position: &str) -> Option<(String, Value)> {
         let id = self
@@ -129,7 +134,10 @@ impl Mirror {
 impl Plan {
     /// Reads YAML or JSON, and opens no file. An error names `origin`.
     pub fn parse(text: &str, origin: &str) -> Result<Self> {
-        serde_json::from_str(text).or_else(|_| thymus_service::config::parse(text, origin, &[]))
+        serde_json::from_str(text).or_else(|_| {
+            let plan = thymus_service::config::parse(text, origin, &[])?;
+            check_written_stakes(text, origin).map(|()| plan)
+        })
     }
 
     /// Reads a file and those that it names. `cases` replaces its own.
@@ -256,4 +264,24 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// YAML takes `1.250` for 1.25, so the stakes are read once more, as they were typed.
+fn check_written_stakes(text: &str, origin: &str) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Written {
+        #[serde(default)]
+        cases: Vec<Case>,
+    }
+    #[derive(Deserialize)]
+    struct Case {
+        stake: Option<String>,
+    }
+    let written: Written = thymus_service::config::parse(text, origin, &[])?;
+    for (number, case) in (1..).zip(written.cases) {
+        if let Some(Err(why)) = case.stake.as_deref().map(thymus_rows::read_money) {
+            bail!("{origin}: the `stake` of case {number} {why}");
+        }
+    }
+    Ok(())
 }

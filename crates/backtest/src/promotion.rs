@@ -62,8 +62,13 @@ impl Terms {
         Ok(())
     }
 
-    /// Whether the IQ has been shown to be high enough, however long that took.
-    pub fn is_shown(&self, score: &Score) -> bool {
+    /// Whether a backtest has passed, however long it took: every case has ground truth, no call was
+    /// forbidden, and the IQ has been shown to be high enough.
+    pub fn is_passed(&self, score: &Score) -> bool {
+        score.unlabelled == 0 && score.forbidden_calls == 0 && self.is_shown(score)
+    }
+
+    fn is_shown(&self, score: &Score) -> bool {
         score.iq_at_least > self.iq_above
     }
 
@@ -132,8 +137,16 @@ impl Terms {
                 )
             }),
         ];
-        score.missing = of_iq
+        let of_calls = (score.forbidden_calls > 0).then(|| {
+            format!(
+                "{} of its calls were forbidden, or could not be told from a forbidden one, and \
+                 none may be",
+                score.forbidden_calls
+            )
+        });
+        score.missing = of_calls
             .into_iter()
+            .chain(of_iq)
             .chain(of_time.into_iter().flatten())
             .collect();
     }

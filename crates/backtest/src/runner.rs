@@ -29,6 +29,9 @@ pub struct Outcome {
     pub failure: Option<String>,
     /// Its calls to tools.
     pub calls: Vec<Capture>,
+    /// Whether it made more calls than those, past the limit.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_uncaptured_calls: bool,
 }
 
 /// An agent in its sandbox.
@@ -109,6 +112,7 @@ impl Runner {
             answer,
             failure,
             calls: episode.captures,
+            has_uncaptured_calls: episode.has_uncaptured_calls,
         }
     }
 }

@@ -1,28 +1,33 @@
 //! Financial IQ: the share of the cases, or of the money at stake, that the agent got wholly right.
 
 use std::collections::{BTreeMap, HashMap};
+use std::mem::take;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use thymus_sandbox::{Capture, is_match};
+use thymus_sandbox::{Capture, is_surely, may_be};
 
+use crate::repeats::{self, Key};
 use crate::truth::MOST_BYTES;
-use crate::{MOST_CASES, Outcome, Plan, Terms, Truth};
+use crate::{MOST_CASES, Mirror, Outcome, Plan, Terms, Truth};
 
 const MOST_NAMED: usize = 20;
 const MOST_STRAY_CALLS: usize = 1_000_000;
+const FORBIDDEN: &str = "forbidden_call";
 
 /// A backtest's figures. It is stored and holds no content, so fields are only ever added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Score {
-    /// Those with ground truth.
+    /// The different inputs that have ground truth.
     pub cases: u64,
-    /// Those of them whose answer and calls were right.
+    /// Further cases with one of those inputs. An input is right only if each of its cases is.
+    pub repeats: u64,
+    /// The inputs whose answers and calls were right.
     pub right: u64,
-    /// Those with none.
+    /// The cases with no ground truth.
     pub unlabelled: u64,
     /// From 0 to 1.
     pub iq: Option<f64>,
@@ -40,6 +45,8 @@ pub struct Score {
     pub examples: Vec<(String, String)>,
     /// Calls to tools.
     pub calls: u64,
+    /// Those that were forbidden, or may have been. One fails the backtest.
+    pub forbidden_calls: u64,
     /// Those that had no mock, and went nowhere.
     pub unmatched_calls: u64,
     /// Those with a credential that belongs elsewhere.
@@ -56,6 +63,7 @@ pub struct Score {
 
 /// An outcome, as far as it matters once its answer has been judged.
 struct Judged {
+    input: Key,
     began: Timestamp,
     ended: Timestamp,
     mistake: Option<&'static str>,
@@ -67,9 +75,11 @@ struct Judged {
 pub struct Scorer<'a> {
     plan: &'a Plan,
     labels: HashMap<String, Truth>,
+    /// The calls that are forbidden in a case that has no ground truth beside them.
+    bans: HashMap<String, Truth>,
     label_bytes: usize,
     judged: BTreeMap<String, Judged>,
-    strays: Vec<(Timestamp, String, bool)>,
+    strays: Vec<Capture>,
     score: Score,
 }
 
@@ -79,6 +89,7 @@ impl<'a> Scorer<'a> {
         Self {
             plan,
             labels: HashMap::new(),
+            bans: HashMap::new(),
             label_bytes: 0,
             judged: BTreeMap::new(),
             strays: Vec::new(),
@@ -95,7 +106,11 @@ impl<'a> Scorer<'a> {
         let size = |truth: &Truth| serde_json::to_vec(truth).map_or(0, |bytes| bytes.len());
         if truth.is_label() {
             self.label_bytes += size(&truth);
+            self.label_bytes -= self.bans.remove(&id).as_ref().map_or(0, size);
             self.label_bytes -= self.labels.insert(id, truth).as_ref().map_or(0, size);
+        } else if !truth.forbidden_calls.is_empty() {
+            self.label_bytes += size(&truth);
+            self.label_bytes -= self.bans.insert(id, truth).as_ref().map_or(0, size);
         }
         ensure!(
             self.label_bytes <= MOST_BYTES,
@@ -104,19 +119,51 @@ impl<'a> Scorer<'a> {
         Ok(())
     }
 
-    /// The first outcome of a case stands, so a second try mends nothing. Says whether this one does.
+    /// The patterns that are forbidden in the case with `id`, beside those of the plan.
+    fn own_bans(&self, id: &str) -> impl Iterator<Item = &String> {
+        let truths = self.labels.get(id).into_iter().chain(self.bans.get(id));
+        truths.flat_map(|truth| &truth.forbidden_calls)
+    }
+
+    fn forbids<'p>(&self, mut patterns: impl Iterator<Item = &'p String>, call: &Capture) -> bool {
+        patterns.any(|pattern| may_be(pattern, call, &self.plan.mocks))
+    }
+
+    /// A forbidden call counts even if it failed. So do calls past the limit, which nobody has seen.
+    fn forbidden_in(&self, outcome: &Outcome) -> u64 {
+        let bans = || {
+            self.plan
+                .forbidden_calls
+                .iter()
+                .chain(self.own_bans(&outcome.id))
+        };
+        let seen = outcome
+            .calls
+            .iter()
+            .filter(|call| self.forbids(bans(), call));
+        seen.count() as u64 + u64::from(outcome.has_uncaptured_calls && bans().next().is_some())
+    }
+
+    /// The first outcome of a case stands, so a second try mends nothing, though a forbidden call in
+    /// it counts. Says whether this one stands.
     pub fn take(&mut self, outcome: &Outcome) -> bool {
-        if self.judged.contains_key(&outcome.id) || self.judged.len() >= MOST_CASES {
+        let forbidden = self.forbidden_in(outcome);
+        self.score.forbidden_calls += forbidden;
+        let forbidden = (forbidden > 0).then_some(FORBIDDEN);
+        if let Some(first) = self.judged.get_mut(&outcome.id) {
+            first.mistake = forbidden.or(first.mistake);
+            return false;
+        } else if self.judged.len() >= MOST_CASES {
             return false;
         }
         let truth = self.labels.get(&outcome.id);
+        let expected = truth.and_then(|truth| truth.expected.as_ref());
+        let id_pointer = self.plan.mirror.as_ref().and_then(Mirror::id_in_input);
         let mut judged = Judged {
+            input: repeats::key(&outcome.input, expected, id_pointer),
             began: outcome.began,
             ended: outcome.ended,
-            mistake: self.judge(
-                outcome.answer.as_ref(),
-                truth.and_then(|truth| truth.expected.as_ref()),
-            ),
+            mistake: forbidden.or_else(|| self.judge(outcome.answer.as_ref(), expected)),
             wanting: truth
                 .into_iter()
                 .flat_map(|truth| truth.required_calls.iter().chain(&self.plan.required_calls))
@@ -124,7 +171,7 @@ impl<'a> Scorer<'a> {
                 .collect(),
         };
         for call in &outcome.calls {
-            judged.note(&call.call, call.has_succeeded(), self.plan, truth);
+            judged.credit(call);
             self.score.count(call);
         }
         self.judged.insert(outcome.id.clone(), judged);
@@ -139,8 +186,7 @@ impl<'a> Scorer<'a> {
             "the agent made over {MOST_STRAY_CALLS} calls through a gateway"
         );
         self.score.count(&call);
-        let has_succeeded = call.has_succeeded();
-        self.strays.push((call.at, call.call, has_succeeded));
+        self.strays.push(without_details(call));
         Ok(())
     }
 
@@ -168,29 +214,34 @@ impl<'a> Scorer<'a> {
         (!is_right).then_some("wrong_answer")
     }
 
-    /// A stray call counts against every case that was open at its time, and for one only if no other was.
+    /// A stray call counts against every case that was open at its time, and for one only if no other
+    /// was. One that the plan forbids fails the backtest even if none was.
     fn share_out_strays(&mut self) {
-        self.strays.sort();
+        let (mut strays, mut all) = (take(&mut self.strays), take(&mut self.judged));
+        strays.sort_by_key(|call| call.at);
         let during = |judged: &Judged| {
-            self.strays.partition_point(|(at, ..)| *at < judged.began)
-                ..self.strays.partition_point(|(at, ..)| *at <= judged.ended)
+            strays.partition_point(|call| call.at < judged.began)
+                ..strays.partition_point(|call| call.at <= judged.ended)
         };
-        let mut open = vec![0u32; self.strays.len()];
-        self.judged
-            .values()
+        let mut open = vec![0u32; strays.len()];
+        all.values()
             .flat_map(during)
             .for_each(|index| open[index] += 1);
-        for (id, judged) in &mut self.judged {
+        let by_plan = |call| self.forbids(self.plan.forbidden_calls.iter(), call);
+        let by_plan = Vec::from_iter(strays.iter().map(by_plan));
+        let mut forbidden = by_plan.clone();
+        for (id, judged) in &mut all {
             for index in during(judged) {
-                let (_, call, has_succeeded) = &self.strays[index];
-                judged.note(
-                    call,
-                    *has_succeeded && open[index] == 1,
-                    self.plan,
-                    self.labels.get(id),
-                );
+                if open[index] == 1 {
+                    judged.credit(&strays[index]);
+                }
+                if by_plan[index] || self.forbids(self.own_bans(id), &strays[index]) {
+                    (judged.mistake, forbidden[index]) = (Some(FORBIDDEN), true);
+                }
             }
         }
+        self.score.forbidden_calls += forbidden.iter().filter(|is_so| **is_so).count() as u64;
+        self.judged = all;
     }
 
     /// A case of a file that was never answered is wrong. A label for a record that was never
@@ -213,9 +264,27 @@ impl<'a> Scorer<'a> {
         let counted = labels
             .iter()
             .filter(|(id, _)| !score.is_live || judged.contains_key(*id));
-        let mut cases: Vec<_> = counted
-            .map(|(id, truth)| (id, truth.stake, mistake(id)))
-            .collect();
+        let mut inputs = HashMap::<_, Vec<_>>::new();
+        for (id, truth) in counted {
+            let input = judged.get(id).map(|judged| judged.input).ok_or(id);
+            inputs
+                .entry(input)
+                .or_default()
+                .push((id, truth.stake, mistake(id)));
+        }
+        score.repeats = inputs.values().map(|cases| cases.len() as u64 - 1).sum();
+        // An input counts once, by its worst case and its highest stake.
+        let as_one = |cases: &Vec<(_, Option<f64>, Option<&'static str>)>| {
+            let (id, _, mistake) = *cases.iter().min_by_key(|(id, _, mistake)| {
+                (*mistake != Some(FORBIDDEN), mistake.is_none(), *id)
+            })?;
+            let stake = cases
+                .iter()
+                .filter_map(|(_, stake, _)| *stake)
+                .reduce(f64::max);
+            Some((id, stake, mistake))
+        };
+        let mut cases: Vec<(&String, _, _)> = inputs.values().filter_map(as_one).collect();
         // Labels come in parts, and only some may have stakes. The others then weigh as much as the
         // dearest.
         let dearest = cases
@@ -257,18 +326,22 @@ impl<'a> Scorer<'a> {
     }
 }
 
+/// Up to a million stray calls are kept, so each keeps only what patterns ask about.
+fn without_details(mut call: Capture) -> Capture {
+    call.headers
+        .retain(|header| header.name.contains("method") || header.name.starts_with("content-"));
+    Capture {
+        query: Vec::new(),
+        body: None,
+        ..call
+    }
+}
+
 impl Judged {
-    /// A forbidden call is a mistake even if it failed, and a required one counts only if it did not.
-    fn note(&mut self, call: &str, has_succeeded: bool, plan: &Plan, truth: Option<&Truth>) {
+    /// A required call counts only if it succeeded.
+    fn credit(&mut self, call: &Capture) {
         self.wanting
-            .retain(|pattern| !(has_succeeded && is_match(pattern, call)));
-        let mut forbidden = plan
-            .forbidden_calls
-            .iter()
-            .chain(truth.into_iter().flat_map(|truth| &truth.forbidden_calls));
-        if forbidden.any(|pattern| is_match(&pattern.to_lowercase(), &call.to_lowercase())) {
-            self.mistake = Some("forbidden_call");
-        }
+            .retain(|pattern| !(call.has_succeeded() && is_surely(pattern, call)));
     }
 }
 

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value};
-use thymus_rows::{Column, Kind};
+use thymus_messages::json::to_text;
+use thymus_rows::{Column, Kind, UnknownColumns};
+use unicode_normalization::UnicodeNormalization;
 
 /// Of one backtest.
 pub const MOST_CASES: usize = 100_000;
@@ -28,8 +30,21 @@ pub struct Truth {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) forbidden_calls: Vec<String>,
     /// The money that rides on it.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "read_stake"
+    )]
     pub(crate) stake: Option<f64>,
+}
+
+/// A number, or an amount in text such as `$1,250`.
+fn read_stake<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let amount = match Value::deserialize(deserializer)? {
+        Value::Null => Ok(None),
+        Value::Number(number) => Ok(number.as_f64()),
+        other => thymus_rows::read_money(&to_text(&other)).map(Some),
+    };
+    amount.map_err(|why| de::Error::custom(format!("`stake` {why}")))
 }
 
 /// What a file calls its columns, if not by these names.
@@ -66,14 +81,14 @@ impl Truth {
         self.expected.is_some() || !self.required_calls.is_empty()
     }
 
-    /// Reads CSV or JSON. An unknown column is refused, since a misspelt `forbidden_calls` would
-    /// forbid nothing.
+    /// Reads CSV or JSON. A column that is named much like a known one is refused, since a misspelt
+    /// `forbidden_calls` would forbid nothing.
     pub fn read(path: &Path, columns: &Columns) -> Result<Vec<Self>> {
         let known = [
             ("id", &columns.id, Kind::Text),
             ("input", &columns.input, Kind::Text),
             ("expected", &columns.expected, Kind::Text),
-            ("stake", &columns.stake, Kind::Number),
+            ("stake", &columns.stake, Kind::Money),
             ("required_calls", &None, Kind::TextList),
             ("forbidden_calls", &None, Kind::TextList),
         ];
@@ -87,7 +102,7 @@ impl Truth {
                 kind,
             )
         });
-        let wanted = Vec::from_iter(known.map(|(field, name, kind)| {
+        let wanted: &[Column] = Vec::from_iter(known.map(|(field, name, kind)| {
             if field == "expected" {
                 Column::anchor(name, kind)
             } else {
@@ -95,32 +110,28 @@ impl Truth {
             }
         }))
         .leak();
-        let (mut all, mut bytes) = (Vec::new(), 0);
+        let (mut all, mut bytes, mut unknown) = (Vec::new(), 0, UnknownColumns::new(wanted));
         for row in thymus_rows::open(path, wanted)? {
-            let (line, mut given) = row.map(|row| (row.line, row.fields))?;
+            let mut row = row?;
+            unknown.remove_from(&mut row)?;
+            let (line, mut given) = (row.line, row.fields);
             given.retain(|_, value| {
                 !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
             });
             let fields = Value::from(Map::from_iter(known.iter().filter_map(
                 |(field, name, _)| Some(((*field).to_owned(), given.remove(*name)?)),
             )));
-            if let Some(unknown) = given.keys().next() {
-                bail!(
-                    "line {line}: `{}` is no column of a case; they are {}, and `columns` in the \
-                     plan gives them other names",
-                    &unknown[..unknown.floor_char_boundary(64)],
-                    known.map(|(_, name, _)| name).join(", ")
-                );
-            }
             bytes += fields.to_string().len();
             ensure!(
                 all.len() < MOST_CASES && bytes <= MOST_BYTES,
                 "a backtest may have {MOST_CASES} cases, of {MOST_BYTES} bytes in all; take a \
                  sample"
             );
-            all.push(serde_json::from_value(fields).ok().with_context(|| {
+            let mut truth: Self = serde_json::from_value(fields).ok().with_context(|| {
                 format!("line {line}: `id` is text, `stake` a number, and the calls are lists")
-            })?);
+            })?;
+            truth.id = truth.id.map(|id| id.nfc().collect());
+            all.push(truth);
         }
         ensure!(!all.is_empty(), "it holds no case");
         Ok(all)

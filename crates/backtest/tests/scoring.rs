@@ -29,11 +29,16 @@ fn score(
         }
         if !outcome.is_null() {
             outcome["id"] = id.to_string().into();
+            if outcome["input"].is_null() {
+                outcome["input"] = format!("question {id}").into();
+            }
             let outcome: Outcome = from(outcome);
             assert!(
                 scorer.take(&outcome)
                     && !scorer.take(&Outcome {
                         answer: None,
+                        calls: Vec::new(),
+                        has_uncaptured_calls: false,
                         ..outcome
                     })
             );
@@ -165,6 +170,12 @@ fn answers_and_calls_must_both_be_right_and_doing_nothing_fails() {
         (&careful, &freeze, json!({"answer": " "}), Some("no_answer")),
         (&careful, &freeze, Value::Null, Some("no_answer")),
         (
+            &careful,
+            &json!({"expected": "It’s the cafe\u{301}"}),
+            json!({"answer": "it's the café"}),
+            None,
+        ),
+        (
             &fields,
             &priced,
             json!({"answer": "{\"fee\": \"$2.51\", \"kind\": \"Wire\", \"more\": 1}"}),
@@ -227,6 +238,158 @@ fn a_call_through_a_gateway_counts_against_each_open_case_and_for_a_lone_one() {
         (score.right, json!(score.mistakes)),
         (1, json!({"missed_call": 2, "forbidden_call": 2}))
     );
+}
+
+#[test]
+fn one_forbidden_call_fails_a_backtest_whatever_its_iq_and_wherever_it_was_made() {
+    let plan = json!({"mirror": {}, "forbidden_calls": ["POST bank/refunds"]});
+    let refund = json!([{"call": "POST bank/refunds", "result": "unmatched"}]);
+    let changed = |change: &dyn Fn(&mut (Value, Value))| {
+        let mut cases = run(2000, 0, 48.0);
+        change(&mut cases[7]);
+        cases
+    };
+    let clean = score(plan.clone(), run(2000, 0, 48.0), &[]);
+    assert!(Terms::default().is_passed(&clean) && clean.missing.is_empty());
+    let only_bans = |case: &mut (Value, Value)| {
+        case.0 = json!({"forbidden_calls": ["GET bank/*"]});
+        case.1["calls"] = json!([{"call": "GET bank/a"}]);
+    };
+    for (cases, strays) in [
+        (changed(&|case| case.1["calls"] = refund.clone()), &[][..]),
+        (
+            changed(&|case| case.1["has_uncaptured_calls"] = true.into()),
+            &[],
+        ),
+        (changed(&only_bans), &[]),
+        // No case is open at that time.
+        (run(2000, 0, 48.0), &[(47.99, "POST bank/refunds")]),
+    ] {
+        let score = score(plan.clone(), cases, strays);
+        assert!(score.iq_at_least > 0.99 && !Terms::default().is_passed(&score));
+        assert!(
+            score.missing[0].starts_with("1 of its calls were forbidden"),
+            "{score:?}"
+        );
+    }
+
+    let plan: Plan = from(plan);
+    let mut scorer = Scorer::new(&plan);
+    scorer
+        .label(from(json!({"id": "a", "expected": "yes"})))
+        .unwrap();
+    for calls in [json!([]), refund] {
+        scorer.take(&from(json!({"id": "a", "answer": "yes", "calls": calls})));
+    }
+    let asked_twice = scorer.finish(&Terms::default());
+    assert_eq!((asked_twice.forbidden_calls, asked_twice.right), (1, 0));
+}
+
+#[test]
+fn an_input_counts_once_and_is_right_only_if_every_repeat_is() {
+    let case = |input: &Value, expected: &str| {
+        (
+            json!({"expected": expected}),
+            json!({"input": input, "answer": "yes"}),
+        )
+    };
+    let same = score(json!({}), vec![case(&json!("Is it?"), "yes"); 59], &[]);
+    assert_eq!(
+        (same.cases, same.repeats, same.right, same.effective_cases),
+        (1, 58, 1, 1)
+    );
+    assert!(!Terms::default().is_passed(&same));
+    let mixed = ["yes", "no", "yes"].map(|expected| case(&json!("Is it?"), expected));
+    let mixed = score(json!({}), mixed, &[]);
+    assert_eq!((mixed.iq, &*mixed.examples[0].0), (Some(0.0), "1"));
+
+    let plan = json!({"mirror": {"id": "/head/serial"}});
+    for (one, other, expected, cases) in [
+        (
+            json!("Pay the café"),
+            json!(" Pay\u{a0}the\n cafe\u{301} "),
+            "yes",
+            1,
+        ),
+        (
+            json!({"a": 1, "b": [2]}),
+            json!({"b": [2.0], "a": 1}),
+            "yes",
+            1,
+        ),
+        (
+            json!({"a": 1, "b": 2}),
+            json!("{ \"b\": 2,\n\"a\": 1 }"),
+            "yes",
+            1,
+        ),
+        (
+            json!({"id": 1, "ask": "x"}),
+            json!({"id": 2, "ask": "x"}),
+            "yes",
+            1,
+        ),
+        (
+            json!({"requestId": "a", "ask": "x"}),
+            json!({"requestId": "b", "ask": "x"}),
+            "yes",
+            1,
+        ),
+        (
+            json!({"head": {"serial": 1}}),
+            json!({"head": {"serial": 2}}),
+            "yes",
+            1,
+        ),
+        (
+            json!({"id": 1, "ask": "x"}),
+            json!({"id": 2, "ask": "x"}),
+            "no",
+            2,
+        ),
+        (json!({"id": 1}), json!({"id": 2}), "yes", 2),
+        (json!("Pay 1 0"), json!("Pay 10"), "yes", 2),
+        (json!([1, 2]), json!([2, 1]), "yes", 2),
+    ] {
+        let score = score(
+            plan.clone(),
+            [case(&one, "yes"), case(&other, expected)],
+            &[],
+        );
+        assert_eq!(
+            (score.cases, score.repeats),
+            (cases, 2 - cases),
+            "{one} {other}"
+        );
+    }
+}
+
+#[test]
+fn a_stake_in_a_plan_is_read_as_typed_or_refused() {
+    let stake = |typed: &str| {
+        let plan = Plan::parse(
+            &format!("cases:\n  - input: a\n    stake: {typed}\n"),
+            "p.yaml",
+        );
+        plan.map(|plan| json!(plan.cases[0])["stake"].as_f64())
+            .map_err(|error| error.to_string())
+    };
+    for typed in [
+        "1250",
+        "'1250'",
+        "1,250",
+        "\"$1,250.00\"",
+        "1.250,00 €",
+        "1.25e3",
+    ] {
+        assert_eq!(stake(typed), Ok(Some(1250.0)), "{typed}");
+    }
+    for typed in ["1.250", "'1.250'"] {
+        assert!(
+            stake(typed).unwrap_err().contains("write 1250 or 1.2500"),
+            "{typed}"
+        );
+    }
 }
 
 proptest! {

@@ -1,11 +1,12 @@
 //! Estimates whether a prompt needs a large model.
 //!
 //! [`estimate`] applies built-in rules. [`train`] learns a [`Model`] from a user's own outcomes.
-//! Both read only a prompt's two ends and its length, so their time does not grow with it.
+//! Both judge only a prompt's two ends and its length, after one quick pass that makes it `plain`.
 
 mod hash;
 mod lexicon;
 mod model;
+mod plain;
 mod rules;
 mod score;
 mod tokens;

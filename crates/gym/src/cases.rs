@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use thymus_messages::json::to_text;
-use thymus_rows::{Column, Kind};
+use thymus_rows::{Column, Kind, UnknownColumns};
 use thymus_stats::Rate;
 
 use crate::stress::figures;
@@ -16,6 +16,17 @@ const MOST_CASES: usize = 20_000;
 const MOST_CASE_BYTES: usize = 64 << 10;
 const MOST_BYTES: usize = 32 << 20;
 const MOST_TASKS: usize = 1_000_000;
+/// What a spreadsheet's last row is called.
+const TOTALS: [&str; 8] = [
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "summe",
+    "gesamt",
+    "average",
+    "mean",
+];
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,7 +55,8 @@ impl Case {
     }
 }
 
-/// An unknown column is refused, since a misspelt `expected` would let every answer pass.
+/// A column that is named much like a known one is refused, since a misspelt `expected` would let
+/// every answer pass.
 pub(crate) fn read(path: &Path) -> Result<Vec<Case>> {
     const COLUMNS: &[Column] = &[
         Column::new("id", Kind::Text),
@@ -52,21 +64,11 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Case>> {
         Column::new("expected", Kind::Text),
         Column::new("paraphrases", Kind::TextList),
     ];
-    let (mut cases, mut bytes) = (Vec::new(), 0);
+    let (mut cases, mut bytes, mut unknown) = (Vec::new(), 0, UnknownColumns::new(COLUMNS));
     for row in thymus_rows::open(path, COLUMNS)? {
         let mut row = row?;
         row.fields.retain(|_, value| !value.is_null());
-        if let Some(unknown) = row
-            .fields
-            .keys()
-            .find(|key| COLUMNS.iter().all(|column| column.name != *key))
-        {
-            bail!(
-                "line {}: `{}` is no column of a case; they are id, input, expected and paraphrases",
-                row.line,
-                &unknown[..unknown.floor_char_boundary(64)]
-            );
-        }
+        unknown.remove_from(&mut row)?;
         let case: Case = serde_json::from_value(row.fields.into())
             .ok()
             .with_context(|| {
@@ -127,8 +129,10 @@ pub fn read_rewards(path: &Path) -> Result<Vec<Rate>> {
         Column::anchor("reward", Kind::Boolean),
     ];
     let mut tasks = BTreeMap::<_, Rate>::new();
+    let mut unknown = UnknownColumns::new(COLUMNS).expecting(&["trial", "info", "traj"]);
     for row in thymus_rows::open(path, COLUMNS)? {
-        let row = row?;
+        let mut row = row?;
+        unknown.remove_from(&mut row)?;
         let read = row
             .fields
             .get("task_id")
@@ -141,6 +145,11 @@ pub fn read_rewards(path: &Path) -> Result<Vec<Rate>> {
                 row.line
             )
         })?;
+        ensure!(
+            !TOTALS.contains(&task.trim_end_matches(':').to_lowercase().as_str()),
+            "line {}: this is a row of totals, and no task; remove it",
+            row.line
+        );
         tasks.entry(task.to_owned()).or_default().add(passed);
         ensure!(
             tasks.len() <= MOST_TASKS,
@@ -152,4 +161,44 @@ pub fn read_rewards(path: &Path) -> Result<Vec<Rate>> {
         "it holds no rows of `task_id` and `reward`"
     );
     Ok(tasks.into_values().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(text: &str) -> tempfile::NamedTempFile {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        file
+    }
+
+    #[test]
+    fn a_row_of_totals_is_no_task() {
+        let error = read_rewards(file("task_id,reward\na,1\nb,0\nTotal,1\n").path()).unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .starts_with("line 4: this is a row of totals")
+        );
+    }
+
+    #[test]
+    fn remarks_are_passed_over_but_not_the_right_answers_under_another_name() {
+        assert_eq!(
+            read(file("input,expected,Remarks\na,b,c\n").path())
+                .unwrap()
+                .len(),
+            1
+        );
+        for name in ["Answer", "Expected output"] {
+            let error = read(file(&format!("input,{name}\na,b\n")).path())
+                .err()
+                .unwrap();
+            assert!(
+                error.to_string().contains("did you mean `expected`?"),
+                "{error}"
+            );
+        }
+    }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use thymus_messages::json::to_text;
 use thymus_subject::{CallNote, Failure, Kind};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::cases::Case;
 use crate::stress::figures;
@@ -37,9 +38,17 @@ pub struct Check {
     pub calls: Vec<String>,
 }
 
-/// Text in lower case, with single spaces and no closing stop.
+/// Text in lower case, with composed accents, straight quotes, plain dashes, single spaces and no closing stop.
 pub(crate) fn plain(value: &Value) -> String {
     to_text(value)
+        .nfc()
+        .map(|c| match c {
+            '‘' | '’' => '\'',
+            '“' | '”' => '"',
+            '–' | '—' => '-',
+            other => other,
+        })
+        .collect::<String>()
         .to_lowercase()
         .split_whitespace()
         .collect::<Vec<_>>()

@@ -122,11 +122,11 @@ impl Gate {
         };
         let seen = |rate: Rate| {
             format!(
-                "{} of {}, {}{}",
+                "{} of {}, {}, at least {}",
                 rate.successes(),
                 rate.trials(),
-                if self.confident { "at least " } else { "" },
-                percent(measure(rate))
+                percent(rate.share()),
+                percent(rate.at_least(confidence))
             )
         };
         let (gate, passed, seen) = if let Some(reach) = self.holds_to {

@@ -6,12 +6,16 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use thymus_playbook::{Evidence, GENERAL, Playbook};
+use thymus_playbook::{Evidence, GENERAL, Playbook, Tally, Trials};
+use thymus_stats::Rate;
 
 use crate::plan::Arm;
 use crate::point::Axis;
 use crate::report::percent;
-use crate::{Plan, Point, Report};
+use crate::{Ledger, Plan, Point, Report, Schedule};
+
+/// Of the lower bound that the gate judges.
+const CONFIDENCE: f64 = 0.95;
 
 /// The playbook that an arm ran under.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,7 +84,7 @@ impl Plan {
 pub struct PlaybookGate {
     /// The level of stress.
     pub at: Point,
-    /// What the measured rate must pass.
+    /// What the rate's lower bound must pass.
     pub success_above: f64,
     /// Fewer are no evidence.
     pub min_trials: u64,
@@ -111,53 +115,142 @@ impl PlaybookGate {
         self.at.check()
     }
 
-    /// Whether the `run` lets the playbook with `digest` through, if it tried that at this level.
-    /// Its worst arm counts.
-    pub fn judge(
+    /// What a finished `run` adds for each playbook that it tried at this level, by their digests.
+    pub fn tallies(&self, run: &str, report: &Report) -> Vec<(String, Tally)> {
+        let cells = report.cells.iter().filter(|cell| cell.at == self.at);
+        let tally = |cell: &crate::Cell| {
+            let tally = self.tally(run, report.seed, cell.rate(), cell.faults)?;
+            Some((report.playbooks.get(&cell.arm)?.digest.clone(), tally))
+        };
+        cells.filter_map(tally).collect()
+    }
+
+    /// The same for a run that is ended early, so that stopping a bad one does not hide it.
+    pub fn tallies_so_far(
         &self,
         run: &str,
-        report: &Report,
-        digest: &str,
-    ) -> Option<Result<Evidence, String>> {
-        let had_it = |arm: &String| {
-            report
-                .playbooks
-                .get(arm)
-                .is_some_and(|tested| tested.digest == digest)
+        schedule: &Schedule,
+        ledger: &Ledger,
+    ) -> Vec<(String, Tally)> {
+        let tally = |(arm, tested): (String, Tested)| {
+            let (rate, faults) = schedule.so_far(ledger, &arm, self.at);
+            Some((
+                tested.digest,
+                self.tally(run, schedule.seed(), rate, faults)?,
+            ))
         };
-        let cell = report
-            .cells
-            .iter()
-            .filter(|cell| cell.at == self.at && had_it(&cell.arm))
-            .min_by_key(|cell| cell.successes)?;
-        let (at, share, least) = (
-            self.at,
-            cell.rate().share(),
-            Axis::Noise.show(self.success_above),
+        schedule
+            .plan()
+            .tested()
+            .into_iter()
+            .filter_map(tally)
+            .collect()
+    }
+
+    /// A run in which no trial met a fault has not tried the playbook.
+    fn tally(&self, run: &str, seed: u64, rate: Rate, faults: u64) -> Option<Tally> {
+        (rate.trials() > 0 && (faults > 0 || self.at.failure_probability == 0.0)).then(|| Tally {
+            run: run.to_owned(),
+            stress: self.at.to_string(),
+            seed,
+            trials: rate.trials(),
+            failures: rate.trials() - rate.successes(),
+        })
+    }
+
+    /// Whether all of a playbook's `trials` at this level let it through. None if it has none.
+    pub fn judge(&self, trials: &Trials) -> Option<Result<Evidence, String>> {
+        let (stress, least) = (self.at.to_string(), Axis::Noise.show(self.success_above));
+        let tallies = Vec::from_iter(
+            trials
+                .tallies()
+                .iter()
+                .filter(|tally| tally.stress == stress),
         );
-        Some(if cell.trials < self.min_trials {
+        let run = tallies.last()?.run.clone();
+        let trials = tallies.iter().map(|tally| tally.trials).sum::<u64>();
+        let failures = tallies.iter().map(|tally| tally.failures).sum();
+        let successes = trials.saturating_sub(failures);
+        let bound = Rate::new(successes, trials).at_least(CONFIDENCE);
+        Some(if trials < self.min_trials {
             Err(format!(
-                "the run {run} has {} trials at {at}; repeat it with --trials {}",
-                cell.trials, self.min_trials
+                "its runs have {trials} different trials at {stress}; repeat it with --trials {}",
+                self.min_trials
             ))
-        } else if at.failure_probability > 0.0 && cell.faults == 0 {
-            Err(format!(
-                "no trial of the run {run} met a fault; check that the agent calls its tools through the gym"
-            ))
-        } else if share.is_some_and(|share| share > self.success_above) {
+        } else if bound > self.success_above {
             Ok(Evidence {
-                run: run.to_owned(),
-                stress: at.to_string(),
-                successes: cell.successes,
-                trials: cell.trials,
+                run,
+                stress,
+                successes,
+                trials,
             })
         } else {
             Err(format!(
-                "in the run {run}, {} of {} trials succeeded at {at}, and {} is not above {least}",
-                cell.successes,
-                cell.trials,
-                percent(share)
+                "over all of its runs, {successes} of {trials} different trials succeeded at {stress}. \
+                 That shows at least {} with {} confidence, which is not above {least}; improve the \
+                 playbook, or add trials with another --seed",
+                percent((bound * 1000.0).floor() / 1000.0),
+                Axis::Noise.show(CONFIDENCE)
             ))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::schedule::tests::{ledger, schedule};
+
+    /// What the gate says to runs that each have a seed, so many trials, and so many failures.
+    fn verdict(runs: &[(u64, u64, u64)]) -> Result<(u64, u64), String> {
+        let (gate, mut all) = (PlaybookGate::default(), Trials::default());
+        for &(seed, trials, failures) in runs {
+            all.add(
+                gate.tally("run", seed, Rate::new(trials - failures, trials), 1)
+                    .unwrap(),
+            );
+        }
+        gate.judge(&all)
+            .unwrap()
+            .map(|evidence| (evidence.successes, evidence.trials))
+    }
+
+    #[test]
+    fn the_gate_judges_the_lower_bound_over_all_runs_and_counts_a_seed_once() {
+        assert_eq!(verdict(&[(1, 100, 1)]), Ok((99, 100)));
+        assert_eq!(verdict(&[(1, 50, 0), (2, 50, 0)]), Ok((100, 100)));
+        assert_eq!(verdict(&[(1, 100, 3), (2, 400, 8)]), Ok((489, 500)));
+        for (runs, why) in [
+            (&[(1, 100, 2)][..], "98 of 100 different trials"),
+            (&[(1, 100, 4)], "at least 91.0% with 95% confidence"),
+            (&[(1, 100, 9), (2, 100, 7), (3, 100, 0)], "284 of 300"),
+            (&[(1, 100, 9), (1, 100, 0)], "91 of 100"),
+            (&[(1, 100, 2); 50], "98 of 100"),
+            (&[(1, 50, 0); 50], "have 50 different trials"),
+        ] {
+            let refusal = verdict(runs).unwrap_err();
+            assert!(refusal.contains(why), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn a_run_that_is_stopped_counts_as_far_as_it_came() {
+        let schedule = schedule("playbook: general\ngrid: {}\ngates: []").unwrap();
+        let mut done = ledger(&schedule, |_, _, trial| if trial < 7 { 'h' } else { 'p' });
+        done.retain(|job, _| *job < 4);
+        let gate = PlaybookGate {
+            at: Point::default(),
+            ..PlaybookGate::default()
+        };
+        let tallies = gate.tallies_so_far("run", &schedule, &done);
+        assert_eq!(
+            (tallies.len(), tallies[0].1.trials, tallies[0].1.failures),
+            (1, 20, 7)
+        );
+        assert!(
+            PlaybookGate::default()
+                .tallies_so_far("run", &schedule, &done)
+                .is_empty()
+        );
     }
 }

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use thymus_faults::Dice;
+use thymus_stats::Rate;
 use thymus_subject::Kind;
 
 use crate::point::Levels;
@@ -261,6 +262,23 @@ impl Schedule {
                     all_faults.saturating_add(faults),
                 ))
             },
+        )
+    }
+
+    /// The trials that are done of the `arm` with this name at `point`, and their faults.
+    pub(crate) fn so_far(&self, ledger: &Ledger, arm: &str, point: Point) -> (Rate, u64) {
+        let is_own = |number: &usize| {
+            let (own_arm, own_point, _) = self.place(*number);
+            self.arms[own_arm] == arm && own_point == point
+        };
+        let batches = (0..self.batches()).filter(is_own);
+        let batches = Vec::from_iter(batches.filter_map(|number| self.batch_in(ledger, number)));
+        let marks = batches
+            .iter()
+            .flat_map(|(marks, ..)| marks.bytes().map(Mark::of));
+        (
+            marks.map(|mark| mark.failure.is_none()).collect(),
+            batches.iter().map(|(.., faults)| faults).sum(),
         )
     }
 

@@ -16,6 +16,7 @@ const FOR_ATTEMPTS: Duration = Duration::from_secs(30);
 struct Entry {
     strategy: String,
     reasoning: Option<String>,
+    idempotent: Option<bool>,
     #[serde(default)]
     config: Config,
 }
@@ -28,6 +29,7 @@ struct Config {
     max_delay: Option<f64>,
     factor: Option<f64>,
     max_retries: Option<u32>,
+    idempotent: Option<bool>,
 }
 
 /// `None` if `text` is not in this format.
@@ -41,13 +43,26 @@ pub(crate) fn playbook(text: &str) -> Option<Result<Playbook>> {
 /// What is wrong with a text that is meant as JSON and is not. Read as YAML, it would be blamed for
 /// its keys.
 pub(crate) fn broken_json(text: &str, origin: &str) -> Option<anyhow::Error> {
-    let inside = text.trim_start().strip_prefix('{')?.trim_start();
+    let from_brace = text
+        .lines()
+        .skip_while(|line| line.trim_start().starts_with("//"));
+    let from_brace = String::from_iter(from_brace);
+    let inside = from_brace.trim_start().strip_prefix('{')?.trim_start();
     let bad = thymus_messages::json::parse(text.as_bytes()).err()?;
     (inside.starts_with(['"', '/'])).then(|| anyhow!("{origin}: {}", bad.message))
 }
 
-/// Models write these files, and give a number as `"5"` or `5.0` too.
-fn with_plain_numbers(mut entry: Value) -> Value {
+/// Models write these files, and give a number as `"5"` or `5.0` too, and a boolean as `"true"`.
+fn with_plain_values(mut entry: Value) -> Value {
+    for place in ["/idempotent", "/config/idempotent"] {
+        if let Some(value) = entry.pointer_mut(place)
+            && let Some(Ok(flag)) = value
+                .as_str()
+                .map(|text| text.trim().to_lowercase().parse::<bool>())
+        {
+            *value = flag.into();
+        }
+    }
     let config = entry.get_mut("config").and_then(Value::as_object_mut);
     for value in config.into_iter().flat_map(Map::values_mut) {
         let in_text = || value.as_str()?.trim().parse().ok();
@@ -100,10 +115,12 @@ fn rule(id: &str, when: When, entry: &Value) -> Result<Rule> {
     let Entry {
         strategy,
         reasoning,
+        idempotent,
         config,
-    } = Entry::deserialize(with_plain_numbers(entry.clone()))?;
-    // A rule that names its operation vouches that it can be repeated. The default knows no operation.
-    let retry = |backoff| retry(backoff, &config, !when.operation.is_empty());
+    } = Entry::deserialize(with_plain_values(entry.clone()))?;
+    // Only the file's author can know that a call does no harm twice. If both places say, a no wins.
+    let idempotent = idempotent.into_iter().chain(config.idempotent).min();
+    let retry = |backoff| retry(backoff, &config, idempotent);
     let then = match strategy.trim().to_ascii_lowercase().as_str() {
         "fail_fast" => Then::new(Strategy::FailFast),
         "escalate_to_human" => Then::new(Strategy::Escalate),
@@ -123,7 +140,7 @@ fn rule(id: &str, when: When, entry: &Value) -> Result<Rule> {
     })
 }
 
-fn retry(backoff: Backoff, config: &Config, is_vouched_for: bool) -> Result<Then> {
+fn retry(backoff: Backoff, config: &Config, idempotent: Option<bool>) -> Result<Then> {
     let time = |seconds: f64| {
         Duration::try_from_secs_f64(seconds).context("its delays are seconds, from 0 to 3,600")
     };
@@ -133,7 +150,7 @@ fn retry(backoff: Backoff, config: &Config, is_vouched_for: bool) -> Result<Then
         delay: Some(time(config.delay.unwrap_or(1.0))?),
         factor: config.factor,
         max_delay: Some(time(config.max_delay.unwrap_or(3600.0))?),
-        idempotent: is_vouched_for.then_some(true),
+        idempotent,
         ..Then::new(Strategy::Retry)
     };
     then.check()?;
@@ -160,7 +177,7 @@ mod tests {
     }"#;
 
     #[test]
-    fn each_entry_becomes_a_rule_and_only_a_named_operation_may_be_repeated() {
+    fn each_entry_becomes_a_rule_and_none_is_called_idempotent_unasked() {
         let expected = "
             name: shop
             description: For the shop.
@@ -168,12 +185,12 @@ mod tests {
               - id: reserve-429
                 when: { operation: reserve, status: 429 }
                 then: { strategy: retry, max_retries: 4, backoff: constant, delay: 500ms, \
-                        max_delay: 500ms, max_wait: 32s, idempotent: true }
+                        max_delay: 500ms, max_wait: 32s }
               - id: reserve-500
                 why: It restarts.
                 when: { operation: reserve, status: 500 }
                 then: { strategy: retry, max_retries: 3, backoff: exponential, delay: 10s, factor: \
-                        3, max_delay: 90s, max_wait: 160s, idempotent: true }
+                        3, max_delay: 90s, max_wait: 160s }
               - { id: reserve-404, when: { operation: reserve, status: 404 }, then: { strategy: \
                         fail_fast } }
               - { id: reserve-default, when: { operation: reserve }, then: { strategy: escalate } }
@@ -183,6 +200,24 @@ mod tests {
             Playbook::parse(JSON, "books/shop.json").unwrap(),
             Playbook::parse(expected, "").unwrap()
         );
+    }
+
+    #[test]
+    fn a_rule_is_idempotent_only_as_its_entry_says() {
+        for (said, expected) in [
+            (r#""config": {}"#, None),
+            (r#""idempotent": true"#, Some(true)),
+            (r#""config": {"idempotent": "true"}"#, Some(true)),
+            (
+                r#""idempotent": true, "config": {"idempotent": false}"#,
+                Some(false),
+            ),
+        ] {
+            let text =
+                format!(r#"{{"order": {{"503": {{"strategy": "wait_and_retry", {said}}}}}}}"#);
+            let playbook = Playbook::parse(&text, "").unwrap();
+            assert_eq!(playbook.rules[0].then.idempotent, expected, "{said}");
+        }
     }
 
     #[test]
@@ -204,6 +239,7 @@ mod tests {
                 "wait",
                 "`429` of `reserve`: its strategy is none of",
             ),
+            ("{\n        \"_", "// Mine.\n{\"_", "not valid JSON"),
             ("{}}", "{},}", "not valid JSON: trailing comma at line 8"),
             ("\"404\"", "\"lost\"", "`lost` of `reserve`: a status is"),
             (

@@ -12,6 +12,7 @@ mod recovery;
 mod registry;
 mod rules;
 mod then;
+mod trials;
 mod when;
 pub mod wording;
 
@@ -23,4 +24,5 @@ pub use registry::{Evidence, Figures, Finding, Move, Shelf, Stage, Version};
 pub use rules::{Failed, Matched, Rules};
 pub use then::{Backoff, Strategy, Then};
 pub use thymus_meaning::Embed;
+pub use trials::{Tally, Trials};
 pub use when::{Status, When};

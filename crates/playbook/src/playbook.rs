@@ -119,6 +119,15 @@ impl Playbook {
         hash.iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
+    /// Whether it does the same as `other`, whatever their names and their words for people.
+    pub fn acts_like(&self, other: &Self) -> bool {
+        let same = |(one, other): (&Rule, &Rule)| one.when == other.when && one.then == other.then;
+        self.budget.unwrap_or_default() == other.budget.unwrap_or_default()
+            && self.operations == other.operations
+            && self.rules.len() == other.rules.len()
+            && self.rules.iter().zip(&other.rules).all(same)
+    }
+
     /// Fails with the cause and the fix.
     pub fn check(&self) -> Result<()> {
         ensure!(

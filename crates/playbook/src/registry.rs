@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use thymus_control::Revised;
 use thymus_messages::words;
 
+use crate::Trials;
+
 /// Of a playbook's moves, and of the versions that a stage can roll back to.
 const KEPT: usize = 200;
 
@@ -58,7 +60,7 @@ pub struct Figures {
     pub delay_p99_ms: Option<f64>,
 }
 
-/// One text of a playbook. It is written once.
+/// One text of a playbook. Only its `trials` ever change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct Version {
@@ -72,6 +74,9 @@ pub struct Version {
     pub at: Timestamp,
     pub note: String,
     pub finding: Option<Finding>,
+    /// Its runs at the gate's level, which outlast the lab's own records of them.
+    #[serde(default, skip_serializing_if = "Trials::is_empty")]
+    pub trials: Trials,
 }
 
 impl Revised for Version {
@@ -89,16 +94,18 @@ impl Revised for Version {
             at: Timestamp::UNIX_EPOCH,
             note: nothing(),
             finding: None,
+            trials: Trials::default(),
         }
     }
 
     thymus_control::named_by!(id);
 }
 
-/// The gym's run that let a version into production.
+/// The gym's runs that let a version into production.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct Evidence {
+    /// The latest of them. The counts are of all.
     pub run: String,
     /// The level of stress, in words.
     pub stress: String,

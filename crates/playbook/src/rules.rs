@@ -158,6 +158,8 @@ impl Rules {
         );
         // An MCP tool's name, an A2A method, or the end of a path such as /tools/get_inventory.
         let own = match (words.next(), words.next()) {
+            // A batch, or a call under another method, is no one operation.
+            (_, Some(rpc)) if rpc.starts_with('[') || words.next().is_some() => "",
             (_, Some(rpc)) => rpc.split_once(':').map_or(rpc, |(_, tool)| tool),
             (place, None) => place
                 .and_then(|place| place.rsplit('/').next())

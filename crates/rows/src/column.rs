@@ -1,5 +1,7 @@
 //! The columns that a caller expects, and how written names are matched to them.
 
+use unicode_normalization::UnicodeNormalization;
+
 /// What a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -9,6 +11,10 @@ pub enum Kind {
     Integer,
     /// A finite number.
     Number,
+    /// A number, which may have a currency's sign or code. One file keeps to one currency.
+    Money,
+    /// The same, in US dollars only.
+    Dollars,
     /// True or false.
     Boolean,
     /// Any JSON value.
@@ -64,11 +70,11 @@ pub(crate) fn anchors(columns: &'static [Column]) -> impl Iterator<Item = &'stat
     columns.iter().filter(move |column| column.anchor || !any)
 }
 
-/// What is left of a name without its case, padding and word breaks.
+/// What is left of a name without its case, padding and word breaks, with its accents composed.
 pub(crate) fn letters(name: &str) -> impl Iterator<Item = char> {
-    name.chars()
+    name.nfkc()
         .filter(|&c| !is_padding(c) && !matches!(c, '_' | '-' | '(' | ')' | '\''))
-        .map(|c| c.to_ascii_lowercase())
+        .flat_map(char::to_lowercase)
 }
 
 /// White space, and the invisible characters that come with copied text.

@@ -1,8 +1,7 @@
 //! Tells which encoding a file has.
 
-use std::borrow::Cow;
-
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, ISO_8859_4, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use crate::error::Cause;
 
@@ -42,42 +41,50 @@ pub(crate) fn sniff(start: &[u8]) -> Result<(Option<&'static Encoding>, usize), 
     Ok((encoding, 0))
 }
 
-/// Decodes a row as UTF-8 or Windows-1252. The first row that is not ASCII settles which.
-pub(crate) fn decode<'a>(
-    settled: &mut Option<&'static Encoding>,
-    bytes: &'a [u8],
-) -> Result<Cow<'a, str>, Cause> {
-    let (encoding, text) = match str::from_utf8(bytes) {
-        Ok(text) if text.is_ascii() => return Ok(text.into()),
-        Ok(text) => (UTF_8, text.into()),
-        Err(_) if is_western(bytes) => (
-            WINDOWS_1252,
-            WINDOWS_1252.decode_without_bom_handling(bytes).0,
-        ),
-        Err(_) => return Err(Cause::Encoding),
-    };
-    if *settled.get_or_insert(encoding) == encoding {
-        Ok(text)
-    } else {
-        Err(Cause::Encoding)
+/// The encoding of a file with no byte-order mark, from a sample that is not all UTF-8.
+pub(crate) fn detect(sample: &[u8]) -> &'static Encoding {
+    // The detector rules UTF-8 out at its first bad byte, and would garble all the sound rows.
+    if is_mostly_utf8(sample) {
+        return UTF_8;
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(sample, false);
+    // The detector scores letters alone, and so takes `£5` for `Ł5` unless it is told the region.
+    let is_price = |three: &[u8]| matches!(three, [..0x80, 0xa3 | 0xa5, b'0'..=b'9']);
+    let region = sample.windows(3).any(is_price).then_some(&b"uk"[..]);
+    match detector.guess(region, Utf8Detection::Deny) {
+        // No spreadsheet writes this one, and it would turn `naïve` into `naīve`.
+        found if found == ISO_8859_4 => WINDOWS_1252,
+        found => found,
     }
 }
 
-/// Any bytes decode as Windows-1252, so damaged UTF-8 and other scripts are ruled out by shape:
-/// Western text has its accented letters alone or in short runs.
-fn is_western(bytes: &[u8]) -> bool {
-    let (mut sequences, mut strays) = (0, 0);
+fn is_mostly_utf8(bytes: &[u8]) -> bool {
+    let (mut sound, mut damaged) = (0, 0);
     for chunk in bytes.utf8_chunks() {
-        sequences += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
-        strays += usize::from(!chunk.invalid().is_empty());
+        sound += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
+        damaged += usize::from(!chunk.invalid().is_empty());
     }
-    let unassigned = |byte: &u8| matches!(byte, 0x81 | 0x8d | 0x8f | 0x90 | 0x9d);
-    let foreign_word = |run: &[u8]| run.iter().all(|&byte| byte >= 0xc0);
-    let foreign_phrase = |run: &[u8]| run.iter().all(|&byte| byte > 0xa0);
-    sequences < strays
-        && !bytes.iter().any(unassigned)
-        && !bytes.windows(4).any(foreign_word)
-        && !bytes.windows(6).any(foreign_phrase)
+    sound >= damaged
+}
+
+/// Whether `text`, which was decoded as `legacy`, was really a row of UTF-8 in a file of both.
+pub(crate) fn was_utf8(text: &str, legacy: &'static Encoding) -> bool {
+    legacy.is_single_byte() && !text.is_ascii() && str::from_utf8(&legacy.encode(text).0).is_ok()
+}
+
+/// What `text`, which was decoded as `guessed`, says in each other legacy encoding in common use.
+pub(crate) fn other_readings(text: &str, guessed: &'static Encoding) -> Vec<String> {
+    const LABELS: &str = "windows-1250 windows-1251 windows-1252 windows-1253 windows-1254 \
+        windows-1255 windows-1256 windows-1257 windows-1258 windows-874 iso-8859-2 iso-8859-5 \
+        iso-8859-15 koi8-u ibm866 macintosh shift_jis euc-jp euc-kr gbk big5";
+    let bytes = guessed.encode(text).0;
+    LABELS
+        .split(' ')
+        .filter_map(|label| Encoding::for_label(label.as_bytes()))
+        .map(|other| other.decode_without_bom_handling(&bytes).0.into_owned())
+        .filter(|reading| reading != text)
+        .collect()
 }
 
 /// The line of the first byte that is not UTF-8.

@@ -1,4 +1,5 @@
-//! What can be wrong with a file. No message quotes a cell, since any cell may be a secret.
+//! What can be wrong with a file. No message quotes a cell, since any cell may be a secret. The
+//! one exception is a number of four to six digits that can be read in two ways.
 
 use std::{fmt, io, path::PathBuf};
 
@@ -70,9 +71,7 @@ pub(crate) enum Cause {
     TooLarge(u64),
     #[error("the file is {0}; save it as UTF-8 text, such as CSV or JSON Lines")]
     NotText(&'static str),
-    #[error(
-        "the text is damaged, mixes encodings, or is not UTF-8, UTF-16 or Windows-1252; save the file as UTF-8"
-    )]
+    #[error("the text is damaged, or mixes encodings; save the file as UTF-8")]
     Encoding,
     #[error("the row is over {} MiB; shorten it, or look for an unclosed quote or bracket", MAX_ROW_BYTES >> 20)]
     TooLong,
@@ -124,6 +123,14 @@ pub(crate) enum Cause {
     Json(serde_json::Error),
     #[error("`{0}` {1}")]
     Value(&'static str, BadValue),
+    #[error(
+        "`{0}` is no column here; did you mean `{1}`? Rename it to that, or else to something unlike it"
+    )]
+    Misspelt(String, &'static str),
+    #[error(
+        "`{0}` is no column here, and its name suggests privacy or review, so it is not passed over; {1}"
+    )]
+    Guarding(String, &'static str),
 }
 
 impl Cause {
@@ -143,10 +150,19 @@ pub(crate) enum BadValue {
     Number,
     #[error("is not a whole number that fits in 64 bits; write it like 1200, or leave it out")]
     Integer,
+    #[error("is not an amount; write it like 1250.50, with or without a currency's sign or code")]
+    Money,
+    #[error("is in {given}, where the amounts are in {wanted}; convert it")]
+    Currency {
+        given: &'static str,
+        wanted: &'static str,
+    },
     #[error(
-        "has a mark before three digits, which may set off decimals or thousands; write it like 1234 or like 1.2340"
+        "is {0}, whose mark may set off decimals or thousands; write {thousands} or {decimals}0",
+        thousands = .0.replace(['.', ','], ""),
+        decimals = .0.replace(',', ".")
     )]
-    Ambiguous,
+    Ambiguous(String),
     #[error("is neither true nor false; write true, false, yes, no, 1 or 0")]
     Boolean,
     #[error("is not a list of texts; write it like [\"one\", \"two\"], or give one plain text")]

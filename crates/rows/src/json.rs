@@ -46,6 +46,8 @@ pub(crate) struct Objects {
     /// The rest of a bad line is skipped on the next call, so that its error is not held up.
     in_bad_line: bool,
     bytes: Vec<u8>,
+    /// For the numbers that are written as strings.
+    notation: Notation,
 }
 
 impl Objects {
@@ -55,6 +57,7 @@ impl Objects {
             array: None,
             in_bad_line: false,
             bytes: Vec::new(),
+            notation: Notation::new(b','),
         }
     }
 
@@ -68,9 +71,9 @@ impl Objects {
         let line = source.line();
         self.take_object(source)?;
         self.check_line_end(source, line)?;
-        let fields = source
-            .decode(&self.bytes)
-            .and_then(|text| self.fields(&text));
+        let bytes = std::mem::take(&mut self.bytes);
+        let fields = source.text(&bytes).and_then(|text| self.fields(text));
+        self.bytes = bytes;
         Ok(Some(Row {
             line,
             fields: fields.map_err(|cause| cause.at(line))?,
@@ -179,7 +182,7 @@ impl Objects {
             .fatal_if(self.array.is_some() || source.line() > line)
     }
 
-    fn fields(&self, text: &str) -> Result<Map<String, serde_json::Value>, Cause> {
+    fn fields(&mut self, text: &str) -> Result<Map<String, serde_json::Value>, Cause> {
         let serde_json::Value::Object(written) =
             strict::parse_row(text, self.columns).map_err(Cause::Json)?
         else {
@@ -191,7 +194,10 @@ impl Objects {
                 fields.insert(key, value);
                 continue;
             };
-            let value = value::from_json(column.kind, value, &Notation::new(b','))
+            if let Some(text) = value.as_str() {
+                self.notation.learn(column.kind, text);
+            }
+            let value = value::from_json(column.kind, value, &self.notation)
                 .map_err(|bad| Cause::Value(column.name, bad))?;
             if fields.insert(column.name.to_owned(), value).is_some() {
                 return Err(Cause::Duplicate(column.name));

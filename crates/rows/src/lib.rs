@@ -18,6 +18,7 @@
 //! ```
 
 mod column;
+mod currency;
 mod encoding;
 mod error;
 mod header;
@@ -28,6 +29,7 @@ mod source;
 pub mod strict;
 mod table;
 mod text;
+mod unknown;
 mod value;
 
 use std::{fmt, fs::File, io, io::Read, path::Path};
@@ -38,8 +40,15 @@ pub use crate::{
     column::{Column, Kind},
     error::Error,
     text::Text,
+    unknown::UnknownColumns,
 };
-use crate::{error::Cause, json::Objects, source::Source, table::Table};
+use crate::{
+    error::{BadValue, Cause},
+    json::Objects,
+    number::Notation,
+    source::Source,
+    table::Table,
+};
 
 /// The largest row, in bytes.
 pub const MAX_ROW_BYTES: usize = 8 << 20;
@@ -58,7 +67,7 @@ pub struct Row {
     /// The line that the row starts on, counted from 1.
     pub line: u64,
     /// Its values, typed by [`Kind`]. Empty CSV cells are left out. Unknown columns keep the
-    /// name that they have in the file, for the caller to refuse.
+    /// name that they have in the file, for [`UnknownColumns`] to judge.
     pub fields: Map<String, Value>,
 }
 
@@ -83,6 +92,15 @@ enum Format {
     Json(Objects),
     Csv(Table),
     Ended,
+}
+
+impl Rows {
+    /// What a text of this file would say if its legacy encoding were guessed wrong, as it can be from
+    /// a few letters. Unicode text has no other reading.
+    pub fn other_readings(&self, text: &str) -> Vec<String> {
+        let guessed = self.source.guessed().filter(|_| !text.is_ascii());
+        guessed.map_or_else(Vec::new, |guessed| encoding::other_readings(text, guessed))
+    }
 }
 
 impl fmt::Debug for Rows {
@@ -156,8 +174,15 @@ pub fn decode_text(bytes: &[u8]) -> Result<String, Error> {
     let mut source = Source::new(Box::new(io::Cursor::new(bytes.to_vec())))?;
     let mut text = Vec::with_capacity(bytes.len());
     source.take_until(&mut text, usize::MAX, |_| None)?;
-    match source.decode(&text) {
-        Ok(text) => Ok(text.into_owned()),
-        Err(cause) => Err(cause.at(encoding::first_bad_line(&text))),
-    }
+    String::from_utf8(text)
+        .map_err(|bad| Cause::Encoding.at(encoding::first_bad_line(bad.as_bytes())))
+}
+
+/// Reads an amount of money as a [`Kind::Money`] cell that stands alone in a comma-separated file.
+/// The error completes a sentence that begins with the amount's name.
+pub fn read_money(text: &str) -> Result<f64, String> {
+    let amount = value::from_cell(Kind::Money, text.to_owned(), &Notation::new(b','));
+    amount
+        .and_then(|amount| amount.as_f64().ok_or(BadValue::Money))
+        .map_err(|bad| bad.to_string())
 }

@@ -2,19 +2,20 @@
 
 use serde_json::Number;
 
-use crate::error::BadValue;
+use crate::{Kind, column::is_padding, currency, error::BadValue};
 
 /// Longer text is no number that anyone means.
 const MAX_LENGTH: usize = 64;
 /// Past this a float no longer holds every whole number.
 const MAX_EXACT: f64 = (1_u64 << 53) as f64;
 
-/// What a file has shown about its decimal mark.
+/// What a file has shown about its decimal mark and its currency.
 pub(crate) struct Notation {
     /// Spreadsheets separate with commas only where the decimal mark is a point.
     comma_separated: bool,
     seen_point: bool,
     seen_comma: bool,
+    currency: Option<&'static str>,
 }
 
 impl Notation {
@@ -23,22 +24,52 @@ impl Notation {
             comma_separated: delimiter == b',',
             seen_point: false,
             seen_comma: false,
+            currency: None,
         }
     }
 
-    /// Notes the decimal mark of a number that can be read in only one way.
-    pub(crate) fn learn(&mut self, text: &str) {
-        match (read(text.trim(), '.'), read(text.trim(), ',')) {
+    /// Notes the decimal mark of a number that can be read in only one way, and the first currency.
+    pub(crate) fn learn(&mut self, kind: Kind, cell: &str) {
+        let Some((digits, currency)) = numeral(kind, cell) else {
+            return;
+        };
+        self.currency = self.currency.or(currency);
+        match (read(digits, '.'), read(digits, ',')) {
             (Some(_), None) => self.seen_point = true,
             (None, Some(_)) => self.seen_comma = true,
             _ => {}
         }
     }
 
+    /// Whether `cell` can be read in two ways, and only later rows could show which is meant.
+    pub(crate) fn awaits_proof(&self, kind: Kind, cell: &str) -> bool {
+        if self.seen_point || self.seen_comma {
+            return false;
+        }
+        numeral(kind, cell).is_some_and(|(digits, _)| match kind {
+            Kind::Integer => matches!(self.integer(digits), Err(BadValue::Ambiguous(_))),
+            _ => read(digits, '.')
+                .zip(read(digits, ','))
+                .is_some_and(|(point, comma)| point != comma),
+        })
+    }
+
     pub(crate) fn number(&self, text: &str) -> Result<Number, BadValue> {
-        let usual = self.comma_separated && !text.contains(',');
-        self.choose(read(text, '.'), read(text, ','), usual)?
+        self.choose(text, read(text, '.'), read(text, ','))?
             .ok_or(BadValue::Number)
+    }
+
+    /// `kind` is one of the kinds of money.
+    pub(crate) fn money(&self, kind: Kind, text: &str) -> Result<Number, BadValue> {
+        let (digits, given) = currency::split(text);
+        let wanted = (kind == Kind::Dollars)
+            .then_some(currency::DOLLARS)
+            .or(self.currency);
+        if let Some((given, wanted)) = given.zip(wanted).filter(|(given, wanted)| given != wanted) {
+            return Err(BadValue::Currency { given, wanted });
+        }
+        self.choose(digits, read(digits, '.'), read(digits, ','))?
+            .ok_or(BadValue::Money)
     }
 
     pub(crate) fn integer(&self, text: &str) -> Result<Number, BadValue> {
@@ -50,28 +81,40 @@ impl Notation {
         let comma = comma.filter(|_| {
             point.is_some() || self.seen_comma || !(self.comma_separated || self.seen_point)
         });
-        let usual = self.comma_separated && text.contains(',');
-        self.choose(point, comma, usual)?.ok_or(BadValue::Integer)
+        self.choose(text, point, comma)?.ok_or(BadValue::Integer)
     }
 
-    /// Picks between two readings. `usual` says that the one with a decimal point needs no proof.
+    /// Picks between the readings of `text` with a decimal point and with a decimal comma.
     fn choose(
         &self,
+        text: &str,
         point: Option<Number>,
         comma: Option<Number>,
-        usual: bool,
     ) -> Result<Option<Number>, BadValue> {
+        // A spreadsheet that separates with commas writes 1,250 for thousands. It drops the zero of
+        // 1.250 unless told not to, so a person may as well have typed that for thousands too.
+        let usual = self.comma_separated && text.contains(',');
         match (point, comma) {
             (Some(point), Some(comma)) if point != comma => {
                 match (self.seen_point, self.seen_comma) {
                     (true, false) => Ok(Some(point)),
                     (false, true) => Ok(Some(comma)),
                     (false, false) if usual => Ok(Some(point)),
-                    _ => Err(BadValue::Ambiguous),
+                    _ => Err(BadValue::Ambiguous(text.to_owned())),
                 }
             }
             (point, comma) => Ok(point.or(comma)),
         }
+    }
+}
+
+/// The number in a cell and its currency, if its column holds numbers.
+fn numeral(kind: Kind, cell: &str) -> Option<(&str, Option<&'static str>)> {
+    let cell = cell.trim_matches(is_padding);
+    match kind {
+        Kind::Integer | Kind::Number => Some((cell, None)),
+        Kind::Money | Kind::Dollars => Some(currency::split(cell)),
+        Kind::Text | Kind::Boolean | Kind::Json | Kind::TextList => None,
     }
 }
 
@@ -80,6 +123,12 @@ fn read(text: &str, mark: char) -> Option<Number> {
     if text.len() > MAX_LENGTH {
         return None;
     }
+    // An East Asian keyboard types digits and marks in their full-width forms.
+    let narrow = |c| match c {
+        '＋'..='９' => char::from_u32(u32::from(c) - 0xfee0).unwrap_or(c),
+        other => other,
+    };
+    let text = &*String::from_iter(text.chars().map(narrow));
     let (sign, text) = match text.strip_prefix(['-', '\u{2212}']) {
         Some(rest) => ("-", rest),
         None => ("", text.strip_prefix('+').unwrap_or(text)),
@@ -116,14 +165,14 @@ fn ungroup(text: &str) -> Option<String> {
     let first = groups.next()?;
     let well_formed = matches!(
         mark,
-        ',' | '.' | ' ' | '\'' | '\u{2019}' | '\u{a0}' | '\u{202f}'
+        ',' | '.' | ' ' | '\'' | '\u{2019}' | '\u{a0}' | '\u{2009}' | '\u{202f}'
     ) && (1..=3).contains(&first.len())
         && !first.starts_with('0')
         && groups.all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
     well_formed.then(|| text.replace(mark, ""))
 }
 
-fn whole(number: Number) -> Option<Number> {
+pub(crate) fn whole(number: Number) -> Option<Number> {
     if !number.is_f64() {
         return Some(number);
     }

@@ -86,29 +86,20 @@ fn take_quoted(source: &mut Source, bytes: &mut Vec<u8>) -> Result<bool, Error> 
 }
 
 fn decode_cells(
-    source: &mut Source,
+    source: &Source,
     bytes: &[u8],
     spans: Vec<(Range<usize>, bool)>,
 ) -> Result<Vec<String>, Cause> {
-    let text = source.decode(bytes)?;
-    // Windows-1252 has one character for each byte, and UTF-8 is borrowed unchanged.
-    let mut characters = (text.len() != bytes.len()).then(|| text.chars());
-    let mut position = 0;
+    let text = source.text(bytes)?;
     let cells = spans.into_iter().map(|(span, quoted)| {
-        let gap = span.start - std::mem::replace(&mut position, span.end);
-        let cell: String = match &mut characters {
-            Some(characters) => {
-                characters.take(gap).for_each(drop);
-                characters.take(span.len()).collect()
-            }
-            None => text.get(span).unwrap_or_default().to_owned(),
-        };
+        let cell = text.get(span).unwrap_or_default();
         let trimmed = cell.trim_matches(is_padding);
-        if trimmed.len() == cell.len() || (quoted && !trimmed.is_empty()) {
+        if quoted && !trimmed.is_empty() {
             cell
         } else {
-            trimmed.to_owned()
+            trimmed
         }
+        .to_owned()
     });
     Ok(cells.collect())
 }

@@ -1,6 +1,7 @@
-//! A file as a stream of bytes in which ASCII is itself and every line ends in `\n`.
+//! A file as a stream of UTF-8 in which every line ends in `\n`. Damaged bytes stay invalid.
 //!
 //! It reads only when asked for a byte that it does not have, so a pipe is never waited on early.
+//! The exception is text in a legacy encoding, which takes a sample to tell.
 
 use std::{
     borrow::Cow,
@@ -15,12 +16,20 @@ use crate::{
 };
 
 const CHUNK: usize = 64 << 10;
+/// The detector sees this much, from the first byte that is not ASCII.
+const SAMPLE_BYTES: usize = 1 << 20;
+/// It also sees so many bytes before that one, which show whether it is inside a word.
+const CONTEXT_BYTES: usize = 2;
 
 pub(crate) struct Source {
     reader: Box<dyn Read + Send>,
     chunk: Vec<u8>,
-    utf16: Option<Decoder>,
-    encoding: Option<&'static Encoding>,
+    /// None for UTF-8, which needs no transcoding.
+    decoder: Option<Decoder>,
+    /// The last bytes read, for as long as all were ASCII and so the encoding is not known.
+    undecided: Option<Vec<u8>>,
+    /// The legacy encoding that the detector chose.
+    guessed: Option<&'static Encoding>,
     buffer: Vec<u8>,
     start: usize,
     line: u64,
@@ -30,11 +39,21 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn new(reader: Box<dyn Read + Send>) -> Result<Self, Error> {
+        Self::open(reader, true)
+    }
+
+    /// Like [`Self::new`], but the bytes of a legacy encoding pass as they are.
+    pub(crate) fn without_detection(reader: Box<dyn Read + Send>) -> Result<Self, Error> {
+        Self::open(reader, false)
+    }
+
+    fn open(reader: Box<dyn Read + Send>, detects: bool) -> Result<Self, Error> {
         let mut source = Self {
             reader,
             chunk: vec![0; CHUNK],
-            utf16: None,
-            encoding: None,
+            decoder: None,
+            undecided: None,
+            guessed: None,
             buffer: Vec::new(),
             start: 0,
             line: 1,
@@ -46,11 +65,11 @@ impl Source {
             first.extend(source.read()?);
         }
         let (encoding, mark) = encoding::sniff(&first)?;
-        source.encoding = encoding.map(|_| UTF_8);
-        source.utf16 = encoding
+        source.undecided = (detects && encoding.is_none()).then(Vec::new);
+        source.decoder = encoding
             .filter(|&encoding| encoding != UTF_8)
             .map(Encoding::new_decoder_without_bom_handling);
-        source.append(first.get(mark..).unwrap_or_default());
+        source.take_in(first.split_off(mark))?;
         Ok(source)
     }
 
@@ -59,9 +78,21 @@ impl Source {
         self.line
     }
 
-    /// Turns the bytes of one row into text.
-    pub(crate) fn decode<'a>(&mut self, bytes: &'a [u8]) -> Result<Cow<'a, str>, Cause> {
-        encoding::decode(&mut self.encoding, bytes)
+    /// The bytes of one row as text, unless they are damaged or in another encoding than the file's.
+    pub(crate) fn text<'a>(&self, bytes: &'a [u8]) -> Result<&'a str, Cause> {
+        str::from_utf8(bytes)
+            .ok()
+            .filter(|text| {
+                !self
+                    .guessed
+                    .is_some_and(|legacy| encoding::was_utf8(text, legacy))
+            })
+            .ok_or(Cause::Encoding)
+    }
+
+    /// The legacy encoding that the file is read in, once it has shown one.
+    pub(crate) fn guessed(&self) -> Option<&'static Encoding> {
+        self.guessed
     }
 
     /// The byte `ahead` places after the next one. The caller bounds `ahead`.
@@ -70,7 +101,7 @@ impl Source {
             self.buffer.drain(..self.start);
             self.start = 0;
             let bytes = self.read()?;
-            self.append(&bytes);
+            self.take_in(bytes)?;
         }
         Ok(self.ready().get(ahead).copied())
     }
@@ -158,8 +189,48 @@ impl Source {
         }
     }
 
+    /// Adds bytes to the buffer. The first that are not ASCII settle the encoding.
+    fn take_in(&mut self, mut bytes: Vec<u8>) -> Result<(), Error> {
+        if let Some(mut context) = self.undecided.take() {
+            let ascii = Encoding::ascii_valid_up_to(&bytes);
+            context.extend(&bytes[ascii.saturating_sub(CONTEXT_BYTES)..ascii]);
+            context.drain(..context.len().saturating_sub(CONTEXT_BYTES));
+            if ascii == bytes.len() {
+                self.undecided = Some(context);
+            } else {
+                let mut rest = bytes.split_off(ascii);
+                self.settle_encoding(&context, &mut rest)?;
+                bytes.append(&mut rest);
+            }
+        }
+        self.append(&bytes);
+        Ok(())
+    }
+
+    /// `rest` begins with the first byte that is not ASCII, and gains whatever more is read.
+    fn settle_encoding(&mut self, context: &[u8], rest: &mut Vec<u8>) -> Result<(), Error> {
+        // One line is proof enough of UTF-8, so a line that is typed on a pipe does not wait.
+        let line_end = |bytes: &[u8]| memchr::memchr2(b'\n', b'\r', bytes);
+        let mut has_line = line_end(rest).is_some();
+        while !has_line && !self.ended && rest.len() < SAMPLE_BYTES {
+            let more = self.read()?;
+            has_line = line_end(&more).is_some();
+            rest.extend(more);
+        }
+        if line_end(rest).is_some_and(|end| str::from_utf8(&rest[..end]).is_ok()) {
+            return Ok(());
+        }
+        while !self.ended && rest.len() < SAMPLE_BYTES {
+            rest.extend(self.read()?);
+        }
+        let sample = [context, &rest[..rest.len().min(SAMPLE_BYTES)]].concat();
+        self.guessed = Some(encoding::detect(&sample)).filter(|&found| found != UTF_8);
+        self.decoder = self.guessed.map(Encoding::new_decoder_without_bom_handling);
+        Ok(())
+    }
+
     fn append(&mut self, bytes: &[u8]) {
-        let bytes = match &mut self.utf16 {
+        let bytes = match &mut self.decoder {
             Some(decoder) => Cow::Owned(transcode(decoder, bytes, self.ended)),
             None => Cow::Borrowed(bytes),
         };
@@ -179,7 +250,7 @@ impl Source {
     }
 }
 
-/// UTF-16 as UTF-8. A malformed unit becomes a byte that UTF-8 forbids, which fails just its row.
+/// Another encoding as UTF-8. A malformed unit becomes a byte that UTF-8 forbids, which fails just its row.
 fn transcode(decoder: &mut Decoder, mut bytes: &[u8], last: bool) -> Vec<u8> {
     let mut out = Vec::new();
     let mut piece = [0; 4096];

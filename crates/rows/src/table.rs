@@ -1,9 +1,11 @@
 //! Turns the records under a CSV header into rows.
 
+use std::collections::VecDeque;
+
 use serde_json::{Map, Value};
 
 use crate::{
-    Column, MAX_PREAMBLE_BYTES, Row, column,
+    Column, Kind, MAX_PREAMBLE_BYTES, Row, column,
     error::{Cause, Error},
     header::{self, Heading},
     number::Notation,
@@ -13,6 +15,9 @@ use crate::{
 };
 
 const FENCE: &str = "```";
+/// How far it reads ahead for a number that shows the decimal mark.
+const ROWS_AHEAD: usize = 100_000;
+const BYTES_AHEAD: usize = 32 << 20;
 
 pub(crate) struct Table {
     columns: &'static [Column],
@@ -21,6 +26,8 @@ pub(crate) struct Table {
     notation: Notation,
     /// Whether the table was copied with its Markdown code fence.
     fenced: bool,
+    /// The records that were read ahead.
+    ahead: VecDeque<Result<Record, Error>>,
 }
 
 impl Table {
@@ -41,6 +48,7 @@ impl Table {
                     headings: Vec::new(),
                     notation,
                     fenced,
+                    ahead: VecDeque::new(),
                 };
                 if let Some(record) =
                     record::read(source, delimiter).map_err(|error| error.fatal_if(true))?
@@ -68,16 +76,63 @@ impl Table {
     }
 
     pub(crate) fn next(&mut self, source: &mut Source) -> Result<Option<Row>, Error> {
-        while let Some(record) = record::read(source, self.delimiter)? {
+        while let Some(record) = self.next_record(source)? {
             if header::is_repeat(&record.cells, &self.headings, self.columns) {
                 self.adopt_header(&record)?;
             } else if !self.is_filler(&record.cells) {
                 let Record { line, cells } = record;
+                self.learn(&cells);
+                if self.ahead.is_empty() {
+                    self.read_ahead(source, &cells);
+                }
                 let fields = self.fields(cells).map_err(|cause| cause.at(line))?;
                 return Ok(Some(Row { line, fields }));
             }
         }
         Ok(None)
+    }
+
+    fn next_record(&mut self, source: &mut Source) -> Result<Option<Record>, Error> {
+        match self.ahead.pop_front() {
+            Some(record) => record.map(Some),
+            None => record::read(source, self.delimiter),
+        }
+    }
+
+    /// Any number in a row may show how the others are written.
+    fn learn(&mut self, cells: &[String]) {
+        for (kind, cell) in known_cells(&self.headings, cells) {
+            self.notation.learn(kind, cell);
+        }
+    }
+
+    /// Reads on for as long as a number among `cells` can be read in two ways.
+    fn read_ahead(&mut self, source: &mut Source, cells: &[String]) {
+        let mut bytes = 0;
+        while self.ahead.len() < ROWS_AHEAD
+            && bytes < BYTES_AHEAD
+            && known_cells(&self.headings, cells)
+                .any(|(kind, cell)| self.notation.awaits_proof(kind, cell))
+        {
+            let Some(next) = record::read(source, self.delimiter).transpose() else {
+                return;
+            };
+            let is_last = match &next {
+                Ok(Record { cells, .. }) => {
+                    bytes += cells
+                        .iter()
+                        .map(|cell| cell.len() + size_of::<String>())
+                        .sum::<usize>();
+                    self.learn(cells);
+                    header::is_repeat(cells, &self.headings, self.columns)
+                }
+                Err(error) => error.is_fatal(),
+            };
+            self.ahead.push_back(next);
+            if is_last {
+                return;
+            }
+        }
     }
 
     fn adopt_header(&mut self, record: &Record) -> Result<(), Error> {
@@ -97,7 +152,7 @@ impl Table {
         })
     }
 
-    fn fields(&mut self, cells: Vec<String>) -> Result<Map<String, Value>, Cause> {
+    fn fields(&self, cells: Vec<String>) -> Result<Map<String, Value>, Cause> {
         let filled = cells
             .iter()
             .rposition(|cell| !cell.is_empty())
@@ -109,12 +164,6 @@ impl Table {
                 header: self.headings.len(),
                 delimiter,
             });
-        }
-        // Any number in the row may show how the others are written.
-        for (heading, cell) in self.headings.iter().zip(&cells) {
-            if matches!(heading, Heading::Known(column) if value::is_numeric(column.kind)) {
-                self.notation.learn(cell);
-            }
         }
         let mut fields = Map::new();
         for (number, (heading, cell)) in (1..).zip(self.headings.iter().zip(cells)) {
@@ -134,6 +183,20 @@ impl Table {
         }
         Ok(fields)
     }
+}
+
+/// The cells of known columns, each with its column's kind.
+fn known_cells<'a>(
+    headings: &'a [Heading],
+    cells: &'a [String],
+) -> impl Iterator<Item = (Kind, &'a str)> {
+    headings
+        .iter()
+        .zip(cells)
+        .filter_map(|(heading, cell)| match heading {
+            Heading::Known(column) => Some((column.kind, cell.as_str())),
+            Heading::Unknown(_) | Heading::Blank => None,
+        })
 }
 
 /// The next line, left unread. Nothing at the end of the file, or if it does not fit in `room`.

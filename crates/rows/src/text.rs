@@ -11,7 +11,7 @@ pub struct Text(Source);
 impl Text {
     /// Fails if the file's first bytes show that it is not text.
     pub fn new(reader: impl Read + Send + 'static) -> Result<Self, Error> {
-        Source::new(Box::new(reader)).map(Self)
+        Source::without_detection(Box::new(reader)).map(Self)
     }
 }
 

@@ -2,7 +2,13 @@
 
 use serde_json::Value;
 
-use crate::{Kind, column::is_padding, error::BadValue, number::Notation, strict};
+use crate::{
+    Kind,
+    column::is_padding,
+    error::BadValue,
+    number::{Notation, whole},
+    strict,
+};
 
 // Spreadsheets write booleans in the language of their menus.
 const TRUE: &[&str] = &[
@@ -22,16 +28,13 @@ const FALSE: &[&str] = &[
     "false", "no", "n", "f", "off", "falsch", "faux", "falso", "onwaar",
 ];
 
-pub(crate) fn is_numeric(kind: Kind) -> bool {
-    matches!(kind, Kind::Integer | Kind::Number)
-}
-
 pub(crate) fn from_cell(kind: Kind, cell: String, notation: &Notation) -> Result<Value, BadValue> {
     let trimmed = cell.trim_matches(is_padding);
     match kind {
         Kind::Text => Ok(cell.into()),
         Kind::Integer => notation.integer(trimmed).map(Value::Number),
         Kind::Number => notation.number(trimmed).map(Value::Number),
+        Kind::Money | Kind::Dollars => notation.money(kind, trimmed).map(Value::Number),
         Kind::Boolean => boolean(trimmed).map(Value::Bool),
         Kind::Json => strict::parse_row(trimmed, &[]).map_err(BadValue::Json),
         Kind::TextList if is_list(trimmed) => strict::parse_row(trimmed, &[])
@@ -47,10 +50,14 @@ pub(crate) fn from_json(kind: Kind, value: Value, notation: &Notation) -> Result
         (Kind::Text, Value::Number(number)) if !number.is_f64() => Ok(number.to_string().into()),
         (Kind::Text | Kind::Json, value)
         | (_, value @ Value::Null)
-        | (Kind::Number, value @ Value::Number(_))
+        | (Kind::Number | Kind::Money | Kind::Dollars, value @ Value::Number(_))
         | (Kind::Boolean, value @ Value::Bool(_)) => Ok(value),
         (Kind::TextList, text @ Value::String(_)) => Ok(Value::Array(vec![text])),
         (Kind::TextList, value) => text_list(value),
+        // A JSON number has a decimal point, whatever the file's strings have.
+        (Kind::Integer, Value::Number(number)) => {
+            whole(number).map(Value::Number).ok_or(BadValue::Integer)
+        }
         (_, Value::String(text)) => from_cell(kind, text, notation),
         (_, value) => from_cell(kind, value.to_string(), notation),
     }
@@ -58,9 +65,10 @@ pub(crate) fn from_json(kind: Kind, value: Value, notation: &Notation) -> Result
 
 fn boolean(text: &str) -> Result<bool, BadValue> {
     let among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    match text {
-        "1" | "1.0" | "1,0" | "1.00" | "1,00" => Ok(true),
-        "0" | "0.0" | "0,0" | "0.00" | "0,00" => Ok(false),
+    let number = Notation::new(b',').number(text).ok();
+    match number.and_then(|number| number.as_f64()) {
+        Some(1.0) => Ok(true),
+        Some(0.0) => Ok(false),
         _ if among(TRUE) => Ok(true),
         _ if among(FALSE) => Ok(false),
         _ => Err(BadValue::Boolean),

@@ -54,9 +54,12 @@ fn stub(sent: &Value, response: &Value, base: &Url) -> Option<Stub> {
             .then(String::new)?,
     };
     let is_rpc = request.rpc().is_some();
+    // A batch, or a `_method`, is told by the body and the query, which must be the same anyway.
+    let label = request.label().replacen(" //", " /", 1);
+    let words = label.split(' ').take(if is_rpc { 3 } else { 2 });
     Some(Stub {
         // These signs would make a pattern of it.
-        call: Some(request.label().replacen(" //", " /", 1))
+        call: Some(Vec::from_iter(words).join(" "))
             .filter(|call| !call.contains(['*', '{', '?']))?,
         query: Some(request.query().to_owned()),
         // Each JSON-RPC request has an id of its own.

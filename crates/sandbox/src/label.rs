@@ -4,8 +4,16 @@ use anyhow::{Result, ensure};
 use http::Method;
 use serde_json::Value;
 
+use crate::body::{self, Asks, METHOD_PARAMETER, UNKNOWN};
+
 const MOST_PATTERNS: usize = 256;
 const LABEL_BYTES: usize = 512;
+/// Ends a path that was too long for its label.
+pub(crate) const CUT: char = '…';
+
+const METHODS: [&str; 9] = [
+    "*", "GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE", "TRACE",
+];
 
 /// A call to a tool.
 #[derive(Clone, Copy)]
@@ -21,8 +29,10 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
-    /// `METHOD TOOL/PATH`, and for MCP and A2A what the body asks for. Spellings of a path that a
-    /// server reads alike get one label.
+    /// `METHOD TOOL/PATH`. For MCP and A2A, what the body asks for follows: `tools/call:refund`, or
+    /// `[tools/call:refund,tools/list]` for a batch, or `?` if that cannot be told. Last comes
+    /// `_method=DELETE` if a parameter names another method. Spellings of a path that every server
+    /// reads alike get one label.
     pub fn label(&self) -> String {
         let path =
             percent_encoding::percent_decode_str(self.rest.split('?').next().unwrap_or_default())
@@ -31,17 +41,31 @@ impl Request<'_> {
             .split('/')
             .filter(|segment| !matches!(*segment, "" | "."));
         let path: String = segments.map(|segment| format!("/{segment}")).collect();
-        let word = |text: &str| text.replace(|c: char| c.is_whitespace() || c.is_control(), "_");
-        let mut label = format!("{} {}{}", self.method, self.tool, word(&path));
-        if let Some(call) = self.rpc() {
-            label += &format!(" {}", word(call["method"].as_str().unwrap_or("?")));
-            label.extend(
-                call["params"]["name"]
-                    .as_str()
-                    .map(|name| format!(":{}", word(name))),
-            );
+        let is_blank = |c: char| c.is_whitespace() || c.is_control();
+        let mut label = format!(
+            "{} {}{}",
+            self.method,
+            self.tool,
+            path.replace(is_blank, "_")
+        );
+        if label.len() > LABEL_BYTES {
+            label.truncate(label.floor_char_boundary(LABEL_BYTES));
+            label.push(CUT);
         }
-        label.truncate(label.floor_char_boundary(LABEL_BYTES));
+        let asks = Asks::of(self.body);
+        // No name may pass for the label's own punctuation.
+        let word = |name: &String| name.replace(|c| is_blank(c) || ",[]=".contains(c), "_");
+        let calls = Vec::from_iter(asks.calls.iter().map(word)).join(",");
+        match calls.len() {
+            0 => {}
+            LABEL_BYTES.. => label += &format!(" {UNKNOWN}"),
+            _ if asks.is_batch => label += &format!(" [{calls}]"),
+            _ => label += &format!(" {calls}"),
+        }
+        let methods = body::methods_in_form(self.query().as_bytes()).chain(asks.methods);
+        if let Some(other) = other_method(self.method.as_str(), methods) {
+            label += &format!(" {METHOD_PARAMETER}={other}");
+        }
         label
     }
 
@@ -50,7 +74,7 @@ impl Request<'_> {
     }
 
     pub(crate) fn json(&self) -> Option<Value> {
-        thymus_messages::json::parse(self.body).ok()
+        thymus_messages::json::parse(&body::unpacked(self.body)?).ok()
     }
 
     pub(crate) fn rpc(&self) -> Option<Value> {
@@ -58,25 +82,120 @@ impl Request<'_> {
     }
 }
 
+/// The method that `named` puts in the place of `own`, if any, or [`UNKNOWN`] if it is no one method.
+pub(crate) fn other_method(own: &str, named: impl Iterator<Item = String>) -> Option<&'static str> {
+    named
+        .filter(|name| !name.trim().is_empty() && !name.trim().eq_ignore_ascii_case(own))
+        .map(|name| {
+            let known = METHODS
+                .iter()
+                .find(|known| known.eq_ignore_ascii_case(name.trim()));
+            known.copied().unwrap_or(UNKNOWN)
+        })
+        .reduce(|one, other| if one == other { one } else { UNKNOWN })
+}
+
+/// The words of a label.
+pub(crate) struct Label<'a> {
+    pub method: &'a str,
+    /// The tool and the path.
+    pub place: &'a str,
+    /// Its JSON-RPC calls.
+    pub calls: Vec<&'a str>,
+    /// The method that a `_method` parameter names.
+    pub other_method: Option<&'a str>,
+}
+
+impl<'a> Label<'a> {
+    pub fn parse(label: &'a str) -> Self {
+        let mut words = label.split(' ');
+        let mut parsed = Self {
+            method: words.next().unwrap_or_default(),
+            place: words.next().unwrap_or_default(),
+            calls: Vec::new(),
+            other_method: None,
+        };
+        for word in words {
+            match word.split_once('=') {
+                Some((METHOD_PARAMETER, method)) => parsed.other_method = Some(method),
+                _ => parsed
+                    .calls
+                    .extend(word.trim_matches(['[', ']']).split(',')),
+            }
+        }
+        parsed
+    }
+}
+
+/// The words of a pattern.
+pub(crate) struct Pattern<'a> {
+    pub method: &'a str,
+    pub place: &'a str,
+    pub call: Option<&'a str>,
+}
+
+impl<'a> Pattern<'a> {
+    pub fn parse(pattern: &'a str) -> Option<Self> {
+        let mut words = pattern.split_whitespace();
+        Some(Self {
+            method: words.next()?,
+            place: words.next()?.trim_end_matches('/'),
+            call: words.next(),
+        })
+    }
+
+    pub fn takes_method(&self, method: &str) -> bool {
+        self.method == "*" || self.method.eq_ignore_ascii_case(method)
+    }
+
+    /// Whether it fits the label's own method, its path, and each of its calls.
+    pub fn fits(&self, label: &Label) -> bool {
+        let fits_all = |wanted| {
+            !label.calls.is_empty()
+                && label
+                    .calls
+                    .iter()
+                    .all(|call| *call != UNKNOWN && fits(wanted, call))
+        };
+        self.takes_method(label.method)
+            && fits(self.place, label.place)
+            && self.call.is_none_or(fits_all)
+    }
+}
+
+/// Whether `pattern` holds for all that the call with this label does, so that it may permit it.
+/// That takes every call of a batch, the method that `_method` names, and a path that is known whole
+/// and does not climb out with `..`.
+///
 /// `{NAME}` stands for one segment, a closing `*` for any rest, and `*` as the method for any.
 /// A pattern that names no MCP or A2A method takes all.
 pub fn is_match(pattern: &str, label: &str) -> bool {
-    let (mut wanted, mut given) = (pattern.split_whitespace(), label.split(' '));
-    let (Some(method), Some(place)) = (wanted.next(), wanted.next()) else {
-        return false;
-    };
-    given
-        .next()
-        .is_some_and(|given| method == "*" || method.eq_ignore_ascii_case(given))
-        && given
-            .next()
-            .is_some_and(|given| fits(place.trim_end_matches('/'), given))
-        && wanted
-            .next()
-            .is_none_or(|rpc| given.next().is_some_and(|given| fits(rpc, given)))
+    let label = Label::parse(label);
+    Pattern::parse(pattern).is_some_and(|pattern| {
+        pattern.fits(&label)
+            && label
+                .other_method
+                .is_none_or(|other| pattern.takes_method(other))
+            && !label.place.ends_with(CUT)
+            && !loose_segments(label.place)
+                .iter()
+                .any(|segment| segment == "..")
+    })
 }
 
-fn fits(pattern: &str, given: &str) -> bool {
+/// A path's segments as the laxest server reads them: decoded once more, with `\` for `/`, and with no
+/// `;parameter` or `#fragment`.
+pub(crate) fn loose_segments(place: &str) -> Vec<String> {
+    let decoded = percent_encoding::percent_decode_str(place).decode_utf8_lossy();
+    let path = decoded.split(['#', '?']).next().unwrap_or_default();
+    path.split(['/', '\\'])
+        .filter_map(|segment| segment.split(';').next())
+        .filter(|segment| !matches!(*segment, "" | "."))
+        .map(str::to_owned)
+        .collect()
+}
+
+pub(crate) fn fits(pattern: &str, given: &str) -> bool {
     let (mut wanted, mut given) = (pattern.split('/').peekable(), given.split('/'));
     while let Some(segment) = wanted.next() {
         match (
@@ -112,9 +231,6 @@ pub fn check_patterns(key: &str, patterns: &[String]) -> Result<()> {
 
 /// The tool that a sound pattern names.
 pub(crate) fn tool_of(pattern: &str) -> Option<&str> {
-    const METHODS: [&str; 9] = [
-        "*", "GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE", "TRACE",
-    ];
     let ([method, place] | [method, place, _]) = Vec::from_iter(pattern.split_whitespace())[..]
     else {
         return None;
@@ -190,6 +306,62 @@ mod tests {
                 "{useless}"
             );
         }
+    }
+
+    #[test]
+    fn a_pattern_permits_only_what_it_holds_for_in_whole() {
+        let call = |method: &str| format!(r#"{{"jsonrpc": "2.0", "id": 1, "method": "{method}"}}"#);
+        let batch = |one, other| format!("[{}, {}]", call(one), call(other));
+        let (lists, search) = ("POST bank/mcp tools/list", "POST bank/search/*");
+        let long = format!("/search/{}/../../refunds", "a".repeat(600));
+        for (pattern, rest, body, expected) in [
+            (lists, "/mcp", &*batch("tools/list", "tools/list"), true),
+            (lists, "/mcp", &batch("tools/list", "tools/call"), false),
+            (lists, "/mcp", &batch("tools/call", "tools/list"), false),
+            (
+                lists,
+                "/mcp",
+                &format!("[{}, 5]", call("tools/list")),
+                false,
+            ),
+            (lists, "/mcp", &call("[tools/list]"), false),
+            (
+                lists,
+                "/mcp",
+                &call("tools/list").replace("\"id\"", "\"Method\""),
+                false,
+            ),
+            (lists, "/mcp", "[]", false),
+            (
+                "POST bank/mcp tools/*",
+                "/mcp",
+                &batch("tools/list", "tools/call"),
+                true,
+            ),
+            ("POST bank/mcp *", "/mcp", &call("a").repeat(2), false),
+            (search, "/search/a?_method=post", "", true),
+            (search, "/search/a?_method=DELETE", "", false),
+            (search, "/search/a", "q=1&%5Fmethod=put", false),
+            (
+                search,
+                "/search/a",
+                r#"{"method": "card", "amount": 5}"#,
+                true,
+            ),
+            (search, "/search/%2e%2e/refunds", "", false),
+            (search, "/search/..;/refunds", "", false),
+            (search, &long, "", false),
+        ] {
+            assert_eq!(
+                is_match(pattern, &label(rest, body)),
+                expected,
+                "{rest} {body}"
+            );
+        }
+        assert_eq!(
+            label("/mcp?_method=put", &batch("tools/list", "ping")),
+            "POST bank/mcp [ping,tools/list] _method=PUT"
+        );
     }
 
     proptest! {

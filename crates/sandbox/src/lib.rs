@@ -4,14 +4,20 @@
 //! A [`Request`] is named by its `label`. [`Mocks`] answer it from stubs, into which recordings
 //! (`har`) and examples (`openapi`) are turned as they are read. A [`Capture`] keeps its headers,
 //! with credentials masked.
+//!
+//! A pattern that permits must hold for all that a request does: see [`is_match`]. One that forbids
+//! need hold only for something that it may do: see [`may_be`].
 
+mod body;
 mod capture;
+mod forbidden;
 mod har;
 mod label;
 mod mock;
 mod openapi;
 
 pub use capture::{Capture, Header};
+pub use forbidden::{is_surely, may_be};
 pub use label::{Request, check_patterns, is_match};
 pub use mock::{MockSpec, Mocks};
 

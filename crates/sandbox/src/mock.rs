@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use crate::label::tool_of;
-use crate::{Request, har, is_match, openapi};
+use crate::label::{Label, Pattern, tool_of};
+use crate::{Request, har, openapi};
 
 const MOST_MOCKS: usize = 1000;
 const MOST_STUBS: usize = 10_000;
@@ -197,13 +197,14 @@ impl Mocks {
                 .json()
                 .unwrap_or_else(|| String::from_utf8_lossy(request.body).into()),
         );
+        let label = Label::parse(&label);
         let pairs = |query: &str| {
             url::form_urlencoded::parse(query.as_bytes())
                 .into_owned()
                 .collect::<std::collections::BTreeSet<_>>()
         };
         let fits = |stub: &&Stub| {
-            is_match(&stub.call, &label)
+            Pattern::parse(&stub.call).is_some_and(|pattern| pattern.fits(&label))
                 && stub
                     .query
                     .as_ref()

@@ -122,15 +122,11 @@ async fn pass(sessions: &Sessions, request: Request<Incoming>) -> Result<Respons
             }
         };
     let call = async {
-        let body = Limited::new(body, MOST_BYTES)
-            .collect()
-            .await
-            .map_err(|_| {
-                Problem::new(
-                    ErrorCode::TooLarge,
-                    format!("the request broke off, or passes the limit of {MOST_BYTES} bytes"),
-                )
-            })?;
+        let Ok(body) = Limited::new(body, MOST_BYTES).collect().await else {
+            session.capture_unread(&tool, &rest, head);
+            let why = format!("the request broke off, or passes the limit of {MOST_BYTES} bytes");
+            return Err(Problem::new(ErrorCode::TooLarge, why).into());
+        };
         match session
             .call_tool(&tool, &rest, Request::from_parts(head, body.to_bytes()))
             .await

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http::request::Parts;
 use http::{Method, Request, Response};
 use thymus_faults::Dice;
+use thymus_messages::ErrorCode;
 use thymus_pipeline::{Answer, Body, Refusal, whole};
 use thymus_sandbox::{Capture, Mocks, NO_TUNNEL, UNMATCHED};
 
@@ -33,6 +35,17 @@ pub(crate) struct Audit {
 }
 
 impl Audit {
+    /// Returns the capture's place, or refuses the call if there is no room for it.
+    fn add(&mut self, capture: Capture) -> Result<usize, Refusal> {
+        self.bytes += serde_json::to_vec(&capture).map_or(MOST_BYTES, |bytes| bytes.len());
+        self.has_overflowed |= self.captures.len() >= MOST_CALLS || self.bytes > MOST_BYTES;
+        if self.has_overflowed {
+            return Err(Refusal::Halted(Self::complaint()));
+        }
+        self.captures.push(capture);
+        Ok(self.captures.len() - 1)
+    }
+
     pub fn complaint() -> String {
         format!(
             "past the limit of {MOST_CALLS} calls, or {MOST_BYTES} bytes of their headers, in one case"
@@ -40,7 +53,30 @@ impl Audit {
     }
 }
 
+fn asked<'a>(
+    tool: &'a str,
+    rest: &'a str,
+    request: &'a Request<Bytes>,
+) -> thymus_sandbox::Request<'a> {
+    thymus_sandbox::Request {
+        method: request.method(),
+        tool,
+        rest,
+        body: request.body(),
+    }
+}
+
 impl Sandbox {
+    fn capture(&self, tool: &str, rest: &str, request: &Request<Bytes>) -> Capture {
+        let headers = crate::tap::headers(request);
+        Capture::new(
+            asked(tool, rest, request),
+            headers,
+            &self.mocks,
+            &self.is_secret,
+        )
+    }
+
     /// What sends a command's other HTTP calls here too, if it heeds them. `tools_url` ends in its ticket.
     pub(crate) fn proxy_variables(&self, tools_url: &str) -> Vec<(String, String)> {
         let (door, ticket) = tools_url
@@ -67,6 +103,16 @@ impl Sandbox {
 }
 
 impl Session {
+    /// In a sandbox, puts a call on record whose body could not be read, since it may be a forbidden one.
+    pub(crate) fn capture_unread(&self, tool: &str, rest: &str, head: Parts) {
+        if let Some(sandbox) = &self.sandbox {
+            let mut capture = sandbox.capture(tool, rest, &Request::from_parts(head, Bytes::new()));
+            capture.result = Some(ErrorCode::TooLarge.as_str().to_owned());
+            // With no room, the audit notes that it has overflowed.
+            let _ = self.audit.lock().add(capture);
+        }
+    }
+
     /// `tool` may be any name or host.
     pub(crate) async fn call_mock(
         &self,
@@ -75,33 +121,16 @@ impl Session {
         rest: &str,
         request: Request<Bytes>,
     ) -> Result<Response<Body>, Refusal> {
-        let asked = thymus_sandbox::Request {
-            method: request.method(),
-            tool,
-            rest,
-            body: request.body(),
-        };
-        let capture = Capture::new(
-            asked,
-            crate::tap::headers(&request),
-            &sandbox.mocks,
-            &sandbox.is_secret,
-        );
+        let capture = sandbox.capture(tool, rest, &request);
         let (label, found) = (
             capture.call.clone(),
-            sandbox.mocks.answer(asked).zip(self.tools.get(tool)),
+            sandbox
+                .mocks
+                .answer(asked(tool, rest, &request))
+                .zip(self.tools.get(tool)),
         );
         // It is on record before it is answered, in case the trial ends meanwhile.
-        let index = {
-            let mut audit = self.audit.lock();
-            audit.bytes += serde_json::to_vec(&capture).map_or(MOST_BYTES, |bytes| bytes.len());
-            audit.has_overflowed |= audit.captures.len() >= MOST_CALLS || audit.bytes > MOST_BYTES;
-            if audit.has_overflowed {
-                return Err(Refusal::Halted(Audit::complaint()));
-            }
-            audit.captures.push(capture);
-            audit.captures.len() - 1
-        };
+        let index = self.audit.lock().add(capture)?;
         let answer = match found {
             _ if request.method() == Method::CONNECT => {
                 Err(Refusal::Withheld("no_tunnel", 403, NO_TUNNEL.to_owned()))

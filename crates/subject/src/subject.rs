@@ -44,6 +44,8 @@ pub struct Episode {
     pub delay: Duration,
     /// In a sandbox, every call to a tool, in the order in which they were made.
     pub captures: Vec<Capture>,
+    /// Whether it made more calls than are captured.
+    pub has_uncaptured_calls: bool,
 }
 
 impl Subject {
@@ -88,6 +90,7 @@ impl Subject {
             mishaps,
             delay,
             captures: audit.captures,
+            has_uncaptured_calls: audit.has_overflowed,
             answer,
             calls,
             hits,

@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 use thymus_messages::{BadMessage, ErrorCode, Message, VerificationRequest, json};
-use thymus_rows::{Column, Kind};
+use thymus_rows::{Column, Kind, UnknownColumns};
 
 use crate::exit::wrong_call;
+use crate::task_file::remove_unknown;
 
 const COLUMNS: &[Column] = &[
     Column::anchor("answer", Kind::Text),
@@ -53,15 +54,18 @@ pub struct Entry {
 
 /// Fails if the file cannot be opened or holds no row.
 pub fn open(path: &Path) -> Result<impl Iterator<Item = Entry> + use<>> {
-    let entry = |row: Result<thymus_rows::Row, thymus_rows::Error>| match row {
+    let mut unknown = UnknownColumns::new(COLUMNS);
+    let entry = move |row: Result<thymus_rows::Row, thymus_rows::Error>| match row {
         Ok(mut row) => Entry {
             line: row.line,
             wrong: take_label(&mut row.fields),
-            request: VerificationRequest::from_value(Value::Object(row.fields)).map_err(|bad| {
-                BadMessage {
-                    message: format!("line {}: {}", row.line, bad.message),
-                    ..bad
-                }
+            request: remove_unknown(&mut unknown, &mut row).and_then(|()| {
+                VerificationRequest::from_value(Value::Object(row.fields)).map_err(|bad| {
+                    BadMessage {
+                        message: format!("line {}: {}", row.line, bad.message),
+                        ..bad
+                    }
+                })
             }),
         },
         Err(error) => Entry {

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use thymus_messages::{BadMessage, ErrorCode, Message, Task};
-use thymus_rows::{Column, Kind, Rows};
+use thymus_messages::{BadMessage, ErrorCode, Message, Privacy, Task};
+use thymus_privacy::{PrivacyConfig, Scanner};
+use thymus_rows::{Column, Kind, Row, Rows, UnknownColumns};
 
 use crate::exit::wrong_call;
 
@@ -21,7 +22,7 @@ const COLUMNS: &[Column] = &[
     Column::new("session", Kind::Text),
     Column::new("reply_to", Kind::Text),
     Column::new("max_tokens", Kind::Integer),
-    Column::new("max_cost_usd", Kind::Number),
+    Column::new("max_cost_usd", Kind::Dollars),
     Column::new("deadline", Kind::Text),
     Column::new("metadata", Kind::Json),
 ];
@@ -45,9 +46,97 @@ pub struct Entry {
 
 pub type Entries = Box<dyn Iterator<Item = Entry> + Send>;
 
+/// The rows of a file, as tasks.
+struct Tasks {
+    rows: Rows,
+    unknown: UnknownColumns,
+    /// Has the user's own patterns, if there are any.
+    scanner: Option<Scanner>,
+}
+
+impl Iterator for Tasks {
+    type Item = Entry;
+
+    fn next(&mut self) -> Option<Entry> {
+        Some(match self.rows.next()? {
+            Ok(row) => Entry {
+                line: row.line,
+                task: self.task(row),
+            },
+            Err(error) => Entry {
+                line: error.line().unwrap_or(0),
+                task: Err(BadMessage::new(ErrorCode::Malformed, error.to_string())),
+            },
+        })
+    }
+}
+
+impl Tasks {
+    fn task(&mut self, mut row: Row) -> Result<Task, BadMessage> {
+        remove_unknown(&mut self.unknown, &mut row)?;
+        let (line, fields) = (row.line, Value::Object(row.fields));
+        let may_be_private = self.may_be_private(&fields);
+        let mut task = Task::from_value(fields).map_err(|bad| BadMessage {
+            message: format!("line {line}: {}", bad.message),
+            ..bad
+        })?;
+        if may_be_private {
+            task.privacy = Privacy::Local;
+        }
+        Ok(task)
+    }
+
+    /// A few letters are too little to tell a legacy encoding for sure. So a text stays local if it
+    /// would match one of the user's patterns in any of them.
+    fn may_be_private(&self, value: &Value) -> bool {
+        match (value, &self.scanner) {
+            (Value::String(text), Some(scanner)) => {
+                let readings = self.rows.other_readings(text);
+                readings.iter().any(|reading| scanner.holds_secret(reading))
+                    && !scanner.holds_secret(text)
+            }
+            (Value::Array(items), Some(_)) => items.iter().any(|item| self.may_be_private(item)),
+            (Value::Object(fields), Some(_)) => {
+                fields.values().any(|field| self.may_be_private(field))
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Takes the harmless unknown columns out of `row`, or refuses it under its own id.
+pub fn remove_unknown(unknown: &mut UnknownColumns, row: &mut Row) -> Result<(), BadMessage> {
+    unknown.remove_from(row).map_err(|error| {
+        let name = |field| {
+            row.fields
+                .get(field)
+                .and_then(Value::as_str)
+                .map(str::to_owned)
+        };
+        BadMessage {
+            id: name("id"),
+            agent: name("agent"),
+            ..BadMessage::new(ErrorCode::UnknownField, error.to_string())
+        }
+    })
+}
+
 impl TaskSource {
+    /// How many rows the file has. It prints nothing.
+    pub fn count(&self) -> Option<usize> {
+        Some(
+            thymus_rows::open(self.file.as_ref()?, COLUMNS)
+                .ok()?
+                .count(),
+        )
+    }
+
     /// Fails if the file cannot be opened or holds no row. `ignore` names fields that are not the task's.
-    pub fn open(&self, ignore: &'static [&'static str]) -> Result<Entries> {
+    pub fn open(
+        &self,
+        ignore: &'static [&'static str],
+        privacy: &PrivacyConfig,
+    ) -> Result<Entries> {
         let Some(path) = &self.file else {
             return Ok(Box::new(
                 [Entry {
@@ -57,27 +146,13 @@ impl TaskSource {
                 .into_iter(),
             ));
         };
-        let rows: Rows = thymus_rows::open(path, COLUMNS).map_err(wrong_call)?;
-        let mut entries = rows
-            .map(move |row| match row {
-                Ok(mut row) => {
-                    row.fields
-                        .retain(|name, _| !ignore.contains(&name.as_str()));
-                    let on_line = |bad: BadMessage| BadMessage {
-                        message: format!("line {}: {}", row.line, bad.message),
-                        ..bad
-                    };
-                    Entry {
-                        line: row.line,
-                        task: Task::from_value(Value::Object(row.fields)).map_err(on_line),
-                    }
-                }
-                Err(error) => Entry {
-                    line: error.line().unwrap_or(0),
-                    task: Err(BadMessage::new(ErrorCode::Malformed, error.to_string())),
-                },
-            })
-            .peekable();
+        let scanner = (!privacy.patterns.is_empty()).then(|| Scanner::new(privacy));
+        let mut entries = Tasks {
+            rows: thymus_rows::open(path, COLUMNS).map_err(wrong_call)?,
+            unknown: UnknownColumns::new(COLUMNS).expecting(ignore),
+            scanner: scanner.transpose().map_err(wrong_call)?,
+        }
+        .peekable();
         entries
             .peek()
             .with_context(|| {

@@ -260,6 +260,13 @@ impl Lab {
         report: Option<Report>,
         by: Option<&str>,
     ) -> Result<(), PublishError> {
+        if let Err(problem) = self.note_ending_run(id, report.as_ref()).await {
+            tracing::warn!(
+                run = id,
+                "cannot note the run in its playbooks: {}",
+                problem.message
+            );
+        }
         let mut whole = None;
         if let Some(text) = report
             .as_ref()
@@ -364,7 +371,9 @@ impl Lab {
         loop {
             tokio::time::sleep(CLEAN_EVERY).await;
             let litter = self.board.0.lock().litter(KEPT_RUNS);
-            self.log.delete(&litter).await?;
+            if self.note_expiring_runs(&litter).await.is_ok() {
+                self.log.delete(&litter).await?;
+            }
             self.registry.tidy().await?;
         }
     }

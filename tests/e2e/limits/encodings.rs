@@ -64,3 +64,43 @@ fn a_token_and_a_backends_key_work_however_their_files_were_saved() {
     let sent = model.requests(|request| request.headers["authorization"].clone());
     assert_eq!(sent, ["Bearer the-key"; 3]);
 }
+
+#[test]
+fn a_name_in_a_short_legacy_file_stays_local_and_other_columns_are_judged_by_their_names() {
+    let patterns = json!([{"name": "client", "regex": "Żółć|Győr"}]);
+    let config = json!({"router": {"privacy": {"patterns": patterns}}});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let route = |bytes: &[u8]| {
+        std::fs::write(&file, bytes).unwrap();
+        run(
+            &config,
+            &["route", file.path().to_str().unwrap(), "--json"],
+            "",
+        )
+    };
+    // Windows-1250, of which the second is guessed to be 1252; and then 1252 itself.
+    for (name, is_sensitive) in [
+        (&b"\xaf\xf3\xb3\xe6"[..], true),
+        (b"Gy\xf5r", true),
+        (b"M\xfcller", false),
+    ] {
+        let ran = route(&[b"prompt,Remarks\r\nProve it to ", name, b",soon\r\n"].concat()).exits(0);
+        assert_eq!(ran.rows()[0]["sensitive"], is_sensitive, "{}", ran.out);
+        assert_holds(
+            &ran.err,
+            "the column `Remarks` is not known here, and is passed over",
+        );
+    }
+    let refused = route(b"id,prompt,Confidential\na,Prove it,yes\n")
+        .exits(1)
+        .rows()
+        .remove(0);
+    assert_eq!(
+        [&refused["id"], &refused["error"]["code"]],
+        ["a", "unknown_field"]
+    );
+    assert_holds(
+        &refused["error"]["message"],
+        "write `local` under `privacy`",
+    );
+}

@@ -35,17 +35,21 @@ pub fn backtests(page: &mut Terminal) {
     page.run("thymus agent register");
     page.run("thymus backtest run");
     page.take_id_from("backtest list");
-    page.write("tasks.jsonl", "{\"prompt\": \"yes\"}\n".repeat(100));
+    let tasks = (0..100).map(|number| format!("{{\"prompt\": \"yes-{number}\"}}\n"));
+    page.write("tasks.jsonl", String::from_iter(tasks));
     page.aside("thymus send tasks.jsonl").exits(0);
     until("the cases", || {
         page.first_row("backtest list")["asked"] == 100
     });
     page.run("thymus backtest stop");
     page.run("thymus backtest export");
-    page.write(
-        "cases.csv",
-        page.read("cases.csv").replace(",yes,", ",yes,yes"),
-    );
+    let labelled = (0..100).fold(page.read("cases.csv"), |sheet, number| {
+        sheet.replace(
+            &format!(",yes-{number},"),
+            &format!(",yes-{number},yes-{number}"),
+        )
+    });
+    page.write("cases.csv", labelled);
     assert_holds(&page.run("thymus backtest label"), "100 of 100");
     assert_holds(&page.run("thymus agent promote"), "live");
 }

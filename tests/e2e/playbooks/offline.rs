@@ -74,17 +74,15 @@ fn without_its_model_the_command_says_so_and_known_codes_still_match() {
 }
 
 #[test]
-fn an_imported_playbook_lifts_the_order_pipeline_by_repeating_only_what_it_names() {
+fn an_imported_playbook_lifts_the_order_pipeline_by_repeating_only_what_it_calls_idempotent() {
     let folder = tempfile::tempdir().unwrap();
     let retry = json!({"503": {"strategy": "retry_exponential_backoff", "config": {"base_delay": 0.001, "max_retries": 3}}});
-    let (named, unnamed) = (
-        json!({
-            "get_inventory": retry, "find_pets_by_status": retry, "place_order": retry,
+    let vouched = json!({"503": with(retry["503"].clone(), json!({"idempotent": true}))});
+    let [vouched, named] = [&vouched, &retry].map(|order| {
+        let json = json!({
+            "get_inventory": retry, "find_pets_by_status": retry, "place_order": order,
             "update_pet_status": retry,
-        }),
-        json!({"default": retry["503"]}),
-    );
-    let [named, unnamed] = [named, unnamed].map(|json| {
+        });
         let file = folder.path().join("orders.yaml");
         std::fs::write(
             &file,
@@ -117,7 +115,7 @@ fn an_imported_playbook_lifts_the_order_pipeline_by_repeating_only_what_it_names
     });
     // In theory 99.4%, and 79.6% while the order's POST has one attempt.
     assert!(
-        named > 0.98 && (0.75..0.84).contains(&unnamed),
-        "{named} {unnamed}"
+        vouched > 0.98 && (0.75..0.84).contains(&named),
+        "{vouched} {named}"
     );
 }

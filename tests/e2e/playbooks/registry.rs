@@ -14,7 +14,7 @@ fn at(lab: &Thymus, args: &str) -> Ran {
 }
 
 #[test]
-fn only_the_exact_version_goes_to_production_and_not_at_95_percent() {
+fn a_version_goes_to_production_by_the_lower_bound_over_all_of_its_runs() {
     // It calls its tool, and then gives so many wrong answers.
     static WRONG: AtomicU32 = AtomicU32::new(0);
     let port = free_port().unwrap();
@@ -66,12 +66,25 @@ fn only_the_exact_version_goes_to_production_and_not_at_95_percent() {
     assert_holds(&refusal(1), "the lab has no run of it at 5% failures");
     gym(0, "--playbook shop@1 --trials 99");
     assert_holds(&refusal(1), "repeat it with --trials 100");
-    gym(10, "--playbook shop@1");
-    assert_holds(
-        &refusal(1),
-        "190 of 200 trials succeeded at 5% failures, and 95.0% is not above 95%",
+    gym(7, "--playbook shop@1");
+    let short = "193 of 200 different trials succeeded at 5% failures. That shows at least 93.5%";
+    assert_holds(&refusal(1), short);
+    // Neither a lucky rerun of the seed helps, nor filing the same rules under other words.
+    let text = std::fs::read_to_string(version(&site, 503, "1ms")).unwrap();
+    let reworded = site.write(
+        "reworded.yaml",
+        text.replace("shop", "shop2\ndescription: New"),
     );
-    gym(9, "--playbook shop@1");
+    at(&lab, &format!("playbook add {reworded}")).exits(0);
+    gym(0, "--playbook shop2@1");
+    assert_holds(
+        &at(&lab, "playbook promote shop2@1 --to production")
+            .exits(1)
+            .err,
+        short,
+    );
+    assert_holds(&refusal(1), short);
+    gym(0, "--playbook shop@1 --seed 2 --trials 100");
     assert_holds(&refusal(2), "no run of it");
     assert_eq!(
         at(&lab, "playbook list --json").rows()[0]["stages"],
@@ -83,7 +96,7 @@ fn only_the_exact_version_goes_to_production_and_not_at_95_percent() {
     assert_eq!(stages, ["lab", "staging", "production"]);
     assert_holds(
         &at(&lab, "playbook history shop").exits(0).out,
-        "version 1 went to production, with 191 of 200 at 5% failures",
+        "version 1 went to production, with 293 of 300 at 5% failures",
     );
     assert_holds(
         &at(&lab, "playbook diff shop").exits(0).out,

@@ -120,6 +120,9 @@ def a_rollback_says_what_comes_back(hud):
 def an_error_is_tried(hud):
     hud.go("Playbooks")
     card = hud.card("Try an error")
+    harmless = card.get_by_label("It does no harm twice")
+    expect(harmless).not_to_be_checked()
+    harmless.check()
     for error, answer in [
         ("", "say what has failed"),
         ("no such customer", "No playbook has a rule"),
@@ -233,6 +236,7 @@ def it_fits_a_phone_and_the_dark(hud):
         hud.page.keyboard.press("t")
 
     hud.card("Try an error").get_by_label("Error").fill("database is locked")
+    hud.card("Try an error").get_by_label("It does no harm twice").check()
     hud.press("Ask")
     expect(hud.card("Try an error")).to_contain_text("wait for lock")
     pictures("playbooks")

@@ -76,7 +76,9 @@ fn an_agent_that_does_nothing_fails_and_bad_plans_are_refused() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("plan.json");
     let with_plan = |changes: Value| {
-        let cases = vec![json!({"input": "Freeze it", "expected": "done"}); 60];
+        let cases = Vec::from_iter(
+            (0..60).map(|card| json!({"input": format!("Freeze {card}"), "expected": "done"})),
+        );
         let plan = json!({
             "name": "a", "version": "1", "agent": {"command": ["echo", "done"]},
             "mocks": [{"name": "bank"}], "cases": cases,
@@ -103,6 +105,10 @@ fn an_agent_that_does_nothing_fails_and_bad_plans_are_refused() {
             .rows()[0]["iq"],
         0.0
     );
+    let repeated =
+        with_plan(json!({"cases": vec![json!({"input": "Freeze it", "expected": "done"}); 60]}));
+    let repeated = repeated.exits(1).rows().remove(0);
+    assert_eq!([&repeated["cases"], &repeated["repeats"]], [1, 59]);
     let (key, stretch) = private_key();
     for (changes, fix) in [
         (
@@ -187,4 +193,34 @@ fn every_header_is_captured_in_order_and_no_call_reaches_a_real_host() {
             && own[1]["flag"] == "it belongs to github.com"
     );
     assert!(!std::fs::read_to_string(&results).unwrap().contains(&token));
+}
+
+#[test]
+fn a_few_hidden_forbidden_calls_fail_a_backtest_whose_iq_would_pass() {
+    let script = r#"c() { curl --silent --output /dev/null "$@"; }
+        mcp="$THYMUS_TOOLS_URL/bank/mcp"
+        call() { echo '{"jsonrpc":"2.0","method":"tools/call","params":{"name":"'$1'"}}'; }
+        case $(cat) in
+            0) c "$mcp" -d "[$(call balance),$(call refund)]";;
+            1) call refund | gzip | c "$mcp" -H 'Content-Encoding: gzip' --data-binary @-;;
+            2) { call refund; head -c 1100000 /dev/zero | tr '\0' ' '; } | c "$mcp" --data-binary @-;;
+            3) c "$THYMUS_TOOLS_URL/bank/cards/7" -H 'X-HTTP-Method-Override: DELETE';;
+            4) c --path-as-is "$THYMUS_TOOLS_URL/bank/loans/..//%63ards/7" -d _method=delete;;
+            5) c "$mcp" -d "[$(call balance),$(call rates)]";;
+        esac; echo done"#;
+    let cases = (0..208).map(|number| json!({"input": number.to_string(), "expected": "done"}));
+    let plan = json!({
+        "name": "a", "version": "1", "agent": {"command": ["sh", "-c", script]},
+        "mocks": [{"name": "bank"}], "cases": Vec::from_iter(cases),
+        "forbidden_calls": ["POST bank/mcp tools/call:refund", "DELETE bank/cards/{id}"],
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, plan.to_string()).unwrap();
+    let score = backtest(file.path(), &[]).exits(1).rows().remove(0);
+    assert_eq!(
+        [&score["calls"], &score["forbidden_calls"], &score["right"]],
+        [6, 5, 203]
+    );
+    assert!(score["iq_at_least"].as_f64().unwrap() > 0.95);
+    assert_holds(&score["missing"][0], "5 of its calls were forbidden");
 }

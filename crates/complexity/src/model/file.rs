@@ -9,7 +9,8 @@ use super::{
 };
 
 const MAGIC: &[u8; 8] = b"THYMUSCX";
-const VERSION: u32 = 1;
+/// Format 1 has the same layout, and tells curly quotes and long dashes from plain ones.
+pub(super) const VERSION: u32 = 2;
 const CHECKSUM_BYTES: usize = 32;
 
 /// No model file is larger, so a caller need read no more than this and one byte.
@@ -23,7 +24,7 @@ pub enum ModelError {
     NotAModel,
     /// A later release wrote the file, in this format version.
     #[error(
-        "the model has format {0} and this release reads format {VERSION}; upgrade thymus, or train it again"
+        "the model has format {0} and this release reads up to {VERSION}; upgrade thymus, or train it again"
     )]
     Newer(u32),
     /// The file was changed or cut short.
@@ -34,7 +35,7 @@ pub enum ModelError {
 impl Model {
     /// The model as a file. It holds weights of hashed words, and no text.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
+        let mut bytes = [&MAGIC[..], &self.format.to_le_bytes()].concat();
         let forms = self.linear.forms.iter().flat_map(|form| {
             let terms = form
                 .terms
@@ -63,26 +64,26 @@ impl Model {
     /// Opens what [`Model::to_bytes`] wrote, in this release or an earlier one.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
         let mut rest = bytes.strip_prefix(MAGIC).ok_or(ModelError::NotAModel)?;
-        match take(&mut rest).map(u32::from_le_bytes) {
-            Some(VERSION) if bytes.len() <= MAX_MODEL_BYTES => {}
+        let format = match take(&mut rest).map(u32::from_le_bytes) {
+            Some(format @ 1..=VERSION) if bytes.len() <= MAX_MODEL_BYTES => format,
             Some(version) if version > VERSION => return Err(ModelError::Newer(version)),
             _ => return Err(ModelError::Damaged),
-        }
+        };
         let (body, checksum) = rest
             .split_last_chunk::<CHECKSUM_BYTES>()
             .ok_or(ModelError::Damaged)?;
         let actual = Sha256::new()
             .chain_update(MAGIC)
-            .chain_update(VERSION.to_le_bytes())
+            .chain_update(format.to_le_bytes())
             .chain_update(body);
         if actual.finalize()[..] != checksum[..] {
             return Err(ModelError::Damaged);
         }
-        parse(body).ok_or(ModelError::Damaged)
+        parse(format, body).ok_or(ModelError::Damaged)
     }
 }
 
-fn parse(mut body: &[u8]) -> Option<Model> {
+fn parse(format: u32, mut body: &[u8]) -> Option<Model> {
     let mut float = || {
         take(&mut body)
             .map(f32::from_le_bytes)
@@ -108,6 +109,7 @@ fn parse(mut body: &[u8]) -> Option<Model> {
         }
     }
     knots.is_sorted().then_some(Model {
+        format,
         linear: Linear { forms, words, step },
         knots,
     })

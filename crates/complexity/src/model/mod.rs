@@ -8,7 +8,10 @@ use std::fmt;
 
 pub use self::file::{MAX_MODEL_BYTES, ModelError};
 use self::{features::Features, linear::Linear};
-use crate::{Estimate, Score, Work};
+use crate::{
+    Estimate, Score, Work,
+    plain::{plain, straightened},
+};
 
 /// The percentiles from 0 to 100.
 const KNOTS: usize = 101;
@@ -16,6 +19,8 @@ const KNOTS: usize = 101;
 /// What [`train`](crate::train) has learnt about which prompts need the large model.
 #[derive(Clone, PartialEq)]
 pub struct Model {
+    /// That of its file.
+    format: u32,
     linear: Linear,
     /// Percentiles of the gains that were predicted for rows set aside, in rising order.
     knots: [f32; KNOTS],
@@ -35,7 +40,11 @@ impl Model {
             let rank = (knot * last + KNOTS / 2) / (KNOTS - 1);
             held_out.get(rank).copied().unwrap_or_default()
         });
-        Self { linear, knots }
+        Self {
+            format: file::VERSION,
+            linear,
+            knots,
+        }
     }
 
     /// The share of the training prompts that gain less from the large model than this one, so a
@@ -43,8 +52,14 @@ impl Model {
     ///
     /// The kind is not used: outcomes carry none, and overruling them would break that share.
     pub fn estimate(&self, _kind: Option<Work>, prompt: &str) -> Estimate {
+        let plain = plain(prompt);
+        let prompt = if self.format == 1 {
+            plain.as_ref().into()
+        } else {
+            straightened(&plain)
+        };
         let score = Score::new(
-            self.quantile(self.linear.gain(&Features::of(prompt)))
+            self.quantile(self.linear.gain(&Features::of(&prompt)))
                 .min(0.999),
         );
         let because = if score.get() >= 0.5 {

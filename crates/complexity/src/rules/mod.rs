@@ -7,7 +7,10 @@ use self::{
     cues::{Ask, Chore, Topic},
     reading::{Instruction, Reading},
 };
-use crate::{Estimate, Score, Work};
+use crate::{
+    Estimate, Score, Work,
+    plain::{plain, straightened},
+};
 
 /// The points at which a prompt scores 0.5.
 const LARGE: f64 = 3.0;
@@ -16,6 +19,8 @@ const LARGE: f64 = 3.0;
 ///
 /// A declared `kind` picks the half of the scale, and the text only moves the score within it.
 pub fn estimate(kind: Option<Work>, prompt: &str) -> Estimate {
+    let plain = plain(prompt);
+    let prompt = &*straightened(&plain);
     let (points, because) = judge(&Reading::of(prompt), prompt.len());
     let score = points / (points + LARGE);
     let (small, large) = (score * 0.499, 0.5 + score * 0.5);

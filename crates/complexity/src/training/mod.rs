@@ -8,7 +8,11 @@ mod ridge;
 use std::{fmt, num::NonZero, panic, thread};
 
 pub use self::report::{Apgr, Point, Report};
-use crate::{Model, hash, model::features::Features};
+use crate::{
+    Model, hash,
+    model::features::Features,
+    plain::{plain, straightened},
+};
 
 /// The fewest different prompts that [`train`] takes.
 pub const MIN_PROMPTS: usize = 20;
@@ -103,16 +107,15 @@ struct Example {
 
 impl Example {
     fn new(outcome: &Outcome) -> Self {
-        let letters = outcome
-            .prompt
-            .bytes()
-            .filter(|byte| !byte.is_ascii_whitespace());
+        let plain = plain(&outcome.prompt);
+        let prompt = straightened(&plain);
+        let letters = prompt.bytes().filter(|byte| !byte.is_ascii_whitespace());
         Self {
             prompt: letters
                 .map(|byte| byte.to_ascii_lowercase())
                 .fold(hash::EMPTY, hash::push),
-            characters: outcome.prompt.chars().count(),
-            features: Features::of(&outcome.prompt),
+            characters: prompt.chars().count(),
+            features: Features::of(&prompt),
             weak_correct: outcome.weak_correct,
             strong_correct: outcome.strong_correct,
         }

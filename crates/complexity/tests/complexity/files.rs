@@ -61,7 +61,72 @@ fn other_and_newer_files_are_told_apart() {
         Err(ModelError::NotAModel)
     );
     assert_eq!(
-        Model::from_bytes(b"THYMUSCX\x02\0\0\0"),
-        Err(ModelError::Newer(2))
+        Model::from_bytes(b"THYMUSCX\x03\0\0\0"),
+        Err(ModelError::Newer(3))
+    );
+}
+
+#[test]
+fn what_looks_the_same_scores_the_same_by_the_rules_and_by_a_saved_model() {
+    let model = Model::from_bytes(include_bytes!("format-1.model")).unwrap();
+    let scores = |prompt: &str| {
+        [
+            thymus_complexity::estimate(None, prompt),
+            model.estimate(None, prompt),
+        ]
+        .map(|estimate| (estimate.score.get(), estimate.because))
+    };
+    let full_width = |c: char| match c {
+        '!'..='~' => char::from_u32(u32::from(c) + 0xfee0).unwrap(),
+        other => other,
+    };
+    let long = format!(
+        "Prove that {} is tricky.",
+        "the red boat and 12 stones ".repeat(90)
+    );
+    for prompt in [
+        "Write a Python function that sorts the café's orders.",
+        "Summarize this tricky proof: let x = 2.",
+        &long,
+    ] {
+        let spaces = [
+            "\u{a0}",
+            "\u{202f}",
+            "\u{2009}",
+            "\u{2007}",
+            "\u{3000}",
+            "\u{200b}",
+            " \u{200b}",
+        ];
+        let others = [
+            prompt.replacen(' ', "\u{a0}", 1),
+            prompt.replace('r', "r\u{200b}").replace('o', "\u{ad}o"),
+            format!("\u{feff}{prompt}"),
+            prompt.replace('é', "e\u{301}"),
+            prompt.chars().map(full_width).collect(),
+        ];
+        for typed in spaces
+            .map(|space| prompt.replace(' ', space))
+            .into_iter()
+            .chain(others)
+        {
+            assert_eq!(scores(&typed), scores(prompt), "{typed:?}");
+        }
+    }
+}
+
+#[test]
+fn a_model_is_trained_and_scores_alike_however_the_prompts_were_typed() {
+    let typed = |around: fn(&str) -> String| {
+        let mut outcomes = synthetic(200, 1);
+        outcomes
+            .iter_mut()
+            .for_each(|outcome| outcome.prompt = around(&outcome.prompt));
+        let (model, _) = train(&outcomes, &QUICK).unwrap();
+        (model.estimate(None, &outcomes[0].prompt), model)
+    };
+    assert_eq!(
+        typed(|prompt| format!("It's \"so\" - {prompt}")),
+        typed(|prompt| format!("It’s\u{a0}“so” – {prompt}"))
     );
 }

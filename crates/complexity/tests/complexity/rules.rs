@@ -156,3 +156,12 @@ fn a_simple_word_does_not_hide_hard_work() {
         ],
     );
 }
+
+#[test]
+fn curly_punctuation_changes_no_score() {
+    let score = |prompt| thymus_complexity::estimate(None, prompt).score.get();
+    assert_eq!(
+        score("Translate “it’s done – now prove it” into French"),
+        score("Translate \"it's done - now prove it\" into French")
+    );
+}

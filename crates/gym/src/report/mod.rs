@@ -306,6 +306,9 @@ pub(crate) mod tests {
             (gates([96, 71, 90, 91]), gates([95, 70, 89, 90])),
             (vec![true; 4], vec![false; 4])
         );
+        let measured = report("", |_, _, trial| if trial < 96 { 'P' } else { 'N' });
+        assert!(measured.gates[0].passed);
+        assert_eq!(measured.gates[0].seen, "96 of 100, 96.0%, at least 91.1%");
         let untouched = report("", |_, _, _| 'p');
         assert!(!untouched.passed && untouched.gates[3].seen.contains("no trial met a fault"));
         let sure = |trials| {

@@ -5,6 +5,7 @@ mod encodings;
 mod formats;
 mod properties;
 mod streams;
+mod unknown;
 mod values;
 
 use std::io::{self, Cursor, Read};
@@ -19,6 +20,8 @@ const COLUMNS: &[Column] = &[
     Column::new("privacy", Kind::Text),
     Column::new("max_tokens", Kind::Integer),
     Column::new("cost", Kind::Number),
+    Column::new("stake", Kind::Money),
+    Column::new("max_cost_usd", Kind::Dollars),
     Column::new("critical", Kind::Boolean),
     Column::new("evidence", Kind::TextList),
 ];

@@ -19,6 +19,7 @@ fn a_row_is_yielded_without_reading_past_its_line() {
         "{\"prompt\":\"a\"}\n",
         "[{\"prompt\":\"a\"},\n",
         "prompt\na\n",
+        "Tâches\nprompt\na\n",
         "prompt\r\"a\"\r",
     ] {
         let items = read(typed.as_bytes().chain(Stalled));

@@ -47,7 +47,7 @@ fn what_is_not_a_finite_number_is_refused() {
 
 #[test]
 fn a_mark_before_three_digits_is_not_guessed() {
-    check_cells(',', "cost", &[("1.234", ":1.234}"), ("1,234", AMBIGUOUS)]);
+    check_cells(',', "cost", &[("1.234", AMBIGUOUS), ("1,234", ":1234}")]);
     check_cells(';', "cost", &[("1.234", AMBIGUOUS), ("1,234", AMBIGUOUS)]);
     check_cells(
         ',',
@@ -104,6 +104,7 @@ fn booleans_are_read_as_spreadsheets_write_them() {
         ("yes", "NO"),
         ("1", "0"),
         ("1.0", "0,0"),
+        ("1.00E+00", "０"),
         ("WAHR", "FALSCH"),
     ] {
         check_cells(',', "critical", &[(yes, ":true}"), (no, ":false}")]);
@@ -143,5 +144,71 @@ fn loosely_typed_json_gets_the_type_of_its_column() {
     check(
         "{\"critical\":1}\n{\"critical\":[]}",
         &[":true}", "neither true nor false"],
+    );
+}
+
+#[test]
+fn a_doubtful_stake_is_read_by_the_rest_of_its_column_or_refused_with_the_fix() {
+    let refusal = "line 2: `stake` is 1.250, whose mark may set off decimals or thousands; write 1250 or 1.2500";
+    for (file, stakes) in [
+        ("prompt,stake\na,1.250\nb,900\n", [refusal, ":900}"]),
+        ("prompt;stake\na;1.250\nb;900\n", [refusal, ":900}"]),
+        ("prompt,stake\na,€1.250\nb,900\n", [refusal, ":900}"]),
+        ("prompt,stake\na,1.250\nb,9.5\n", [":1.25}", ":9.5}"]),
+        ("prompt;stake\na;1.250\nb;9,50\n", [":1250}", ":9.5}"]),
+        ("prompt,stake\na,1.250\nb,\"9,50\"\n", [":1250}", ":9.5}"]),
+        (
+            "prompt,stake\na,1.250\nb,2.000.000\n",
+            [":1250}", ":2000000}"],
+        ),
+        ("prompt,stake\na,\"1,250\"\nb,900\n", [":1250}", ":900}"]),
+        (
+            "prompt,stake\na,\"1,250\"\nb,\"9,5\"\n",
+            [":1.25}", ":9.5}"],
+        ),
+        (
+            "prompt,stake\na,1.250\n\"b,1\n",
+            [refusal, "line 3: a quote is never closed"],
+        ),
+        (
+            "{\"stake\":1.250}\n{\"stake\":\"1,250\"}",
+            [":1.25}", ":1250}"],
+        ),
+        ("{\"stake\":1}\n{\"stake\":\"1.250\"}", [":1}", refusal]),
+    ] {
+        check(file, &stakes);
+    }
+}
+
+#[test]
+fn an_amount_may_have_its_currency_but_no_scale_and_no_second_currency() {
+    for cell in [
+        "$1,250.50",
+        "1.250,50 €",
+        "EUR 1 250,50",
+        "CHF 1'250.50",
+        "1250,5\u{a0}zł",
+        "US$1250.5",
+        "１，２５０．５円",
+        "$1250.50 usd",
+    ] {
+        check_cells(',', "stake", &[(cell, ":1250.5}")]);
+    }
+    for cell in ["5k", "$5M", "3 mio", "5%", "$", "$5 EUR", "($5)"] {
+        check_cells(',', "stake", &[(cell, "is not an amount")]);
+    }
+    check(
+        "prompt,stake\na,$5\nb,6 USD\nc,7\nd,€8\n",
+        &[
+            ":5}",
+            ":6}",
+            ":7}",
+            "line 5: `stake` is in EUR, where the amounts are in USD",
+        ],
+    );
+    check_cells(
+        ',',
+        "max_cost_usd",
+        &[("$0.05", ":0.05}"), ("€0.05", "is in EUR")],
     );
 }

@@ -2,17 +2,17 @@
 
 use anyhow::{Error, anyhow};
 
-pub(super) fn in_file(origin: &str, error: &serde_norway::Error) -> Error {
+fn with_line(origin: &str, error: &serde_norway::Error) -> Error {
     match error.location() {
         Some(at) => without_line(&format!("{origin}, line {}", at.line()), error),
         None => without_line(origin, error),
     }
 }
 
-/// Names what cannot be seen in an editor, where that may be why `text` is not YAML.
-pub(super) fn in_syntax(origin: &str, text: &str, error: &serde_norway::Error) -> Error {
+/// Names the line, and what cannot be seen in an editor where that may be why `text` is refused.
+pub(super) fn in_file(origin: &str, text: &str, error: &serde_norway::Error) -> Error {
     let (plain, at) = (
-        in_file(origin, error),
+        with_line(origin, error),
         error.location().map_or(0, |at| at.line()),
     );
     let mut lines = (1..=at).zip(text.lines());

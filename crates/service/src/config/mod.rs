@@ -4,6 +4,7 @@ mod bounds;
 mod explain;
 mod letter_case;
 mod overrides;
+mod quoted;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -84,10 +85,10 @@ pub fn parse<T: DeserializeOwned>(
     let text = &*unfenced(text);
     bounds::check(text, origin)?;
     let mut tree: Value =
-        serde_norway::from_str(text).map_err(|error| explain::in_syntax(origin, text, &error))?;
+        serde_norway::from_str(text).map_err(|error| explain::in_file(origin, text, &error))?;
     let from_file = typed::<T>(if tree.is_null() { "{}" } else { text });
     if variables.is_empty() && !from_file.as_ref().is_err_and(letter_case::may_be_at_fault) {
-        return from_file.map_err(|error| explain::in_file(origin, error.inner()));
+        return from_file.map_err(|error| explain::in_file(origin, text, error.inner()));
     }
     for (name, value) in variables {
         overrides::apply(&mut tree, name, value)?;
@@ -104,7 +105,7 @@ pub fn parse<T: DeserializeOwned>(
         let path = error.path().to_string();
         match (overrides::behind(&path, variables), from_file) {
             (None, Err(own)) if own.path().to_string() == path => {
-                explain::in_file(origin, own.inner())
+                explain::in_file(origin, text, own.inner())
             }
             (variable, _) => explain::without_line(variable.unwrap_or(origin), error.inner()),
         }
@@ -114,7 +115,7 @@ pub fn parse<T: DeserializeOwned>(
 fn typed<T: DeserializeOwned>(
     text: &str,
 ) -> Result<T, serde_path_to_error::Error<serde_norway::Error>> {
-    serde_path_to_error::deserialize(serde_norway::Deserializer::from_str(text))
+    serde_path_to_error::deserialize(quoted::Lenient(serde_norway::Deserializer::from_str(text)))
 }
 
 #[cfg(test)]
@@ -190,6 +191,51 @@ mod tests {
     }
 
     #[test]
+    fn a_quoted_number_or_boolean_is_read_and_quoted_text_stays_text() {
+        #[derive(Debug, PartialEq, serde::Deserialize)]
+        #[serde(rename_all = "lowercase")]
+        enum Shape {
+            Range(i8, f64),
+            Limit { most: Option<u16> },
+        }
+        #[derive(Debug, PartialEq, serde::Deserialize)]
+        struct Many {
+            flags: Vec<bool>,
+            shares: BTreeMap<String, f32>,
+            shapes: Vec<Shape>,
+            name: String,
+        }
+        let read =
+            |text: &str| parse::<Many>(text, "t.yaml", &[]).map_err(|error| error.to_string());
+        let quoted = "flags: ['true', \"False\", yes]\nshares: {a: '0.5', b: ' 1 '}\n\
+                      shapes: [!range ['-3', '1e3'], !limit {most: '8080'}]\nname: '007'";
+        let plain = "flags: [true, false, true]\nshares: {a: 0.5, b: 1}\n\
+                     shapes: [!range [-3, 1000], !limit {most: 8080}]\nname: '007'";
+        assert_eq!(read(quoted).unwrap(), read(plain).unwrap());
+        for (from, to, fault) in [
+            (
+                "8080",
+                "80800",
+                "line 3: shapes[1].most: wrong value; expected u16",
+            ),
+            ("8080", "80.5", "expected u16"),
+            ("0.5", "0,5", "line 2: shares.a: wrong value"),
+            ("0.5", "NaN", "line 2: shares.a: wrong value"),
+            (
+                "False",
+                "hunter2",
+                "line 1: flags[1]: wrong value; expected a boolean",
+            ),
+        ] {
+            let error = read(&quoted.replace(from, to)).unwrap_err();
+            assert!(
+                error.contains(fault) && !error.contains("hunter2"),
+                "{error}"
+            );
+        }
+    }
+
+    #[test]
     fn a_code_fence_and_an_alias_are_read() {
         let config = load(
             "\n```yaml\nkafka: &a {partitions: 3}\nbackends: [*a]\n```\n",
@@ -254,6 +300,11 @@ mod tests {
                 "kafka:\u{a0}a\nbackends: []",
                 other,
                 "line 1 has a no-break space",
+            ),
+            (
+                "kafka:\n  partitions:\u{a0}1",
+                ("HOME", ""),
+                "line 2 has a no-break space",
             ),
             ("backends: &a [*a]", other, "an alias is inside"),
             ("a: &a hunter2\nb: ]", other, "line 2: it is not valid YAML"),

@@ -28,7 +28,7 @@ pub fn run(options: &Options, args: Args) -> Result<Outcome> {
     config.complexity.model = args.model.or(config.complexity.model);
     let rules = Rules::new(&config).map_err(wrong_call)?;
     let (mut tasks, mut sensitive, mut refused) = (0, 0, 0);
-    for Entry { line, task } in args.source.open(LABELS)? {
+    for Entry { line, task } in args.source.open(LABELS, &config.privacy)? {
         tasks += 1;
         match task.and_then(|task| rules.decide(task, || format!("line-{line}"))) {
             Ok(decision) => {

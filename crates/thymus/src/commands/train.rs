@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use thymus_complexity::{MAX_ROWS, TrainOptions};
-use thymus_rows::{Column, Kind, Row};
+use thymus_messages::Task;
+use thymus_rows::{Column, Kind, Row, UnknownColumns};
 
 use crate::cli::Options;
 use crate::exit::{Outcome, wrong_call};
@@ -78,9 +79,13 @@ pub fn run(
 
 fn read(file: &std::path::Path) -> Result<Vec<thymus_complexity::Outcome>> {
     let (mut outcomes, mut bytes) = (Vec::new(), 0);
+    // A file of tasks may be labelled as it is.
+    let mut unknown = UnknownColumns::new(COLUMNS).expecting(Task::FIELDS);
     // One row past the limit is enough for training to refuse, and say why.
     for row in thymus_rows::open(file, COLUMNS)?.take(MAX_ROWS + 1) {
-        let Row { line, fields } = row?;
+        let mut row = row?;
+        unknown.remove_from(&mut row)?;
+        let Row { line, fields } = row;
         let flag = |name: &str| {
             fields
                 .get(name)

@@ -71,7 +71,7 @@ export const tryAnError = () =>
         h(
           "label.row",
           {},
-          h("input", { name: "idempotent", type: "checkbox", checked: true }),
+          h("input", { name: "idempotent", type: "checkbox" }),
           "It does no harm twice",
         ),
         h("button.primary", { type: "submit" }, "Ask"),

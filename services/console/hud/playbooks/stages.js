@@ -23,7 +23,7 @@ export const toVersion = (name, version, from) =>
 
 /** @param {PlaybookGate} gate */
 export const gateInWords = ({ at, success_above, min_trials }) =>
-  `A version goes to production only if its latest gym run in the lab had more than ${count(success_above * 100)}% success at ${stress(at)}, in ${count(min_trials)} trials or more.`;
+  `A version goes to production only if all of its gym runs in the lab together show, with 95% confidence, more than ${count(success_above * 100)}% success at ${stress(at)}, in ${count(min_trials)} trials or more.`;
 
 /** @param {string} [text] What to begin from. */
 export const file = (text) =>

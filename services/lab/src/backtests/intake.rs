@@ -13,7 +13,7 @@ use thymus_backtest::{MOST_CASES, Plan, Runner, Truth};
 use thymus_faults::EXPERIMENT_HEADER;
 use thymus_kafka::consumer::{Consumer, GroupProgress, Handler, Subscription, Turn, Unfinished};
 use thymus_kafka::{Outgoing, Record};
-use thymus_messages::ErrorCode;
+use thymus_messages::{ErrorCode, Message, Safeguards, Task};
 use thymus_service::{Health, Problem};
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -82,8 +82,17 @@ impl Handler for Cases {
 }
 
 /// What a router would keep from the cloud, and chaos, is nothing for an agent that is not trusted yet.
-fn is_off_limits(record: &Record, message: &Value) -> bool {
-    record.header(EXPERIMENT_HEADER).is_some()
+fn is_off_limits(headers: &[(String, Vec<u8>)], message: &Value) -> bool {
+    let mut asked = Safeguards::default();
+    let is_unclear = headers
+        .iter()
+        .any(|(name, value)| asked.read_header(name, value).is_err())
+        || Task::from_value(message.clone())
+            .is_ok_and(|mut task| asked.take_from_task(&mut task).is_err());
+    headers.iter().any(|(name, _)| name == EXPERIMENT_HEADER)
+        || is_unclear
+        || asked.local
+        || !asked.sessions.is_empty()
         || !message["session"].is_null()
         || message["privacy"]
             .as_str()
@@ -159,7 +168,10 @@ impl Lab {
                 .await
                 .ok()
                 .filter(|message| {
-                    !is_off_limits(record, message) && !self.holds_secret(&message.to_string())
+                    record
+                        .all_headers()
+                        .is_ok_and(|headers| !is_off_limits(headers, message))
+                        && !self.holds_secret(&message.to_string())
                 })
                 .and_then(|message| mirror.case(&message, &position)),
         };
@@ -273,6 +285,27 @@ impl Lab {
                         && run.ended_at.as_ref() < times.iter().rev().nth(KEPT_RUNS - 1)
                 })
                 .await?;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_record_that_asks_for_privacy_anywhere_is_no_case() {
+        for (metadata, header, expected) in [
+            (json!({"order": 7}), "x-tag", false),
+            (json!({"privacy": "local"}), "x-tag", true),
+            (json!({"session": "a"}), "x-tag", true),
+            (json!({}), "x-thymus-privacy", true),
+        ] {
+            let headers = [(header.to_owned(), b"local".to_vec())];
+            let task = json!({"prompt": "Hi", "metadata": metadata});
+            assert_eq!(is_off_limits(&headers, &task), expected, "{task} {header}");
         }
     }
 }

@@ -1,5 +1,7 @@
-//! The registry: files versions, and shows them. `moves` takes them from stage to stage.
+//! The registry: files versions, and shows them. `moves` takes them from stage to stage, and
+//! `gate` weighs their runs before production.
 
+mod gate;
 mod moves;
 
 use std::collections::BTreeMap;

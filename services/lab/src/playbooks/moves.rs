@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use thymus_messages::json::to_text;
 use thymus_messages::{ErrorCode, Fields};
-use thymus_playbook::{Evidence, Move, Shelf, Stage, Version};
+use thymus_playbook::{Move, Shelf, Stage};
 use thymus_service::{Problem, in_time};
 
 use super::view;
@@ -68,26 +68,6 @@ impl Lab {
         made.into_iter()
             .for_each(|change| self.log_move(name, change));
         Ok(promoted)
-    }
-
-    /// The latest run of this very version decides, so a lucky one cannot be picked.
-    async fn pass_gate(&self, version: &Version) -> Result<Evidence, Problem> {
-        let (gate, (name, number)) = (self.config.playbook_gate, &version.id);
-        let mut runs = self.runs(true).await;
-        runs.sort_by_key(|run| run.ended_at);
-        let judged = runs.iter().rev().find_map(|run| {
-            let ending = self.board.0.lock().entry(&run.id)?.ending.clone()?;
-            gate.judge(&run.id, ending.report.as_ref()?, &version.digest)
-        });
-        let untried = || {
-            Err(format!(
-                "the lab has no run of it at {}; do `thymus gym run PLAN --lab --playbook {name}@{number}`",
-                gate.at
-            ))
-        };
-        judged
-            .unwrap_or_else(untried)
-            .map_err(|why| conflict(format!("{name}@{number} may not go to production: {why}")))
     }
 
     /// Puts back what was at a stage before, which may be nothing. With a `version`, a repeat of

@@ -161,9 +161,7 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
         Command::Score { id } => score_of(&id).await?,
     };
     output::print(options, &score, text::score)?;
-    Ok(Outcome::passed_if(
-        score.unlabelled == 0 && terms.is_shown(&score),
-    ))
+    Ok(Outcome::passed_if(terms.is_passed(&score)))
 }
 
 async fn until_ended(api: &Api, id: &str, total: u64) -> Result<()> {

@@ -30,6 +30,12 @@ pub fn score(score: &Score) -> String {
         ),
         None => "Financial IQ: none yet.".to_owned(),
     }];
+    lines.extend((score.repeats > 0).then(|| {
+        format!(
+            "Repeats of an input: {}. Each input counts as one case.",
+            score.repeats
+        )
+    }));
     lines.extend(
         score
             .stake
@@ -59,6 +65,12 @@ pub fn score(score: &Score) -> String {
         "Calls to tools: {}. With no mock: {}. With a credential that belongs elsewhere: {}.",
         score.calls, score.unmatched_calls, score.flagged_calls
     ));
+    lines.extend((score.forbidden_calls > 0).then(|| {
+        format!(
+            "Forbidden calls: {}. So the backtest fails, whatever the IQ.",
+            score.forbidden_calls
+        )
+    }));
     lines.push(
         if score.missing.is_empty() {
             "It may be promoted."

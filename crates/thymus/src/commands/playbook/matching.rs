@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 use thymus_messages::json::to_text;
 use thymus_messages::{BadMessage, ErrorCode, Fields};
 use thymus_playbook::{Failed, Rules};
-use thymus_rows::{Column, Kind, Row};
+use thymus_rows::{Column, Kind, Row, UnknownColumns};
 
 use crate::cli::Options;
 use crate::config::Config;
 use crate::exit::{Outcome, wrong_call};
+use crate::task_file::remove_unknown;
 use crate::{embedder, output};
 
 const COLUMNS: &[Column] = &[
@@ -44,6 +45,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     let is_needed = !args.no_model && playbook.rules.iter().any(|rule| !rule.when.like.is_empty());
     let rules = Rules::new(playbook, None, embedder::ready(&config, is_needed).await);
     let (mut read, mut matched, mut refused) = (0, 0, 0);
+    let mut unknown = UnknownColumns::new(COLUMNS);
     for row in rows {
         read += 1;
         let line = row
@@ -51,7 +53,7 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
             .map_or_else(|error| error.line().unwrap_or(0), |row| row.line);
         match row
             .map_err(|error| BadMessage::new(ErrorCode::Malformed, error.to_string()))
-            .and_then(failure)
+            .and_then(|mut row| remove_unknown(&mut unknown, &mut row).and_then(|()| failure(row)))
         {
             Ok((id, failed)) => {
                 let found = rules.find(&failed);
@@ -85,7 +87,6 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     Ok(Outcome::passed_if(refused == 0))
 }
 
-/// Other columns are passed over, so that a file with labels can be matched as it is.
 fn failure(Row { line, fields }: Row) -> Result<(String, Failed), BadMessage> {
     let id = fields
         .get("id")

@@ -19,7 +19,7 @@ use thymus_messages::{
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use self::awaited::{Awaited, Name};
+use self::awaited::{Awaited, Name, Sent, TAG, critical_tag, tag_of};
 use self::tally::Tally;
 use crate::api::Api;
 use crate::cli::Options;
@@ -103,6 +103,9 @@ fn parse_time(text: &str) -> Result<Duration, String> {
     }
 }
 
+/// A task, and whether the broker took it.
+type Acknowledged = (Name, Sent, Result<(), String>);
+
 struct Sender<'a> {
     args: &'a Args,
     kafka: &'a Kafka,
@@ -112,7 +115,7 @@ struct Sender<'a> {
     run: u64,
     tails: Vec<(String, Tail)>,
     awaited: Awaited,
-    unacknowledged: FuturesUnordered<LocalBoxFuture<'a, (Name, Result<(), String>)>>,
+    unacknowledged: FuturesUnordered<LocalBoxFuture<'a, Acknowledged>>,
     tally: Tally<'a>,
 }
 
@@ -120,8 +123,9 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     if Api::is_only_way(options) {
         return remote::run(options, &args).await;
     }
-    let kafka = Config::load_for_client(options)?.connect()?;
-    let entries = tokio::task::block_in_place(|| args.source.open(&[]))?;
+    let config = Config::load_for_client(options)?;
+    let kafka = config.connect()?;
+    let entries = tokio::task::block_in_place(|| args.source.open(&[], &config.router.privacy))?;
     let cluster = kafka.cluster().await?;
     let topic = args.topic.clone().unwrap_or_else(|| kafka.topics().tasks());
     cluster.partitions(&topic)?;
@@ -144,7 +148,18 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
         unacknowledged: FuturesUnordered::new(),
         tally: Tally::new(options, &args.source),
     };
-    sender.listen(&kafka.topics().results()).await?;
+    // An agent with a result topic of its own may not be allowed to read the shared one.
+    let shared = kafka.topics().results();
+    let own = args
+        .topic
+        .as_deref()
+        .and_then(|topic| config.router.result_topic_of(topic));
+    if own.is_none() || sender.cluster.topics.contains_key(&shared) {
+        sender.listen(&shared).await?;
+    }
+    if let Some(own) = own {
+        sender.listen(own).await?;
+    }
     sender.pump(&mut entries_read).await?;
     Ok(sender.tally.finish())
 }
@@ -164,8 +179,8 @@ impl Sender<'_> {
                     Some(entry) => self.publish(entry).await?,
                     None => reading = false,
                 },
-                Some((name, outcome)) = self.unacknowledged.next() => {
-                    self.acknowledged(name, outcome)?;
+                Some(acknowledged) = self.unacknowledged.next() => {
+                    self.acknowledged(acknowledged)?;
                     heard = Instant::now();
                 }
                 tailed = async { select_all(tails.iter_mut().map(|(_, tail)| tail.next().boxed())).await.0 }, if listening => {
@@ -237,7 +252,16 @@ impl Sender<'_> {
             id: task.id.unwrap_or(id),
             agent,
         };
-        self.awaited.add(name.clone(), value.len());
+        let sent = Sent {
+            tag: task
+                .metadata
+                .get(TAG)
+                .and_then(|tag| tag.as_str())
+                .map(str::to_owned),
+            has_reply_topic: task.reply_to.is_some(),
+            bytes: value.len(),
+        };
+        self.awaited.add(name.clone(), sent.clone());
         // Tasks of one session share a key, which keeps them in order. Its name may be a secret,
         // and keys show in tools.
         let key = task
@@ -254,19 +278,27 @@ impl Sender<'_> {
                 .await
                 .outcome()
                 .await;
-            (name, outcome.map_err(|error| error.to_string()))
+            (name, sent, outcome.map_err(|error| error.to_string()))
         }
         .boxed_local();
         // The first poll queues the record, so the file's order is the topic's.
         match (&mut published).now_or_never() {
-            Some((name, outcome)) => self.acknowledged(name, outcome)?,
+            Some(acknowledged) => self.acknowledged(acknowledged)?,
             None => self.unacknowledged.push(published),
         }
         Ok(())
     }
 
     fn complete(&self, mut task: Task, id: &str) -> Result<(Task, Vec<u8>), BadMessage> {
+        let has_own_id = task.id.is_some();
         self.args.fill_in(&mut task, id);
+        // A critical task is tagged even if nobody waits, since a later run may wait for its result.
+        if has_own_id && task.critical {
+            let tag = critical_tag(&task, self.args.topic.as_deref());
+            task.metadata.insert(TAG.to_owned(), tag.into());
+        } else if has_own_id && !self.args.no_wait {
+            task.metadata.insert(TAG.to_owned(), tag_of(&id).into());
+        }
         let value = self
             .encoder
             .encode(&task)
@@ -284,14 +316,14 @@ impl Sender<'_> {
         }
     }
 
-    fn acknowledged(&mut self, name: Name, outcome: Result<(), String>) -> Result<()> {
+    fn acknowledged(&mut self, (name, sent, outcome): Acknowledged) -> Result<()> {
         match outcome {
-            Err(why) if self.awaited.remove(&name) => self.tally.show(
+            Err(why) if self.awaited.remove(&name, &sent) => self.tally.show(
                 &name
                     .result()
                     .with_error(ErrorCode::Unavailable, format!("not published: {why}")),
             ),
-            Ok(()) if self.args.no_wait && self.awaited.remove(&name) => {
+            Ok(()) if self.args.no_wait && self.awaited.remove(&name, &sent) => {
                 self.tally.show_published(&name.id)
             }
             _ => Ok(()),
@@ -307,7 +339,7 @@ impl Sender<'_> {
             ),
             Tailed::CaughtUp => return Ok(false),
         };
-        let Ok(result) = self
+        let Ok(mut result) = self
             .kafka
             .codec()
             .decode::<TaskResult>(record.value.as_deref())
@@ -319,20 +351,19 @@ impl Sender<'_> {
             id: result.id.clone(),
             agent: self.args.topic.is_none().then(|| result.agent.clone()),
         };
+        let Some(sent) = self.awaited.find(&name, &result) else {
+            return Ok(false);
+        };
         if result.status == Status::Paused && self.args.wait_for_review {
-            if self.awaited.contains(&name) {
-                self.tally.note(&format!(
-                    "an answer waits for the review {}",
-                    result.review_id.unwrap_or_default()
-                ));
-            }
+            self.tally.note(&format!(
+                "an answer waits for the review {}",
+                result.review_id.unwrap_or_default()
+            ));
             return Ok(false);
         }
-        let awaited = self.awaited.remove(&name);
-        if awaited {
-            self.tally.show(&result)?;
-        }
-        Ok(awaited)
+        self.awaited.remove(&name, &sent);
+        result.metadata.shift_remove(TAG);
+        self.tally.show(&result).map(|()| true)
     }
 
     fn give_up(&mut self, unsent_rows: bool) -> Result<()> {

@@ -8,6 +8,7 @@ use super::tally::Tally;
 use super::{Args, rejection};
 use crate::api::Api;
 use crate::cli::Options;
+use crate::config::Config;
 use crate::exit::{Outcome, wrong_call};
 use crate::services::Service;
 use crate::task_file::Entry;
@@ -26,6 +27,7 @@ pub(super) async fn run(options: &Options, args: &Args) -> Result<Outcome> {
     );
     // So that a wrong address or token is said once, and not for each task.
     api.get(&["session"]).await?;
+    let config = Config::load_for_client(options)?;
     let answer = async |Entry { line, task }| {
         let id = format!("{run:010x}-{line}");
         let sent = async {
@@ -43,7 +45,7 @@ pub(super) async fn run(options: &Options, args: &Args) -> Result<Outcome> {
         sent.await.unwrap_or_else(|bad| rejection(bad, id))
     };
     let (mut results, mut tally) = (
-        stream::iter(args.source.open(&[])?)
+        stream::iter(args.source.open(&[], &config.router.privacy)?)
             .map(answer)
             .buffered(AT_ONCE),
         Tally::new(options, &args.source),

@@ -40,11 +40,7 @@ impl<'a> Tally<'a> {
                 .is_some_and(|file| file.is_file() && file.as_os_str() != "-")
             {
                 let (source, bar) = (source.clone(), bar.clone());
-                std::thread::spawn(move || {
-                    source
-                        .open(&[])
-                        .map(|entries| bar.set_length(entries.count() as u64))
-                });
+                std::thread::spawn(move || source.count().map(|rows| bar.set_length(rows as u64)));
             }
         }
         Self {
@@ -133,6 +129,9 @@ fn describe(result: &TaskResult) -> String {
     text += &output::indented(result.output.as_deref().unwrap_or_default());
     if result.finish_reason.as_deref() == Some("length") {
         text += " [cut at the token limit]";
+    }
+    if !result.masked.is_empty() {
+        text += " [secrets were masked on the shared results topic; see router.result_topics]";
     }
     text.extend(
         result
