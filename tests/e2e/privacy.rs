@@ -63,6 +63,42 @@ fn fresh_secrets_of_every_form_and_position_stay_local() {
 }
 
 #[test]
+fn credentials_known_by_their_place_and_patterns_in_any_normal_form_stay_local() {
+    let (bus, home, cloud) = (Bus::shared(), Model::start(), Model::start());
+    let _router = router(&bus.config(json!({
+        "backends": [home.local(), cloud.cloud()],
+        "privacy": {"patterns": [{"name": "codename", "regex": "Żółć"}]},
+    })));
+    let prompt = |text: &str| json!({"prompt": text});
+    let metadata = |value: Value| json!({"prompt": "Check this.", "metadata": value});
+    let secret = [
+        prompt("The password for the prod database is letmein99"),
+        prompt("user,password\nann,sunshine"),
+        prompt("Why does `mysql -u root -pBlue!Tiger shop` fail?"),
+        prompt("Cookie: sessionid=k7Qp2mVx9Lr4"),
+        prompt("Z\u{307}o\u{301}łc\u{301}"),
+        metadata(json!({"password": "letmein99"})),
+        metadata(json!({"env": [{"name": "DB_PASSWORD", "value": "sunshine"}]})),
+    ];
+    let harmless = [
+        prompt("I forgot my password. What should I do?"),
+        prompt("password: ${DB_PASSWORD}"),
+        prompt("System.Web, Culture=neutral, PublicKeyToken=b03f5f7f11d50a3a"),
+    ];
+    for (backend, tasks) in [("home", &secret[..]), ("cloud", &harmless[..])] {
+        for (index, task) in tasks.iter().enumerate() {
+            let id = format!("{backend} {index}");
+            bus.send(with(task.clone(), json!({"id": id, "kind": "reason"})));
+        }
+    }
+    for Seen { key, json, .. } in bus.results().distinct(secret.len() + harmless.len()) {
+        let backend = key.split(' ').next().unwrap();
+        assert_eq!(json["route"]["backend"], backend, "{key}: {json}");
+    }
+    assert_eq!(cloud.calls(), harmless.len());
+}
+
+#[test]
 fn a_key_is_answered_by_ollama_and_waits_while_ollama_is_down() {
     let (bus, cloud, collector) = (Bus::shared(), Model::start(), Collector::start());
     let mut ollama = ollama();

@@ -103,6 +103,7 @@ pub(crate) static BEARER: Class = BASE64.and(b".~=|:");
 /// `+` is a space in a form, so every rule takes it for one and forms need no pass of their own.
 pub(crate) static SPACE: Class = Class::of(b" \t\r\n+");
 pub(crate) static BLANK: Class = Class::of(b" \t");
+pub(crate) static WHITE: Class = BLANK.and(b"\r\n");
 /// A line break, with the margin after it.
 pub(crate) static LINE_BREAK: Class = SPACE.and(b">#/");
 pub(crate) static QUOTE: Class = Class::of(b"\"'`");

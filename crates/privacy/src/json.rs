@@ -6,7 +6,7 @@ use std::io::Write;
 use serde_json::{Map, Value};
 
 use crate::attachment;
-use crate::bytes::slice;
+use crate::bytes::{ends, slice};
 use crate::rule::Rule;
 use crate::scanner::Scan;
 use crate::search::Cause;
@@ -14,6 +14,9 @@ use crate::search::Cause;
 const MAX_DEPTH: usize = 64;
 /// How much of a string's edge is read again, together with its key or its neighbour.
 const EDGE: usize = 512;
+
+/// How much of an array is read again as text.
+const MAX_ARRAY: usize = 2048;
 
 /// Where a value is. It lives on the stack, and is spelt out only for a finding.
 pub(crate) enum Path<'a> {
@@ -65,7 +68,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         match value {
             Value::Null | Value::Bool(_) => {}
             Value::Array(items) => self.list(path, key, items, depth),
-            Value::Object(map) => self.map(path, map, depth),
+            Value::Object(map) => self.map(path, key, map, depth),
             Value::String(text) => {
                 self.scan.string(path, text.as_bytes());
                 self.pair(path, key, text.as_bytes(), known);
@@ -100,9 +103,19 @@ impl<'w, 'a> Walk<'w, 'a> {
         if self.scan.count() == known {
             self.neighbours(path, items);
         }
+        if self.scan.count() == known {
+            self.positions(path, key, items);
+        }
     }
 
-    pub(crate) fn map(&mut self, path: &Path<'_>, map: &Map<String, Value>, depth: usize) {
+    /// `outer` is the nearest object key above `map`.
+    pub(crate) fn map(
+        &mut self,
+        path: &Path<'_>,
+        outer: &str,
+        map: &Map<String, Value>,
+        depth: usize,
+    ) {
         if depth >= MAX_DEPTH {
             return self.scan.unreadable_at(path, "nested too deeply");
         }
@@ -120,10 +133,14 @@ impl<'w, 'a> Walk<'w, 'a> {
                 self.scan.report(Cause::Rule(Rule::Jwk), path, 0);
             }
             self.scan.string(&member, key.as_bytes());
-            // Kubernetes and HAR files spell a setting as `{"name": …, "value": …}`.
-            let name =
-                (key == "value").then(|| map.get("name").or_else(|| map.get("key"))?.as_str());
-            self.value(&member, name.flatten().unwrap_or(key), value, depth + 1);
+            let known = self.scan.count();
+            self.value(&member, name_of(map, key, outer), value, depth + 1);
+            if self.scan.count() == known && is_secret_data(map, key) {
+                let values = value.as_object().into_iter().flat_map(Map::values);
+                for text in values.filter_map(Value::as_str) {
+                    self.pair(&member, "password", text.as_bytes(), known);
+                }
+            }
         }
     }
 
@@ -134,6 +151,26 @@ impl<'w, 'a> Walk<'w, 'a> {
         }
         write_pair(&mut self.buffer, key, value);
         self.scan.assembled(path, &self.buffer);
+    }
+
+    /// Scans an array of strings, or of rows of them, as text. In a command's arguments, a tuple or
+    /// a table, a credential is known by its position.
+    fn positions(&mut self, path: &Path<'_>, key: &str, items: &[Value]) {
+        let is_scalar = |item: &Value| !item.is_array() && !item.is_object();
+        let is_row = |item: &Value| item.as_array().is_some_and(|row| row.iter().all(is_scalar));
+        if items.len() < 2 || !items.iter().all(is_scalar) && !items.iter().all(is_row) {
+            return;
+        }
+        write_pair(&mut self.buffer, key, b"");
+        self.buffer.truncate(self.buffer.len() - 2);
+        let start = self.buffer.len();
+        self.buffer.resize(start + MAX_ARRAY, 0);
+        let mut room = self.buffer.get_mut(start..).unwrap_or_default();
+        // The error of a full buffer only ends the writing.
+        let _ = serde_json::to_writer(&mut room, items);
+        let unused = room.len();
+        self.buffer.truncate(start + MAX_ARRAY - unused);
+        self.scan.credentials(path, &self.buffer);
     }
 
     /// Scans the strings and text parts of an array as lines, for a secret that is split over them.
@@ -170,6 +207,33 @@ pub(crate) fn write_pair(buffer: &mut Vec<u8>, key: &str, value: &[u8]) {
     for piece in [b"\"", key, b"\": \"", slice(value, 0, EDGE), b"\""] {
         buffer.extend_from_slice(piece);
     }
+}
+
+/// What the member `key` of `map` is called. Kubernetes, HAR files and others spell a setting as
+/// `{"name": …, "value": …}`, and a schema or a parameter has it under `outer`.
+fn name_of<'a>(map: &'a Map<String, Value>, key: &'a str, outer: &'a str) -> &'a str {
+    const NAMES: [&str; 5] = ["name", "key", "field", "label", "path"];
+    let is_name = |key: &str| NAMES.iter().any(|name| ends(key.as_bytes(), name));
+    // A name stands among few members, and the limit keeps a large object's cost linear.
+    let mut names = map.iter().take(16).filter(|(key, _)| is_name(key));
+    let is_plain = [
+        "value",
+        "default",
+        "defaultValue",
+        "ParameterValue",
+        "stringValue",
+    ]
+    .iter()
+    .any(|plain| key.eq_ignore_ascii_case(plain));
+    match is_plain {
+        true => names.find_map(|(_, name)| name.as_str()).unwrap_or(outer),
+        false => key,
+    }
+}
+
+/// Whether the member `key` of `map` is the data of a Kubernetes Secret.
+fn is_secret_data(map: &Map<String, Value>, key: &str) -> bool {
+    matches!(key, "data" | "stringData") && map.get("kind").is_some_and(|kind| kind == "Secret")
 }
 
 fn is_jwk(map: &Map<String, Value>) -> bool {

@@ -50,6 +50,7 @@ rules! {
     Jwt "jwt"
     Authorization "authorization"
     AssignedSecret "assigned_secret"
+    Credential "credential"
     Card "card_number"
     Iban "iban"
     Unreadable "unreadable"

@@ -167,7 +167,7 @@ impl<'a> Scan<'a> {
 
     /// Like [`Scan::json`], for the members of an object.
     pub fn json_map(&mut self, field: &'static str, map: &Map<String, Value>) {
-        json::Walk::new(self).map(&Path::Root(field), map, 0);
+        json::Walk::new(self).map(&Path::Root(field), field, map, 0);
     }
 
     /// Reports content that cannot be scanned. `what` follows the field in brackets.
@@ -193,6 +193,19 @@ impl<'a> Scan<'a> {
             for (cause, _) in self.search.run(bytes) {
                 self.report(cause, path, 0);
             }
+        }
+    }
+
+    /// Like [`Scan::assembled`], for credentials alone.
+    pub(crate) fn credentials(&mut self, path: &Path<'_>, bytes: &[u8]) {
+        let credential = Cause::Rule(Rule::Credential);
+        if self
+            .search
+            .run(bytes)
+            .iter()
+            .any(|(cause, _)| *cause == credential)
+        {
+            self.report(credential, path, 0);
         }
     }
 

@@ -41,6 +41,22 @@ impl From<Rule> for Cause {
     }
 }
 
+/// Leaves out a `credential` that another rule has found too, and has a more exact name for.
+fn drop_repeated_credential(hits: &mut Vec<(Cause, Range<usize>)>) {
+    /// Other rules may report the start of a secret's name or scheme.
+    const NEAR: usize = 32;
+    let credential = Cause::Rule(Rule::Credential);
+    if let Some(index) = hits.iter().position(|(cause, _)| *cause == credential)
+        && let Some((_, own)) = hits.get(index)
+        && hits.iter().any(|(cause, other)| {
+            *cause != credential
+                && (own.start.saturating_sub(NEAR)..own.start + NEAR).contains(&other.start)
+        })
+    {
+        hits.remove(index);
+    }
+}
+
 /// The buffers for one level of base64 or hex.
 #[derive(Default)]
 struct Scratch {
@@ -145,7 +161,11 @@ impl<'a> Search<'a> {
         if self.work_left == 0 {
             self.note(Cause::Unreadable("too costly to scan"), 0..bytes.len());
         }
-        std::mem::take(&mut self.hits)
+        let mut hits = std::mem::take(&mut self.hits);
+        if !self.is_exhaustive {
+            drop_repeated_credential(&mut hits);
+        }
+        hits
     }
 
     fn note(&mut self, cause: Cause, span: Range<usize>) {
@@ -208,7 +228,7 @@ impl<'a> Search<'a> {
             seams,
         } = scratch;
         trail.reset(self.is_exhaustive);
-        let (mut just_joined, mut may_be_escaped) = (false, true);
+        let (mut just_joined, mut was_joined, mut may_be_escaped) = (false, false, true);
         loop {
             let source = if trail.is_empty() {
                 original
@@ -249,7 +269,16 @@ impl<'a> Search<'a> {
                 changed.push(0..current.bytes.len());
             }
             let known = self.hits.len();
+            // A credential's place is read from whole lines. Joined, they would give false places.
+            was_joined |= just_joined;
+            let paused = if was_joined {
+                Rule::Credential.bit() & !self.muted
+            } else {
+                0
+            };
+            self.muted |= paused;
             self.apply(current.text(), changed, decoded);
+            self.muted &= !paused;
             if unescaped {
                 for range in changed.iter() {
                     self.binary_keys(&current.bytes, range.clone());

@@ -98,7 +98,20 @@ pub(super) fn replace(text: &str, spans: &[Range<usize>]) -> String {
     let mask = format!("\"{MASK}\"");
     let touched = scalars(text).filter(|Scalar { range, is_key, .. }| {
         let next = spans.get(spans.partition_point(|span| span.end <= range.start));
-        !is_key && next.is_some_and(|span| span.start < range.end)
+        // A secret may go on in the next strings, but a number is one only by itself.
+        let is_string = text.as_bytes().get(range.start) == Some(&b'"');
+        !is_key
+            && next.is_some_and(|span| {
+                span.start < range.end && (is_string || span.start >= range.start)
+            })
     });
     splice(text, touched.map(|scalar| (scalar.range, &mask)))
+}
+
+/// Masks every string that is a value, and keeps the keys and the numbers.
+pub(super) fn replace_strings(text: &str) -> String {
+    let mask = format!("\"{MASK}\"");
+    let is_string = |scalar: &Scalar| text.as_bytes().get(scalar.range.start) == Some(&b'"');
+    let strings = scalars(text).filter(|scalar| !scalar.is_key && is_string(scalar));
+    splice(text, strings.map(|scalar| (scalar.range, &mask)))
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use crate::Scanner;
 use crate::json::write_pair;
+use crate::rule::Rule;
 use crate::search::{Cause, Search};
 
 /// What stands in place of a secret.
@@ -117,7 +118,8 @@ impl<'a> Masker<'a> {
             Some(name) => self.field(name, scalar, nesting + 1),
             None => self.text(scalar, nesting + 1),
         });
-        self.until_clean(text.into(), json::replace)
+        self.until_clean(text.as_str().into(), json::replace)
+            .or_else(|| self.until_clean(json::replace_strings(&text).into(), json::replace))
             .map_or_else(|| format!("\"{MASK}\""), Cow::into_owned)
     }
 
@@ -143,10 +145,14 @@ impl<'a> Masker<'a> {
     /// Where the secrets are: in order, apart from each other, and on character boundaries.
     fn spans(&mut self, text: &str) -> Vec<Range<usize>> {
         let mut hits = Search::exhaustive(self.scanner).run(text.as_bytes());
-        hits.sort_by_key(|(_, span)| span.start);
+        let is_credential = |cause| cause == Cause::Rule(Rule::Credential);
+        hits.sort_by_key(|(cause, span)| (span.start, is_credential(*cause)));
         let mut spans: Vec<Range<usize>> = Vec::new();
         for (cause, span) in hits {
-            self.note(cause);
+            // A secret that two rules found goes by the more exact name.
+            if !is_credential(cause) || spans.last().is_none_or(|last| last.end <= span.start) {
+                self.note(cause);
+            }
             let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
             match spans.last_mut() {
                 Some(last) if span.start <= last.end => last.end = last.end.max(span.end),

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::credentials::{self, Place};
 use super::tokens::Token;
 use super::{Check, Scope, Sink, assigned, headers, neo4j, structured, tokens};
 use crate::bytes::{is_letter, slice};
@@ -19,6 +20,7 @@ const CHECK_WORK: usize = 16;
 enum Action {
     Check(Check),
     Token(&'static Token),
+    Place(Place),
 }
 
 #[derive(Clone, Copy)]
@@ -116,12 +118,15 @@ impl Anchors {
             .iter()
             .flat_map(|t| t.prefixes.iter().map(move |&l| (l, Action::Token(t))));
 
+        let places = credentials::anchors().filter(|_| scope == Scope::All);
+        let places = places.map(|(literal, place)| (literal, Action::Place(place)));
+
         let mut anchors = Self {
             is_key: Box::new([0; _]),
             places: Box::new([0; _]),
             buckets: vec![Vec::new()],
         };
-        for (literal, action) in checks.chain(tokens) {
+        for (literal, action) in checks.chain(tokens).chain(places) {
             let bytes = literal.as_bytes();
             let case_bits = eight(bytes)
                 .to_le_bytes()
@@ -218,6 +223,10 @@ impl Anchors {
             let hit = match anchor.action {
                 Action::Check(check) => check(text, start..end, sink),
                 Action::Token(token) => token.check(text, start..end, sink),
+                Action::Place(place) => {
+                    place.check(text, start..end, sink);
+                    None
+                }
             };
             sink.offer(hit);
             if !sink.spend(CHECK_WORK) {

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::randomness::{WORK_PER_BYTE, is_placeholder, looks_random};
+use super::credentials::value::starts_field;
+use super::placeholder::{is_placeholder, is_sealed};
+use super::randomness::{WORK_PER_BYTE, looks_random};
 use super::{Check, Sink};
-use crate::bytes::{
-    BASE64, BEARER, Endings, HEX, NAME_END, QUOTE, SPACE, URL_SAFE, ends, last, starts,
-};
+use crate::bytes::{BASE64, BEARER, Endings, HEX, NAME_END, QUOTE, SPACE, URL_SAFE, last, starts};
 use crate::rule::{Hit, Rule};
 use crate::text::Text;
 
@@ -43,6 +43,12 @@ static ABOUT: Endings<21> = Endings::new([
     "ref", "endpoint", "field", "label", "pattern", "regex", "fingerprint", "version", "at",
 ]);
 
+#[rustfmt::skip]
+static PUBLIC_TOKENS: Endings<11> = Endings::new([
+    "page", "next", "continuation", "pagination", "cursor", "sync", "resume", "idempotency",
+    "publickey", "public key", "public_key",
+]);
+
 struct Value<'a> {
     start: usize,
     bytes: &'a [u8],
@@ -61,7 +67,7 @@ fn value<'a>(text: Text<'a>, word_end: usize, sink: &mut dyn Sink) -> Option<Val
         return None;
     }
     let suffix = text.take(word_end, &URL_SAFE, 24);
-    if ABOUT.of(suffix).is_some() {
+    if is_about(suffix) {
         return None;
     }
     let name_end = word_end + suffix.len();
@@ -69,6 +75,8 @@ fn value<'a>(text: Text<'a>, word_end: usize, sink: &mut dyn Sink) -> Option<Val
     let sign = match text.at(at) {
         b'=' if matches!(text.at(at + 1), b'>' | b'=') => Some(at + 2),
         b':' if text.at(at + 1) == b'=' => Some(at + 2),
+        // A shell's default and YAML's block are for the rule `credential`, which knows their ends.
+        b':' if text.at(at + 1) == b'-' || text.word(at, ": |").is_some() => return None,
         b'=' | b':' | b'>' => Some(at + 1),
         b'i' | b'I' if at > name_end => text
             .word(at, "is:")
@@ -83,14 +91,23 @@ fn value<'a>(text: Text<'a>, word_end: usize, sink: &mut dyn Sink) -> Option<Val
     let start = text.skip(quote, &QUOTE, 1);
     let is_quoted = QUOTE.has(text.prior(start));
     let rest = text.after(start, 96);
-    let ends_value = |&b: &u8| {
-        !b.is_ascii_graphic() || QUOTE.has(b) || !is_quoted && matches!(b, b',' | b';' | b'<')
+    let ends_value = |(i, &b): (usize, &u8)| {
+        let ends_bare = || matches!(b, b',' | b';' | b'<') || starts_field(text, start + i);
+        !b.is_ascii_graphic() || QUOTE.has(b) || !is_quoted && ends_bare()
     };
     let bytes = text.after(
         start,
-        rest.iter().position(ends_value).unwrap_or(rest.len()),
+        rest.iter()
+            .enumerate()
+            .position(ends_value)
+            .unwrap_or(rest.len()),
     );
     sink.spend(bytes.len() * WORK_PER_BYTE);
+    // An element is closed, and the placeholder `<password>` is not.
+    let is_open = bytes.len() < rest.len() && text.at(text.spaces(start + bytes.len())) != b'<';
+    if text.at(at) == b'>' && (is_open || start + bytes.len() == text.bytes.len()) {
+        return None;
+    }
     let is_quoted = is_quoted && QUOTE.has(text.at(start + bytes.len()));
     (bytes.len() >= 8 && start > name_end && !is_placeholder(bytes)).then_some(Value {
         start,
@@ -128,6 +145,7 @@ impl Value<'_> {
             && !is_address
             && has_digit_or_no_dot
             && looks_random(token)
+            && !is_sealed(text, self.start)
     }
 
     /// Whether it is a password that a person made to pass a strength check.
@@ -144,17 +162,36 @@ impl Value<'_> {
             has(|b| b"([{".contains(b)) || last(self.bytes, "passw").is_some() && !has_sign;
         let is_literal =
             self.is_quoted || !is_code && !text.is_joined(self.start, self.bytes.len());
-        is_literal && kinds >= 2
+        is_literal && kinds >= 2 && !is_sealed(text, self.start)
     }
 }
 
+/// Whether a name that goes on with `suffix` is about a secret, and holds none.
+pub(super) fn is_about(suffix: &[u8]) -> bool {
+    ABOUT.of(suffix).is_some()
+}
+
+/// The end of the word before the one at `at`.
+fn word_before(text: Text<'_>, at: usize) -> &[u8] {
+    let joint = usize::from(matches!(text.prior(at), b'_' | b'-' | b' ' | b'.' | b'+'));
+    text.before(at - joint, 16)
+}
+
+/// The word that makes a credential of the "key" at `at`.
+pub(super) fn key_kind(text: Text<'_>, at: usize) -> Option<&'static str> {
+    KEY_KINDS.of(word_before(text, at))
+}
+
+/// Whether the "token" at `at` opens nothing, as a cursor into a list or an assembly's public id.
+pub(super) fn is_public_token(text: Text<'_>, at: usize) -> bool {
+    PUBLIC_TOKENS.of(word_before(text, at)).is_some()
+}
+
 fn key(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option<Hit> {
-    let joint = usize::from(matches!(
-        text.prior(anchor.start),
-        b'_' | b'-' | b' ' | b'.' | b'+'
-    ));
-    let before = text.before(anchor.start - joint, 16);
-    let kind = KEY_KINDS.of(before)?;
+    let (kind, before) = (
+        key_kind(text, anchor.start)?,
+        word_before(text, anchor.start),
+    );
     let value = value(text, anchor.end, sink)?;
     let base64_len = text.take(value.start, &BASE64, 64).len();
     // A leading `+` was skipped as a form's space.
@@ -172,15 +209,8 @@ fn key(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option<Hit>
 
 fn token(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option<Hit> {
     let value = value(text, anchor.end, sink)?;
-    // A cursor into a list of results opens nothing.
-    let before = text.before(
-        anchor.start - usize::from(matches!(text.prior(anchor.start), b'_' | b'-')),
-        12,
-    );
-    let is_cursor = ["page", "next", "continuation"]
-        .iter()
-        .any(|word| ends(before, word));
-    (!is_cursor && value.is_generated(text, 16)).then_some((Rule::AssignedSecret, value.start))
+    (!is_public_token(text, anchor.start) && value.is_generated(text, 16))
+        .then_some((Rule::AssignedSecret, value.start))
 }
 
 fn password(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option<Hit> {
@@ -190,6 +220,9 @@ fn password(text: Text<'_>, anchor: Range<usize>, sink: &mut dyn Sink) -> Option
     }
     let mut value = value(text, anchor.end, sink)?;
     value.is_assigned |= text.before(anchor.start, 2) == b"--";
+    if anchor.len() == 3 && !value.is_assigned {
+        return None;
+    }
     // The shell's `PWD` is a directory.
     let is_directory = text.word(anchor.start, "pwd").is_some() && starts(value.bytes, "/");
     let is_secret =

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use super::credentials::value::{
+    MAX_QUOTED, closing_quote, ends_bare, starts_field, without_closers,
+};
 use super::word_list::WordList;
 use super::{key_block, neo4j, seed_phrase};
 use crate::bytes::{
@@ -124,45 +127,15 @@ fn ends_url(text: Text<'_>, at: usize) -> bool {
     byte <= b' ' || QUOTE.has(byte) || b"<>)".contains(&byte) || starts_field(text, at)
 }
 
-/// Whether the `&` or `;` at `at` begins the next field of a form or a connection string.
-pub(super) fn starts_field(text: Text<'_>, at: usize) -> bool {
-    static NAME: Class = DOTTED.and(b"[]% ");
-    matches!(text.at(at), b'&' | b';') && {
-        let end = text.skip(at + 1, &NAME, 48);
-        end > at + 1 && text.at(end) == b'='
-    }
-}
-
 /// The value at `start`: up to its closing quote, or else to the next space or field.
 fn value(text: Text<'_>, start: usize) -> Range<usize> {
-    if let Some(end) = closing_quote(text, start, ALL) {
+    if let Some(end) = closing_quote(text, start, MAX_QUOTED).0 {
         return start..end;
     }
-    let is_inside = |at: usize| match text.at(at) {
-        ..=b' ' => false,
-        b'"' | b'\'' | b'`' | b',' | b';' if !ALNUM.has(text.at(at + 1)) => false,
-        b'<' => text.at(at + 1) != b'/',
-        _ => !starts_field(text, at),
-    };
     // A leading `+` was skipped as a form's space.
     let is_plus = text.prior(start) == b'+' && !ALNUM.has(text.prior(start - 1));
-    start - usize::from(is_plus)..end_of(text, start, is_inside)
-}
-
-/// Where the quote before `start` is closed on its line, within `max` bytes.
-pub(super) fn closing_quote(text: Text<'_>, start: usize, max: usize) -> Option<usize> {
-    let quote = Some(text.prior(start)).filter(|&b| QUOTE.has(b))?;
-    let (rest, mut i) = (text.after(start, max), 0);
-    loop {
-        i += match *rest.get(i)? {
-            b'\n' => return None,
-            b'\\' => 2,
-            // SQL and CSV double a quote that is part of the text.
-            byte if byte == quote && i > 0 && rest.get(i + 1) == Some(&quote) => 2,
-            byte if byte == quote => return Some(start + i),
-            _ => 1,
-        };
-    }
+    let end = end_of(text, start, |at| !ends_bare(text, start, at));
+    start - usize::from(is_plus)..start + without_closers(text.after(start, end - start))
 }
 
 /// The end of the bytes from `start` that are `inside` a secret, without a next line of other text

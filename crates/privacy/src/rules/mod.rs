@@ -1,16 +1,19 @@
 //! Recognises secrets in plain text.
 //!
 //! Most rules hang on an anchor, a literal that one pass finds for all of them. The rest start
-//! from a number, a long word or a list of words. Each reads a bounded stretch around its start.
+//! from a number, a long word, an `@` or a list of words. Each reads a bounded stretch around its
+//! start, or is metered for what it reads.
 
 mod anchors;
 mod assigned;
+mod credentials;
 pub(crate) mod der;
 pub(crate) mod extent;
 mod finance;
 mod headers;
 pub(crate) mod key_block;
 mod neo4j;
+mod placeholder;
 mod randomness;
 mod seed_phrase;
 mod structured;
@@ -86,6 +89,7 @@ impl Rules {
     /// Finds the secrets that start in `range`.
     pub(crate) fn find(&self, text: Text<'_>, range: Range<usize>, sink: &mut dyn Sink) {
         self.anchors.find(text, range.clone(), sink);
+        credentials::before_hosts(text, range.clone(), sink);
         let head = slice(text.bytes, 0, range.end);
 
         let mut from = range.start;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::randomness::is_masked;
+use super::placeholder::is_masked;
 use super::{Check, Sink};
 use crate::bytes::{ALNUM, BEARER, BLANK, DIGIT, HEX, NAME_END, QUOTE, SPACE, WORD, ends, last};
 use crate::rule::{Hit, Rule};

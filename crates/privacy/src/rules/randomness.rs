@@ -1,7 +1,6 @@
-//! Tells generated values from names and placeholders.
+//! Tells generated values from names.
 
-use crate::MASK;
-use crate::bytes::{ALNUM, last, slice, starts};
+use crate::bytes::ALNUM;
 
 /// What it costs to judge one byte of a value, in bytes read.
 pub(super) const WORK_PER_BYTE: usize = 6;
@@ -89,33 +88,4 @@ impl Piece {
         let is_word = self.len >= 3 && self.vowels * 6 >= self.len && !self.is_unpronounceable;
         if is_word { self.len } else { 0 }
     }
-}
-
-/// Whether the first word of `value` is our own mask, perhaps after escaped quotes.
-pub(super) fn is_masked(value: &[u8]) -> bool {
-    let at = value.iter().position(|&b| b == b'[' || b <= b' ');
-    at.is_some_and(|at| starts(slice(value, at, MASK.len()), MASK))
-}
-
-/// Whether `value` is a template's variable or a mask, which stands where a secret would.
-pub(super) fn is_placeholder(value: &[u8]) -> bool {
-    let is_variable = match value {
-        [b'$', b'{' | b'(', ..]
-        | [b'{', b'{', ..]
-        | [b'%', b's']
-        | [b'%', b'(', ..]
-        | [b'#', b'{', ..] => true,
-        [b'{', .., b'}'] | [b'<', .., b'>'] | [b'[', .., b']'] | [b'%', b'A'..=b'Z', .., b'%'] => {
-            true
-        }
-        [b'$', name @ ..] => name.iter().all(|&b| b.is_ascii_alphabetic() || b == b'_'),
-        _ => false,
-    };
-    is_variable
-        || is_masked(value)
-        || value.iter().all(|b| matches!(b, b'*' | b'x' | b'X' | b'.'))
-        || starts(value, "your")
-            && ["key", "token", "secret", "pass"]
-                .iter()
-                .any(|word| last(value, word).is_some())
 }

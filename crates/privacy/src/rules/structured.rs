@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::randomness::{WORK_PER_BYTE, is_placeholder, looks_random};
+use super::placeholder::is_placeholder;
+use super::randomness::{WORK_PER_BYTE, looks_random};
 use super::{Check, Sink};
 use crate::bytes::{BASE64, DIGIT, HEX, NAME_END, QUOTE, URL_SAFE, last, starts};
 use crate::rule::{Hit, Rule};

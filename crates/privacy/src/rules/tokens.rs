@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::randomness::{WORK_PER_BYTE, is_placeholder, looks_random};
+use super::placeholder::is_placeholder;
+use super::randomness::{WORK_PER_BYTE, looks_random};
 use super::{Check, Sink};
 use crate::bytes::{
     ALNUM, BASE64, BEARER, Class, DIGIT, DOTTED, HEX, SPACE, URL_SAFE, WORD, is_alnum,

@@ -95,7 +95,9 @@ fn binary_keys_are_found_in_every_encoding_and_when_cut_off() {
 #[test]
 fn every_rule_has_a_sample() {
     let samples = samples::generated(1);
-    let untested = Scanner::rule_names()
-        .filter(|&rule| rule != "unreadable" && samples.iter().all(|s| s.rule != rule));
+    // `credentials` and `limits` have the samples of these two.
+    let untested = Scanner::rule_names().filter(|&rule| {
+        !["credential", "unreadable"].contains(&rule) && samples.iter().all(|s| s.rule != rule)
+    });
     assert_none(untested.map(String::from));
 }

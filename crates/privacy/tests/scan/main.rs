@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod api;
+mod credentials;
 mod crossing;
 mod documents;
 mod harmless;
