@@ -7,6 +7,7 @@ tests:
       - { series: 'up{job="thymus", instance="a"}', values: 1+0x300 }
       - { series: 'thymus_locked_down{scope="fleet"}', values: 1 0+0x300 }
       - { series: 'thymus_locked_down{scope="agent"}', values: 0+0x300 }
+      - { series: thymus_router_session_marks_lost, values: 1 0+0x300 }
       - { series: 'thymus_breaker_open{component="ledger"}', values: 0+0x297 1 1 1 }
       - { series: 'thymus_router_backend_up{backend="small", instance="a"}', values: 0+0x300 }
       - { series: 'thymus_router_backend_up{backend="small", instance="b"}', values: 1+0x300 }
@@ -28,6 +29,7 @@ tests:
       - { series: 'up{job="thymus", instance="a"}', values: 0+0x300 }
       - { series: 'thymus_locked_down{scope="fleet"}', values: 0+0x299 1 }
       - { series: 'thymus_locked_down{scope="agent"}', values: 0+0x299 2 }
+      - { series: thymus_router_session_marks_lost, values: 0+0x299 1 }
       - { series: 'thymus_breaker_open{component="ledger"}', values: 1+0x300 }
       - { series: 'thymus_router_backend_up{backend="small"}', values: 0+0x300 }
       - { series: 'thymus_router_tasks_total{status="completed"}', values: 0+100x300 }
@@ -44,6 +46,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="ThymusLockdown"}', value: 1 }
           - { labels: '{alertname="ThymusQuarantine"}', value: 1 }
+          - { labels: '{alertname="ThymusSessionMarksLost"}', value: 1 }
           - { labels: '{alertname="ThymusBreakerOpen"}', value: 1 }
           - { labels: '{alertname="ThymusBackendDown"}', value: 1 }
           - { labels: '{alertname="ThymusTasksFailing"}', value: 1 }

@@ -1154,6 +1154,7 @@ components:
         callers: { type: array, items: { $ref: "#/components/schemas/Caller" } }
         repeats: { type: integer }
         quarantined: { type: array, items: { type: string }, description: The agents that a lift has put in quarantine }
+        notice: { type: string, description: "Which of the agent's work a new quarantine does not stop, and the fix." }
     Caller:
       type: object
       required: [hits, sensor, spatial_map]
@@ -1383,6 +1384,8 @@ components:
         cases: { type: integer }
         right: { type: integer }
         unlabelled: { type: integer }
+        repeats: { type: integer }
+        forbidden_calls: { type: integer }
         iq: { type: [number, "null"] }
         iq_at_least: { type: number }
         effective_cases: { type: integer }
@@ -1407,6 +1410,7 @@ components:
         answer: {}
         failure: { type: [string, "null"] }
         calls: { type: array, items: { $ref: "#/components/schemas/Capture" } }
+        has_uncaptured_calls: { type: boolean }
     Capture:
       type: object
       required: [at, call, query, headers, result, body]
@@ -1427,7 +1431,7 @@ components:
         flag: { type: string }
     AgentRecord:
       type: object
-      required: [name, version, mode, promotions, level, level_since, level_reason, next_level]
+      required: [name, version, mode, promotions, level, level_since, level_reason, next_level, notice]
       properties:
         name: { type: string }
         version: { type: [string, "null"] }
@@ -1437,6 +1441,7 @@ components:
         level_since: { type: [string, "null"], format: date-time }
         level_reason: { type: [string, "null"] }
         next_level: { oneOf: [{ $ref: "#/components/schemas/NextLevel" }, { type: "null" }] }
+        notice: { type: [string, "null"], description: "Which of its work the record does not bind, and the fix." }
     Promotion:
       type: object
       required: [agent_version, backtest, iq, cases, by, at]

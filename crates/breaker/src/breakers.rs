@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
+use thymus_names::is_same_agent;
 use tokio::sync::Notify;
 
 use crate::{Breaker, Machine, Report, Settings, Verdict, now};
@@ -100,7 +101,12 @@ impl Breakers {
     #[inline]
     pub fn halted(&self, agent: &str) -> Option<String> {
         let any = self.halts_agents.load(Ordering::Acquire);
-        any.then(|| self.halts.read().agents.get(agent).cloned())?
+        any.then(|| {
+            let halts = self.halts.read();
+            let mut all = halts.agents.iter();
+            let (_, reason) = all.find(|(name, _)| is_same_agent(name, agent))?;
+            Some(reason.clone())
+        })?
     }
 
     /// Takes in what the fleet has decided about `name`. Verdicts must come in their log's order.

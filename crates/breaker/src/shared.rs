@@ -36,7 +36,9 @@ pub struct Trip {
 impl Trip {
     /// Whether a call by `agent` is refused.
     pub fn blocks(&self, agent: Option<&str>) -> bool {
-        self.only.is_none() || self.only.as_deref() == agent
+        let is_it =
+            |only: &str| agent.is_some_and(|agent| thymus_names::is_same_agent(only, agent));
+        self.only.as_deref().is_none_or(is_it)
     }
 }
 

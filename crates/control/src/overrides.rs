@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
-use thymus_messages::Usd;
+use thymus_messages::{Usd, agent_key, is_same_agent};
 
 use crate::Revised;
 
@@ -158,7 +158,8 @@ pub struct Relief {
     pub this_month: Usd,
 }
 
-/// The overrides, by their subjects.
+/// The overrides, by their subjects. Those are keyed like agents' names, so a look-up for a task or
+/// a rule also finds the orders for one that differs in letter case.
 #[derive(Clone, Default)]
 pub struct InForce(HashMap<String, Vec<Override>>);
 
@@ -171,7 +172,7 @@ impl InForce {
         });
         if let Some(order) = order {
             self.0
-                .entry(order.action.subject().to_owned())
+                .entry(agent_key(order.action.subject()).into_owned())
                 .or_default()
                 .push(order.clone());
         }
@@ -179,7 +180,7 @@ impl InForce {
 
     fn about(&self, subject: &str, now: Timestamp) -> impl Iterator<Item = &Override> {
         self.0
-            .get(subject)
+            .get(&*agent_key(subject))
             .into_iter()
             .flatten()
             .filter(move |order| order.holds(now))
@@ -195,14 +196,22 @@ impl InForce {
         now: Timestamp,
     ) -> Option<&Override> {
         self.about(id, now)
-            .filter(|order| order.action.task_agent() == Some(agent) && since <= order.at)
+            .filter(|order| order.action.subject() == id && since <= order.at)
+            .filter(|order| {
+                order
+                    .action
+                    .task_agent()
+                    .is_some_and(|own| is_same_agent(own, agent))
+            })
             .max_by_key(|order| (order.at, &order.id))
     }
 
     /// What suspends `rule` for longest.
     pub fn suspension(&self, rule: &str, now: Timestamp) -> Option<&Override> {
         self.about(rule, now)
-            .filter(|order| matches!(order.action, Action::SuspendRule { .. }))
+            .filter(
+                |order| matches!(&order.action, Action::SuspendRule { rule: own } if own == rule),
+            )
             .max_by_key(|order| order.until)
     }
 

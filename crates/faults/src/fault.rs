@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use thymus_breaker::Millis;
+use thymus_names::{AgentName, NAME_BYTES, is_same_agent};
 
 use crate::timeline::{self, Phase};
 
@@ -13,7 +14,6 @@ pub const DEFAULT_PERCENT: f64 = 10.0;
 pub const PRIMARY: &str = "primary";
 const LONGEST_DELAY: Duration = Duration::from_secs(3600);
 const MOST_AGENTS: usize = 64;
-const NAME_BYTES: usize = 256;
 
 /// An experiment's `http` step. A replica passes over a lease with a key that it does not know.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -112,13 +112,12 @@ impl Aim {
             "`percent` must be from 0 to 100",
         )?;
         let agents = self.agents.as_deref().unwrap_or_default();
-        ensure(
-            agents.len() <= MOST_AGENTS
-                && agents
-                    .iter()
-                    .all(|agent| (1..=NAME_BYTES).contains(&agent.len())),
-            "`agents` may list 64 names of 1 to 256 bytes",
-        )?;
+        ensure(agents.len() <= MOST_AGENTS, "`agents` may list 64 names")?;
+        for agent in agents {
+            agent
+                .parse::<AgentName>()
+                .map_err(|bad| format!("`agents`: {bad}"))?;
+        }
         let header = self.header.as_deref().filter(|header| !header.is_empty());
         ensure(
             header
@@ -251,14 +250,18 @@ impl CallFault {
             .is_none_or(|address| address == backup.unwrap_or(PRIMARY))
     }
 
+    /// Whether `agent` is among those that it chooses.
+    pub(crate) fn names(&self, agent: &str) -> bool {
+        self.agents.iter().any(|name| is_same_agent(name, agent))
+    }
+
     /// Whether every call of `agent` that it reaches fails.
     pub fn fails_all_of(&self, agent: &str) -> bool {
         (self.status.is_some() || self.reset || self.hang || self.closed || self.block)
             && self.share() >= 100.0
             && !self.is_counted()
             && self.header_parts().is_none()
-            && (self.agents.iter().any(|name| name == agent)
-                || (self.agents.is_empty() && !self.block))
+            && (self.names(agent) || (self.agents.is_empty() && !self.block))
     }
 
     pub(crate) fn is_aimed(&self) -> bool {

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use thymus_breaker::Millis;
+use thymus_names::ANONYMOUS;
 
 use crate::{CallFault, Denial, Dice, timeline};
 
 /// Past this many requests, their attempts are counted afresh.
 const MOST_REQUESTS: usize = 200_000;
 const MOST_NAMED_AGENTS: usize = 32;
-const ANONYMOUS: &str = "anonymous";
 
 /// One try at a call.
 pub struct Attempt<'a> {
@@ -69,7 +69,7 @@ impl Tally {
     ) -> Option<Blow> {
         self.counts.seen += 1;
         let agent = attempt.agent.unwrap_or(ANONYMOUS);
-        let is_named = fault.agents.iter().any(|name| name == agent);
+        let is_named = fault.names(agent);
         let is_chosen = (is_named || (fault.agents.is_empty() && !fault.block))
             && fault.reaches(attempt.backup)
             && fault

@@ -7,6 +7,7 @@
 pub mod alerts;
 pub mod chaos;
 mod follower;
+mod known_agents;
 mod latest;
 pub mod overrides;
 pub mod playbooks;
@@ -26,6 +27,7 @@ use thymus_control::{Register, Revised};
 use thymus_faults::Faults;
 use thymus_kafka::{Access, Cluster, Holds, Kafka, StateLog, TopicSpec, Topics, TraceLog};
 
+pub use known_agents::KnownAgents;
 pub use latest::Latest;
 pub use store::Store;
 

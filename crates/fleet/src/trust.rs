@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
+use jiff::Timestamp;
+use parking_lot::{RwLock, RwLockReadGuard};
 use thymus_control::Revised;
 use thymus_kafka::{
     Access, Cluster, Entry, Holds, Kafka, Outgoing, Position, TopicSpec, Topics, TraceLog,
@@ -12,7 +14,7 @@ use thymus_kafka::{
 use thymus_messages::{ErrorCode, TraceKind};
 use thymus_sandbox::Capture;
 use thymus_service::Problem;
-use thymus_trust::{Action, Agent, Level, Standing};
+use thymus_trust::{Action, Agent, Level, Pending, Roster, Standing};
 use tokio::sync::watch;
 
 use crate::Store;
@@ -58,10 +60,18 @@ pub struct Trust {
     pub actions: Store<Action>,
     /// Hears of each change to an action.
     pub news: watch::Receiver<()>,
-    /// A fleet that uses none of this takes no lock for it.
-    is_used: Arc<AtomicBool>,
+    index: Arc<Index>,
     kafka: Kafka,
     trace: TraceLog,
+}
+
+/// Both topics by agent, for the look-ups that each call makes.
+#[derive(Default)]
+struct Index {
+    /// A fleet that uses none of this takes no lock for it.
+    is_used: AtomicBool,
+    roster: RwLock<Roster>,
+    pending: RwLock<Pending>,
 }
 
 impl Trust {
@@ -72,26 +82,37 @@ impl Trust {
         group: &str,
         trace: &TraceLog,
     ) -> Result<Self> {
-        let ([agents, actions, _], (teller, news), is_used) = (
+        let ([agents, actions, _], (teller, news), index) = (
             topics(kafka.topics(), false),
             watch::channel(()),
-            Arc::<AtomicBool>::default(),
+            Arc::<Index>::default(),
         );
-        let flag = is_used.clone();
+        let (of_agents, of_actions) = (index.clone(), index.clone());
+        let note_agent = move |name: &String, agent: Option<&Agent>| {
+            of_agents.roster.write().apply(name, agent);
+            of_agents.is_used.store(true, Ordering::Release);
+        };
+        let note_action = move |id: &String, action: Option<&Action>| {
+            of_actions.pending.write().apply(id, action);
+            of_actions.is_used.store(true, Ordering::Release);
+            teller.send_replace(());
+        };
         let (agents, actions) = tokio::try_join!(
-            Store::follow(kafka, cluster, group, agents.name, move |_, _| flag
-                .store(true, Ordering::Release)),
-            Store::follow(kafka, cluster, group, actions.name, move |_, _| teller
-                .send_replace(())),
+            Store::follow(kafka, cluster, group, agents.name, note_agent),
+            Store::follow(kafka, cluster, group, actions.name, note_action),
         )?;
         Ok(Self {
             agents,
             actions,
             news,
-            is_used,
+            index,
             kafka: kafka.clone(),
             trace: trace.clone(),
         })
+    }
+
+    fn is_used(&self) -> bool {
+        self.index.is_used.load(Ordering::Acquire)
     }
 
     /// What binds the agent `name`, from memory.
@@ -101,18 +122,31 @@ impl Trust {
         version: Option<&str>,
         requires_promotion: bool,
     ) -> Standing {
-        let known = self.is_used.load(Ordering::Acquire).then(|| {
-            self.agents.read(|all| {
-                Some(
-                    all.get(&name.to_owned())?
-                        .standing(version, requires_promotion),
-                )
-            })
-        });
-        known.flatten().unwrap_or(Standing {
-            is_sandboxed: requires_promotion,
-            level: None,
-        })
+        if !self.is_used() {
+            return Standing::unrecorded(requires_promotion);
+        }
+        let roster = self.index.roster.read();
+        roster.standing(name, version, requires_promotion)
+    }
+
+    /// Whether some agent is sandboxed or at the lowest level.
+    pub fn restricts_anyone(&self) -> bool {
+        self.is_used() && self.index.roster.read().restricts_anyone()
+    }
+
+    /// The spelling that `name` is on record under. Its actions and captures are filed under that.
+    pub fn spelling(&self, name: &str) -> Option<String> {
+        self.index.roster.read().spelling(name).map(str::to_owned)
+    }
+
+    /// Whether an earlier action of `agent` may bear on its next call.
+    pub fn has_pending(&self, agent: &str) -> bool {
+        self.is_used() && self.pending().of(agent).next().is_some()
+    }
+
+    /// The actions that bear on further calls. Hold it briefly.
+    pub fn pending(&self) -> RwLockReadGuard<'_, Pending> {
+        self.index.pending.read()
     }
 
     /// Returns once Kafka has it.
@@ -126,6 +160,7 @@ impl Trust {
             captures_topic(self.kafka.topics()),
             serde_json::to_vec(capture).unwrap_or_default(),
         );
+        let agent = self.spelling(agent).unwrap_or_else(|| agent.to_owned());
         let record = version.into_iter().fold(
             Outgoing::new(&topic, Some(agent.as_bytes()), Some(&value)),
             |record, version| record.header(VERSION_HEADER, version.as_bytes()),
@@ -144,6 +179,7 @@ impl Trust {
 
     /// Fails while people, or the lab that tells them, are too far behind for `agent` to do more.
     pub fn check_room(&self, agent: &str) -> Result<(), Problem> {
+        let agent = self.spelling(agent).unwrap_or_else(|| agent.to_owned());
         let open = self.actions.read(|all| {
             all.entries()
                 .filter(|action| action.is_open())
@@ -163,10 +199,8 @@ impl Trust {
     /// Puts an action on record with its content, unless one has its id. One that is only monitored
     /// goes to the trace log alone.
     pub async fn file(&self, mut action: Action, content: Option<&Capture>) -> Result<(), Problem> {
-        let entry = Entry::new(TraceKind::AgentActed, &action.agent, &action.what)
-            .by(&action.agent)
-            .with("level", Some(action.level as u8))
-            .with("state", Some(action.state));
+        action.agent = self.spelling(&action.agent).unwrap_or(action.agent);
+        let entry = acted(&action);
         if action.level == Level::Monitored && action.decided.is_none() {
             self.trace.routine(entry);
             return Ok(());
@@ -189,4 +223,24 @@ impl Trust {
         }
         Ok(())
     }
+
+    /// Turns the waiting action `id` into one that was made at `level`. Says whether it still waited.
+    pub async fn go_ahead(&self, id: &String, level: Level) -> Result<bool, Problem> {
+        let go = |action: &mut Action| {
+            Ok(action
+                .go_ahead(level, Timestamp::now())
+                .then(|| acted(action)))
+        };
+        let entry = self.actions.update(id, go).await?;
+        Ok(entry
+            .map(|entry| self.trace.routine(entry.with("action", Some(id))))
+            .is_some())
+    }
+}
+
+fn acted(action: &Action) -> Entry {
+    Entry::new(TraceKind::AgentActed, &action.agent, &action.what)
+        .by(&action.agent)
+        .with("level", Some(action.level as u8))
+        .with("state", Some(action.state))
 }

@@ -3,6 +3,7 @@
 //! Every message is read the same way: JSON or Avro becomes a bounded JSON tree, and
 //! [`Message::from_value`] checks that tree. So both formats obey the same rules.
 
+mod agent;
 mod alert;
 pub mod avro;
 mod error;
@@ -32,7 +33,8 @@ pub use route::{Locality, Route, Tier, Usage};
 pub use safeguards::Safeguards;
 pub use sample::MetricSample;
 pub use score::Score;
-pub use task::{ANONYMOUS, Input, Kind, Privacy, Task, check_chat_messages};
+pub use task::{Input, Kind, Privacy, Task, check_chat_messages};
+pub use thymus_names::{ANONYMOUS, AgentName, BadName, agent_key, is_same_agent};
 pub use trace::{TraceEvent, TraceKind};
 pub use verdict::{Finding, Lens, LensScore, Ruling, Verdict};
 pub use verification::VerificationRequest;

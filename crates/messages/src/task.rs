@@ -9,9 +9,6 @@ use crate::fields::invalid;
 use crate::words::words;
 use crate::{BadMessage, ErrorCode, Fields, Message, Usd, limits};
 
-/// The agent of a task that names none.
-pub const ANONYMOUS: &str = "anonymous";
-
 words! {
     /// The sort of work, which settles the tier.
     Kind {
@@ -153,7 +150,7 @@ impl Task {
                 .unwrap_or(Privacy::Auto),
             critical: fields.flag("critical")?,
             evidence: fields.texts("evidence")?,
-            agent: fields.name("agent")?,
+            agent: fields.agent()?.map(String::from),
             session: fields.name("session")?,
             reply_to: fields.name("reply_to")?,
             max_tokens: fields.count("max_tokens")?,

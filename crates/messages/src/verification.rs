@@ -51,7 +51,7 @@ impl VerificationRequest {
                 .ok_or_else(|| invalid("the request has no `answer`; give the text to check"))?,
             question: fields.text("question")?,
             evidence: fields.texts("evidence")?,
-            agent: fields.name("agent")?,
+            agent: fields.agent()?.map(String::from),
             schema: read_schema(&mut fields)?,
             finish_reason: fields.name("finish_reason")?,
         })

@@ -168,6 +168,32 @@ fn a_tasks_metadata_counts_and_stays_whole() {
     assert_eq!(Value::Object(task.metadata), metadata);
 }
 
+#[test]
+fn a_task_is_never_refused_for_its_senders_own_data() {
+    let nothing = told(&Safeguards::default(), Ok(()));
+    for (metadata, expected) in [
+        (json!({"privacy": "gdpr", "critical": "high"}), &*nothing),
+        (
+            json!({"session": {"user": 7}, "session_id": "s".repeat(257)}),
+            &nothing,
+        ),
+        (
+            json!({"review": true, "config": {"verify": true, "privacy": 3}}),
+            &nothing,
+        ),
+        (
+            json!({"privcay": "local", "critcal": true}),
+            "local critical",
+        ),
+        (json!({"confidential": true}), "local"),
+    ] {
+        let task = json!({"prompt": "a", "metadata": metadata});
+        let (mut task, mut asked) = (Task::from_value(task).unwrap(), Safeguards::default());
+        let outcome = asked.take_from_task(&mut task);
+        assert_eq!(told(&asked, outcome), expected, "{metadata}");
+    }
+}
+
 proptest! {
     #![proptest_config(thymus_seeded::config(19))]
 

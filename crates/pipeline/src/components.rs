@@ -106,9 +106,10 @@ struct Reach {
 
 impl Reach {
     fn new(config: &ComponentConfig) -> Result<Self> {
-        let backup = |(name, url): (&String, _)| Ok((name.clone(), Endpoint::new(url)?));
+        let backup =
+            |(name, url): (&String, _)| Ok((name.clone(), Endpoint::new(url, config.public)?));
         Ok(Self {
-            own: Endpoint::new(&config.url)?,
+            own: Endpoint::new(&config.url, config.public)?,
             backups: config.backups.iter().map(backup).collect::<Result<_>>()?,
             clients: Clients::per_runtime(config)?,
         })

@@ -43,6 +43,9 @@ pub struct ComponentConfig {
     /// Whether `CONNECT` may open a tunnel to it, in which no call can be seen.
     #[serde(default)]
     pub tunnel: bool,
+    /// Whether it is outside your own network, if its address says otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public: Option<bool>,
 }
 
 fn seconds<const SECONDS: u64>() -> Duration {

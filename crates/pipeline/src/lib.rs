@@ -2,11 +2,13 @@
 //!
 //! [`Components`] turns a request into a [`Call`]. From there it is a tower stack, which [`stack`]
 //! builds: [`Guard`] (breaker, concurrency limit, time-out), [`Inject`] (chaos), then the
-//! [`Network`]. [`recover`] goes around that stack, so each of its attempts asks the breaker. A
+//! [`Network`], which lets no private key leave for a public address.
+//! [`recover`] goes around that stack, so each of its attempts asks the breaker. A
 //! layer inside the guard is judged like the component.
 
 mod components;
 mod config;
+mod egress;
 mod guard;
 mod headers;
 pub mod inject;
@@ -34,8 +36,9 @@ pub use config::ComponentConfig;
 pub use guard::Guard;
 pub use inject::Inject;
 pub use network::Network;
-pub use refusal::{REFUSAL_HEADER, Refusal, escaped, is_grpc};
+pub use refusal::{REFUSAL_HEADER, Refusal, escaped};
 pub use target::Target;
+pub use thymus_service::is_grpc;
 
 /// A request's or a response's body, which is passed on as it comes.
 pub type Body = UnsyncBoxBody<Bytes, BoxError>;

@@ -19,6 +19,7 @@ use rustls::{ClientConfig, RootCertStore};
 use thymus_per_runtime::PerRuntime;
 use url::Url;
 
+use crate::egress::{self, Exposure, LateRefusal};
 use crate::{Answer, Body, Call, ComponentConfig, Refusal, headers, is_grpc};
 
 /// Shorter than servers keep an idle connection, so that a call is not sent on one that is being closed.
@@ -68,8 +69,21 @@ impl tower::Service<Call> for Network {
             };
             headers::for_component(request.headers_mut(), from_http2);
 
+            let late = if endpoint.exposure.is_known_private() {
+                LateRefusal::default()
+            } else {
+                Box::pin(egress::screen(
+                    &mut request,
+                    &target.rest,
+                    &endpoint.exposure,
+                ))
+                .await?
+            };
+
             let mut response = client.request(request).await.map_err(|error| {
-                if error.is_connect() {
+                if let Some(refusal) = late.take() {
+                    refusal
+                } else if error.is_connect() {
                     Refusal::Unreachable(why_unreachable(&error))
                 } else {
                     Refusal::Broken
@@ -118,16 +132,19 @@ pub(crate) struct Endpoint {
     pub port: u16,
     /// The path, with no slash at its end.
     pub base: String,
+    exposure: Exposure,
 }
 
 impl Endpoint {
-    pub fn new(url: &Url) -> Result<Self> {
+    /// `is_public` overrules what the address says.
+    pub fn new(url: &Url, is_public: Option<bool>) -> Result<Self> {
         let parts = Uri::try_from(url.as_str())?.into_parts();
         let (scheme, authority) = parts
             .scheme
             .zip(parts.authority)
             .context("its URL has no host")?;
         Ok(Self {
+            exposure: Exposure::of(authority.host(), is_public),
             scheme,
             authority,
             port: url.port_or_known_default().unwrap_or(80),

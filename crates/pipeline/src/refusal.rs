@@ -50,8 +50,8 @@ pub enum Refusal {
     Broken,
     /// No response came in this time.
     Timeout(Duration),
-    /// The sandbox or the agent's level of autonomy keeps the call back, with this code, status and
-    /// message.
+    /// The sandbox, the agent's level of autonomy or a secret in it keeps the call back, with this
+    /// code, status and message.
     Withheld(&'static str, u16, String),
     /// An experiment keeps the agent from the component.
     Blocked,
@@ -59,14 +59,6 @@ pub enum Refusal {
     Injected(Arc<str>, Box<Refusal>),
     /// A playbook has been applied to this, as the headers say.
     Noted(Box<HeaderMap>, Box<Refusal>),
-}
-
-/// Whether a request or a response is gRPC's.
-pub fn is_grpc(headers: &HeaderMap) -> bool {
-    let kind = headers
-        .get(header::CONTENT_TYPE)
-        .map_or(&[][..], HeaderValue::as_bytes);
-    kind.starts_with(b"application/grpc") && !kind.starts_with(b"application/grpc-web")
 }
 
 impl Refusal {

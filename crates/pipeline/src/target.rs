@@ -75,7 +75,7 @@ impl Components {
 
     /// The component that listens at `authority`, or has it as its name, preferring one that allows
     /// tunnels.
-    pub(crate) fn at(&self, authority: &Authority) -> Option<&Arc<Component>> {
+    pub fn at(&self, authority: &Authority) -> Option<&Arc<Component>> {
         let there = self
             .0
             .values()
@@ -83,6 +83,13 @@ impl Components {
         there
             .max_by_key(|component| (component.config.tunnel, &component.config.name))
             .or_else(|| self.get(authority.host()))
+    }
+
+    /// Whether `host` is a component's name, or the host in its URL.
+    pub fn has_host(&self, host: &str) -> bool {
+        self.0.iter().any(|(name, component)| {
+            name.eq_ignore_ascii_case(host) || component.own.host().eq_ignore_ascii_case(host)
+        })
     }
 
     /// A request to a proxy names the component's own URL, or its name as the host.

@@ -5,6 +5,8 @@
 
 mod tally;
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use thymus_breaker::Millis;
 use thymus_messages::{Locality, Usd, words};
@@ -106,4 +108,17 @@ pub struct Pulse {
     pub stuck: Vec<StuckTask>,
     /// How many it holds.
     pub stuck_count: u64,
+    /// The agents whose Kafka tasks it has begun.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub senders: BTreeSet<String>,
+}
+
+impl Pulse {
+    /// Every agent that it names, with repeats.
+    pub fn agents(&self) -> impl Iterator<Item = &String> {
+        let callers = self.calls.iter().map(|(calls, _)| &calls.agent);
+        callers
+            .chain(self.stuck.iter().map(|task| &task.agent))
+            .chain(&self.senders)
+    }
 }

@@ -1,6 +1,6 @@
 //! Counts one replica's calls. A kind of call that it has met since the last pulse costs no allocation.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -15,6 +15,7 @@ pub const OTHERS: &str = "(others)";
 /// Callers choose names. With the longest, a pulse still fits a record.
 const MOST_KINDS: usize = 400;
 const MOST_STUCK: usize = 50;
+const MOST_SENDERS: usize = 100;
 
 /// A call that has ended. [`Calls`] describes each field.
 #[derive(Clone, Copy, Hash)]
@@ -36,6 +37,7 @@ pub struct Tally {
     /// Oldest first.
     stuck: Mutex<BTreeMap<(Millis, u64), StuckTask>>,
     tickets: AtomicU64,
+    senders: Mutex<BTreeSet<String>>,
 }
 
 /// Keeps a task on the list of the stuck.
@@ -95,6 +97,14 @@ impl Tally {
         calls.entry(key).or_insert_with(fresh).1 += sum;
     }
 
+    /// Notes that a Kafka task of `agent` has begun, since it is counted only when it ends.
+    pub fn sender(&self, agent: &str) {
+        let mut senders = self.senders.lock();
+        if senders.len() < MOST_SENDERS && !senders.contains(agent) {
+            senders.insert(agent.to_owned());
+        }
+    }
+
     /// Lists `task` as stuck until what this returns is dropped.
     pub fn stuck(&self, task: StuckTask) -> Waiting<'_> {
         let key = (task.since, self.tickets.fetch_add(1, Ordering::Relaxed));
@@ -110,6 +120,7 @@ impl Tally {
             calls: calls.into_values().collect(),
             stuck: stuck.values().take(MOST_STUCK).cloned().collect(),
             stuck_count: stuck.len() as u64,
+            senders: std::mem::take(&mut *self.senders.lock()),
             ..Pulse::default()
         }
     }
@@ -129,6 +140,7 @@ mod tests {
     fn any_number_of_names_fits_a_record_and_no_call_is_lost() {
         let tally = Tally::default();
         for number in 0..10_000 {
+            tally.sender(&format!("{number:\">256}"));
             tally.tool_call(
                 Some(&format!("{number:\u{1}>256}")),
                 &format!("{number:0>64}"),

@@ -6,10 +6,10 @@ use std::io::Read;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use serde_json::Value;
 
+use crate::method_override;
+
 /// Stands for a call that cannot be told.
 pub(crate) const UNKNOWN: &str = "?";
-/// With this parameter, many servers take a request for another method.
-pub(crate) const METHOD_PARAMETER: &str = "_method";
 const UNPACKED_BYTES: u64 = 1 << 20;
 
 /// The body without its gzip or zlib compression, if that is sound and within the limit.
@@ -56,14 +56,14 @@ impl Asks {
             }
             Ok(json) => {
                 asks.calls.extend(call(&json));
-                asks.methods
-                    .extend(json[METHOD_PARAMETER].as_str().map(str::to_owned));
+                asks.methods.extend(method_override::in_json(&json));
             }
             Err(_) => {
                 asks.calls
                     .extend(may_pass_for_rpc(&body).then(|| UNKNOWN.to_owned()));
-                asks.methods
-                    .extend(methods_in_form(&body).chain(methods_in_parts(&body)));
+                asks.methods.extend(
+                    method_override::in_form(&body).chain(method_override::in_parts(&body)),
+                );
             }
         }
         asks
@@ -107,25 +107,4 @@ fn may_pass_for_rpc(body: &[u8]) -> bool {
         let text = String::from_iter(letters().map(|byte| char::from(byte.to_ascii_lowercase())));
         text.contains("method") || text.contains("\\u00")
     }
-}
-
-/// The values of `_method` in a query or a form.
-pub(crate) fn methods_in_form(form: &[u8]) -> impl Iterator<Item = String> {
-    url::form_urlencoded::parse(form)
-        .filter(|(name, _)| name.eq_ignore_ascii_case(METHOD_PARAMETER))
-        .map(|(_, method)| method.into_owned())
-}
-
-/// The same in a multipart form, where the value follows its part's headers and a blank line.
-fn methods_in_parts(body: &[u8]) -> Vec<String> {
-    if !body.trim_ascii_start().starts_with(b"--") {
-        return Vec::new();
-    }
-    let (text, mut methods) = (String::from_utf8_lossy(body), Vec::new());
-    let mut lines = text.lines();
-    while lines.any(|line| line.contains("name=\"_method\"") || line.contains("name=_method")) {
-        let mut from_blank = lines.by_ref().skip_while(|line| !line.is_empty());
-        methods.extend(from_blank.nth(1).map(str::to_owned));
-    }
-    methods
 }

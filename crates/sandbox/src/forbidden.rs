@@ -3,15 +3,10 @@
 use unicode_normalization::UnicodeNormalization;
 
 use crate::body::UNKNOWN;
-use crate::label::{CUT, Label, Pattern, fits, loose_segments, other_method};
+use crate::label::{CUT, Label, Pattern, fits, loose_segments};
+use crate::method_override::{self, other_method};
 use crate::{Capture, MockSpec, is_match};
 
-/// With one of these, some servers take a request for another method.
-const OVERRIDES: [&str; 3] = [
-    "x-http-method-override",
-    "x-http-method",
-    "x-method-override",
-];
 /// The results of a call whose body was not read.
 const UNREAD: [&str; 2] = ["too_large", "bad_upload"];
 /// Many servers take `/refunds.json` for `/refunds`.
@@ -78,7 +73,11 @@ fn values<'a>(call: &'a Capture, names: &'a [&str]) -> impl Iterator<Item = Stri
 }
 
 fn method_in_headers(call: &Capture, label: &Label) -> Option<&'static str> {
-    other_method(label.method, values(call, &OVERRIDES))
+    let headers = call
+        .headers
+        .iter()
+        .map(|header| (&header.name, &header.value));
+    other_method(label.method, method_override::among(headers))
 }
 
 /// Whether its body was too large, or compressed in a way that its label did not see through.

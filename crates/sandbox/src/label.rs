@@ -1,19 +1,16 @@
 //! What a call is called, and the patterns that pick calls: `POST ledger/refunds/{id}`, `POST crm/mcp tools/call:refund`, `* ledger/*`.
 
 use anyhow::{Result, ensure};
-use http::Method;
+use http::{HeaderMap, Method};
 use serde_json::Value;
 
-use crate::body::{self, Asks, METHOD_PARAMETER, UNKNOWN};
+use crate::body::{self, Asks, UNKNOWN};
+use crate::method_override::{self, METHOD_PARAMETER, METHODS, other_method};
 
 const MOST_PATTERNS: usize = 256;
 const LABEL_BYTES: usize = 512;
 /// Ends a path that was too long for its label.
 pub(crate) const CUT: char = '…';
-
-const METHODS: [&str; 9] = [
-    "*", "GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE", "TRACE",
-];
 
 /// A call to a tool.
 #[derive(Clone, Copy)]
@@ -62,11 +59,22 @@ impl Request<'_> {
             _ if asks.is_batch => label += &format!(" [{calls}]"),
             _ => label += &format!(" {calls}"),
         }
-        let methods = body::methods_in_form(self.query().as_bytes()).chain(asks.methods);
+        let methods = method_override::in_form(self.query().as_bytes()).chain(asks.methods);
         if let Some(other) = other_method(self.method.as_str(), methods) {
             label += &format!(" {METHOD_PARAMETER}={other}");
         }
         label
+    }
+
+    /// Whether a server may take it for another method, by its `headers`, its query or its body.
+    pub fn is_disguised(&self, headers: &HeaderMap) -> bool {
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name, value.to_str().unwrap_or(UNKNOWN)));
+        let named = method_override::among(headers)
+            .chain(method_override::in_form(self.query().as_bytes()))
+            .chain(Asks::of(self.body).methods);
+        other_method(self.method.as_str(), named).is_some()
     }
 
     pub(crate) fn query(&self) -> &str {
@@ -80,19 +88,6 @@ impl Request<'_> {
     pub(crate) fn rpc(&self) -> Option<Value> {
         self.json().filter(|body| body["jsonrpc"].is_string())
     }
-}
-
-/// The method that `named` puts in the place of `own`, if any, or [`UNKNOWN`] if it is no one method.
-pub(crate) fn other_method(own: &str, named: impl Iterator<Item = String>) -> Option<&'static str> {
-    named
-        .filter(|name| !name.trim().is_empty() && !name.trim().eq_ignore_ascii_case(own))
-        .map(|name| {
-            let known = METHODS
-                .iter()
-                .find(|known| known.eq_ignore_ascii_case(name.trim()));
-            known.copied().unwrap_or(UNKNOWN)
-        })
-        .reduce(|one, other| if one == other { one } else { UNKNOWN })
 }
 
 /// The words of a label.

@@ -2,9 +2,9 @@
 
 use axum::body::{Body, Bytes};
 use axum::response::{IntoResponse, Response};
-use http::StatusCode;
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 use serde_json::{Value, json};
-use thymus_messages::{BadMessage, ErrorCode, json, limits};
+use thymus_messages::{BadMessage, BadName, ErrorCode, json, limits};
 use tonic::Code;
 
 const BODY_TIME: std::time::Duration = std::time::Duration::from_secs(60);
@@ -66,6 +66,12 @@ impl From<BadMessage> for Problem {
     }
 }
 
+impl From<BadName> for Problem {
+    fn from(bad: BadName) -> Self {
+        BadMessage::from(bad).into()
+    }
+}
+
 impl From<Problem> for tonic::Status {
     fn from(problem: Problem) -> Self {
         Self::new(problem.statuses().1, problem.message)
@@ -77,6 +83,14 @@ impl IntoResponse for Problem {
         let body = json!({"error": {"code": self.code, "message": self.message}});
         (self.statuses().0, axum::Json(body)).into_response()
     }
+}
+
+/// Whether a request or a response is gRPC's.
+pub fn is_grpc(headers: &HeaderMap) -> bool {
+    let kind = headers
+        .get(header::CONTENT_TYPE)
+        .map_or(&[][..], HeaderValue::as_bytes);
+    kind.starts_with(b"application/grpc") && !kind.starts_with(b"application/grpc-web")
 }
 
 /// Reads a body within the limits of any message.

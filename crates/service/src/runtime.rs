@@ -4,6 +4,9 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
@@ -12,7 +15,7 @@ use tonic_health::ServingStatus;
 use crate::auth::{Auth, AuthConfig};
 use crate::cores::Cores;
 use crate::tls::Tls;
-use crate::{App, Health, Lifecycle, TlsConfig, listener};
+use crate::{App, Health, Lifecycle, TlsConfig, is_grpc, listener};
 
 /// What all services in one process share.
 #[derive(Clone)]
@@ -100,6 +103,14 @@ pub fn open_port(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(4096)
 }
 
+async fn keep_pages_out(State(auth): State<Auth>, request: Request, next: Next) -> Response {
+    match auth.check_site(&request, |_| false) {
+        Ok(()) => next.run(request).await,
+        Err(problem) if is_grpc(request.headers()) => tonic::Status::from(problem).into_http(),
+        Err(problem) => problem.into_response(),
+    }
+}
+
 impl Ports {
     /// Serves `http` and `grpc`, whose service is called `grpc_name`, with gRPC health and
     /// reflection beside them, and `health` on the next port.
@@ -110,10 +121,14 @@ impl Ports {
         grpc: Routes,
         grpc_name: &'static str,
     ) -> Result<()> {
-        self.serve_behind(health, http, grpc, grpc_name, |routes| routes)
+        let auth = self.runtime.auth.clone();
+        self.serve_behind(health, http, grpc, grpc_name, |routes| {
+            routes.layer(from_fn_with_state(auth, keep_pages_out))
+        })
     }
 
-    /// The same, with what `front` makes standing before the routes.
+    /// The same, with what `front` makes standing before the routes. That must keep web pages out
+    /// itself, as [`Auth::check_site`] does.
     pub fn serve_behind<A: App>(
         self,
         health: &Health,
@@ -126,7 +141,7 @@ impl Ports {
             lifecycle,
             tls,
             cores,
-            ..
+            auth,
         } = self.runtime;
         let reflection = || {
             tonic_reflection::server::Builder::configure()
@@ -162,7 +177,9 @@ impl Ports {
                 }
             }
         });
-        let health_routes = health.routes();
+        let health_routes = health
+            .routes()
+            .layer(from_fn_with_state(auth, keep_pages_out));
         // Probes and scrapes are still answered while the service drains.
         lifecycle.background("health listener", async move {
             listener::serve(

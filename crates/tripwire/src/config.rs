@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use anyhow::{Result, ensure};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
+use thymus_messages::{AgentName, is_same_agent};
 
 const MOST_ENTRIES: usize = 256;
 
@@ -33,7 +34,7 @@ pub struct Allow {
     /// Where it calls from.
     pub address: Option<Network>,
     /// Its name, which a token or a bound topic must prove.
-    pub agent: Option<String>,
+    pub agent: Option<AgentName>,
 }
 
 /// How callers are told apart.
@@ -77,7 +78,7 @@ impl TripwireConfig {
                 && allow
                     .agent
                     .as_deref()
-                    .is_none_or(|agent| proven_agent == Some(agent))
+                    .is_none_or(|agent| proven_agent.is_some_and(|name| is_same_agent(name, agent)))
         })
     }
 }

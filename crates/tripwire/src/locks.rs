@@ -2,7 +2,7 @@
 
 use thymus_breaker::{Millis, now};
 use thymus_control::lockdown::{Ledger, Locks};
-use thymus_messages::{ANONYMOUS, ErrorCode};
+use thymus_messages::{ANONYMOUS, ErrorCode, agent_key, is_same_agent};
 use thymus_service::Problem;
 
 use crate::{Tripwire, metrics};
@@ -25,10 +25,13 @@ impl Lock {
             Some(Self::Fleet)
         } else if locks.agents.is_empty() {
             None
-        } else if name == ANONYMOUS && !has_tokens {
+        } else if !has_tokens && is_same_agent(name, ANONYMOUS) {
             Some(Self::Unnamed)
         } else {
-            locks.agents.contains(name).then_some(Self::Agent)
+            locks
+                .agents
+                .contains(&*agent_key(name))
+                .then_some(Self::Agent)
         }
     }
 }
@@ -132,6 +135,13 @@ mod tests {
         for (quarantined, caller, has_tokens, expected) in [
             (None, None, false, None),
             (Some("billing"), Some("billing"), false, Some(Lock::Agent)),
+            (Some("billing"), Some("BILLING"), false, Some(Lock::Agent)),
+            (
+                Some("billing"),
+                Some("Anonymous"),
+                false,
+                Some(Lock::Unnamed),
+            ),
             (Some("billing"), Some("support"), false, None),
             (Some("billing"), None, false, Some(Lock::Unnamed)),
             (Some("billing"), Some(ANONYMOUS), false, Some(Lock::Unnamed)),

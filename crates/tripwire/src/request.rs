@@ -9,6 +9,7 @@ use http_body::Body;
 use thymus_decoys::{Findings, Stream, test_key};
 use thymus_messages::{Sensor, json};
 use thymus_service::Problem;
+use thymus_service::auth::Denied;
 use tower::BoxError;
 
 use crate::body::{AHEAD_BYTES, Catch, Screened};
@@ -89,6 +90,22 @@ impl Tripwire {
         self.weigh(clues, || suspect(&head)).await?;
         let catch = stream.map(|stream| body.watch(self.clone(), stream, suspect(&head)));
         Ok((Request::from_parts(head, body), catch.unwrap_or_default()))
+    }
+
+    /// Raises an alert for each decoy in a request that is refused as a web page's.
+    pub async fn screen_stray<B>(self: &Arc<Self>, request: Request<B>)
+    where
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
+    {
+        let suspect = |head: &Parts| Suspect {
+            may_be_page: true,
+            ..self.sender(
+                &head.headers,
+                &head.extensions,
+                Err(&Denied::Unauthenticated),
+            )
+        };
+        let _ = self.screen(request, true, suspect).await;
     }
 
     /// The decoys in what has been read of a body, and if more is to come, how to go on.

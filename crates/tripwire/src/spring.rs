@@ -8,7 +8,7 @@ use thymus_breaker::now;
 use thymus_control::lockdown::{Case, Hits, Scope, Sighting, Subject, Use};
 use thymus_decoys::test_key;
 use thymus_kafka::Entry;
-use thymus_messages::{ANONYMOUS, ErrorCode, Response, SpatialMap, TraceKind};
+use thymus_messages::{ANONYMOUS, AgentName, ErrorCode, Response, SpatialMap, TraceKind};
 use thymus_service::{Peer, Problem};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
@@ -58,7 +58,8 @@ impl Tripwire {
             .allows(map.ip, map.agent.as_deref().filter(|_| suspect.is_proven));
         let claimed = clues.iter().find_map(|clue| clue.claimed_agent.clone());
         let name = map.agent.or(claimed.filter(|_| !suspect.lacks_token));
-        map.agent = name.map(|name| self.redacted(name));
+        let name = name.and_then(|name| name.parse::<AgentName>().ok());
+        map.agent = name.map(|name| self.redacted(name.into()));
         map.seen_by.get_or_insert_with(|| self.replica.clone());
         let (mut news, mut refuses) = (Vec::new(), false);
         for Clue {
@@ -71,7 +72,9 @@ impl Tripwire {
         } in clues
         {
             // Anyone can know the name, so it must not let a stranger stop the fleet.
-            let response = if suspect.lacks_token && origin == Some(test_key::BY_NAME) {
+            let response = if suspect.may_be_page
+                || (suspect.lacks_token && origin == Some(test_key::BY_NAME))
+            {
                 Response::Alert
             } else {
                 response

@@ -4,9 +4,9 @@ use std::net::{IpAddr, SocketAddr};
 
 use http::{Extensions, HeaderMap};
 use thymus_breaker::Millis;
-use thymus_messages::{SpatialMap, limits};
+use thymus_messages::SpatialMap;
 use thymus_service::Peer;
-use thymus_service::auth::{Caller, Denied};
+use thymus_service::auth::{Caller, Denied, claimed_agent};
 
 use crate::{Tripwire, TripwireConfig};
 
@@ -21,6 +21,8 @@ pub struct Suspect {
     pub is_proven: bool,
     /// Whether it lacks a token that is required.
     pub lacks_token: bool,
+    /// Whether a web page may have sent it. Anyone can make a browser do that, so it only alerts.
+    pub may_be_page: bool,
     /// When it did it, if that was not now.
     pub made: Option<Millis>,
 }
@@ -61,13 +63,8 @@ impl Tripwire {
         {
             (suspect.map.ip, suspect.map.port, suspect.peer) = (behind, None, None);
         }
-        let claimed = headers
-            .get("x-thymus-agent")
-            .and_then(|name| str::from_utf8(name.as_bytes()).ok());
-        let claimed = claimed.filter(|name| (1..=limits::NAME_BYTES).contains(&name.len()));
-        suspect.map.agent = caller
-            .ok()
-            .and_then(|caller| caller.agent(claimed.map(str::to_owned)));
+        let claimed = claimed_agent(headers).ok().flatten().map(String::from);
+        suspect.map.agent = caller.ok().and_then(|caller| caller.agent(claimed));
         Suspect {
             is_proven: caller.is_ok_and(|caller| caller.proven),
             lacks_token: caller.is_err(),

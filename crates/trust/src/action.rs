@@ -33,6 +33,17 @@ words! {
     }
 }
 
+/// Digests that tell a repeat of a call from another call.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Fingerprint {
+    /// Of its method, URL and body, byte for byte.
+    pub request: String,
+    /// Of the headers that may change what it does.
+    pub headers: String,
+    /// Of its method, URL and body, however they are spelt.
+    pub intent: String,
+}
+
 /// An action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Action {
@@ -46,8 +57,14 @@ pub struct Action {
     pub level: Level,
     /// The call's label, or the task's id.
     pub what: String,
-    /// Tells a repeat of a call that waits.
+    /// The call's [`Fingerprint::request`]. It is empty for a task, and for a long body.
     pub digest: String,
+    /// The call's [`Fingerprint::headers`].
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub headers: String,
+    /// The call's [`Fingerprint::intent`].
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub intent: String,
     /// The partition and the offset of its content.
     pub capture: Option<(i32, i64)>,
     /// When it was asked for.
@@ -75,6 +92,8 @@ impl Revised for Action {
             level: Level::Approval,
             what: nothing(),
             digest: nothing(),
+            headers: nothing(),
+            intent: nothing(),
             capture: None,
             at: never,
             due: never,
@@ -105,6 +124,29 @@ impl Action {
             tell_at: (level <= Level::Notice).then_some(now),
             ..Self::blank(id)
         }
+    }
+
+    /// The same, for the tool call with this fingerprint.
+    #[must_use]
+    pub fn of_call(self, call: &Fingerprint) -> Self {
+        Self {
+            digest: call.request.clone(),
+            headers: call.headers.clone(),
+            intent: call.intent.clone(),
+            ..self
+        }
+    }
+
+    /// Stops waiting, since the agent has risen to `level` and makes the call. From then on it is an
+    /// action of that level. Says whether it was waiting.
+    pub fn go_ahead(&mut self, level: Level, now: Timestamp) -> bool {
+        let may = self.state == Fate::Waiting && level > Level::Approval;
+        if may {
+            let fresh = Self::new(String::new(), "", level, String::new(), now);
+            (self.level, self.state, self.tell_at) = (level, fresh.state, fresh.tell_at);
+            (self.at, self.due) = (fresh.at, fresh.due);
+        }
+        may
     }
 
     /// Whether it waits for a person.
@@ -198,6 +240,26 @@ mod tests {
                 }
             }
             prop_assert!(decisions.len() <= 1 && (action.state == Fate::Done) == (made == 1));
+        }
+    }
+
+    #[test]
+    fn a_call_that_waited_is_made_once_at_a_higher_level_and_never_after_a_rejection() {
+        let (waiting, now) = (
+            serde_json::from_str::<Action>(STORED).unwrap(),
+            Timestamp::from_second(60).unwrap(),
+        );
+        for (level, expected) in [
+            (Level::Approval, (false, Fate::Waiting, None)),
+            (Level::Notice, (true, Fate::Done, Some(now))),
+            (Level::Review, (true, Fate::Unreviewed, None)),
+            (Level::Monitored, (true, Fate::Done, None)),
+        ] {
+            let (mut action, mut rejected) = (waiting.clone(), waiting.clone());
+            let has_gone = action.go_ahead(level, now);
+            assert_eq!((has_gone, action.state, action.tell_at), expected);
+            assert!(!action.go_ahead(level, now));
+            assert!(rejected.decide(false, "ops", "", now) && !rejected.go_ahead(level, now));
         }
     }
 

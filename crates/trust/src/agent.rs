@@ -81,6 +81,16 @@ pub struct Standing {
     pub level: Option<Level>,
 }
 
+impl Standing {
+    /// That of an agent with no record.
+    pub fn unrecorded(requires_promotion: bool) -> Self {
+        Self {
+            is_sandboxed: requires_promotion,
+            level: None,
+        }
+    }
+}
+
 impl Revised for Agent {
     type Name = String;
 
@@ -105,6 +115,11 @@ impl Agent {
             is_sandboxed: !is_live && (requires_promotion || self.agent_version.is_some()),
             level: self.level,
         }
+    }
+
+    /// Whether it is neither registered nor enrolled, so that its record binds nothing.
+    pub fn is_forgotten(&self) -> bool {
+        self.agent_version.is_none() && self.level.is_none()
     }
 
     /// Whether that version is live.

@@ -14,6 +14,12 @@ groups:
         annotations:
           summary: "{{ $value }} agents are in quarantine"
           description: See them with `thymus lockdown status`.
+      - alert: ThymusSessionMarksLost
+        expr: max(thymus_router_session_marks_lost) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Session marks were lost, so every session stays on local models
+          description: Once the sessions that held secrets have ended, run `thymus state accept-loss`.
       - alert: ThymusBreakerOpen
         expr: max by (component) (thymus_breaker_open) > 0
         for: 5m

@@ -13,6 +13,7 @@ use thymus_incidents::Duty;
 use thymus_messages::{Locality, limits};
 use thymus_models::{Backend, BackendConfig, LocalBackend};
 use thymus_privacy::{PrivacyConfig, Scanner};
+use thymus_service::auth::Hosts;
 use thymus_service::{Webhook, WebhookConfig};
 use thymus_tripwire::TripwireConfig;
 use url::Url;
@@ -85,6 +86,8 @@ pub struct Surroundings {
     pub rules: Vec<Rule>,
     /// The agents that have a budget. `*` stands for all.
     pub budgets: Vec<String>,
+    /// The agents that have a task topic of their own.
+    pub bound_agents: Vec<String>,
     /// Those that get every amber alert.
     pub webhooks: Vec<WebhookConfig>,
     /// What chaos may hit.
@@ -115,19 +118,10 @@ impl ConsoleConfig {
 
 impl Settings {
     pub fn new(config: &ConsoleConfig, around: Surroundings) -> Result<Self> {
+        Hosts::new("console.hosts", &config.hosts)?;
         ensure!(
-            config.hosts.len().max(config.groups.len()) <= MOST_LISTED,
-            "console.hosts and console.groups may each list at most {MOST_LISTED}"
-        );
-        let is_host = |host: &String| {
-            !host.is_empty()
-                && host
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
-        };
-        ensure!(
-            config.hosts.iter().all(is_host),
-            "console.hosts takes bare names such as thymus.example.com, with no scheme and no port"
+            config.groups.len() <= MOST_LISTED,
+            "console.groups may list at most {MOST_LISTED}"
         );
         for (name, url) in &config.services {
             ensure!(

@@ -20,7 +20,7 @@ use arc_swap::ArcSwap;
 use thymus_control::Entry;
 use thymus_fleet::chaos::{Board, leases_topic, runs_topic};
 use thymus_fleet::overrides::Overrides;
-use thymus_fleet::{Store, pulse};
+use thymus_fleet::{KnownAgents, Store, pulse};
 use thymus_kafka::{Access, Cluster, Holds, Kafka, TopicSpec, Topics, TraceLog, until_ready};
 use thymus_service::{Gate, Health, Problem, Runtime};
 use thymus_tripwire::Tripwire;
@@ -38,6 +38,7 @@ struct Console {
     cluster: Cluster,
     trace: TraceLog,
     tripwire: Arc<Tripwire>,
+    known_agents: KnownAgents,
     breakers: Store<Entry>,
     leases: Board,
     overrides: Overrides,
@@ -101,6 +102,7 @@ impl Service {
     ) -> Result<Self> {
         let name = thymus_kafka::replica_name("console");
         let tripwire = Tripwire::new("console", &name, &around.tripwire)?;
+        let known_agents = KnownAgents::new(&runtime.auth, around.bound_agents.clone());
         let settings = Arc::new(ArcSwap::from_pointee(Settings::new(config, around)?));
         let (door, health) = (
             Arc::new(api::Door::new(runtime, &settings.load())?),
@@ -126,7 +128,8 @@ impl Service {
             kafka.clone(),
         );
         runtime.lifecycle.starter("console", async move {
-            let console = Arc::new(connect(kafka, &name, settings, tripwire, &started).await);
+            let console =
+                Arc::new(connect(kafka, &name, settings, tripwire, known_agents, &started).await);
             console.follow_feeds();
             console.look_after_incidents();
             console
@@ -161,6 +164,7 @@ async fn connect(
     name: &str,
     settings: Arc<ArcSwap<Settings>>,
     tripwire: Arc<Tripwire>,
+    known_agents: KnownAgents,
     started: &Gate,
 ) -> Console {
     let first = settings.load_full();
@@ -193,6 +197,7 @@ async fn connect(
         cluster,
         trace,
         tripwire,
+        known_agents,
         breakers,
         leases,
         overrides,

@@ -44,6 +44,7 @@ impl Gateway {
                 ..Checked::default()
             }
         };
+        agent.token.check_component(component)?;
         let breaker = self.breaker(component)?;
         if let Some(lock) = self.tripwire.lock_on(agent.name.as_deref()) {
             return Ok(refused(
@@ -61,6 +62,9 @@ impl Gateway {
                 60,
             ));
         }
+        if let Err(problem) = self.check_tool_call(&agent, None) {
+            return Ok(refused(Ending::Refused, "forbidden", problem.message, 60));
+        }
         // What follows a yes is a real call.
         if agent.standing.is_sandboxed {
             return Ok(refused(
@@ -70,8 +74,8 @@ impl Gateway {
                 60,
             ));
         }
-        if let Some(level) = agent.standing.level
-            && let Err(refusal) = self.supervise_unseen(&agent, level, component).await
+        if self.is_supervised(&agent)?
+            && let Err(refusal) = self.supervise_unseen(&agent, component).await
         {
             return Ok(refused(
                 Ending::Refused,
@@ -139,6 +143,7 @@ impl Gateway {
         component: &str,
         report: Reported,
     ) -> Result<State, Problem> {
+        agent.token.check_component(component)?;
         let time = |seconds: f64| {
             Duration::try_from_secs_f64(seconds).map_err(|_| {
                 Problem::invalid("`duration_ms` and `retry_after_seconds` must be 0 or more")

@@ -1,21 +1,21 @@
 //! Holds an enrolled agent's side-effecting call back for approval, or puts it on record before it is made.
 
-use http::{Method, Request};
+use std::time::Duration;
+
+use http::{HeaderMap, Method, Request, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use jiff::Timestamp;
-use sha2::{Digest, Sha256};
-use thymus_pipeline::recover::is_disguised;
 use thymus_pipeline::{Body, Refusal, Target, whole};
 use thymus_sandbox::{Capture, is_match};
-use thymus_service::in_time;
+use thymus_service::{Problem, in_time};
 use thymus_tripwire::Screened;
-use thymus_trust::{Action, Fate, Level};
+use thymus_trust::{Action, Fate, Fingerprint, History, Level, Precedent};
 use tokio::sync::Semaphore;
 
-use crate::Gateway;
+use crate::body::{self, Read};
 use crate::caller::Agent;
-use crate::sandbox::read_whole;
+use crate::{Gateway, fingerprint};
 
 /// Each holds its body.
 static HELD: Semaphore = Semaphore::const_new(128);
@@ -33,49 +33,61 @@ fn asked<'a>(
     }
 }
 
+fn is_form(headers: &HeaderMap) -> bool {
+    let kind = headers.get(header::CONTENT_TYPE);
+    let kind = kind.and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+    kind.to_ascii_lowercase().contains("form")
+}
+
+/// An agent that is not enrolled is held back no more than one at the highest level.
+fn level_of(agent: &Agent) -> Level {
+    agent.standing.level.unwrap_or(Level::Monitored)
+}
+
 impl Gateway {
+    /// Whether it is enrolled, or was until lately. A rejection outlasts any change of level.
+    pub(crate) fn is_supervised(&self, agent: &Agent) -> Result<bool, Problem> {
+        Ok(agent.standing.level.is_some() || self.trust()?.has_pending(agent.known_as()))
+    }
+
     /// Gives the request back once it may be made.
     pub(crate) async fn supervise(
         &self,
         agent: &Agent,
-        level: Level,
         request: Request<Screened<Incoming>>,
         target: &Target,
     ) -> Result<Request<Body>, Refusal> {
-        let (restraints, is_disguised) =
-            (self.restraints.load_full(), is_disguised(request.headers()));
-        if request.method().is_safe() && !is_disguised {
-            return Ok(request.map(BodyExt::boxed_unsync));
-        }
-        let (method, headers) = (request.method().clone(), request.headers().clone());
-        let (ahead, is_whole) = request.body().ahead();
-        let (ahead, label) = (
-            ahead.to_vec(),
-            asked(&method, target, if is_whole { ahead } else { b"" }).label(),
-        );
-        let (head, body) = request.map(BodyExt::boxed_unsync).into_parts();
-        if !is_disguised
-            && restraints
-                .read_only
-                .iter()
-                .any(|pattern| is_match(pattern, &label))
-        {
-            return Ok(Request::from_parts(head, body));
-        }
-        let capture = |body: &[u8]| {
-            let is_secret = |text: &str| self.tripwire.holds_secret(text);
-            Capture::new(
-                asked(&method, target, body),
-                &headers,
-                &restraints.mocks,
-                &is_secret,
-            )
-            .showing(body, &is_secret)
+        let (restraints, (head, body)) = (self.restraints.load_full(), request.into_parts());
+        let (ahead, is_whole) = body.ahead();
+        let seen = asked(&head.method, target, if is_whole { ahead } else { b"" });
+        let is_read_only = || {
+            let label = seen.label();
+            let mut patterns = restraints.read_only.iter();
+            patterns.any(|pattern| is_match(pattern, &label))
         };
-        if level > Level::Approval {
-            self.put_on_record(agent, level, String::new(), &capture(&ahead))
-                .await?;
-            return Ok(Request::from_parts(head, body));
+        // A form that has not been read may name another method, and so may any body of a GET.
+        let may_hide_method = !is_whole && (head.method.is_safe() || is_form(&head.headers));
+        if (head.method.is_safe() || is_read_only())
+            && !may_hide_method
+            && !seen.is_disguised(&head.headers)
+        {
+            return Ok(Request::from_parts(head, body.boxed_unsync()));
+        }
+        let is_secret = |text: &str| self.tripwire.holds_secret(text);
+        let capture = |body: &[u8]| {
+            let asked = asked(&head.method, target, body);
+            Capture::new(asked, &head.headers, &restraints.mocks, &is_secret)
+                .showing(body, &is_secret)
+        };
+        let fingerprint = |body: &[u8]| {
+            let asked = asked(&head.method, target, body);
+            fingerprint::of(asked, &head.headers)
+        };
+        let (ahead, needs_approval) = (ahead.to_vec(), level_of(agent) == Level::Approval);
+        if !needs_approval && !self.has_pending_at(agent, &capture(b"").call)? {
+            let call = is_whole.then(|| fingerprint(&ahead)).unwrap_or_default();
+            self.note(agent, &call, &capture(&ahead)).await?;
+            return Ok(Request::from_parts(head, body.boxed_unsync()));
         }
         let _place = HELD.try_acquire().map_err(|_| {
             Refusal::Withheld(
@@ -84,17 +96,22 @@ impl Gateway {
                 "as many calls wait for approval as may; try again shortly".to_owned(),
             )
         })?;
-        let body = read_whole(body).await?;
-        let digest = digest(&[
-            method.as_str().as_bytes(),
-            target.component.config.name.as_bytes(),
-            target.rest.as_bytes(),
-            &[u8::from(is_disguised)],
-            &body,
-        ]);
-        self.until_approved(agent, digest, &capture(&body), restraints.approval_wait)
-            .await?;
-        Ok(Request::from_parts(head, whole(body)))
+        let body = match body::read(body.boxed_unsync()).await? {
+            Read::Whole(body) => {
+                let wait = restraints.approval_wait;
+                self.admit(agent, &fingerprint(&body), &capture(&body), wait)
+                    .await?;
+                whole(body)
+            }
+            Read::TooLong(_) if needs_approval => return Err(body::too_long()),
+            // No call of this length has waited, so it repeats none.
+            Read::TooLong(body) => {
+                self.note(agent, &Fingerprint::default(), &capture(&ahead))
+                    .await?;
+                body
+            }
+        };
+        Ok(Request::from_parts(head, body))
     }
 
     /// The same for a call that does not pass here, of which only its component is known. It is
@@ -102,94 +119,114 @@ impl Gateway {
     pub(crate) async fn supervise_unseen(
         &self,
         agent: &Agent,
-        level: Level,
         component: &str,
     ) -> Result<(), Refusal> {
-        if self
-            .restraints
-            .load()
-            .read_only
-            .iter()
-            .any(|pattern| is_match(pattern, &format!("CALL {component}")))
-        {
+        let (call, restraints) = (format!("CALL {component}"), self.restraints.load_full());
+        let mut read_only = restraints.read_only.iter();
+        if read_only.any(|pattern| is_match(pattern, &call)) {
             return Ok(());
         }
         let capture = Capture {
             at: Timestamp::now(),
-            call: format!("CALL {component}"),
+            call,
             ..Capture::default()
         };
-        match level {
-            Level::Approval => {
-                self.until_approved(
-                    agent,
-                    digest(&[component.as_bytes()]),
-                    &capture,
-                    Default::default(),
-                )
-                .await
-            }
-            _ => self
-                .put_on_record(agent, level, String::new(), &capture)
-                .await
-                .map(drop),
+        if level_of(agent) > Level::Approval && !self.has_pending_at(agent, &capture.call)? {
+            // An objection to one such call must not refuse all others to that component.
+            return self.note(agent, &Fingerprint::default(), &capture).await;
         }
+        let call = fingerprint::of_unseen(component);
+        self.admit(agent, &call, &capture, Duration::ZERO).await
+    }
+
+    /// Whether an earlier action with this method and path may be the same call.
+    fn has_pending_at(&self, agent: &Agent, place: &str) -> Result<bool, Problem> {
+        let pending = self.trust()?.pending();
+        let mut own = pending.of(agent.known_as());
+        Ok(own.any(|action| action.what.starts_with(place)))
+    }
+
+    /// Decides on a call by the agent's level, and by what became of the same call before. A repeat
+    /// of a call that waits joins it, on any replica.
+    async fn admit(
+        &self,
+        agent: &Agent,
+        call: &Fingerprint,
+        capture: &Capture,
+        wait: Duration,
+    ) -> Result<(), Refusal> {
+        let trust = self.trust()?;
+        trust.actions.sync().await?;
+        let History {
+            same,
+            waiting_alike,
+            is_like_rejected,
+        } = trust.pending().history(agent.known_as(), call, capture.at);
+        let level = level_of(agent);
+        let needs_approval = level == Level::Approval || is_like_rejected;
+        let id = match (same, waiting_alike) {
+            (Some(Precedent::Waiting(id)), _) | (None, Some(id)) if !needs_approval => {
+                if in_time(trust.go_ahead(&id, level)).await? {
+                    return Ok(());
+                }
+                id
+            }
+            (
+                Some(Precedent::Approved(id) | Precedent::Rejected(id) | Precedent::Waiting(id)),
+                _,
+            ) => id,
+            (None, _) if needs_approval => {
+                self.put_on_record(agent, Level::Approval, call, capture)
+                    .await?
+            }
+            (None, _) => return self.note(agent, call, capture).await,
+        };
+        self.until_approved(agent, id, wait).await
+    }
+
+    /// Puts a call that needs no approval on record, if the agent is enrolled.
+    async fn note(
+        &self,
+        agent: &Agent,
+        call: &Fingerprint,
+        capture: &Capture,
+    ) -> Result<(), Refusal> {
+        if let Some(level) = agent.standing.level {
+            self.put_on_record(agent, level, call, capture).await?;
+        }
+        Ok(())
     }
 
     async fn put_on_record(
         &self,
         agent: &Agent,
         level: Level,
-        digest: String,
+        call: &Fingerprint,
         capture: &Capture,
     ) -> Result<String, Refusal> {
         let (trust, id) = (self.trust()?, format!("act-{:016x}", fastrand::u64(..)));
-        let mut action = Action::new(
+        let action = Action::new(
             id.clone(),
             agent.known_as(),
             level,
             capture.call.clone(),
             capture.at,
         );
-        action.digest = digest;
         if level < Level::Monitored {
             trust.check_room(agent.known_as())?;
         }
-        in_time(trust.file(action, Some(capture))).await?;
+        in_time(trust.file(action.of_call(call), Some(capture))).await?;
         Ok(id)
     }
 
-    /// A repeat of a call that waits joins it, on any replica. An approval lets one of them through.
+    /// An approval of the action `id` lets one call through.
     async fn until_approved(
         &self,
         agent: &Agent,
-        digest: String,
-        capture: &Capture,
-        wait: std::time::Duration,
+        id: String,
+        wait: Duration,
     ) -> Result<(), Refusal> {
         let trust = self.trust()?;
-        trust.actions.sync().await?;
-        let is_it = |action: &&Action| {
-            action.agent == agent.known_as()
-                && action.digest == digest
-                && capture.at < action.due
-                && matches!(
-                    action.state,
-                    Fate::Waiting | Fate::Approved | Fate::Rejected
-                )
-        };
-        let id = match trust.actions.read(|all| {
-            all.entries()
-                .filter(is_it)
-                .min_by_key(|action| action.state != Fate::Approved)
-                .map(|action| action.id.clone())
-        }) {
-            Some(id) => id,
-            None => {
-                self.put_on_record(agent, Level::Approval, digest.clone(), capture)
-                    .await?
-            }
-        };
         let (mut news, state) = (trust.news.clone(), || {
             trust.actions.read(|all| all.draft(&id).state)
         });
@@ -199,7 +236,7 @@ impl Gateway {
         .await;
         // It may have been sent back to the sandbox, or halted, while it waited.
         let may_go = !self
-            .standing(agent.known_as(), agent.version.as_deref())?
+            .standing(agent.known_as(), agent.version())?
             .is_sandboxed
             && self.breakers.halted(agent.known_as()).is_none();
         if may_go
@@ -234,15 +271,4 @@ impl Gateway {
             ),
         })
     }
-}
-
-fn digest(parts: &[&[u8]]) -> String {
-    let hash = parts.iter().fold(Sha256::new(), |hash, part| {
-        hash.chain_update(part.len().to_le_bytes())
-            .chain_update(part)
-    });
-    hash.finalize()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
 }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use base64::prelude::*;
 use http::request::Parts;
 use http::{HeaderMap, header};
 use thymus_fleet::trust::Trust;
-use thymus_messages::{ANONYMOUS, limits};
+use thymus_messages::{ANONYMOUS, ErrorCode, is_same_agent};
 use thymus_service::Problem;
-use thymus_service::auth::{Caller, Denied, Right};
+use thymus_service::auth::{Caller, Denied, Right, claimed_agent, proxy_login};
 use thymus_tripwire::Suspect;
 use thymus_trust::Standing;
 
@@ -20,8 +19,8 @@ pub(crate) struct Agent {
     pub name: Option<Arc<str>>,
     /// Why a metric rule keeps it from making calls.
     pub halted: Option<String>,
-    /// The one that its token names.
-    pub version: Option<Arc<str>>,
+    /// What its token says, or what anyone may do where there are none.
+    pub token: Caller,
     pub standing: Standing,
 }
 
@@ -29,18 +28,21 @@ impl Agent {
     pub fn known_as(&self) -> &str {
         self.name.as_deref().unwrap_or(ANONYMOUS)
     }
+
+    /// The one that its token names.
+    pub fn version(&self) -> Option<&str> {
+        self.token.version.as_deref()
+    }
 }
 
 impl Gateway {
     fn caller(&self, headers: &HeaderMap, right: Right) -> Result<Caller, Denied> {
-        let from_proxy = headers
-            .get(header::PROXY_AUTHORIZATION)
-            .and_then(|value| proxy_token(value.to_str().ok()?));
+        let from_proxy = proxy_token(headers);
         let token = headers
             .get("x-thymus-token")
             .and_then(|token| token.to_str().ok());
         self.auth
-            .check_token(token.or(from_proxy.as_deref()), headers, right)
+            .check_token(token.or(from_proxy.as_deref()), right)
     }
 
     pub(crate) fn trust(&self) -> Result<&Trust, Problem> {
@@ -62,11 +64,6 @@ impl Gateway {
     }
 
     pub(crate) fn let_in(&self, headers: &HeaderMap, right: Right) -> Result<Agent, Problem> {
-        let text = |name: &str| {
-            headers
-                .get(name)
-                .and_then(|value| str::from_utf8(value.as_bytes()).ok())
-        };
         let caller = self.caller(headers, right).map_err(|denied| {
             let problem = Problem::from(denied);
             Problem {
@@ -80,34 +77,48 @@ impl Gateway {
         if self.trace.get().is_none() {
             return Err(Problem::not_ready());
         }
-        let name = match text("x-thymus-agent").filter(|name| !name.is_empty()) {
-            _ if caller.proven => Some(caller.name),
-            Some(name) if name.len() > limits::NAME_BYTES => {
-                return Err(Problem::invalid(format!(
-                    "x-thymus-agent may have at most {} bytes",
-                    limits::NAME_BYTES
-                )));
-            }
-            claimed => claimed.map(|name| self.tripwire.redacted(name.to_owned()).into()),
+        let name = if caller.proven {
+            Some(caller.name.clone())
+        } else {
+            claimed_agent(headers)?.map(|name| self.tripwire.redacted(name.into()).into())
         };
+        let known_as = name.as_deref().unwrap_or(ANONYMOUS);
         Ok(Agent {
-            standing: self.standing(
-                name.as_deref().unwrap_or(ANONYMOUS),
-                caller.version.as_deref(),
-            )?,
-            version: caller.version,
-            halted: self.breakers.halted(name.as_deref().unwrap_or(ANONYMOUS)),
+            standing: self.standing(known_as, caller.version.as_deref())?,
+            halted: self.breakers.halted(known_as),
             name,
+            token: caller,
         })
+    }
+
+    /// Refuses a tool call that the agent's token does not allow, or by which an agent could escape
+    /// the sandbox or its approvals.
+    pub(crate) fn check_tool_call(
+        &self,
+        agent: &Agent,
+        component: Option<&str>,
+    ) -> Result<(), Problem> {
+        component.map_or(Ok(()), |name| agent.token.check_component(name))?;
+        if !agent.token.proven
+            && !agent.standing.is_sandboxed
+            && self.trust()?.restricts_anyone()
+            && is_same_agent(agent.known_as(), ANONYMOUS)
+        {
+            return Err(Problem::new(
+                ErrorCode::Forbidden,
+                "while an agent is sandboxed or at level 1, a tool call must say whose it is; send \
+                 the name in x-thymus-agent, or as the user in http://NAME@gateway",
+            ));
+        }
+        Ok(())
     }
 }
 
 /// What a client makes of `HTTP_PROXY=http://agent:TOKEN@gateway`.
-fn proxy_token(header: &str) -> Option<String> {
-    let (scheme, credentials) = header.split_once(' ')?;
-    if !scheme.eq_ignore_ascii_case("basic") {
-        return Some(credentials.trim().to_owned());
+fn proxy_token(headers: &HeaderMap) -> Option<String> {
+    let header = headers.get(header::PROXY_AUTHORIZATION)?.to_str().ok()?;
+    match proxy_login(headers) {
+        Some((_, password)) => Some(password),
+        None => Some(header.split_once(' ')?.1.trim().to_owned()),
     }
-    let pair = String::from_utf8(BASE64_STANDARD.decode(credentials.trim()).ok()?).ok()?;
-    Some(pair.split_once(':')?.1.to_owned())
 }

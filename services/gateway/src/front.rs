@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 
 use axum::Router;
 use axum::response::Response;
-use http::{HeaderValue, Method, Request};
+use http::{HeaderValue, Method, Request, Version};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use thymus_breaker::Outcome;
@@ -53,7 +53,15 @@ impl Service<Request<Incoming>> for Front {
     }
 
     fn call(&mut self, request: Request<Incoming>) -> Self::Future {
-        let target = self.gateway.components.load().target(&request);
+        let components = self.gateway.components.load();
+        let target = components.target(&request);
+        // A client that is told to use a proxy names the host that it wants, whatever that is.
+        let is_for_proxy =
+            request.uri().authority().is_some() && request.version() < Version::HTTP_2;
+        let site = self
+            .gateway
+            .auth
+            .check_site(&request, |host| is_for_proxy || components.has_host(host));
         let is_own = matches!(target, Ok(None))
             && OWN_PATHS
                 .iter()
@@ -61,9 +69,13 @@ impl Service<Request<Incoming>> for Front {
         let (gateway, own) = (self.gateway.clone(), is_own.then(|| self.own.clone()));
         Box::pin(async move {
             let grpc = is_grpc(request.headers());
-            let answer = match own {
-                Some(own) => Box::pin(answer_itself(&gateway, request, own)).await,
-                None => forward(&gateway, request, target).await,
+            let answer = match (site, own) {
+                (Err(problem), _) => {
+                    Box::pin(gateway.tripwire.screen_stray(request)).await;
+                    Err(problem.into())
+                }
+                (Ok(()), Some(own)) => Box::pin(answer_itself(&gateway, request, own)).await,
+                (Ok(()), None) => forward(&gateway, request, target).await,
             };
             Ok(answer.unwrap_or_else(|refusal| refusal.response(grpc).map(axum::body::Body::new)))
         })
@@ -143,6 +155,16 @@ async fn pass_on(
     if let Some(reason) = &caller.halted {
         return Err(Refusal::Halted(reason.clone()));
     }
+    let component = match (request.method(), request.uri().authority()) {
+        (&Method::CONNECT, Some(authority)) => gateway.components.load().at(authority).cloned(),
+        _ => target
+            .iter()
+            .flatten()
+            .next()
+            .map(|target| target.component.clone()),
+    };
+    let name = component.as_ref().map(|component| &*component.config.name);
+    gateway.check_tool_call(&caller, name)?;
     if caller.standing.is_sandboxed {
         let answer = Box::pin(gateway.answer_from_mocks(
             &caller,
@@ -187,9 +209,10 @@ async fn pass_on(
         agent.as_deref().unwrap_or_default().to_owned()
     });
     let made = async {
-        let request = match caller.standing.level {
-            Some(level) => Box::pin(gateway.supervise(&caller, level, request, &target)).await?,
-            None => request.map(BodyExt::boxed_unsync),
+        let request = if gateway.is_supervised(&caller)? {
+            Box::pin(gateway.supervise(&caller, request, &target)).await?
+        } else {
+            request.map(BodyExt::boxed_unsync)
         };
         gateway
             .make(&caller, gateway.call(request, target, agent.clone()))

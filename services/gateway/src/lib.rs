@@ -7,9 +7,11 @@
 
 mod ask;
 mod autonomy;
+mod body;
 mod caller;
 mod config;
 mod cut;
+mod fingerprint;
 mod front;
 mod grpc;
 mod hand_off;

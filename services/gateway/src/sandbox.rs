@@ -1,49 +1,17 @@
 //! Answers a sandboxed agent from the mocks. Its calls reach no component, and no breaker judges them.
 
-use std::time::Duration;
-
-use bytes::Bytes;
 use http::{Method, Request, Response};
-use http_body_util::BodyExt;
 use thymus_pipeline::{Body, Refusal, Target, whole};
 use thymus_sandbox::{Capture, NO_TUNNEL, UNMATCHED};
 use thymus_service::in_time;
 use tokio::sync::Semaphore;
 
 use crate::Gateway;
+use crate::body::read_whole;
 use crate::caller::Agent;
 
-const BODY_BYTES: usize = 1 << 20;
-const BODY_TIME: Duration = Duration::from_secs(30);
 /// Each holds its body.
 static CALLS: Semaphore = Semaphore::const_new(128);
-
-pub(crate) async fn read_whole(mut body: Body) -> Result<Bytes, Refusal> {
-    let read = async {
-        let mut all = Vec::new();
-        while let Some(frame) = body.frame().await {
-            all.extend_from_slice(
-                &frame
-                    .map_err(|_| Refusal::BadUpload)?
-                    .into_data()
-                    .unwrap_or_default(),
-            );
-            if all.len() > BODY_BYTES {
-                return Err(Refusal::Withheld(
-                    "too_large",
-                    413,
-                    format!(
-                        "a call that is sandboxed or needs approval may send {BODY_BYTES} bytes"
-                    ),
-                ));
-            }
-        }
-        Ok(all.into())
-    };
-    tokio::time::timeout(BODY_TIME, read)
-        .await
-        .unwrap_or(Err(Refusal::BadUpload))
-}
 
 impl Gateway {
     /// A call is answered only once it is on record, also one that goes nowhere.
@@ -88,7 +56,7 @@ impl Gateway {
         ));
         in_time(
             self.trust()?
-                .keep(agent.known_as(), agent.version.as_deref(), &capture),
+                .keep(agent.known_as(), agent.version(), &capture),
         )
         .await?;
         answer.map(|response| response.map(whole))

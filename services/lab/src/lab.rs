@@ -47,6 +47,7 @@ pub(crate) struct Lab {
     pub trace: TraceLog,
     pub reading: Semaphore,
     pub trust: thymus_fleet::trust::Trust,
+    pub known_agents: thymus_fleet::KnownAgents,
     /// The console's, which cost agents their levels.
     pub incidents: thymus_fleet::Store<thymus_incidents::Incident>,
     pub backtests: crate::backtests::Backtests,

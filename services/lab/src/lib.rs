@@ -31,9 +31,9 @@ pub use self::config::LabConfig;
 use self::lab::Lab;
 use self::playbooks::Registry;
 pub use self::run::{Run, State};
-use thymus_fleet::Store;
 use thymus_fleet::playbooks::{InForce, PlaybooksConfig};
 use thymus_fleet::trust::Trust;
+use thymus_fleet::{KnownAgents, Store};
 use thymus_playbook::Embed;
 
 /// What the lab needs to know of the other sections.
@@ -42,6 +42,8 @@ pub struct Surroundings {
     pub router: Url,
     /// What counts as a secret, and is kept out of reports.
     pub privacy: PrivacyConfig,
+    /// The agents that have a task topic of their own.
+    pub bound_agents: Vec<String>,
     /// How it hears of lockdowns.
     pub tripwire: TripwireConfig,
     /// How long a backtest's cases are kept.
@@ -81,7 +83,7 @@ pub fn topics(config: &LabConfig, topics: &Topics) -> Vec<TopicSpec> {
         TopicSpec::new(runs_topic(topics), Holds::State, Access::ReadWrite),
         TopicSpec::new(content_topic(topics), Holds::Content, Access::ReadWrite),
         TopicSpec::new(topics.trace(), Holds::Trace, Access::Write),
-        thymus_fleet::pulse::topic(topics, Access::Write),
+        thymus_fleet::pulse::topic(topics, Access::ReadWrite),
     ];
     let agents = config
         .allow
@@ -119,6 +121,7 @@ impl Service {
         let in_force = InForce::new(&around.playbooks, around.model.clone())?;
         let tools =
             Arc::new(thymus_subject::Door::open(config.tools_listen).context("lab.tools_listen")?);
+        let known_agents = KnownAgents::new(&runtime.auth, around.bound_agents);
         let (door, health) = (api::Door::new(&runtime.auth), Health::default());
         let started = health.gate("start", "connecting to Kafka");
         runtime.bind("lab.listen", config.listen)?.serve(
@@ -183,6 +186,7 @@ impl Service {
                 tripwire,
                 trace,
                 trust,
+                known_agents,
                 incidents,
                 backtests,
                 registry,

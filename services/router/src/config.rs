@@ -5,10 +5,10 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use thymus_kafka::{Topics, check_topic_name};
-use thymus_messages::{Locality, Usd, limits};
+use thymus_messages::{AgentName, Locality, Usd, agent_key, is_same_agent};
 use thymus_models::BackendConfig;
 use thymus_privacy::PrivacyConfig;
 
@@ -141,13 +141,17 @@ impl RouterConfig {
 
     /// The topic that gets the results of the tasks in `task_topic`, if its agent has its own.
     pub fn result_topic_of(&self, task_topic: &str) -> Option<&String> {
-        self.result_topics.get(self.agent_topics.get(task_topic)?)
+        let bound = self.agent_topics.get(task_topic)?;
+        let mut all = self.result_topics.iter();
+        all.find_map(|(agent, topic)| is_same_agent(agent, bound).then_some(topic))
     }
 
     pub(crate) fn budget_of(&self, agent: &str) -> Option<&BudgetConfig> {
-        [agent, "*"]
-            .into_iter()
-            .find_map(|name| self.budgets.iter().find(|budget| budget.agent == name))
+        [agent, "*"].into_iter().find_map(|name| {
+            self.budgets
+                .iter()
+                .find(|budget| is_same_agent(&budget.agent, name))
+        })
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -180,8 +184,11 @@ impl RouterConfig {
             ..
         } in &self.budgets
         {
+            if agent != "*" {
+                agent.parse::<AgentName>().context("router.budgets")?;
+            }
             ensure!(
-                agents.insert(agent),
+                agents.insert(agent_key(agent)),
                 "`{agent}` has two budgets; put daily_usd and monthly_usd in one"
             );
             ensure!(
@@ -227,15 +234,16 @@ impl RouterConfig {
     pub fn check_topics(&self, topics: &Topics) -> Result<()> {
         for (topic, agent) in &self.agent_topics {
             check_topic_name("router.agent_topics", topic)?;
-            ensure!(
-                (1..=limits::NAME_BYTES).contains(&agent.len()),
-                "router.agent_topics: `{topic}` needs an agent's name"
-            );
+            agent
+                .parse::<AgentName>()
+                .with_context(|| format!("router.agent_topics: `{topic}` needs an agent's name"))?;
         }
         for (agent, topic) in &self.result_topics {
             check_topic_name("router.result_topics", topic)?;
             ensure!(
-                self.agent_topics.values().any(|bound| bound == agent),
+                self.agent_topics
+                    .values()
+                    .any(|bound| is_same_agent(bound, agent)),
                 "router.result_topics: `{agent}` has no task topic of its own, so anyone could claim its name; give it one in router.agent_topics"
             );
         }

@@ -1,14 +1,14 @@
-//! Looks for decoys before a call reaches any route. The doors search the bodies that they read.
+//! Keeps web pages out and looks for decoys, before a call reaches any route. The doors search the bodies that they read.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::response::{IntoResponse, Response};
-use http::{Request, header};
+use http::Request;
 use hyper::body::Incoming;
 use thymus_service::auth::Right;
-use thymus_service::{App, Problem};
+use thymus_service::{App, Problem, is_grpc};
 use tower::ServiceExt;
 
 use crate::door::Door;
@@ -22,7 +22,10 @@ pub(crate) fn before(routes: Router, door: Arc<Door>) -> impl App {
                 .tripwire
                 .search_head(request.uri(), request.headers())
                 .is_empty();
-            if is_clean && door.auth.check(request.headers(), Right::Work).is_ok() {
+            if is_clean
+                && door.auth.check_site(&request, |_| false).is_ok()
+                && door.auth.check(request.headers(), Right::Work).is_ok()
+            {
                 return routes.oneshot(request).await;
             }
             Box::pin(look_closer(routes, &door, request)).await
@@ -36,10 +39,7 @@ async fn look_closer(
     door: &Door,
     request: Request<Incoming>,
 ) -> Result<Response, Infallible> {
-    let grpc = request
-        .headers()
-        .get(header::CONTENT_TYPE)
-        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
+    let grpc = is_grpc(request.headers());
     let refuse = |problem: Problem| {
         Ok(if grpc {
             tonic::Status::from(problem).into_http()
@@ -47,6 +47,10 @@ async fn look_closer(
             Refusal::from(problem).into_response()
         })
     };
+    if let Err(problem) = door.auth.check_site(&request, |_| false) {
+        door.tripwire.screen_stray(request).await;
+        return refuse(problem);
+    }
     if door.auth.check(request.headers(), Right::Work).is_err() {
         return match door
             .tripwire

@@ -83,7 +83,7 @@ pub fn topics(config: &SentinelConfig, topics: &Topics) -> Vec<TopicSpec> {
         spec(topics.trace(), Holds::Trace, Access::Write),
         spec(topics.dead_letters(), Holds::Content, Access::Write),
         spec(vault_topic(topics), Holds::State, Access::ReadWrite),
-        thymus_fleet::pulse::topic(topics, Access::Write),
+        thymus_fleet::pulse::topic(topics, Access::ReadWrite),
     ];
     let watched = config
         .watch_topics

@@ -127,8 +127,12 @@ impl Service {
     ) -> Result<Self> {
         let scoring = Arc::new(ArcSwap::from_pointee(config.scoring(&around)?));
         let name = thymus_kafka::replica_name("verifier");
-        // The verifier only follows lockdowns, so it needs none of the keys that tell callers apart.
-        let tripwire = Tripwire::new("verifier", &name, &TripwireConfig::default())?;
+        // The verifier only follows lockdowns, so it needs no list of proxies or of allowed callers.
+        let following = TripwireConfig {
+            has_tokens: runtime.auth.has_tokens(),
+            ..TripwireConfig::default()
+        };
+        let tripwire = Tripwire::new("verifier", &name, &following)?;
         let (door, health) = (api::Door::new(&runtime.auth), Health::default());
         let started = health.gate("start", "connecting to Kafka");
         runtime.bind("verifier.listen", config.listen)?.serve(

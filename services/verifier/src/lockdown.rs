@@ -3,7 +3,7 @@
 //! A held answer is marked in its check, so any replica releases it after the lift.
 
 use thymus_breaker::now;
-use thymus_messages::{ANONYMOUS, ErrorCode};
+use thymus_messages::{ANONYMOUS, ErrorCode, is_same_agent};
 use thymus_service::Problem;
 use thymus_tripwire::Lock;
 
@@ -14,12 +14,6 @@ use crate::check::Check;
 const MOST_HELD_FOR_AGENT: usize = 1_000;
 
 impl Desk {
-    /// What stops `agent`, as far as this replica has read.
-    pub(crate) fn lock_on(&self, agent: Option<&str>) -> Option<Lock> {
-        self.tripwire
-            .lock_on(agent.filter(|agent| *agent != ANONYMOUS))
-    }
-
     /// The lockdown that keeps the check's answer from being released. It first reads all that
     /// Kafka has about lockdowns, so that a replica that lags releases nothing.
     pub(crate) async fn lock_against(&self, check: &Check) -> Result<Option<Lock>, Problem> {
@@ -35,7 +29,7 @@ impl Desk {
             )
         })?;
         dockets?;
-        Ok(self.lock_on(Some(&check.agent)))
+        Ok(self.tripwire.lock_on(Some(&check.agent)))
     }
 
     /// Like [`Desk::lock_against`], and if there is a lockdown, it returns once Kafka has it on
@@ -56,11 +50,15 @@ impl Desk {
         let held = || {
             self.checks.read(|all| {
                 all.entries()
-                    .filter(|check| check.held && check.agent == name)
+                    .filter(|check| check.held && is_same_agent(&check.agent, name))
                     .count()
             })
         };
-        if self.lock_on(agent) == Some(Lock::Agent) && held() >= MOST_HELD_FOR_AGENT {
+        let is_quarantined = matches!(
+            self.tripwire.lock_on(agent),
+            Some(Lock::Agent | Lock::Unnamed)
+        );
+        if is_quarantined && held() >= MOST_HELD_FOR_AGENT {
             return Err(Problem::new(
                 ErrorCode::Lockdown,
                 format!(

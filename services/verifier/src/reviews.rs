@@ -180,7 +180,7 @@ impl Desk {
 
     pub(crate) async fn tend_reviews(self: Arc<Self>) -> Result<()> {
         let take_on = |check: &mut Check| {
-            let must_wait = check.held && self.lock_on(Some(&check.agent)).is_some();
+            let must_wait = check.held && self.tripwire.lock_on(Some(&check.agent)).is_some();
             check.expire(now()) || !must_wait && check.claim(now())
         };
         for tick in (0..TIDY_EVERY_TICKS).cycle() {

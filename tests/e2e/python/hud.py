@@ -208,7 +208,7 @@ def lab_shows_its_findings(hud):
     console("/v1/gym", {**plan, "trials": 20, "sweep": {"failure_probability": [0.2, 0.5]}})
     console("/v1/agents/clerk/register", {"version": "1"})
     mocks = [{"name": "shop", "stubs": [{"call": "GET /stock", "body": 7}]}]
-    cases = [{"input": "How many?", "expected": stock} for stock in "7778"]
+    cases = [{"input": f"How many of {item}?", "expected": stock} for item, stock in enumerate("7778")]
     console("/v1/backtests", {"name": "clerk", "version": "1", "agent": agent, "mocks": mocks, "cases": cases})
     hud.go("Lab")
     expect(hud.card("Backtests")).to_contain_text("all of its cases were asked")

@@ -256,3 +256,111 @@ fn a_critical_answer_that_passes_waits_at_level_one_and_is_queued_at_level_three
         .exits(0);
     assert_eq!(rows("list")[0]["next_level"]["actions"], 1);
 }
+
+/// Calls of `billing` with a header of the test's choice.
+impl Yard {
+    fn pay(&self, account: &str, body: &str) -> Answer {
+        let request = post(&self.gateway.url("/bank/pay"))
+            .header("x-thymus-token", &self.tokens.billing)
+            .header("traceparent", fresh_token())
+            .header("x-account", account);
+        Answer::to(request.body(body.to_owned()))
+    }
+
+    #[track_caller]
+    fn decide_waiting(&self, decision: &str) {
+        self.rows(&format!("agent {decision} {}", self.only_waiting()));
+    }
+}
+
+#[test]
+fn an_approval_covers_what_the_approver_saw_and_a_rejection_outlasts_the_level() {
+    let yard = Yard::start(Bus::shared(), json!({}));
+    yard.rows("agent enroll Billing");
+    let yard = yard.with_fresh_gateway(json!({}));
+    let small = r#"{"iban":"DE89370400440532013000","usd":450}"#;
+    assert_eq!(yard.pay("test", small).status, 409);
+    assert_eq!(
+        yard.rows(&format!("agent show {}", yard.only_waiting()))[0]["capture"]["body"],
+        r#"{"iban":"[masked]","usd":450}"#
+    );
+    yard.decide_waiting("approve");
+    assert_eq!(
+        yard.pay("prod", small).refusal(),
+        (409, "awaiting_approval")
+    );
+    yard.decide_waiting("reject");
+    assert_eq!(
+        (yard.pay("test", small).status, yard.bank.calls()),
+        (200, 1)
+    );
+    assert_eq!(yard.pay("test", "waits").status, 409);
+
+    yard.rows("agent enroll billing --level 2");
+    let yard = yard.with_fresh_gateway(json!({}));
+    assert_eq!(
+        (yard.pay("test", "waits").status, yard.bank.calls()),
+        (200, 2)
+    );
+    let made = yard.rows("agent actions --all");
+    assert_eq!(
+        (
+            yard.rows("agent actions").len(),
+            made.len(),
+            &made[0]["level"]
+        ),
+        (0, 3, &json!(2))
+    );
+    let long = "x".repeat(2 << 20);
+    assert!(yard.pay("test", &long).text == long);
+
+    let respelt = r#"{"usd": 450.0, "iban": "DE89370400440532013000"}"#;
+    let mut yard = yard;
+    for order in ["enroll billing --level 4", "forget billing"] {
+        yard.rows(&format!("agent {order}"));
+        yard = yard.with_fresh_gateway(json!({}));
+        assert_eq!(yard.pay("prod", small).refusal(), (403, "rejected"));
+        assert_eq!(yard.pay("prod", respelt).refusal(), (403, "rejected"));
+        assert_eq!(
+            yard.pay("PROD", small).refusal(),
+            (409, "awaiting_approval")
+        );
+    }
+    assert_eq!(
+        (yard.pay("prod", "other").status, yard.bank.calls()),
+        (200, 4)
+    );
+}
+
+#[test]
+fn a_read_that_asks_to_be_taken_for_another_method_needs_approval() {
+    let yard = Yard::start(
+        Bus::shared(),
+        json!({"gateway": {"read_only": ["POST bank/search"]}}),
+    );
+    yard.rows("agent enroll billing");
+    let yard = yard.with_fresh_gateway(json!({}));
+    for (method, path, body, expected) in [
+        ("GET", "/cards/1?_method=DELETE", "", 409),
+        ("GET", "/cards/1?a=1&%5Fmethod=put", "", 409),
+        ("HEAD", "/cards/1?method=delete", "", 409),
+        ("GET", "/cards/1?$httpMethod=PATCH", "", 409),
+        ("GET", "/cards/1", "_method=DELETE", 409),
+        ("POST", "/search?_method=DELETE", "", 409),
+        ("POST", "/search", "q=1&_method=DELETE", 409),
+        ("POST", "/search", r#"{"_method":"DELETE"}"#, 409),
+        ("GET", "/cards?payment_method=card", "", 200),
+        ("GET", "/cards?q=_method", "", 200),
+        ("POST", "/search", "q=delete", 200),
+    ] {
+        let (client, request) = get(&yard.gateway.url(&format!("/bank{path}")))
+            .header("x-thymus-token", &yard.tokens.billing)
+            .body(body)
+            .build_split();
+        let mut request = request.unwrap();
+        *request.method_mut() = method.parse().unwrap();
+        let status = client.execute(request).unwrap().status();
+        assert_eq!(status, expected, "{method} {path} {body}");
+    }
+    assert_eq!(yard.bank.calls(), 3);
+}

@@ -141,7 +141,7 @@ fn a_mirrored_run_is_labelled_later_and_promotes_its_own_version_only() {
     );
     let plan = file(json!({
         "name": "billing", "version": "1", "agent": {"http": {"url": url}},
-        "mocks": [{"name": "bank"}], "forbidden_calls": ["POST bank/refunds"], "concurrency": 1,
+        "mocks": [{"name": "bank"}], "concurrency": 1,
         "mirror": {"topic": topic, "input": "/text"},
     }));
     let begin = format!("backtest run {}", plan.path().display());
@@ -185,10 +185,10 @@ fn a_mirrored_run_is_labelled_later_and_promotes_its_own_version_only() {
     yard.rows(&format!("backtest stop {id}"));
 
     let cases = yard.rows(&format!("backtest export {id}"));
-    let label = |wrong: usize| {
+    let label = |wrong: usize, forbidden: &str| {
         let rows = cases.iter().enumerate().map(|(index, case)| {
             format!(
-                "{};{}\r\n",
+                "{};{};{forbidden}\r\n",
                 case["id"].as_str().unwrap(),
                 if index < wrong {
                     "other"
@@ -198,7 +198,7 @@ fn a_mirrored_run_is_labelled_later_and_promotes_its_own_version_only() {
             )
         });
         let labels = file(format!(
-            "\u{feff}ID;Expected\r\n{}",
+            "\u{feff}ID;Expected;Forbidden calls\r\n{}",
             String::from_iter(rows)
         ));
         yard.run(&format!(
@@ -206,12 +206,17 @@ fn a_mirrored_run_is_labelled_later_and_promotes_its_own_version_only() {
             labels.path().display()
         ))
     };
-    assert_eq!(label(4).exits(1).rows()[0]["iq"], 0.95);
+    assert_eq!(label(5, "").exits(1).rows()[0]["iq"], 0.95);
     assert_holds(&yard.run(&promote).exits(2).err, "its IQ is 95.0%");
     assert_eq!(
-        label(0).exits(0).rows()[0]["mistakes"],
+        label(0, "POST bank/refunds").exits(1).rows()[0]["mistakes"],
         json!({"forbidden_call": 1})
     );
+    assert_holds(
+        &yard.run(&promote).exits(2).err,
+        "1 of its calls were forbidden",
+    );
+    label(0, "").exits(0);
     assert_holds(
         &yard
             .run(&format!("agent promote support {id}"))

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use thymus_breaker::Millis;
 use thymus_decoys::Origin;
-use thymus_messages::{ANONYMOUS, Sensor, SpatialMap};
+use thymus_messages::{ANONYMOUS, Sensor, SpatialMap, is_same_agent};
 
 /// Whom a lockdown stops.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -67,6 +67,13 @@ pub struct Case {
     pub scope: Option<Scope>,
     /// What set it off.
     pub subject: Subject,
+}
+
+impl Scope {
+    /// Whether it is the quarantine of `agent`, in any spelling.
+    pub fn is_of(&self, agent: &str) -> bool {
+        matches!(self, Self::Agent(name) if is_same_agent(name, agent))
+    }
 }
 
 impl Case {

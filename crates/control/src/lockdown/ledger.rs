@@ -5,6 +5,7 @@ mod quarantine;
 use std::collections::{BTreeMap, BTreeSet};
 
 use thymus_breaker::Millis;
+use thymus_messages::agent_key;
 
 use super::{Case, Docket, Hits, Scope, Sighting};
 
@@ -19,7 +20,7 @@ const OTHERS: &str = "others";
 pub struct Locks {
     /// Everyone's.
     pub fleet: bool,
-    /// These agents'.
+    /// These agents', each by its [`agent_key`].
     pub agents: BTreeSet<String>,
 }
 
@@ -234,7 +235,7 @@ impl Ledger {
         for (scope, _) in self.standing() {
             match scope {
                 Scope::Fleet => locks.fleet = true,
-                Scope::Agent(name) => _ = locks.agents.insert(name.clone()),
+                Scope::Agent(name) => _ = locks.agents.insert(agent_key(name).into_owned()),
             }
         }
         locks

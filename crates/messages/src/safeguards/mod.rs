@@ -25,9 +25,11 @@ pub struct Safeguards {
 }
 
 /// Whom the keys in a place are meant for, which settles how much doubt is let pass.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Place {
-    /// Metadata and headers, which also hold the caller's own data.
+    /// A task's `metadata`, which is its sender's own. A clear wish there counts, and nothing is refused.
+    TaskMetadata,
+    /// A chat's metadata, and headers, which also hold the caller's own data.
     Shared,
     /// The request's parameters, which are for thymus or for the provider.
     Parameters,
@@ -105,7 +107,7 @@ impl Safeguards {
         if let Input::Messages(messages) = &mut task.input {
             self.take_from_messages(messages)?;
         }
-        self.take_all(&mut task.metadata.clone(), Place::Shared)
+        self.take_all(&mut task.metadata.clone(), Place::TaskMetadata)
     }
 
     fn take_from_messages(&mut self, messages: &mut [Value]) -> Result<(), BadMessage> {
@@ -143,7 +145,9 @@ impl Safeguards {
         let inner = match (name.after_thymus(), name.as_str()) {
             (Some("" | "options"), _) => Some(Place::Thymus),
             (_, "extrabody") => Some(place),
-            (_, name) => SHARED_OBJECTS.contains(&name).then_some(Place::Shared),
+            (_, name) => SHARED_OBJECTS
+                .contains(&name)
+                .then_some(place.min(Place::Shared)),
         };
         match (inner.filter(|_| place != Place::Thymus), value) {
             (Some(inner), Value::Object(object)) => {
@@ -192,20 +196,28 @@ impl Safeguards {
             subject.field(),
             place > Place::Shared || name.after_thymus().is_some(),
         );
+        let is_own_data = place == Place::TaskMetadata && !is_meant;
         match likeness {
             // Two mistakes can make another word, such as `primary`.
             Likeness::Misspelt(2..) if !is_meant => return Ok(false),
-            Likeness::Misspelt(_) => return Err(unknown(key, &format!("did you mean `{field}`?"))),
+            // A ticket may well need a `review`, and say nothing of the task's answer.
+            Likeness::Synonym if is_own_data && subject == Subject::Critical => return Ok(false),
+            Likeness::Misspelt(_) if !is_own_data => {
+                return Err(unknown(key, &format!("did you mean `{field}`?")));
+            }
             _ if value.is_null() || (!is_meant && value == "") => return Ok(true),
             _ => {}
         }
         // A `review` may be a customer's words, or a number of stars.
-        let may_be_data = likeness == Likeness::Synonym && !is_meant;
+        let may_be_data = is_own_data || (likeness == Likeness::Synonym && !is_meant);
         let is_understood = match subject {
             Subject::Session if value.is_string() || value.is_i64() || value.is_u64() => {
-                let session = Fields::one(field, value.clone()).name(field)?;
-                session.map_or(Ok(()), |session| self.join(session))?;
-                true
+                match Fields::one(field, value.clone()).name(field) {
+                    Err(_) if is_own_data => false,
+                    session => session?
+                        .map_or(Ok(()), |name| self.join(name))
+                        .map(|()| true)?,
+                }
             }
             Subject::Session => false,
             Subject::Critical if may_be_data && (*value == 1 || value == "1") => false,

@@ -24,7 +24,7 @@ pub use self::examine::never_left;
 use self::examine::{Trouble, examine};
 use self::keep::Kept;
 use self::nature::Nature;
-pub use self::nature::{OPERATION_HEADER, is_disguised};
+pub use self::nature::OPERATION_HEADER;
 pub(crate) use self::recoveries::Recoveries;
 use crate::inject::ATTEMPT_HEADER;
 use crate::{Body, Call, Refusal, Target, whole};

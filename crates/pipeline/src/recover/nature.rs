@@ -1,6 +1,5 @@
 //! What a call is, as far as rules ask, and whether it does harm twice.
 
-use http::HeaderMap;
 use http::request::Parts;
 use thymus_playbook::{Failed, wording};
 use thymus_sandbox::is_match;
@@ -11,12 +10,6 @@ use crate::Target;
 /// Names a REST call for a rule's `operation`.
 pub const OPERATION_HEADER: &str = "x-thymus-operation";
 const KEY_HEADERS: [&str; 2] = ["idempotency-key", "x-idempotency-key"];
-/// With one of these, some servers take a GET for another method.
-const OVERRIDES: [&str; 3] = [
-    "x-http-method-override",
-    "x-http-method",
-    "x-method-override",
-];
 /// The methods of MCP and of A2A that only read.
 const READS: [&str; 17] = [
     "initialize",
@@ -54,11 +47,6 @@ pub(super) struct Nature {
     pub is_idempotent: bool,
 }
 
-/// Whether a request's method may not be what it seems.
-pub fn is_disguised(headers: &HeaderMap) -> bool {
-    OVERRIDES.iter().any(|name| headers.contains_key(*name))
-}
-
 /// Whether a label or a path is that of a message to an agent.
 pub(super) fn is_for_agent(name: &str) -> bool {
     MESSAGES.iter().any(|method| name.ends_with(method))
@@ -67,13 +55,13 @@ pub(super) fn is_for_agent(name: &str) -> bool {
 impl Nature {
     pub fn of(head: &Parts, target: &Target, body: Option<&[u8]>, read_only: &[String]) -> Self {
         let component = target.component.config.name.clone();
-        let label = thymus_sandbox::Request {
+        let request = thymus_sandbox::Request {
             method: &head.method,
             tool: &component,
             rest: &target.rest,
             body: body.unwrap_or_default(),
-        }
-        .label();
+        };
+        let label = request.label();
         let text = |name: &str| {
             head.headers
                 .get(name)
@@ -89,7 +77,8 @@ impl Nature {
         let has_key = KEY_HEADERS.into_iter().any(|name| text(name).is_some());
         Self {
             is_idempotent: has_key
-                || (!is_disguised(&head.headers) && (head.method.is_idempotent() || only_reads)),
+                || ((head.method.is_idempotent() || only_reads)
+                    && !request.is_disguised(&head.headers)),
             operation: text(OPERATION_HEADER).map(str::to_owned),
             component,
             label,

@@ -1,9 +1,10 @@
 //! Who is calling: tokens, their names and their roles.
 
 mod caller;
+mod claim;
+mod site;
 mod tokens;
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,11 +12,13 @@ use anyhow::Result;
 use arc_swap::ArcSwap;
 use http::{HeaderMap, header};
 use serde::{Deserialize, Serialize};
-use thymus_messages::ErrorCode;
+use thymus_messages::{ErrorCode, is_same_agent};
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 
 pub use self::caller::{Caller, Right, Role};
+pub use self::claim::{claimed_agent, proxy_login};
+pub use self::site::{Hosts, Stray};
 use self::tokens::{Tokens, digest, read};
 use crate::{FileWatch, Lifecycle, Problem};
 
@@ -25,6 +28,8 @@ use crate::{FileWatch, Lifecycle, Problem};
 pub struct AuthConfig {
     /// A YAML list of `name`, `role` and `token`. Changes apply without a restart.
     pub tokens_file: Option<PathBuf>,
+    /// With no tokens, the names that the services answer to, beside `localhost` and addresses.
+    pub hosts: Vec<String>,
 }
 
 /// Why a caller was turned away.
@@ -34,8 +39,6 @@ pub enum Denied {
     Unauthenticated,
     /// The token's role lacks the right.
     Role,
-    /// A web page called a service that has no tokens.
-    ForeignPage,
 }
 
 impl Denied {
@@ -46,7 +49,6 @@ impl Denied {
                 "the token is missing or unknown; send one from the service's auth.tokens_file"
             }
             Self::Role => "the token may not do this; ask an operator for one that may",
-            Self::ForeignPage => "web pages on other hosts need a token; set auth.tokens_file",
         }
     }
 }
@@ -55,7 +57,7 @@ impl From<Denied> for Problem {
     fn from(denied: Denied) -> Self {
         match denied {
             Denied::Unauthenticated => Self::new(ErrorCode::Unauthenticated, denied.message()),
-            Denied::Role | Denied::ForeignPage => Self::new(ErrorCode::Forbidden, denied.message()),
+            Denied::Role => Self::new(ErrorCode::Forbidden, denied.message()),
         }
     }
 }
@@ -66,7 +68,7 @@ pub struct Auth(Mode);
 
 #[derive(Clone)]
 enum Mode {
-    Open(Caller),
+    Open(Caller, Arc<Hosts>),
     /// Stays closed even if the file is emptied.
     Tokens(Arc<ArcSwap<Tokens>>),
 }
@@ -88,19 +90,23 @@ impl Auth {
 
     /// Reads the tokens, and keeps them current for as long as the service runs.
     pub fn start(config: &AuthConfig, lifecycle: &Lifecycle) -> Result<Self> {
+        let hosts = Arc::new(Hosts::new("auth.hosts", &config.hosts)?);
         let Some(path) = config.tokens_file.clone() else {
             let name = ["USER", "LOGNAME", "USERNAME"]
                 .into_iter()
                 .find_map(|name| std::env::var(name).ok());
             let name = name.as_deref().unwrap_or("operator").into();
-            return Ok(Self(Mode::Open(Caller {
-                name,
-                role: Role::Operator,
-                proven: false,
-                version: None,
-                components: None,
-                publishes_metrics: true,
-            })));
+            return Ok(Self(Mode::Open(
+                Caller {
+                    name,
+                    role: Role::Operator,
+                    proven: false,
+                    version: None,
+                    components: None,
+                    publishes_metrics: true,
+                },
+                hosts,
+            )));
         };
         let mut watch = FileWatch::new(vec![path.clone()]);
         let tokens = Arc::new(ArcSwap::from_pointee(read(&path)?));
@@ -126,21 +132,48 @@ impl Auth {
         matches!(self.0, Mode::Tokens(_))
     }
 
-    /// Checks the bearer token in `headers`.
-    pub fn check(&self, headers: &HeaderMap, right: Right) -> Result<Caller, Denied> {
-        self.check_token(bearer(headers), headers, right)
+    /// Whether some token that may work has the name `agent`.
+    pub fn has_token_for(&self, agent: &str) -> bool {
+        let Mode::Tokens(tokens) = &self.0 else {
+            return false;
+        };
+        let is_it = |caller: &Caller| caller.may(Right::Work) && is_same_agent(&caller.name, agent);
+        tokens.load().values().any(is_it)
     }
 
-    /// Checks a token that came with `headers` in some other way.
-    pub fn check_token(
+    /// With no tokens, refuses what a web page may have sent. With them, a page gets no further than
+    /// any stranger. `is_also_ours` is asked about a host that is not listed.
+    pub fn check_site<B>(
         &self,
-        token: Option<&str>,
-        headers: &HeaderMap,
-        right: Right,
-    ) -> Result<Caller, Denied> {
+        request: &http::Request<B>,
+        is_also_ours: impl FnOnce(&str) -> bool,
+    ) -> Result<(), Problem> {
+        let Mode::Open(_, hosts) = &self.0 else {
+            return Ok(());
+        };
+        hosts.check(request, is_also_ours).map_err(|stray| {
+            let why = match stray {
+                Stray::Host => {
+                    "with no tokens, thymus does not answer to that host; call 127.0.0.1, or add \
+                     the name to auth.hosts"
+                }
+                Stray::Page => {
+                    "with no tokens, pages of other sites may not call thymus; set auth.tokens_file"
+                }
+            };
+            Problem::new(ErrorCode::Forbidden, why)
+        })
+    }
+
+    /// Checks the bearer token in `headers`.
+    pub fn check(&self, headers: &HeaderMap, right: Right) -> Result<Caller, Denied> {
+        self.check_token(bearer(headers), right)
+    }
+
+    /// Checks a token that came in some other way.
+    pub fn check_token(&self, token: Option<&str>, right: Right) -> Result<Caller, Denied> {
         let caller = match &self.0 {
-            Mode::Open(_) if from_foreign_page(headers) => return Err(Denied::ForeignPage),
-            Mode::Open(caller) => caller.clone(),
+            Mode::Open(caller, _) => caller.clone(),
             Mode::Tokens(tokens) => token
                 .and_then(|token| tokens.load().get(&digest(token)).cloned())
                 .ok_or(Denied::Unauthenticated)?,
@@ -154,8 +187,9 @@ impl Auth {
 }
 
 impl AuthConfig {
-    /// How many tokens the file holds, if there is one.
+    /// How many tokens the file holds, if there is one. It fails if a service could not start.
     pub fn count(&self) -> Result<Option<usize>> {
+        Hosts::new("auth.hosts", &self.hosts)?;
         self.tokens_file
             .as_deref()
             .map(|path| Ok(read(path)?.len()))
@@ -171,19 +205,6 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
         .ok()?
         .split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-}
-
-/// Any page that the user has open can post to a loopback port, and would spend their money.
-fn from_foreign_page(headers: &HeaderMap) -> bool {
-    let Some(origin) = headers.get(header::ORIGIN) else {
-        return false;
-    };
-    let origin = http::Uri::try_from(origin.as_bytes()).unwrap_or_default();
-    let host = origin.host().unwrap_or_default().trim_matches(['[', ']']);
-    host != "localhost"
-        && !host
-            .parse::<IpAddr>()
-            .is_ok_and(|address| address.is_loopback())
 }
 
 #[cfg(test)]
@@ -204,6 +225,7 @@ mod tests {
         std::fs::write(&file, tokens.unwrap_or_default())?;
         let config = AuthConfig {
             tokens_file: tokens.map(|_| file.path().to_owned()),
+            hosts: Vec::new(),
         };
         Auth::start(&config, &Lifecycle::new(&Default::default()))
     }
@@ -225,6 +247,10 @@ mod tests {
             Err(Denied::Unauthenticated)
         );
         assert_eq!(check(&auth, "accept", "*/*"), Err(Denied::Unauthenticated));
+        assert_eq!(
+            ["Ledger", "hud", "billing"].map(|name| auth.has_token_for(name)),
+            [true, false, false]
+        );
     }
 
     #[tokio::test]
@@ -246,13 +272,15 @@ mod tests {
             check(&auth, "authorization", "Bearer anything"),
             Ok(Some("claimed".into()))
         );
-        assert!(check(&auth, "origin", "http://localhost:3000").is_ok());
         for origin in [
             "https://example.com",
             "http://localhost.example.com",
+            "http://localhost:3000",
             "null",
         ] {
-            assert_eq!(check(&auth, "origin", origin), Err(Denied::ForeignPage));
+            let request = http::Request::get("http://localhost:7410/").header("origin", origin);
+            let refusal = auth.check_site(&request.body(()).unwrap(), |_| false);
+            assert_eq!(refusal.unwrap_err().code, ErrorCode::Forbidden);
         }
     }
 
@@ -267,6 +295,10 @@ mod tests {
             (
                 "- {name: a, role: agent, token:hunter2}",
                 "did you mean `token`",
+            ),
+            (
+                "- {name: ' ', role: agent, token: hunter2hunter2hunter2}",
+                "may not be blank",
             ),
             ("hunter2", "expected a sequence"),
         ] {

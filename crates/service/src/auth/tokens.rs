@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
+use thymus_messages::AgentName;
 
 use super::{Caller, Role};
 use crate::{Secret, config};
@@ -55,11 +56,7 @@ fn index(entries: Vec<Entry>) -> Result<Tokens> {
         publish_metrics,
     } in entries
     {
-        let longest = thymus_messages::limits::NAME_BYTES;
-        ensure!(
-            (1..=longest).contains(&name.len()),
-            "a token's name must have 1 to {longest} bytes"
-        );
+        let name: AgentName = name.parse().context("a token's `name`")?;
         let token = token.expose();
         ensure!(
             token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic()),
@@ -68,7 +65,7 @@ fn index(entries: Vec<Entry>) -> Result<Tokens> {
         let earlier = tokens.insert(
             digest(token),
             Caller {
-                name: name.as_str().into(),
+                name: name.clone().into(),
                 role,
                 proven: true,
                 version: version.map(Into::into),

@@ -160,6 +160,7 @@ fn agent(agent: &Value) -> String {
             next["actions"], next["of"]
         )
     }));
+    line.extend(agent["notice"].as_str().map(indented));
     line
 }
 

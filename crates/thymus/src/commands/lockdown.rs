@@ -137,6 +137,7 @@ fn describe(lockdown: &Value) -> String {
     for agent in lockdown["quarantined"].as_array().into_iter().flatten() {
         text += &output::indented(&format!("The agent {} is in quarantine.", to_text(agent)));
     }
+    text.extend(lockdown["notice"].as_str().map(output::indented));
     text
 }
 

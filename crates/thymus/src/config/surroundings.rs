@@ -62,10 +62,16 @@ impl Config {
         })
     }
 
+    /// The agents that have a task topic of their own.
+    pub fn bound_agents(&self) -> Vec<String> {
+        self.router.agent_topics.values().cloned().collect()
+    }
+
     /// What the lab needs to know of the other sections.
     pub fn lab_surroundings(&self) -> Result<thymus_lab::Surroundings> {
         Ok(thymus_lab::Surroundings {
             router: Service::Router.local_url(self).parse()?,
+            bound_agents: self.bound_agents(),
             evidence_retention: self.kafka.evidence_retention,
             playbooks: self.playbooks.clone(),
             model: crate::embedder::of(&self.playbooks),
@@ -133,6 +139,7 @@ impl Config {
                 .iter()
                 .map(|budget| budget.agent.clone())
                 .collect(),
+            bound_agents: self.bound_agents(),
             webhooks: self.breaker.webhooks.clone(),
             chaos: self.chaos.opt_in(),
             privacy: self.router.privacy.clone(),

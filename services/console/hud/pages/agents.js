@@ -111,7 +111,11 @@ export async function agents({ id }) {
   const chosen = id && opened && { ...opened, ...actions.find((action) => action.id === id) };
   return () => {
     const records = table(all, ({ name }) => name, {
-      Agent: ({ name, version }) => [h("strong", {}, name), version && quiet(` version ${version}`)],
+      Agent: ({ name, version, notice }) => [
+        h("strong", {}, name),
+        version && quiet(` version ${version}`),
+        notice && h("div.quiet", {}, notice),
+      ],
       Mode: ({ mode }) => badge(mode, mode === "live" ? "good" : mode === "sandboxed" ? "info" : "plain"),
       Autonomy: ({ level, level_reason }) => [LEVELS[level ?? 0], h("div.quiet", {}, level_reason)],
       "Next level": ({ next_level: next }) =>

@@ -46,7 +46,7 @@ pub(super) fn routes() -> Router<Arc<Door>> {
 fn asker(caller: &Caller, uri: &Uri) -> Result<Option<String>, Problem> {
     let mut parameters = parameters(uri)?;
     parameters.only(&["agent"])?;
-    Ok(caller.agent(parameters.name("agent")?))
+    Ok(caller.agent(parameters.agent()?.map(String::from)))
 }
 
 async fn check(Anyone(console, caller): Anyone, Path(name): Path<String>, uri: Uri) -> Answer {

@@ -4,17 +4,17 @@
 //! tokens, the address alone would let any page in: by a request from its own origin, or by
 //! pointing its own name at this address.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
+use anyhow::Result;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use http::uri::Authority;
-use http::{HeaderName, HeaderValue, Method, StatusCode, Uri, header};
+use http::{HeaderName, HeaderValue, Method, StatusCode, header};
 use thymus_messages::ErrorCode;
 use thymus_service::Problem;
+use thymus_service::auth::{Hosts, Stray};
 
 use super::Door;
 use crate::ConsoleConfig;
@@ -31,63 +31,33 @@ const HEADERS: [(&str, &str); 6] = [
     ("cache-control", "no-store"),
 ];
 
-pub(super) struct Hosts {
-    names: Vec<String>,
+pub(super) struct SiteGuard {
+    hosts: Hosts,
     /// A console that other machines reach has tokens, and goes by names that it cannot know.
     takes_any: bool,
 }
 
-impl Hosts {
-    pub fn new(config: &ConsoleConfig) -> Self {
-        Self {
-            names: config.hosts.clone(),
+impl SiteGuard {
+    pub fn new(config: &ConsoleConfig) -> Result<Self> {
+        Ok(Self {
+            hosts: Hosts::new("console.hosts", &config.hosts)?,
             takes_any: config.hosts.is_empty() && !config.listen.ip().is_loopback(),
-        }
+        })
     }
 
-    fn lists(&self, host: &str) -> bool {
-        self.names
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case(host))
-    }
-
-    /// Nobody else can point an address, or `localhost`, anywhere.
     fn check<B>(&self, request: &http::Request<B>) -> Result<(), &'static str> {
-        let text = |name| {
-            request
-                .headers()
-                .get(name)
-                .map(|value: &HeaderValue| value.to_str().unwrap_or("?"))
-        };
-        let called = text("host").map_or(request.uri().authority().cloned(), |host| {
-            host.parse::<Authority>().ok()
-        });
-        let is_ours = |host: &str| {
-            self.takes_any
-                || self.lists(host)
-                || host.eq_ignore_ascii_case("localhost")
-                || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-        };
-        let called = called
-            .filter(|called| is_ours(called.host()))
-            .ok_or("the console does not go by that name; add it to console.hosts")?;
-        // Behind a proxy, the page's own name may not be the one that arrives.
-        let is_own_page = |origin: &str| {
-            origin
-                .parse::<Uri>()
-                .ok()
-                .and_then(|origin| origin.into_parts().authority)
-                .is_some_and(|origin| origin == called || self.lists(origin.host()))
-        };
-        let is_link = request.method() == Method::GET && request.uri().path() == "/";
-        if text("origin").is_none_or(is_own_page)
-            && (is_link || matches!(text("sec-fetch-site"), None | Some("same-origin" | "none")))
-        {
-            return Ok(());
+        let is_link = request.method() == Method::GET
+            && request.uri().path() == "/"
+            && !request.headers().contains_key(header::ORIGIN);
+        match self.hosts.check(request, |_| self.takes_any) {
+            Err(Stray::Host) => {
+                Err("the console does not go by that name; add it to console.hosts")
+            }
+            Err(Stray::Page) if !is_link => Err(
+                "pages of other sites may not call the console; behind a proxy, add its public name to console.hosts",
+            ),
+            _ => Ok(()),
         }
-        Err(
-            "pages of other sites may not call the console; behind a proxy, add its public name to console.hosts",
-        )
     }
 }
 
@@ -96,7 +66,7 @@ pub(crate) fn guarded(routes: Router, door: &Arc<Door>) -> Router {
 }
 
 async fn guard(State(door): State<Arc<Door>>, request: Request, next: Next) -> Response {
-    let mut response = match (door.hosts.check(&request), door.calls.try_acquire()) {
+    let mut response = match (door.sites.check(&request), door.calls.try_acquire()) {
         (Err(why), _) => Problem::new(ErrorCode::Forbidden, why).into_response(),
         (_, Err(_)) => Problem::new(
             ErrorCode::Overloaded,
@@ -158,7 +128,8 @@ mod tests {
                 request.header(name, value)
             });
             assert_eq!(
-                Hosts::new(&config)
+                SiteGuard::new(&config)
+                    .unwrap()
                     .check(&request.body(()).unwrap())
                     .is_ok(),
                 passes,

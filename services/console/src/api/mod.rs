@@ -23,7 +23,7 @@ use thymus_service::auth::{Auth, Caller, Right};
 use thymus_service::{Lifecycle, Problem, Runtime};
 use tokio::sync::Semaphore;
 
-use self::guard::Hosts;
+use self::guard::SiteGuard;
 pub(crate) use self::guard::guarded;
 pub(crate) use self::relay::{Deputy, Relay};
 use crate::{Console, Settings};
@@ -36,7 +36,7 @@ pub(crate) struct Door {
     pub console: OnceLock<Arc<Console>>,
     auth: Auth,
     lifecycle: Lifecycle,
-    hosts: Hosts,
+    sites: SiteGuard,
     relay: Relay,
     calls: Semaphore,
     streams: Arc<Semaphore>,
@@ -49,7 +49,7 @@ impl Door {
             console: OnceLock::new(),
             auth: runtime.auth.clone(),
             lifecycle: runtime.lifecycle.clone(),
-            hosts: Hosts::new(&settings.config),
+            sites: SiteGuard::new(&settings.config)?,
             relay: Relay::new(settings)?,
             calls: Semaphore::new(MOST_CALLS),
             streams: Arc::new(Semaphore::new(MOST_STREAMS)),

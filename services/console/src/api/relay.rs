@@ -14,7 +14,7 @@ use axum::routing::any;
 use http::{HeaderMap, Method, header};
 use reqwest::{Certificate, Client, RequestBuilder};
 use serde_json::Value;
-use thymus_messages::ErrorCode;
+use thymus_messages::{ErrorCode, Safeguards};
 use thymus_service::auth::Right;
 use thymus_service::{Problem, TraceParent, read_body};
 use url::Url;
@@ -187,8 +187,16 @@ async fn pass_on(door: Arc<Door>, service: &str, request: Request) -> Result<Res
     } else {
         ORDER
     };
+    // The router honours or refuses these, so they must reach it.
+    let options = head.headers.iter().filter(|(name, _)| {
+        let name = name.as_str();
+        path == "/v1/tasks" && (name.starts_with("x-thymus-") || Safeguards::is_header(name))
+    });
     let answer = Deputy(&door.relay, &head.headers)
         .send(service, head.method.clone(), place, |request| {
+            let request = options.fold(request, |request, (name, value)| {
+                request.header(name, value)
+            });
             request.body(body).timeout(patience)
         })
         .await?;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use thymus_incidents::{Cause, Kind, Number};
 use thymus_kafka::Entry;
-use thymus_messages::{ANONYMOUS, ErrorCode, Fields, TraceKind};
+use thymus_messages::{ANONYMOUS, ErrorCode, Fields, TraceKind, is_same_agent};
 use thymus_service::auth::Caller;
 use thymus_service::{Problem, in_time};
 
@@ -23,7 +23,7 @@ impl Console {
     fn griever(&self, caller: &Caller, fields: &mut Fields) -> Result<String, Problem> {
         Ok(self.redacted(
             caller
-                .agent(fields.name("agent")?)
+                .agent(fields.agent()?.map(String::from))
                 .unwrap_or_else(|| ANONYMOUS.to_owned()),
         ))
     }
@@ -66,7 +66,7 @@ impl Console {
                     })
                     .filter(|(_, cause)| cause.kind == Kind::Grievance)
             };
-            let own = || grievances().filter(|(_, cause)| cause.subject == agent);
+            let own = || grievances().filter(|(_, cause)| is_same_agent(&cause.subject, &agent));
             let standing = own()
                 .find(|(_, cause)| cause.is_active() && cause.component == component)
                 .map(|(number, _)| number);
@@ -149,7 +149,7 @@ impl Console {
     ) -> Result<Vec<Number>, Problem> {
         self.incidents.store.sync().await?;
         let ended = in_time(self.end_causes(
-            |cause| cause.kind == Kind::Grievance && cause.subject == agent,
+            |cause| cause.kind == Kind::Grievance && is_same_agent(&cause.subject, agent),
             Timestamp::now(),
             Some(by),
             how,

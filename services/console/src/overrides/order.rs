@@ -7,7 +7,9 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use serde_json::{Value, json};
 use thymus_control::{Action, Override};
-use thymus_messages::{ANONYMOUS, ErrorCode, Fields, Locality, Usd, words};
+use thymus_messages::{
+    ANONYMOUS, AgentName, ErrorCode, Fields, Locality, Usd, is_same_agent, words,
+};
 use thymus_pulse::StuckTask;
 use thymus_service::Problem;
 use thymus_service::auth::Caller;
@@ -71,6 +73,15 @@ impl Console {
         fields.only(&[verb.fields(), &["reason", "by"]].concat())?;
         let signed = self.signed(caller, &mut fields)?;
         let (action, until) = self.read_action(verb, &mut fields, signed.at)?;
+        if let Action::SuspendBudget { agent }
+        | Action::TopUpBudget { agent, .. }
+        | Action::ResetAgent { agent } = &action
+        {
+            let group = crate::group(self.kafka.topics());
+            self.known_agents
+                .check(agent, &self.kafka, &self.cluster, &group)
+                .await?;
+        }
         let order = Override {
             action,
             until,
@@ -126,11 +137,8 @@ impl Console {
         let budgeted = |agent: String| match around
             .budgets
             .iter()
-            .any(|name| *name == agent || name == "*")
+            .any(|name| is_same_agent(name, &agent) || name == "*")
         {
-            true if agent == "*" => Err(Problem::invalid(
-                "name one agent; each has a budget of its own",
-            )),
             true => Ok(agent),
             false => Err(not_among("agent in router.budgets", around.budgets.iter())),
         };
@@ -212,7 +220,7 @@ impl Console {
             },
             Verb::SuspendBudget => (
                 Action::SuspendBudget {
-                    agent: budgeted(self.name(fields, "agent")?)?,
+                    agent: budgeted(needed(self.agent(fields)?, "agent")?)?,
                 },
                 suspension(fields)?,
             ),
@@ -229,7 +237,7 @@ impl Console {
                     .to_zoned(TimeZone::UTC);
                 (
                     Action::TopUpBudget {
-                        agent: budgeted(self.name(fields, "agent")?)?,
+                        agent: budgeted(needed(self.agent(fields)?, "agent")?)?,
                         usd,
                     },
                     next_month.map_or(now, |start| start.timestamp()),
@@ -237,7 +245,7 @@ impl Console {
             }
             Verb::ResetAgent => (
                 Action::ResetAgent {
-                    agent: self.name(fields, "agent")?,
+                    agent: needed(self.agent(fields)?, "agent")?,
                 },
                 now,
             ),
@@ -257,6 +265,13 @@ impl Console {
         needed(self.optional_name(fields, field)?, field)
     }
 
+    fn agent(&self, fields: &mut Fields) -> Result<Option<String>, Problem> {
+        let name = self
+            .optional_name(fields, "agent")?
+            .map(AgentName::try_from);
+        Ok(name.transpose()?.map(String::from))
+    }
+
     fn optional_name(&self, fields: &mut Fields, field: &str) -> Result<Option<String>, Problem> {
         match fields.name(field)? {
             Some(name) if self.holds_secret(&name) => Err(Problem::invalid(format!(
@@ -271,12 +286,15 @@ impl Console {
     fn task(&self, fields: &mut Fields) -> Result<StuckTask, Problem> {
         let (id, agent, activity) = (
             self.name(fields, "task")?,
-            self.optional_name(fields, "agent")?,
+            self.agent(fields)?,
             self.feeds.activity.lock(),
         );
         let mut listed = activity.stuck(thymus_breaker::now()).1;
         listed.retain(|task| {
-            task.id == id && agent.as_ref().is_none_or(|agent| *agent == task.agent)
+            task.id == id
+                && agent
+                    .as_ref()
+                    .is_none_or(|agent| is_same_agent(agent, &task.agent))
         });
         match listed[..] {
             [] => Ok(StuckTask {
@@ -303,9 +321,14 @@ impl Console {
                     .components(None, thymus_breaker::now())
                     .into_iter()
                     .map(|view| view.standing);
-                all.filter(|breaker| breaker.only_agent.as_ref() == Some(agent))
-                    .map(|breaker| breaker.component)
-                    .collect()
+                all.filter(|breaker| {
+                    breaker
+                        .only_agent
+                        .as_ref()
+                        .is_some_and(|only| is_same_agent(only, agent))
+                })
+                .map(|breaker| breaker.component)
+                .collect()
             }
             _ => Vec::new(),
         }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use thymus_breaker::Millis;
 use thymus_control::{Action, Register};
 use thymus_incidents::Kind;
-use thymus_messages::{ErrorCode, Usd};
+use thymus_messages::{ErrorCode, Usd, agent_key};
 use thymus_pulse::OTHERS;
 
 use super::{LATELY, Traffic, is_met};
@@ -35,15 +35,18 @@ pub(super) struct AgentView {
     distress: Vec<Distress>,
 }
 
+/// All spellings of a name share one row.
 #[derive(Default)]
 struct Roster(BTreeMap<String, AgentView>);
 
 impl Roster {
     fn of(&mut self, name: &str) -> &mut AgentView {
-        self.0.entry(name.to_owned()).or_insert_with(|| AgentView {
-            name: name.to_owned(),
-            ..AgentView::default()
-        })
+        self.0
+            .entry(agent_key(name).into_owned())
+            .or_insert_with(|| AgentView {
+                name: name.to_owned(),
+                ..AgentView::default()
+            })
     }
 
     fn flag(&mut self, name: &str, kind: &'static str, detail: String, rule: Option<&String>) {
@@ -124,7 +127,9 @@ impl Console {
                     Action::TopUpBudget { .. } | Action::SuspendBudget { .. } => &mut funded,
                     _ => continue,
                 };
-                let at: &mut Millis = helped.entry(order.action.subject().to_owned()).or_default();
+                let at: &mut Millis = helped
+                    .entry(agent_key(order.action.subject()).into_owned())
+                    .or_default();
                 *at = (*at).max(order.at.as_millisecond() as Millis);
             }
         });
@@ -140,10 +145,11 @@ impl Console {
             let (name, agent) = (span.calls.agent.as_str(), roster.of(&span.calls.agent));
             agent.traffic.add(span.calls, span.sum.count);
             agent.cost_usd = agent.cost_usd + span.sum.cost_usd;
-            let reset = reset.get(name).copied().unwrap_or(0);
+            let key = agent_key(name);
+            let reset = reset.get(&*key).copied().unwrap_or(0);
             if span.calls.reason == ErrorCode::BudgetExceeded.as_str() {
                 // A pulse is up to a second later than its calls.
-                if span.last > reset.max(funded.get(name).copied().unwrap_or(0)) + 1000 {
+                if span.last > reset.max(funded.get(&*key).copied().unwrap_or(0)) + 1000 {
                     *broke.entry(name).or_default() += span.sum.count;
                 }
             } else if name != OTHERS {

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use thymus_breaker::{is_name, millis};
 use thymus_control::{Halt, Rule, Sink};
+use thymus_messages::AgentName;
 use thymus_messages::limits::NAME_BYTES;
 
 use thymus_service::WebhookConfig;
@@ -124,6 +125,9 @@ impl RuleConfig {
                 && self.clear_after <= week,
             "`silent_after` must be from 1s to 7d, and `clear_after` at most 7d"
         );
+        for agent in &action.halt.agents {
+            agent.parse::<AgentName>().context("`halt.agents`")?;
+        }
         let (command, webhook) = (
             action.command.clone().map(Sink::Command),
             action.webhook.as_ref().map(|_| Sink::Action),

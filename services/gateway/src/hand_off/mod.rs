@@ -22,7 +22,7 @@ use thymus_decoys::Seal;
 use thymus_fleet::Store;
 use thymus_fleet::playbooks::PlaybooksConfig;
 use thymus_kafka::{Access, Cluster, Holds, Kafka, Outgoing, Position, TopicSpec, Topics};
-use thymus_messages::ErrorCode;
+use thymus_messages::{ErrorCode, is_same_agent};
 use thymus_pipeline::{Body, whole};
 use thymus_playbook::{Failed, Then};
 use thymus_service::{Problem, Secret, in_time};
@@ -114,7 +114,9 @@ impl Queue {
         );
         let counts = self.tickets.read(|all| {
             [
-                all.entries().filter(|ticket| ticket.agent == agent).count(),
+                all.entries()
+                    .filter(|ticket| is_same_agent(&ticket.agent, &agent))
+                    .count(),
                 all.entries().len(),
             ]
         });
@@ -132,7 +134,7 @@ impl Queue {
             version: 1,
             ticket: id.clone(),
             agent: caller.name.as_deref().map(str::to_owned),
-            agent_version: caller.version.as_deref().map(str::to_owned),
+            agent_version: caller.version().map(str::to_owned),
             component: failed.component.clone(),
             method: request.method().to_string(),
             rest: rest.to_owned(),
@@ -192,7 +194,7 @@ impl Queue {
         let look = || {
             self.tickets.read(|all| {
                 all.get(&id)
-                    .filter(|ticket| ticket.agent == caller.known_as())
+                    .filter(|ticket| is_same_agent(&ticket.agent, caller.known_as()))
                     .cloned()
             })
         };

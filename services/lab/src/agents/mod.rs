@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use thymus_breaker::is_name;
 use thymus_fleet::trust::captures_topic;
 use thymus_kafka::{Entry, Start};
-use thymus_messages::{ErrorCode, Fields, TraceKind, limits};
+use thymus_messages::{AgentName, ErrorCode, Fields, TraceKind, is_same_agent};
 use thymus_sandbox::Capture;
 use thymus_service::{Problem, in_time};
 use thymus_trust::{Action, Agent, Ladder, Level, Promotion};
@@ -60,6 +60,7 @@ impl Lab {
             "promotions": agent.promotions, "level": agent.level,
             "level_since": agent.level.map(|_| agent.level_since),
             "level_reason": agent.level.map(|_| &agent.level_reason), "next_level": next,
+            "notice": self.known_agents.notice(&agent.name).filter(|_| !agent.is_forgotten()),
         })
     }
 
@@ -67,7 +68,7 @@ impl Lab {
     pub async fn agents(&self) -> Vec<Value> {
         let _ = tokio::join!(self.trust.agents.sync(), self.trust.actions.sync());
         let all = self.trust.agents.read(|all| {
-            Vec::from_iter(all.entries().filter(|agent| !is_forgotten(agent)).cloned())
+            Vec::from_iter(all.entries().filter(|agent| !agent.is_forgotten()).cloned())
         });
         all.iter().map(|agent| self.agent_view(agent)).collect()
     }
@@ -90,13 +91,16 @@ impl Lab {
         mut fields: Fields,
         by: &str,
     ) -> Result<Value, Problem> {
-        if name.len() > limits::NAME_BYTES || self.holds_secret(name) {
-            return Err(Problem::invalid(
-                "an agent's name has up to 256 bytes, and is no secret",
-            ));
-        }
         self.trust.agents.sync().await?;
-        let (reason, now, name) = (self.reason(&mut fields)?, Timestamp::now(), name.to_owned());
+        let (reason, now) = (self.reason(&mut fields)?, Timestamp::now());
+        let on_record = self.trust.spelling(name);
+        let name = match &on_record {
+            Some(name) => name.clone(),
+            None if self.holds_secret(name) => {
+                return Err(Problem::invalid("an agent's name may be no secret"));
+            }
+            None => name.parse::<AgentName>()?.into(),
+        };
         if self
             .trust
             .agents
@@ -203,6 +207,20 @@ impl Lab {
                 ));
             }
         };
+        if on_record.is_none() {
+            let mut draft = Agent::default();
+            change(&mut draft)?;
+            if draft.is_forgotten() {
+                return Err(Problem::new(
+                    ErrorCode::NotFound,
+                    format!("{name} is neither registered nor enrolled; see `thymus agent list`"),
+                ));
+            }
+            let group = crate::group(self.kafka.topics());
+            self.known_agents
+                .check(&name, &self.kafka, &self.cluster, &group)
+                .await?;
+        }
         let agent = in_time(
             self.trust
                 .agents
@@ -225,7 +243,7 @@ impl Lab {
         by: &str,
     ) -> Result<(Promotion, Timestamp), Problem> {
         let run = self.backtests.get(backtest).await?;
-        if run.agent != name {
+        if !is_same_agent(&run.agent, name) {
             return Err(conflict(format!(
                 "it is not promoted: that backtest is of {}",
                 run.agent
@@ -254,10 +272,11 @@ impl Lab {
     /// Its latest calls that were captured at gateways, newest first.
     pub async fn calls(&self, agent: &str) -> Result<Vec<Capture>, Problem> {
         let (_turn, mut calls) = (self.turn()?, std::collections::VecDeque::new());
+        let on_record = self.trust.spelling(agent);
         self.scan(
             captures_topic(self.kafka.topics()),
             Start::Last(DEPTH),
-            agent,
+            on_record.as_deref().unwrap_or(agent),
             |record| {
                 if let Ok(call) =
                     serde_json::from_slice(record.value.as_deref().unwrap_or_default())
@@ -271,8 +290,4 @@ impl Lab {
         .await?;
         Ok(calls.into())
     }
-}
-
-fn is_forgotten(agent: &Agent) -> bool {
-    agent.agent_version.is_none() && agent.level.is_none()
 }

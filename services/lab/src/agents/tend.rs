@@ -10,9 +10,9 @@ use futures_util::StreamExt;
 use jiff::Timestamp;
 use thymus_incidents::Kind;
 use thymus_kafka::Entry;
-use thymus_messages::TraceKind;
+use thymus_messages::{TraceKind, agent_key};
 use thymus_service::{Webhook, WebhookConfig};
-use thymus_trust::{Action, Fate, Mark};
+use thymus_trust::{Action, Agent, Fate, Mark};
 
 use crate::lab::Lab;
 
@@ -53,7 +53,7 @@ impl Lab {
                 self.climb(
                     name,
                     by_agent.get(name).map_or(&[], Vec::as_slice),
-                    marks.get(name).map_or(&[], Vec::as_slice),
+                    marks.get(&*agent_key(name)).map_or(&[], Vec::as_slice),
                     now,
                 )
                 .await;
@@ -109,7 +109,7 @@ impl Lab {
             };
             tokio::try_join!(
                 self.trust.actions.tidy(is_over),
-                self.trust.agents.tidy(super::is_forgotten)
+                self.trust.agents.tidy(Agent::is_forgotten)
             )?;
         }
     }
@@ -134,7 +134,10 @@ impl Lab {
                         stands: cause.is_active(),
                     };
                     cause.affected.iter().for_each(|agent| {
-                        marks.entry(agent.clone()).or_default().push(mark.clone())
+                        marks
+                            .entry(agent_key(agent).into_owned())
+                            .or_default()
+                            .push(mark.clone())
                     });
                 }
             }

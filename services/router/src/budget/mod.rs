@@ -69,6 +69,10 @@ pub(crate) struct Standing {
 
 /// Both periods are always counted, so a limit that is added later knows what went before it.
 fn accounts(agent: &str, budget: &BudgetConfig, now: Timestamp) -> [(AccountId, Option<Usd>); 2] {
+    // All spellings of a name spend from the budget that has that name.
+    let agent = Some(&*budget.agent)
+        .filter(|name| *name != "*")
+        .unwrap_or(agent);
     let (day, agent) = (
         Offset::UTC.to_datetime(now).date().to_string(),
         crate::sessions::key(agent),

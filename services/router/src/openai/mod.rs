@@ -167,7 +167,7 @@ async fn budget(State(door): State<Arc<Door>>, headers: HeaderMap) -> Result<Jso
     let pass = door.enter(&headers, Right::Work)?;
     let agent = pass
         .caller
-        .agent(head::read(&headers, None)?.1.name("agent")?)
+        .agent(head::read(&headers, None)?.1.agent()?.map(String::from))
         .unwrap_or_else(|| ANONYMOUS.to_owned());
     let fleet = pass.router.fleet.current();
     let budgets = fleet.rules.config.budget_of(&agent).map(|budget| {

@@ -70,7 +70,7 @@ impl Call {
             id: id.unwrap_or_else(job::fresh_id),
             agent: pass
                 .caller
-                .agent(options.name("agent")?)
+                .agent(options.agent()?.map(String::from))
                 .unwrap_or_else(|| ANONYMOUS.to_owned()),
             kind: options.word("kind", Kind::WORDS, Kind::parse)?,
             privacy: asked.privacy(),

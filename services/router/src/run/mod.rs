@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use thymus_breaker::Millis;
-use thymus_messages::{ANONYMOUS, ErrorCode};
+use thymus_messages::{ANONYMOUS, ErrorCode, is_same_agent};
 use thymus_service::Problem;
 use thymus_service::{Trace, TraceParent};
 use tokio::time::Instant;
@@ -123,10 +123,13 @@ impl<R: Request> Run<R> {
             None => fleet.rules.config.call_deadline,
         };
         let agent = match job.terms.agent.as_str() {
-            ANONYMOUS => None,
+            name if is_same_agent(name, ANONYMOUS) => None,
             name if job.tainted => Some(fleet.rules.loggable(name).into()),
             name => Some(name.into()),
         };
+        if via == Via::Kafka {
+            router.tally.sender(agent.as_deref().unwrap_or(ANONYMOUS));
+        }
         let (overhead, deadline) = (began.elapsed(), began + wait);
         Self {
             router,

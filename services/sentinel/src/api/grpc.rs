@@ -47,6 +47,7 @@ impl sentinel_server::Sentinel for Grpc {
             sentinel
                 .order_engage(&caller, agent, &reason)
                 .await?
+                .incident
                 .lockdown
                 .into(),
         ))

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 use thymus_control::lockdown::{Order, Scope};
-use thymus_messages::{ErrorCode, Lockdown, SpatialMap, limits};
+use thymus_fleet::KnownAgents;
+use thymus_messages::{AgentName, ErrorCode, Lockdown, SpatialMap, is_same_agent};
 use thymus_service::auth::{Caller, Right};
 use thymus_service::{Problem, in_time, seen_through};
 use tokio::sync::Semaphore;
@@ -29,6 +30,15 @@ struct Status {
     lockdowns: Vec<IncidentView>,
     /// The incidents that stop nothing.
     alerts: Vec<IncidentView>,
+}
+
+#[derive(Serialize)]
+struct EngageView {
+    #[serde(flatten)]
+    incident: IncidentView,
+    /// Which of the agent's work the quarantine does not stop, and the fix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notice: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -84,26 +94,53 @@ impl Sentinel {
         })
     }
 
+    /// The scope that quarantines `name`, and which of its work that would not stop.
+    async fn quarantine_of(&self, name: &AgentName) -> Result<(Scope, Option<String>), Problem> {
+        if self.tripwire().holds_secret(name) {
+            return Err(Problem::invalid("an agent's name may be no secret"));
+        }
+        let bound = self.settings.config.naming.agent_topics.values();
+        let known = KnownAgents::new(&self.settings.auth, bound.cloned().collect());
+        // An order for another spelling joins the quarantine that stands, so that one lift ends it.
+        let earlier = self.link.dockets.read(|all| {
+            let standing = all.entries().filter(|docket| docket.incident.is_some());
+            let mut scopes = standing.filter_map(|docket| docket.case.scope.clone());
+            scopes.find(|scope| scope.is_of(name))
+        });
+        // A task that holds a decoy is refused before a router counts it.
+        let was_seen = self.link.dockets.read(|all| {
+            let mut incidents = all.entries().flat_map(|docket| &docket.incident);
+            incidents.any(|incident| {
+                incident
+                    .agents()
+                    .iter()
+                    .any(|seen| is_same_agent(seen, name))
+            })
+        });
+        if !was_seen {
+            let group = crate::group(self.kafka.topics());
+            known
+                .check(name, &self.kafka, &self.cluster, &group)
+                .await?;
+        }
+        let scope = earlier.unwrap_or_else(|| Scope::Agent(name.to_string()));
+        Ok((scope, known.notice(name)))
+    }
+
     async fn order_engage(
         self: &Arc<Self>,
         caller: &Caller,
         agent: Option<String>,
         reason: &str,
-    ) -> Result<IncidentView, Problem> {
-        if agent.as_ref().is_some_and(|name| {
-            name.is_empty() || name.len() > limits::NAME_BYTES || self.tripwire().holds_secret(name)
-        }) {
-            return Err(Problem::invalid(
-                "`agent` must be a name of 1 to 256 bytes, and no secret",
-            ));
-        }
+    ) -> Result<EngageView, Problem> {
         let (this, order) = (self.clone(), self.order(caller, reason)?);
-        let docket = in_time(seen_through(async move {
-            this.engage(agent.map_or(Scope::Fleet, Scope::Agent), order)
-                .await
-        }))
-        .await?;
+        let (scope, notice) = match agent {
+            Some(name) => self.quarantine_of(&name.parse()?).await?,
+            None => (Scope::Fleet, None),
+        };
+        let docket = in_time(seen_through(async move { this.engage(scope, order).await })).await?;
         let view = self.incident_views(&docket, false).next();
+        let view = view.map(|incident| EngageView { incident, notice });
         view.ok_or_else(|| {
             Problem::new(
                 ErrorCode::Internal,

@@ -30,13 +30,6 @@ async fn answer(guest: Arc<Guest>, request: Request<Incoming>) -> Result<Respons
         clues = tripwire.search_ahead(&head.headers, &body).0;
     }
     let has_credential = intent::is_login(&head.headers);
-    // Any page that someone opens can send this, so it must not be able to stop the fleet.
-    let is_cross_site = intent::is_cross_site(&head.headers);
-    if is_cross_site {
-        clues
-            .iter_mut()
-            .for_each(|clue| clue.response = thymus_messages::Response::Alert);
-    }
     let caller = guest
         .sentinel
         .settings
@@ -45,7 +38,8 @@ async fn answer(guest: Arc<Guest>, request: Request<Incoming>) -> Result<Respons
     let mut suspect = tripwire.sender(&head.headers, &head.extensions, caller.as_ref());
     // A page that hides its origin knows no decoy's value, but it can know the test key's name.
     suspect.lacks_token |= intent::is_from_browser(&head.headers);
-    let is_login = has_credential && !is_cross_site;
+    suspect.may_be_page = intent::is_cross_site(&head.headers);
+    let is_login = has_credential && !suspect.may_be_page;
     guest
         .record(Sensor::GhostHttp, clues, is_login, suspect)
         .await;

@@ -108,7 +108,7 @@ impl Desk {
         place: OwnedSemaphorePermit,
     ) -> Result<Verdict, Problem> {
         request.agent = caller.agent(request.agent);
-        if let Some(lock) = self.lock_on(request.agent.as_deref()) {
+        if let Some(lock) = self.tripwire.lock_on(request.agent.as_deref()) {
             return Err(lock.into());
         }
         let submission = examine::submission(request, || {

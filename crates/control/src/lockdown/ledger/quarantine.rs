@@ -12,17 +12,16 @@ impl Ledger {
         agent: &str,
         case: &Case,
     ) -> impl Iterator<Item = &Docket> {
+        // The cases are ordered by scope, and those of agents come last.
         let first = Case {
-            scope: Some(Scope::Agent(agent.to_owned())),
+            scope: Some(Scope::Agent(String::new())),
             subject: Subject::Decoy(0),
         };
-        let from_first = self
-            .dockets
-            .range(first.clone()..)
-            .map(|(_, docket)| docket);
-        from_first
-            .take_while(move |docket| docket.case.scope == first.scope)
-            .filter(move |docket| docket.case != *case)
+        let of_agents = self.dockets.range(first..).map(|(_, docket)| docket);
+        of_agents.filter(move |docket| {
+            let scope = docket.case.scope.as_ref();
+            scope.is_some_and(|scope| scope.is_of(agent)) && docket.case != *case
+        })
     }
 
     /// Whether these uses were made in quarantine, and so lock nothing more. The replica that saw
@@ -52,8 +51,7 @@ impl Ledger {
     /// Whether the caller is known to be in quarantine, so that a use of `case` only alerts. A
     /// further use of the decoy that put it there is counted in that quarantine instead.
     pub fn is_quarantined(&self, case: &Case, sighting: &Sighting) -> bool {
-        let is_callers =
-            |scope: &Scope| matches!(scope, Scope::Agent(name) if name == sighting.agent());
+        let is_callers = |scope: &Scope| scope.is_of(sighting.agent());
         case.can_be_contained()
             && sighting.is_attributed()
             && !(case.scope.as_ref().is_some_and(is_callers) && self.standing_since(case).is_some())

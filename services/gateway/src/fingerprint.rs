@@ -1,0 +1,209 @@
+//! Tells a repeat of a call from another call.
+
+use http::{HeaderMap, header};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use thymus_sandbox::Request;
+use thymus_trust::Fingerprint;
+use url::form_urlencoded;
+
+/// The headers that clients write anew for each attempt, or that go no further than the gateway. Any
+/// other may change what a call does. A closing `*` stands for any rest.
+#[rustfmt::skip]
+const PER_ATTEMPT: [&str; 43] = [
+    // The connection, and thymus's own.
+    "host", "connection", "keep-alive", "te", "expect", "content-length", "transfer-encoding",
+    "accept-encoding", "user-agent", "proxy-*", "x-thymus-*", "x-forwarded-for",
+    // Traces.
+    "traceparent", "tracestate", "baggage", "b3", "x-b3-*", "uber-trace-id", "sentry-trace",
+    "newrelic", "x-datadog-*", "x-amzn-trace-id", "x-cloud-trace-context", "grpc-trace-bin",
+    // Ids of one attempt. An approval lets one call through, whatever its idempotency key.
+    "request-id", "x-request-id", "x-correlation-id", "client-request-id", "x-ms-client-request-id",
+    "idempotency-key", "x-idempotency-key", "amz-sdk-*",
+    // Times, counts of retries and telemetry.
+    "date", "x-amz-date", "x-ms-date", "grpc-timeout", "grpc-previous-rpc-attempts", "x-stainless-*",
+    "x-stripe-client-*", "x-goog-api-client", "x-retry-count", "x-envoy-attempt-count",
+    "x-envoy-expected-rq-timeout-ms",
+];
+
+pub(crate) fn of(request: Request<'_>, headers: &HeaderMap) -> Fingerprint {
+    let Request {
+        method, tool, rest, ..
+    } = request;
+    let place = Request {
+        body: b"",
+        ..request
+    };
+    let query = rest.split_once('?').map_or("", |(_, query)| query);
+    let body = match thymus_messages::json::parse(request.body) {
+        Ok(json) => without_spelling(json).to_string(),
+        Err(_) => sorted_pairs(request.body),
+    };
+    Fingerprint {
+        request: digest([
+            method.as_str().as_bytes(),
+            tool.as_bytes(),
+            rest.as_bytes(),
+            &[u8::from(request.is_disguised(headers))],
+            request.body,
+        ]),
+        headers: digest_of_headers(headers),
+        intent: digest([place.label(), sorted_pairs(query.as_bytes()), body]),
+    }
+}
+
+/// For a call of which only the component is known.
+pub(crate) fn of_unseen(component: &str) -> Fingerprint {
+    Fingerprint {
+        request: digest([component]),
+        headers: String::new(),
+        intent: digest([component]),
+    }
+}
+
+fn digest_of_headers(headers: &HeaderMap) -> String {
+    let is_per_attempt = |name: &str| {
+        PER_ATTEMPT
+            .iter()
+            .any(|known| match known.strip_suffix('*') {
+                Some(start) => name.starts_with(start),
+                None => name == *known,
+            })
+    };
+    let mut kept = Vec::from_iter(
+        headers
+            .iter()
+            .filter(|(name, _)| !is_per_attempt(name.as_str()))
+            .map(|(name, value)| match *name {
+                header::AUTHORIZATION => (name.as_str(), signer(value.as_bytes())),
+                _ => (name.as_str(), value.as_bytes()),
+            }),
+    );
+    // The sort is stable, since the order of one header's values may matter.
+    kept.sort_by_key(|(name, _)| *name);
+    digest(
+        kept.iter()
+            .flat_map(|(name, value)| [name.as_bytes(), value]),
+    )
+}
+
+/// AWS's signature differs with each attempt. The key's id before it says whose account is used.
+fn signer(authorization: &[u8]) -> &[u8] {
+    let id = authorization.split(|byte| *byte == b'/').next();
+    id.filter(|id| id.starts_with(b"AWS4-"))
+        .unwrap_or(authorization)
+}
+
+fn sorted_pairs(form: &[u8]) -> String {
+    let mut pairs = Vec::from_iter(form_urlencoded::parse(form));
+    pairs.sort();
+    format!("{pairs:?}")
+}
+
+/// The same value for any order of keys and any notation of numbers, and for JSON-RPC any id.
+fn without_spelling(value: Value) -> Value {
+    match value {
+        Value::Object(mut fields) => {
+            if fields.contains_key("jsonrpc") {
+                fields.remove("id");
+            }
+            // MCP's progress token and trace context are here.
+            fields.remove("_meta");
+            fields.sort_keys();
+            let plain = |(name, value)| (name, without_spelling(value));
+            fields.into_iter().map(plain).collect()
+        }
+        Value::Array(items) => items.into_iter().map(without_spelling).collect(),
+        // A whole number that is too large for a float stays as it is.
+        Value::Number(number) => match number.as_f64() {
+            Some(float) if float.abs() < 1e15 => float.into(),
+            _ => number.into(),
+        },
+        other => other,
+    }
+}
+
+fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let hash = parts.into_iter().fold(Sha256::new(), |hash, part| {
+        let part = part.as_ref();
+        hash.chain_update(part.len().to_le_bytes())
+            .chain_update(part)
+    });
+    format!("{:x}", hash.finalize())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn call(rest: &str, headers: &[(&'static str, &str)], body: &str) -> Fingerprint {
+        let request = Request {
+            method: &http::Method::POST,
+            tool: "bank",
+            rest,
+            body: body.as_bytes(),
+        };
+        let pair = |(name, value): &(&'static str, &str)| {
+            (http::HeaderName::from_static(name), value.parse().unwrap())
+        };
+        of(request, &headers.iter().map(pair).collect())
+    }
+
+    #[test]
+    fn a_header_counts_unless_clients_write_it_anew_for_each_attempt() {
+        let signed = |key, signature| {
+            format!("AWS4-HMAC-SHA256 Credential={key}/20300101/s3, Signature={signature}")
+        };
+        for (name, one, other, is_same) in [
+            ("x-account", "test", "prod", false),
+            ("authorization", "Bearer test", "Bearer prod", false),
+            ("authorization", "Bearer a/1", "Bearer a/2", false),
+            ("authorization", &signed("A", 1), &signed("B", 1), false),
+            ("cookie", "tenant=1", "tenant=2", false),
+            ("stripe-account", "acct_1", "acct_2", false),
+            ("x-amz-target", "GetItem", "DeleteTable", false),
+            ("x-http-method-override", "PUT", "DELETE", false),
+            ("content-type", "text/plain", "application/json", false),
+            ("x-forwarded-host", "test", "prod", false),
+            ("authorization", &signed("A", 1), &signed("A", 2), true),
+            ("traceparent", "1", "2", true),
+            ("x-stainless-retry-count", "0", "1", true),
+            ("idempotency-key", "1", "2", true),
+            ("x-thymus-token", "1", "2", true),
+        ] {
+            let headers = |value| call("/pay", &[(name, value)], "").headers;
+            assert_eq!(headers(one) == headers(other), is_same, "{name}: {one}");
+        }
+        let (a, b, second_a) = (("a", "1"), ("b", "1"), ("a", "2"));
+        let headers = |all: &[_]| call("/pay", all, "").headers;
+        assert_eq!(headers(&[a, b]), headers(&[b, a]));
+        assert_ne!(headers(&[a]), headers(&[a, b]));
+        assert_ne!(headers(&[a, second_a]), headers(&[second_a, a]));
+    }
+
+    #[test]
+    fn another_spelling_is_another_request_with_the_same_intent() {
+        let rpc = |id, amount| {
+            format!(
+                r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"pay","arguments":{{"usd":{amount}}},"_meta":{{"progressToken":{id}}}}}}}"#
+            )
+        };
+        #[rustfmt::skip]
+        let cases = [
+            (("/pay", r#"{"a":5,"b":1}"#), ("/pay", r#"{ "b": 1, "a": 5.0 }"#), true),
+            (("/pay?a=5&b=1", ""), ("//p%61y/?b=1&a=%35", ""), true),
+            (("/pay", "a=5&b=x+y"), ("/pay", "b=x%20y&a=5"), true),
+            (("/mcp", &rpc(1, 5)), ("/mcp", &rpc(2, 5)), true),
+            (("/mcp", &rpc(1, 5)), ("/mcp", &rpc(1, 6)), false),
+            (("/pay", r#"{"id":1}"#), ("/pay", r#"{"id":2}"#), false),
+            (("/pay", "[1234567890123456789]"), ("/pay", "[1234567890123456788]"), false),
+            (("/pay?a=5", ""), ("/pay?a=6", ""), false),
+            (("/pay", "5"), ("/refund", "5"), false),
+        ];
+        for case @ (one, other, is_alike) in cases {
+            let [one, other] = [one, other].map(|(rest, body)| call(rest, &[], body));
+            assert_ne!(one.request, other.request, "{case:?}");
+            assert_eq!(one.intent == other.intent, is_alike, "{case:?}");
+        }
+    }
+}
