@@ -59,7 +59,7 @@ dist: chart $(if $(filter $(RELEASE),$(BINARY)),compilers) ## Pack the binary an
 	$(if $(filter $(RELEASE),$(BINARY)),cargo build --locked --release -p thymus)
 	stage=$$(mktemp -d) && trap 'rm -rf "$$stage"' EXIT && mkdir "$$stage/$(ARCHIVE)" \
 		&& install -s "$(BINARY)" "$$stage/$(ARCHIVE)/thymus" \
-		&& cp -R LICENSE README.md docs examples proto schemas "$$stage/$(ARCHIVE)" \
+		&& cp -R LICENSE README.md CHANGELOG.md docs examples proto schemas "$$stage/$(ARCHIVE)" \
 		&& tar -czf "$(DIST)/$(ARCHIVE).tar.gz" -C "$$stage" $(ARCHIVE)
 	cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) $(ARCHIVE).tar.gz thymus-$(VERSION).tgz >SHA256SUMS
 
