@@ -30,7 +30,7 @@ pub(super) static CALLS: &[Call] = &[
     call(&["plainauth", "andpassword"], 1..3, Need::Word),
     call(&[
         "auth", "authentication", "authenticator", "authprovider", "authenticationtoken",
-        "credential", "credentials", "login", "signin", "userpassword", ".basic", "simple_bind_s",
+        "credential", "credentials", "login", "signin", "userpassword", "basic", "simple_bind_s",
         "simple_bind",
     ], 1..2, Need::Word),
     call(&["getconnection", "mysqli", "mysqli_connect", "mysql_connect", "pdo", "sequelize", "ldap_bind", "ftp_login"], 2..3, Need::Word),

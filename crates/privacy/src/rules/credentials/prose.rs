@@ -15,7 +15,7 @@ const REACH: usize = 2 * BLOCK;
 
 /// Words and signs that introduce a value.
 static LINKS: Words = Words::new(
-    "is was are be to as now still remains becomes reads it's its try use ist lautet war auf est \
+    "is was are be to as now still currently just remains becomes reads it's its try use ist lautet war auf est \
      c'est sera es era será é è e' luidt naar jest brzmi na это на je är er on adalah là : = - / | \
      -> => → – —",
 );
@@ -111,7 +111,7 @@ fn word_start(text: Text<'_>, mut at: usize, floor: usize) -> usize {
 fn previous(text: Text<'_>, at: usize, floor: usize) -> (usize, &[u8]) {
     static GAP: Class = BLANK.and(b"\r\n*");
     let end = text.skip_back(at, &GAP, 8).max(floor);
-    let len = text.before(end, (end - floor).min(16)).iter().rev();
+    let len = text.before(end, (end - floor).min(32)).iter().rev();
     let len = len.take_while(|&&b| b > b' ').count();
     (end - len, text.before(end, len))
 }
@@ -199,12 +199,16 @@ fn need_at(text: Text<'_>, name: &Name, start: usize, is_verb: bool) -> Option<N
         || first.starts_with(b"d'");
     // Any other word may say which password it is, as "Wi-Fi" does in French.
     let (word_start, word) = previous(text, link_start, from);
+    let (word_start, word) = match link.strip_suffix(b":") {
+        Some(fused) if word.is_empty() && !fused.is_empty() => (link_start, fused),
+        _ => (word_start, word),
+    };
     let is_qualified = is_linked
         && word_start == from + 1
         && word.iter().all(|&b| is_wordy(b) || b == b'-')
         && !TOPICS.has(word);
     let is_on_topic = is_on_topic || is_qualified && name.need < Need::Secret;
-    let is_direct = is_linked && word.is_empty();
+    let is_direct = is_linked && (word.is_empty() || word_start == link_start && LINKS.has(word));
     let is_password = name.need <= Need::Password;
     Some(match name.kind {
         Kind::Login if link == b"/" || is_linked || link == b"with" => Need::Password,
@@ -310,7 +314,8 @@ fn before(reader: &mut Reader<'_, '_>, name: &Name) -> Found {
             // The quote may be that of a string which the sentence begins.
             let is_open = QUOTE.has(text.at(start)) && !QUOTE.has(text.prior(end));
             let start = start + usize::from(is_open);
-            let need = if is_whole && word != b"for" {
+            let is_used = previous(text, start, floor).1.eq_ignore_ascii_case(b"use");
+            let need = if is_whole && (word != b"for" || is_used) {
                 Need::Password
             } else {
                 Need::Key
