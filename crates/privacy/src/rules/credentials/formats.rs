@@ -68,7 +68,8 @@ pub(super) fn address(reader: &mut Reader<'_, '_>, at_sign: usize) -> Found {
     let need = match (text.at(sign), text.at(host_end)) {
         (b':', b'(') if matches!(host, b"tcp" | b"unix") => Need::Literal,
         (b':', b'/') if host.is_empty() => Need::Literal,
-        (b'/', b'/') if host.is_empty() => Need::Word,
+        // After one letter, it is a substitution of sed's.
+        (b'/', b'/') if host.is_empty() && sign - user > 1 => Need::Word,
         (b'/', _) if password.contains(&b'/') => return None,
         (_, b':') if is_small(host) && text.take(host_end + 1, &DIGIT, 6).len() >= 4 => Need::Word,
         // A package's version, as in `owner/name@v2`, has no host's name.
