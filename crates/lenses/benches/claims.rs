@@ -17,6 +17,14 @@ const CLAIMS: usize = 100;
 struct Watched(Nli, Mutex<Vec<(String, String)>>);
 
 impl Entailment for Watched {
+    fn is_multilingual(&self) -> bool {
+        self.0.is_multilingual()
+    }
+
+    fn knows(&self, word: &str) -> bool {
+        self.0.knows(word)
+    }
+
     fn compare(&self, premise: &str, hypothesis: &str) -> Result<Relation, Error> {
         self.1.lock().push((premise.into(), hypothesis.into()));
         self.0.compare(premise, hypothesis)

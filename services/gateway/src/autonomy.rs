@@ -85,8 +85,9 @@ impl Gateway {
         };
         let (ahead, needs_approval) = (ahead.to_vec(), level_of(agent) == Level::Approval);
         if !needs_approval && !self.has_pending_at(agent, &capture(b"").call)? {
-            let call = is_whole.then(|| fingerprint(&ahead)).unwrap_or_default();
-            self.note(agent, &call, &capture(&ahead)).await?;
+            let call = is_whole.then(|| fingerprint(&ahead));
+            self.note(agent, &call.unwrap_or_default(), &capture(&ahead))
+                .await?;
             return Ok(Request::from_parts(head, body.boxed_unsync()));
         }
         let _place = HELD.try_acquire().map_err(|_| {

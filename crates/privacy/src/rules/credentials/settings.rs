@@ -196,11 +196,12 @@ impl Setting<'_, '_, '_> {
         self.offer(&value, need)
     }
 
-    /// Whether the name is a heading of Markdown, or in bold on a line of its own.
+    /// Whether the name is a heading of Markdown, in bold, or a table's only column.
     fn is_heading(&self) -> bool {
         let (text, span) = (self.reader.text, &self.name.span);
-        self.starts_line()
-            && (text.before(span.start, 2) == b"# " || text.prior(span.start) == b'*')
+        let prior = text.prior(span.start);
+        let is_column = matches!(prior, 0 | b'\n' | b'"') && self.name.need == Need::Literal;
+        self.starts_line() && (is_column || text.before(span.start, 2) == b"# " || prior == b'*')
     }
 
     fn starts_line(&self) -> bool {
@@ -297,7 +298,13 @@ impl Setting<'_, '_, '_> {
             return None;
         }
         let end = text.word(text.skip(at, &TYPE, 40), "=")?;
-        self.literal(text.skip(end, &WHITE, 40), Need::Literal)
+        let at = text.skip(end, &WHITE, 40);
+        // After a type, backticks are JavaScript's or Go's quotes, and no mark of code in prose.
+        if text.at(at) == b'`' {
+            let value = self.reader.value(at)?;
+            return self.offer(&value, Need::Word);
+        }
+        self.literal(at, Need::Literal)
     }
 
     /// `setPassword("value")`, and `setPassword("user", "value")`.
