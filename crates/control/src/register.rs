@@ -55,7 +55,8 @@ pub struct Register<E: Revised = Entry> {
     entries: BTreeMap<E::Name, (String, E)>,
     /// By the key of the record that stands.
     names: HashMap<String, E::Name>,
-    obsolete: BTreeSet<String>,
+    /// The keys of records that no longer matter, each with the name that it was about.
+    obsolete: BTreeMap<String, E::Name>,
     /// The entries that stand here, and that the log has lost.
     missing: BTreeSet<E::Name>,
 }
@@ -70,7 +71,7 @@ impl<E: Revised> Default for Register<E> {
         Self {
             entries: BTreeMap::new(),
             names: HashMap::new(),
-            obsolete: BTreeSet::new(),
+            obsolete: BTreeMap::new(),
             missing: BTreeSet::new(),
         }
     }
@@ -97,7 +98,7 @@ impl<E: Revised> Register<E> {
             let (ours, theirs) = (rank(own, current), rank(key, &entry));
             // Of equals the first in the log stands, and a missing entry is not in the log.
             if ours > theirs || (ours == theirs && !is_missing) {
-                self.obsolete.insert(key.to_owned());
+                self.obsolete.insert(key.to_owned(), name);
                 return None;
             }
         }
@@ -105,7 +106,8 @@ impl<E: Revised> Register<E> {
         self.names.insert(key.to_owned(), name.clone());
         if let Some((replaced, _)) = self.entries.insert(name.clone(), (key.to_owned(), entry)) {
             self.names.remove(&replaced);
-            self.obsolete.extend((!is_missing).then_some(replaced));
+            self.obsolete
+                .extend((!is_missing).then(|| (replaced, name.clone())));
         }
         Some(name)
     }
@@ -155,17 +157,18 @@ impl<E: Revised> Register<E> {
 
     /// The keys of records that no longer matter, and have not been deleted.
     pub fn obsolete(&self) -> impl Iterator<Item = &String> {
-        self.obsolete.iter()
+        self.obsolete.keys()
     }
 
-    /// The keys of the entries that `is_over`. There are none while other records are left to delete,
-    /// since compaction would then leave one of those in an entry's place.
+    /// The keys of the entries that `is_over`. An entry waits until the other records of its own
+    /// name have been deleted, since compaction would leave one of those in its place.
     pub fn expired(&self, is_over: impl Fn(&E) -> bool) -> impl Iterator<Item = &String> {
+        let waiting: BTreeSet<_> = self.obsolete.values().collect();
         let over = self
             .entries
-            .values()
-            .filter(move |(_, entry)| self.obsolete.is_empty() && is_over(entry));
-        over.map(|(key, _)| key)
+            .iter()
+            .filter(move |(name, (_, entry))| !waiting.contains(name) && is_over(entry));
+        over.map(|(_, (key, _))| key)
     }
 }
 
@@ -214,6 +217,22 @@ mod tests {
             .filter(|at| is_last(*at) && log[*at].1.is_some())
             .map(|at| log[at].clone())
             .collect()
+    }
+
+    #[test]
+    fn an_entry_that_keeps_changing_holds_up_the_expiry_of_no_other() {
+        let record = |name: &str, revision| {
+            let entry = Entry {
+                revision,
+                ..Entry::blank(Name::Component(name.into()))
+            };
+            (format!("{name}/{revision}"), Some(entry))
+        };
+        let mut log = vec![record("quiet", 1), record("busy", 1), record("busy", 2)];
+        let expired = |log: &Log| Vec::from_iter(fold(log).expired(|_| true).cloned());
+        assert_eq!(expired(&log), ["quiet/1"]);
+        log.push(("busy/1".to_owned(), None));
+        assert_eq!(expired(&log), ["busy/2", "quiet/1"]);
     }
 
     proptest! {
