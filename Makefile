@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test soak lint bench generate dist chart image push version build compilers
+.PHONY: help demo check test soak lint bench generate dist chart image push version build compilers
 
 DEBUG := $(or $(CARGO_TARGET_DIR),target)/debug
 INSTALL := $(DEBUG)/examples/install
@@ -11,6 +11,11 @@ BINARY ?= $(RELEASE)
 DIST ?= dist
 ARCHIVE := thymus-$(VERSION)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
 HELM ?= $$(command -v helm || cargo run --locked --quiet -p thymus-testbed --example install helm)
+
+# The tests that need no broker, model, browser or other program. `make test` runs the rest too.
+IN_PROCESS := --lib --bins $(addprefix --test ,backends codecs complexity decoys fuzz generated lockdown \
+	rows safeguards scan scoring simulation statistics stored twin)
+NEEDS_PYTHON := --skip agree_with_scipy
 
 SEED ?= 1
 MINUTES ?= 10
@@ -25,6 +30,9 @@ help: ## List the targets
 
 demo: build ## Tour thymus in a minute, with a real local model
 	@$(DEBUG)/examples/demo $(DEBUG)/thymus
+
+check: lint ## Run the linters, and the tests that need no outside part
+	cargo test --locked --workspace --no-fail-fast $(IN_PROCESS) -- $(NEEDS_PYTHON)
 
 test: build ## Run every test, on real Kafka, a real registry and a real Ollama
 	$(INSTALL) kafka kubernetes registry ollama nli minilm python helm kubectl docker-compose promtool buf companions >/dev/null
