@@ -41,7 +41,7 @@ pub use position::Position;
 pub use producer::{Outgoing, Pending, Producer, PublishError, Receipt};
 pub use quota::Clients;
 pub use record::{Record, weight};
-pub use results::Results;
+pub use results::{Results, SEND_TAG, SEND_TAG_LETTERS};
 pub use retry::until_ready;
 pub use state::{Fold, StateLog};
 pub use tail::{Start, Tail, Tailed};

@@ -12,6 +12,11 @@ use thymus_service::TraceParent;
 
 use crate::{Encoder, Kafka, Outgoing, Producer, PublishError};
 
+/// The key in a task's metadata, and then the header of its result, by which `thymus send` tells its
+/// own tasks from others with the same id. Consumers get the metadata without it.
+pub const SEND_TAG: &str = "thymus_send";
+/// Such a tag has this many small letters.
+pub const SEND_TAG_LETTERS: usize = 12;
 /// From this many unacknowledged results, those of tasks that had to queue are sent in batches.
 const BUSY: usize = 8;
 
@@ -45,7 +50,7 @@ impl Results {
     /// stop the partition, so the shared topic gets it then. Only there is what `scanner` finds masked.
     pub async fn publish(
         &self,
-        result: TaskResult,
+        mut result: TaskResult,
         reply_to: Option<&str>,
         scanner: &Scanner,
         parent: Option<TraceParent>,
@@ -58,7 +63,14 @@ impl Results {
             &self.prompt
         };
         let reply = reply_to.and_then(|topic| self.replies.get(topic));
-        if self.send(producer, &result, reply, scanner, parent).await? {
+        let headers = Headers {
+            parent,
+            send_tag: take_send_tag(&mut result),
+        };
+        if self
+            .send(producer, &result, reply, scanner, &headers)
+            .await?
+        {
             return Ok(());
         }
         let result = result.with_error(
@@ -66,7 +78,7 @@ impl Results {
             "the answer is larger than the topic's max.message.bytes; raise that, or lower \
              max_tokens",
         );
-        if Box::pin(self.send(producer, &result, reply, scanner, parent)).await? {
+        if Box::pin(self.send(producer, &result, reply, scanner, &headers)).await? {
             return Ok(());
         }
         Err(BadMessage::new(
@@ -82,13 +94,13 @@ impl Results {
         result: &TaskResult,
         reply: Option<&Encoder<TaskResult>>,
         scanner: &Scanner,
-        parent: Option<TraceParent>,
+        headers: &Headers,
     ) -> Result<bool, BadMessage> {
         let key = Some(result.id.as_bytes());
         if let Some(reply) = reply {
             let value = reply.encode(result)?;
             match producer
-                .enqueue(Outgoing::new(reply.topic(), key, Some(&value)).traced(parent))
+                .enqueue(headers.on(Outgoing::new(reply.topic(), key, Some(&value))))
                 .await
                 .outcome()
                 .await
@@ -101,10 +113,34 @@ impl Results {
         }
         let value = self.results.encode(&masked(result, scanner))?;
         Ok(producer
-            .publish(Outgoing::new(self.results.topic(), key, Some(&value)).traced(parent))
+            .publish(headers.on(Outgoing::new(self.results.topic(), key, Some(&value))))
             .await
             .is_ok())
     }
+}
+
+/// What a result's record carries beside it.
+struct Headers {
+    parent: Option<TraceParent>,
+    send_tag: Option<String>,
+}
+
+impl Headers {
+    fn on<'a>(&self, record: Outgoing<'a>) -> Outgoing<'a> {
+        match &self.send_tag {
+            Some(tag) => record.traced(self.parent).header(SEND_TAG, tag.as_str()),
+            None => record.traced(self.parent),
+        }
+    }
+}
+
+/// Headers are not masked, so anything else under that key stays in the metadata.
+fn take_send_tag(result: &mut TaskResult) -> Option<String> {
+    let tag = result.metadata.get(SEND_TAG)?.as_str()?.to_owned();
+    let is_tag = tag.len() == SEND_TAG_LETTERS && tag.bytes().all(|byte| byte.is_ascii_lowercase());
+    is_tag
+        .then(|| result.metadata.shift_remove(SEND_TAG))
+        .map(|_| tag)
 }
 
 /// `result` without the secrets in what its sender, a model or a reviewer wrote. The id and the

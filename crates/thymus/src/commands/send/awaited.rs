@@ -1,15 +1,14 @@
 //! The tasks that have been sent and have no result yet.
 //!
 //! Another run, or another row, may use the same id. So a task with an id of the user's own gets a tag
-//! in its metadata, which its result repeats.
+//! in its metadata, which its result repeats in a header.
 
 use std::collections::{HashMap, VecDeque};
 
 use serde::Serialize;
+use thymus_kafka::{SEND_TAG, SEND_TAG_LETTERS};
 use thymus_messages::{ANONYMOUS, ErrorCode, Task, TaskResult};
 
-/// The key of the tag in a task's metadata.
-pub(super) const TAG: &str = "thymus_send";
 /// A result with one of these errors may come without the task's metadata.
 const UNTAGGED: [ErrorCode; 7] = [
     ErrorCode::Malformed,
@@ -34,13 +33,13 @@ pub(super) fn critical_tag(task: &Task, topic: Option<&str>) -> String {
     tag_of(&parts)
 }
 
-/// Twelve letters that follow from `parts`. A tag has no digits, since the router scans metadata, and a
+/// Letters that follow from `parts`. A tag has no digits, since the router scans metadata, and a
 /// user's pattern for numbers would keep the task local and mask its tag.
 pub(super) fn tag_of(parts: &impl Serialize) -> String {
     let digest = thymus_fleet::verification::digest(parts);
     let nibbles = digest.chars().filter_map(|digit| digit.to_digit(16));
     nibbles
-        .take(12)
+        .take(SEND_TAG_LETTERS)
         .map(|nibble| char::from(b'k' + nibble as u8))
         .collect()
 }
@@ -73,7 +72,7 @@ impl Sent {
         };
         let code = result.error.as_ref().map(|error| error.code.as_str());
         let has = |wanted: &ErrorCode| code == Some(wanted.as_str());
-        match result.metadata.get(TAG) {
+        match result.metadata.get(SEND_TAG) {
             Some(repeated) => repeated == tag,
             None => {
                 result.metadata.is_empty()
@@ -162,7 +161,7 @@ mod tests {
             let mut result = TaskResult::new("7".to_owned(), ANONYMOUS.to_owned());
             result
                 .metadata
-                .extend(tag.map(|tag| (TAG.to_owned(), tag.into())));
+                .extend(tag.map(|tag| (SEND_TAG.to_owned(), tag.into())));
             code.into_iter()
                 .fold(result, |result, code| result.with_error(code, ""))
         };

@@ -11,7 +11,7 @@ use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, select_all};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use thymus_kafka::{
-    Cluster, Encoder, IN_MEMORY_PARTITION_BYTES, Kafka, Outgoing, Start, Tail, Tailed,
+    Cluster, Encoder, IN_MEMORY_PARTITION_BYTES, Kafka, Outgoing, SEND_TAG, Start, Tail, Tailed,
 };
 use thymus_messages::{
     ANONYMOUS, BadMessage, ErrorCode, Privacy, Status, Task, TaskResult, limits,
@@ -19,7 +19,7 @@ use thymus_messages::{
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use self::awaited::{Awaited, Name, Sent, TAG, critical_tag, tag_of};
+use self::awaited::{Awaited, Name, Sent, critical_tag, tag_of};
 use self::tally::Tally;
 use crate::api::Api;
 use crate::cli::Options;
@@ -255,7 +255,7 @@ impl Sender<'_> {
         let sent = Sent {
             tag: task
                 .metadata
-                .get(TAG)
+                .get(SEND_TAG)
                 .and_then(|tag| tag.as_str())
                 .map(str::to_owned),
             has_reply_topic: task.reply_to.is_some(),
@@ -295,9 +295,10 @@ impl Sender<'_> {
         // A critical task is tagged even if nobody waits, since a later run may wait for its result.
         if has_own_id && task.critical {
             let tag = critical_tag(&task, self.args.topic.as_deref());
-            task.metadata.insert(TAG.to_owned(), tag.into());
+            task.metadata.insert(SEND_TAG.to_owned(), tag.into());
         } else if has_own_id && !self.args.no_wait {
-            task.metadata.insert(TAG.to_owned(), tag_of(&id).into());
+            task.metadata
+                .insert(SEND_TAG.to_owned(), tag_of(&id).into());
         }
         let value = self
             .encoder
@@ -347,6 +348,9 @@ impl Sender<'_> {
         else {
             return Ok(false);
         };
+        if let Some(tag) = record.header_as::<String>(SEND_TAG) {
+            result.metadata.insert(SEND_TAG.to_owned(), tag.into());
+        }
         let name = Name {
             id: result.id.clone(),
             agent: self.args.topic.is_none().then(|| result.agent.clone()),
@@ -362,7 +366,7 @@ impl Sender<'_> {
             return Ok(false);
         }
         self.awaited.remove(&name, &sent);
-        result.metadata.shift_remove(TAG);
+        result.metadata.shift_remove(SEND_TAG);
         self.tally.show(&result).map(|()| true)
     }
 
