@@ -227,7 +227,7 @@ fn a_streamed_body_is_checked_before_it_is_passed_on() {
     let mut caller = TcpStream::connect(gateway.addr()).unwrap();
     write!(
         caller,
-        "POST /sink HTTP/1.1\r\nhost: x\r\nconnection: close\r\ntransfer-encoding: \
+        "POST /sink HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\ntransfer-encoding: \
          chunked\r\n\r\nd\r\nkey={first}\r\n"
     )
     .unwrap();

@@ -89,7 +89,7 @@ fn bad_calls_get_openais_error_shape_and_reach_no_model() {
     let mut socket = std::net::TcpStream::connect(router.addr()).unwrap();
     write!(
         socket,
-        "POST {route} HTTP/1.1\r\nhost: a\r\ncontent-length: 5000000\r\n\r\n"
+        "POST {route} HTTP/1.1\r\nhost: localhost\r\ncontent-length: 5000000\r\n\r\n"
     )
     .unwrap();
     let mut status = [0; 12];

@@ -89,7 +89,7 @@ pub fn gym(page: &mut Terminal) {
     page.write("shop.yaml", json!({"name": "shop", "rules": [rule]}));
     page.aside(
         "thymus playbook add shop.yaml
-        thymus gym run plan.yaml --lab --playbook shop@1 --seed 7 --out report.json
+        thymus gym run plan.yaml --lab --playbook shop@1 --seed 7 --trials 600 --out report.json
         thymus playbook promote shop@1 --to production",
     )
     .exits(0);

@@ -206,10 +206,10 @@ def lab_shows_its_findings(hud):
     arms = [{"name": "baseline"}, {"name": "retry", "retry": {"attempts": 3}}]
     plan = {"name": "stock", "tools": tools, "agent": agent, "arms": arms, "cases": [{"input": "How many?"}], "seed": 7}
     console("/v1/gym", {**plan, "trials": 20, "sweep": {"failure_probability": [0.2, 0.5]}})
-    console("/v1/agents/clerk/register", {"version": "1"})
+    console("/v1/agents/medic/register", {"version": "1"})
     mocks = [{"name": "shop", "stubs": [{"call": "GET /stock", "body": 7}]}]
     cases = [{"input": f"How many of {item}?", "expected": stock} for item, stock in enumerate("7778")]
-    console("/v1/backtests", {"name": "clerk", "version": "1", "agent": agent, "mocks": mocks, "cases": cases})
+    console("/v1/backtests", {"name": "medic", "version": "1", "agent": agent, "mocks": mocks, "cases": cases})
     hud.go("Lab")
     expect(hud.card("Backtests")).to_contain_text("all of its cases were asked")
     hud.press("Score")

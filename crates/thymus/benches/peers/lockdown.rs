@@ -41,7 +41,7 @@ fn connect(replica: &Thymus) -> TcpStream {
 fn send(mut socket: &TcpStream, bearer: &str) {
     let body = json!({"messages": [{"role": "user", "content": "Hi"}]}).to_string();
     let head = format!(
-        "POST /v1/chat/completions HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {bearer}\r\ncontent-length: {}",
+        "POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {bearer}\r\ncontent-length: {}",
         body.len()
     );
     socket

@@ -68,12 +68,7 @@ export const tryAnError = () =>
       h(
         "div.row.spread",
         {},
-        h(
-          "label.row",
-          {},
-          h("input", { name: "idempotent", type: "checkbox" }),
-          "It does no harm twice",
-        ),
+        h("label.row", {}, h("input", { name: "idempotent", type: "checkbox" }), "It does no harm twice"),
         h("button.primary", { type: "submit" }, "Ask"),
       ),
     ),

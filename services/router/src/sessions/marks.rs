@@ -48,12 +48,15 @@ fn bits(key: &[u8]) -> impl Iterator<Item = (usize, u8)> {
 
 impl Marks {
     pub fn new() -> Self {
-        Self(RwLock::new(State {
+        let mut state = State {
             filter: vec![0; BITS / 8],
             has_start: false,
             is_lost: false,
             unwritten: BTreeMap::new(),
-        }))
+        };
+        // The gauge is exported from the start, so that an alert on it has a series.
+        state.set_lost(false);
+        Self(RwLock::new(state))
     }
 
     pub fn holds(&self, key: &[u8]) -> bool {
