@@ -6,14 +6,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Result;
-use base64::prelude::*;
-use http::{HeaderMap, Request, Response, header};
+use http::{Request, Response};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 use thymus_messages::ErrorCode;
 use thymus_pipeline::{Body, Refusal};
 use thymus_service::Problem;
+use thymus_service::auth::proxy_login;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::MOST_BYTES;
@@ -114,8 +114,8 @@ async fn pass(sessions: &Sessions, request: Request<Incoming>) -> Result<Respons
             }
             // A sandboxed command has the door as its proxy.
             None => {
-                let found = proxy_ticket(&head.headers)
-                    .and_then(|ticket| session_of(&ticket))
+                let found = proxy_login(&head.headers)
+                    .and_then(|(_, ticket)| session_of(&ticket))
                     .ok_or_else(over)?;
                 let place = found.0.sandbox.as_ref().ok_or_else(over)?.mocks.at(&uri);
                 (found, place)
@@ -138,19 +138,4 @@ async fn pass(sessions: &Sessions, request: Request<Incoming>) -> Result<Respons
         }
     };
     ended.run_until_cancelled(call).await.ok_or_else(over)?
-}
-
-fn proxy_ticket(headers: &HeaderMap) -> Option<String> {
-    let (_, encoded) = headers
-        .get(header::PROXY_AUTHORIZATION)?
-        .to_str()
-        .ok()?
-        .split_once(' ')?;
-    Some(
-        String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?)
-            .ok()?
-            .split_once(':')?
-            .1
-            .to_owned(),
-    )
 }

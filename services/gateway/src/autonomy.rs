@@ -45,7 +45,8 @@ fn level_of(agent: &Agent) -> Level {
 }
 
 impl Gateway {
-    /// Whether it is enrolled, or was until lately. A rejection outlasts any change of level.
+    /// Whether the agent is enrolled, or has an earlier action that bears on its calls. A rejection
+    /// outlasts any change of level.
     pub(crate) fn is_supervised(&self, agent: &Agent) -> Result<bool, Problem> {
         Ok(agent.standing.level.is_some() || self.trust()?.has_pending(agent.known_as()))
     }

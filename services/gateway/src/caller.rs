@@ -29,7 +29,7 @@ impl Agent {
         self.name.as_deref().unwrap_or(ANONYMOUS)
     }
 
-    /// The one that its token names.
+    /// The agent's version, if its token names one.
     pub fn version(&self) -> Option<&str> {
         self.token.version.as_deref()
     }
