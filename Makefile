@@ -80,10 +80,11 @@ lint-rust:
 	MAKEFLAGS= cargo clippy --locked --workspace --all-targets -- -D warnings
 
 lint-python:
-	PATH="$$($(INSTALL) python):$$PATH" && ruff format --check . && ruff check . && mypy --strict clients/python/src
+	PATH="$$($(INSTALL) python):$$PATH" && ruff format --check . && ruff check . && mypy --strict clients/python/src crates/thymus/src/commands/run/sitecustomize.py
 
 lint-web:
-	PATH="$$($(INSTALL) web):$$PATH" && biome ci --error-on-warnings && cd services/console \
+	tools="$$($(INSTALL) web)" && PATH="$$tools:$$PATH" && biome ci --error-on-warnings \
+		&& tsc --project crates/thymus/src/commands/run --typeRoots "$$tools/../@types" && cd services/console \
 		&& openapi-typescript openapi.yaml --root-types --root-types-no-schema-prefix --output hud/schema.d.ts && tsc
 
 lint-deploy:

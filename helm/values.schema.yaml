@@ -45,6 +45,8 @@ properties:
       kafkaCertificate: *name
       schemaRegistry: *name
       apiKeys: *name
+      toolKeys: *name
+      authority: *name
       webhooks: *name
       tls: *name
       tokens: *name
@@ -57,6 +59,8 @@ properties:
       properties:
         role: { enum: [viewer, agent, responder, operator] }
         components: { type: array, items: *text }
+        methods: { type: array, items: *text }
+        tools: { type: array, items: *text }
         publish_metrics: *flag
       required: [role]
 

@@ -29,6 +29,7 @@ verifier:
 
 gateway:
   listen: 0.0.0.0:7420
+  authority: {}
   privacy: { key_file: /run/thymus/stand-in-key }
 
 playbooks:

@@ -22,13 +22,15 @@ secrets:
   kafkaCertificate: "" # `tls.crt` and `tls.key`, for mutual TLS
   schemaRegistry: "" # `username` and `password`
   apiKeys: "" # each key becomes a variable of the router's, and a file in /etc/thymus/api-keys
-  webhooks: "" # the same for the coordinator, the sentinel, the console and the lab, for `url_env`
+  toolKeys: "" # the same for the shared gateway, in /etc/thymus/tool-keys, for the components' credentials
+  authority: "" # `tls.crt` and `tls.key` of the gateway's authority, as from cert-manager; by default a key is generated
+  webhooks: "" # variables for the coordinator, the sentinel, the console and the lab, for `url_env`
   tls: "" # `tls.crt`, `tls.key` and `ca.crt`, with which the services answer
   tokens: "" # `tokens.yaml`, and `operator` for `helm test`; in place of `tokens` below
   sentinelKey: "" # `key`, which seals the decoys; by default one is generated
   handOffKey: "" # the same for the calls that gateways hand off
 
-# A token is generated for each name, and kept through upgrades. `components` and `publish_metrics` are taken too.
+# A token is generated for each name, and kept through upgrades. `components`, `methods`, `tools` and `publish_metrics` are taken too.
 tokens:
   operator: { role: operator }
   agent: { role: agent }

@@ -2682,6 +2682,7 @@ components:
       - dead_letters
       - grievance
       - escalation
+      - changed_tools
     Cell:
       allOf:
       - $ref: '#/components/schemas/Stress'
@@ -4720,6 +4721,14 @@ components:
           topic:
             type: string
             description: A bait record in this topic.
+      - type: object
+        description: A tool that this MCP server of the gateway's seems to offer.
+        required:
+        - tool
+        properties:
+          tool:
+            type: string
+            description: A tool that this MCP server of the gateway's seems to offer.
       description: A place. It is stored, so variants are only ever added.
     Placed:
       type: object
@@ -4801,7 +4810,7 @@ components:
         response:
           oneOf:
           - $ref: '#/components/schemas/Response'
-            description: What its use sets off. By default a total lockdown.
+            description: What its use sets off. By default a total lockdown, and for a tool a quarantine.
           - type: 'null'
           default: null
         rotate_every:
@@ -5853,6 +5862,8 @@ components:
       - role
       - has_token
       - version
+      - router_url
+      - gateway_url
       properties:
         name:
           type: string
@@ -5863,6 +5874,14 @@ components:
           description: False where no tokens are configured.
         version:
           type: string
+        router_url:
+          type: string
+          format: uri
+          description: Where the console reaches the router.
+        gateway_url:
+          type: string
+          format: uri
+          description: Where it would reach the gateway. `thymus run` sends an agent's calls to these two.
     Simulation:
       type: object
       properties:

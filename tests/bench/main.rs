@@ -21,6 +21,7 @@ mod scripted;
 mod slow;
 mod stats;
 mod streams;
+mod tools;
 
 use std::alloc::System;
 use std::net::SocketAddr;
@@ -36,6 +37,8 @@ const PARTS: &[(&str, fn())] = &[
     ("privacy", privacy::run),
     ("check", breaker::check),
     ("http", http::run),
+    ("https", tools::https),
+    ("mcp", tools::mcp),
     ("playbooks", playbooks::at_rest),
     ("streams", streams::run),
     ("kafka", kafka::hop),

@@ -24,23 +24,18 @@ fn failures_count_inside_a_200_too_and_callers_mistakes_do_not() {
     let rpc = |outcome: Value| with(json!({"jsonrpc": "2.0", "id": 1}), outcome).to_string();
     let (json, events) = ("application/json", "text/event-stream");
     let tool_error = rpc(json!({"result": {"content": [], "isError": true}}));
+    let broken = rpc(json!({"error": {"code": -32603, "message": "broken"}}));
     let cases = [
         ("status", 502, json, String::new(), Some(5)),
-        ("mcp", 200, json, tool_error.clone(), Some(5)),
+        ("mcp", 200, json, tool_error, None),
         (
             "mcp-stream",
             200,
             events,
-            format!("event: message\ndata: {tool_error}\n\n"),
+            format!("event: message\ndata: {broken}\n\n"),
             Some(5),
         ),
-        (
-            "rpc",
-            200,
-            json,
-            rpc(json!({"error": {"code": -32603, "message": "broken"}})),
-            Some(5),
-        ),
+        ("rpc", 200, json, broken.clone(), Some(5)),
         (
             "a2a",
             200,

@@ -183,6 +183,33 @@ fn a_policy_that_redacts_gets_a_key_of_its_services_own() {
 }
 
 #[test]
+fn only_the_shared_gateway_gets_the_authority_and_the_tools_keys() {
+    let credential = json!({"value_env": "CRM_KEY"});
+    let crm = json!({"name": "crm", "url": "https://crm.test/sse", "mcp": "sse", "credential": credential});
+    let own = json!({
+        "config": {"gateway": {"components": [crm]}}, "sidecar": {"enabled": true},
+        "secrets": {"authority": "from-cert-manager", "toolKeys": "our-tool-keys"},
+    });
+    let all = Chart::offline().render(&with(least(), own));
+    let secrets = ["from-cert-manager", "our-tool-keys"];
+    assert_holds_all(all.one("Deployment", "gateway"), &secrets);
+    assert_lacks(all.one("Deployment", "router"), &secrets);
+    assert_lacks(
+        all.one("ConfigMap", "sidecar"),
+        &[secrets[0], secrets[1], "CRM_KEY", "tls.key"],
+    );
+    let authority = &all.config("config")["gateway"]["authority"];
+    assert_eq!(
+        authority["certificate_file"],
+        "/etc/thymus/authority-certificate/tls.crt"
+    );
+    assert_eq!(
+        all.one("Service", "gateway")["spec"]["sessionAffinity"],
+        "ClientIP"
+    );
+}
+
+#[test]
 fn keda_watches_topics_and_groups_that_the_services_use() {
     let all = Chart::offline().render(&most());
     let acls = thymus(&all.config("config"), "topics acls --json")

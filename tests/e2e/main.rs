@@ -24,9 +24,11 @@ mod ghosts;
 mod grpc;
 mod gym;
 mod held_answers;
+mod https;
 mod in_memory_broker;
 mod limits;
 mod lockdowns;
+mod mcp;
 mod metric_rules;
 mod monitoring;
 mod openai;
@@ -46,6 +48,7 @@ mod result_topics;
 mod review_load;
 mod reviews;
 mod routing;
+mod run;
 mod security;
 mod sessions;
 mod slow_calls;
@@ -63,6 +66,7 @@ mod verify;
 /// The files in which every test needs an outside part.
 #[path = "."]
 mod outside {
+    mod agents;
     mod backup;
     mod chart;
     mod clocks;

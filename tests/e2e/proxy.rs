@@ -83,10 +83,6 @@ fn only_configured_urls_are_called_by_prefix_or_as_a_proxy() {
         (vec![&format!("{}/admin", tool.url)], "unknown_host"),
         (vec!["--proxytunnel", &stranger.url], "unknown_host"),
         (vec!["--path-as-is", "http://ledger/../admin"], "bad_path"),
-        (
-            vec!["-H", "upgrade: websocket", "http://ledger/"],
-            "no_upgrade",
-        ),
     ] {
         curl(&gateway, &args).prints(&format!("x-thymus-refusal: {code}"));
     }
@@ -116,7 +112,7 @@ fn it_originates_tls_and_tunnels_only_to_a_component_that_opts_in() {
     let ca = certs.ca().to_str().unwrap();
     let hidden = curl(&gateway, &["--cacert", ca, &seen.url]);
     assert_holds(&hidden.out, "403 Forbidden");
-    assert_holds(&hidden.out, "Use http://seen/");
+    assert_holds(&hidden.out, "Set gateway.authority");
     curl(&gateway, &["--cacert", ca, "--data", "through", &blind.url])
         .exits(0)
         .prints("through");

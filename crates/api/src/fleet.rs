@@ -7,6 +7,7 @@ use thymus_coordination::BreakerSummary;
 use thymus_messages::{Locality, Message, Task, TaskResult, words};
 use thymus_runtime::Problem;
 use thymus_runtime::auth::Role;
+use url::Url;
 use utoipa::ToSchema;
 
 use crate::FromJson;
@@ -43,6 +44,10 @@ pub struct Session {
     /// False where no tokens are configured.
     pub has_token: bool,
     pub version: String,
+    /// Where the console reaches the router.
+    pub router_url: Url,
+    /// Where it would reach the gateway. `thymus run` sends an agent's calls to these two.
+    pub gateway_url: Url,
 }
 
 request! {

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
     agent, backtest, breaker, chaos, dev, doctor, gym, honey, incident, lockdown, overrule, ready,
-    review, route, send, serve, state, topics, train, verify, watch,
+    review, route, run, send, serve, state, topics, train, verify, watch,
 };
 
 /// The immune system for fleets of AI agents that talk over Kafka.
@@ -14,7 +14,7 @@ use crate::commands::{
 #[command(
     name = "thymus",
     version,
-    after_help = "Example:\n  thymus dev\n  thymus send --prompt 'Say hello'\n\nExit status: 0 on success, 1 if a task or a check failed, 2 for a wrong call."
+    after_help = "Example:\n  thymus dev\n  thymus run -- python agent.py\n  thymus send --prompt 'Say hello'\n\nExit status: 0 on success, 1 if a task or a check failed, 2 for a wrong call."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -48,6 +48,16 @@ pub enum Command {
     /// anyway and says what to do.
     #[command(after_help = "Example:\n  thymus dev --config thymus.yaml --kafka localhost:9092")]
     Dev(dev::Args),
+    /// Run an agent under thymus, with no change to its code
+    ///
+    /// Its model calls go to the router, and its other HTTP and HTTPS calls to the gateway. It uses a
+    /// running `thymus dev`, or the console at THYMUS_URL with the token in THYMUS_TOKEN. Signals
+    /// are passed on, and the exit status is the agent's. A summary of its calls goes to standard
+    /// error.
+    #[command(
+        after_help = "Examples:\n  thymus run -- python agent.py\n  thymus run --agent billing --learn -- node agent.js"
+    )]
+    Run(run::Args),
     /// Run one service
     #[command(after_help = "Example:\n  thymus serve router --config thymus.yaml")]
     Serve(serve::Args),

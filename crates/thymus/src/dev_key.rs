@@ -1,5 +1,5 @@
-//! The key under which `thymus dev` seals decoys and handed-off calls and makes stand-ins, unless
-//! the config names one.
+//! The keys with which `thymus dev` seals decoys and handed-off calls, makes stand-ins and signs
+//! certificates, unless the config names others.
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 use thymus_decoys::Seal;
+use thymus_gateway::AuthorityConfig;
 use thymus_privacy::PrivacyConfig;
 
 use crate::config::Config;
@@ -81,13 +82,26 @@ impl StandInKey {
     }
 }
 
+/// The gateway's authority. If its key cannot be kept, it lasts for as long as the process.
+pub fn authority() -> AuthorityConfig {
+    AuthorityConfig {
+        key_file: kept("dev-authority-key.pem", thymus_gateway::new_authority_key).ok(),
+        certificate_file: None,
+    }
+}
+
 fn kept_key() -> Result<PathBuf> {
+    kept("dev-key", Seal::random_key)
+}
+
+/// The file `name` in the state folder, which gets a new key if it is missing.
+fn kept(name: &str, new_key: fn() -> Result<String>) -> Result<PathBuf> {
     let folder = state_folder().context("there is no home folder")?;
-    let path = folder.join("dev-key");
+    let path = folder.join(name);
     if !path.exists() {
         std::fs::create_dir_all(&folder)?;
         // Of two that start at once, both use the key of the first.
-        if let Err(refused) = new_key_in(&folder)?.persist_noclobber(&path)
+        if let Err(refused) = private_file(&folder, &new_key()?)?.persist_noclobber(&path)
             && refused.error.kind() != ErrorKind::AlreadyExists
         {
             return Err(refused.error.into());
@@ -96,10 +110,14 @@ fn kept_key() -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Only its owner can read the file.
 fn new_key_in(folder: &Path) -> Result<NamedTempFile> {
+    private_file(folder, &Seal::random_key()?)
+}
+
+/// Only its owner can read the file.
+fn private_file(folder: &Path, key: &str) -> Result<NamedTempFile> {
     let mut file = NamedTempFile::new_in(folder).context("cannot make a file for the key")?;
-    writeln!(file, "{}", Seal::random_key()?)?;
+    writeln!(file, "{key}")?;
     file.as_file().sync_all()?;
     Ok(file)
 }

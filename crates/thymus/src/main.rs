@@ -46,6 +46,7 @@ fn main() {
 async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
     match command {
         Command::Dev(args) => dev::run(&options, args).await,
+        Command::Run(args) => commands::run::run(&options, args).await,
         Command::Serve(args) => serve::run(&options, args).await,
         Command::Send(args) => send::run(&options, args).await,
         Command::Watch(args) => watch::run(&options, args).await,

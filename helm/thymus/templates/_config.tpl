@@ -52,7 +52,7 @@ auth: { tokens_file: /etc/thymus/tokens/tokens.yaml }
 tls: { certificate_file: /etc/thymus/tls/tls.crt, key_file: /etc/thymus/tls/tls.key }
 {{- end }}
 {{- $urls := dict }}
-{{- range $name, $row := omit (include "thymus.services" $ | fromYaml) "console" "gateway" }}
+{{- range $name, $row := omit (include "thymus.services" $ | fromYaml) "console" }}
 {{- $_ := set $urls $name (printf "%s://%s:%v" (ternary "https" "http" (not (empty (or $secrets.tls $own.tls)))) (include "thymus.host" (list $ $name)) $row.port) }}
 {{- end }}
 console:
@@ -66,6 +66,14 @@ lab:
   {{- if and (include "thymus.labToken" $) (not (dig "lab" "router_token_file" "" $own)) }}
   router_token_env: LAB_ROUTER_TOKEN
   {{- end }}
+{{- end }}
+{{- if not (dig "gateway" "authority" "" $own) }}
+gateway:
+  authority:
+    key_file: /etc/thymus/authority/tls.key
+    {{- if $secrets.authority }}
+    certificate_file: /etc/thymus/authority-certificate/tls.crt
+    {{- end }}
 {{- end }}
 kubernetes:
   namespaces: {{ prepend $.Values.agents.namespaces $.Release.Namespace | uniq | toJson }}

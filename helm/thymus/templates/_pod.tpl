@@ -70,6 +70,9 @@ imagePullSecrets:
   (list "kafka-certificate" (include "thymus.credential" (list $ $name "kafkaCertificate")) "tls.crt" "tls.key")
   (list "schema-registry" $secrets.schemaRegistry "password")
   (list "api-keys" (ternary $secrets.apiKeys "" (eq $name "router")))
+  (list "tool-keys" (ternary $secrets.toolKeys "" (eq $name "gateway")))
+  (list "authority" (ternary ($secrets.authority | default (include "thymus.name" (list $ "authority"))) "" (eq $name "gateway")) "tls.key")
+  (list "authority-certificate" (ternary $secrets.authority "" (eq $name "gateway")) "tls.crt")
   (list "tokens" (ternary (include "thymus.tokensSecret" $) "" $serves) "tokens.yaml")
   (list "tls" (ternary $secrets.tls "" $serves) "tls.crt" "tls.key")
   (list "services-ca" (ternary $secrets.tls "" (has $name (list "console" "lab"))) "ca.crt")
@@ -108,7 +111,7 @@ env:
   {{- end }}
   {{- end }}
 envFrom:
-  {{- with get (dict "router" $secrets.apiKeys "breaker" $secrets.webhooks "sentinel" $secrets.webhooks "console" $secrets.webhooks "lab" $secrets.webhooks) $name }}
+  {{- with get (dict "router" $secrets.apiKeys "gateway" $secrets.toolKeys "breaker" $secrets.webhooks "sentinel" $secrets.webhooks "console" $secrets.webhooks "lab" $secrets.webhooks) $name }}
   - secretRef: { name: {{ quote . }} }
   {{- else }} []
   {{- end }}

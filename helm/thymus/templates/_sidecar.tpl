@@ -28,12 +28,14 @@ volumes:
   {{- toYaml $inputs.volumes | nindent 2 }}
 {{- end }}
 
-{{/* The agent can read it, so it has only what a gateway reads: no tokens, and no word of the decoys. */}}
+{{/* The agent can read it, so it has only what a gateway reads: no tokens, no credentials, and no word of the decoys. */}}
 {{- define "thymus.sidecarConfig" -}}
 {{- $all := include "thymus.config" . | fromYaml }}
 {{- $config := pick $all "kafka" "schema_registry" "telemetry" }}
 {{- with .Values.config.shutdown }}{{ $_ := set $config "shutdown" . }}{{ end }}
 {{- $_ := set $config "gateway" (set ($all.gateway | default dict) "listen" "127.0.0.1:7420") }}
+{{- $_ := set $config.gateway "authority" dict }}
+{{- range $config.gateway.components }}{{ $_ := unset . "credential" }}{{ end }}
 {{- if dig "privacy" "policies" list $config.gateway }}
 {{- $_ := set $config "router" (dict "privacy" (pick (dig "privacy" dict $all.router | default dict) "patterns" "allow" "disable")) }}
 {{- end }}

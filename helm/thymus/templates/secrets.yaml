@@ -31,6 +31,16 @@ data:
   key: {{ $there.key | default (randAlphaNum 64 | b64enc) | quote }}
 {{- end }}
 {{- end }}
+{{- if not .Values.secrets.authority }}
+{{- $there := (lookup "v1" "Secret" .Release.Namespace (include "thymus.name" (list . "authority"))).data | default dict }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "thymus.metadata" (list . "authority") | nindent 2 }}
+data:
+  tls.key: {{ get $there "tls.key" | default (genPrivateKey "ecdsa" | b64enc) | quote }}
+{{- end }}
 {{- /* A sidecar's agent can read the gateway's key, so the router has its own, and so has each namespace. */}}
 {{- $sidecars := ternary (include "thymus.agentNamespaces" . | fromJsonArray) list .Values.sidecar.enabled }}
 {{- range $service, $namespaces := dict "router" (list .Release.Namespace) "gateway" (prepend $sidecars .Release.Namespace | uniq) }}

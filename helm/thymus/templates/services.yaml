@@ -12,6 +12,12 @@ spec:
   # A request may refer to items of an earlier response, which only the replica that wrote it has.
   sessionAffinity: ClientIP
   {{- end }}
+  {{- $hasSessions := false }}
+  {{- range dig "components" list ($.Values.config.gateway | default dict) }}{{ if or .command (eq (toString .mcp) "sse") }}{{ $hasSessions = true }}{{ end }}{{ end }}
+  {{- if and (eq $name "gateway") $hasSessions }}
+  # An MCP server's process or stream is on one replica.
+  sessionAffinity: ClientIP
+  {{- end }}
   selector:
     {{- include "thymus.selector" (list $ $name) | nindent 4 }}
   ports:

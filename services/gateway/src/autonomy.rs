@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
+use http::request::Parts;
 use http::{HeaderMap, Method, Request, header};
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use jiff::Timestamp;
 use thymus_autonomy::{Action, ActionState, Fingerprint, History, Level, Precedent};
-use thymus_fleet::tripwire::Screened;
 use thymus_pipeline::{Body, Refusal, Target, whole};
 use thymus_runtime::{Problem, in_time};
 use thymus_sandbox::{Capture, is_match};
@@ -15,6 +13,8 @@ use tokio::sync::Semaphore;
 
 use crate::body::{self, Read};
 use crate::caller::Agent;
+use crate::inbound::Ahead;
+use crate::tool_call::ToolCall;
 use crate::{Gateway, fingerprint};
 
 /// Bounds the held calls, since each keeps its body in memory.
@@ -51,16 +51,25 @@ impl Gateway {
         Ok(agent.restrictions.level.is_some() || self.trust()?.has_pending(agent.known_as()))
     }
 
-    /// Returns the request once it may be sent.
-    pub(crate) async fn supervise(
+    /// Returns once the call may be sent.
+    pub(crate) async fn supervise(&self, call: &mut ToolCall<'_>) -> Result<(), Refusal> {
+        let (head, body) = std::mem::take(&mut call.request).into_parts();
+        let body = self.supervise_body(call.agent, &head, body, &call.ahead, &call.target);
+        let body = body.await?;
+        call.request = Request::from_parts(head, body);
+        Ok(())
+    }
+
+    async fn supervise_body(
         &self,
         agent: &Agent,
-        request: Request<Screened<Incoming>>,
+        head: &Parts,
+        body: Body,
+        ahead: &Ahead,
         target: &Target,
-    ) -> Result<Request<Body>, Refusal> {
-        let (policy, (head, body)) = (self.policy.load_full(), request.into_parts());
-        let (ahead, is_whole) = body.ahead();
-        let seen = asked(&head.method, target, if is_whole { ahead } else { b"" });
+    ) -> Result<Body, Refusal> {
+        let (policy, is_whole) = (self.policy.load_full(), ahead.is_whole);
+        let seen = asked(&head.method, target, ahead.if_whole());
         let is_read_only = || {
             let label = seen.label();
             let mut patterns = policy.read_only.iter();
@@ -72,7 +81,7 @@ impl Gateway {
             && !may_hide_method
             && !seen.is_disguised(&head.headers)
         {
-            return Ok(Request::from_parts(head, body.boxed_unsync()));
+            return Ok(body);
         }
         let is_secret = |text: &str| self.tripwire.holds_secret(text);
         let capture = |body: &[u8]| {
@@ -81,15 +90,15 @@ impl Gateway {
         };
         let fingerprint = |body: &[u8]| {
             let asked = asked(&head.method, target, body);
-            fingerprint::of(asked, &head.headers)
+            fingerprint::of(asked, target.component.chosen_host(), &head.headers)
         };
-        let (ahead, needs_approval) = (ahead.to_vec(), level_of(agent) == Level::Approval);
+        let (ahead, needs_approval) = (&ahead.bytes, level_of(agent) == Level::Approval);
         let place = || Capture::label(asked(&head.method, target, b""), &is_secret);
         if !needs_approval && !self.has_pending_at(agent, &place())? {
-            let call = is_whole.then(|| fingerprint(&ahead));
-            self.note(agent, &call.unwrap_or_default(), &capture(&ahead))
+            let call = is_whole.then(|| fingerprint(ahead));
+            self.note(agent, &call.unwrap_or_default(), &capture(ahead))
                 .await?;
-            return Ok(Request::from_parts(head, body.boxed_unsync()));
+            return Ok(body);
         }
         let _place = HELD.try_acquire().map_err(|_| {
             Refusal::Withheld(
@@ -98,7 +107,7 @@ impl Gateway {
                 "as many calls wait for approval as may; try again shortly".to_owned(),
             )
         })?;
-        let body = match body::read(body.boxed_unsync()).await? {
+        let body = match body::read(body).await? {
             Read::Whole(body) => {
                 let wait = policy.approval_wait;
                 self.admit(agent, &fingerprint(&body), &capture(&body), wait)
@@ -108,12 +117,12 @@ impl Gateway {
             Read::TooLong(_) if needs_approval => return Err(body::too_long()),
             // No call this long can be awaiting approval, so this one is not a repeat.
             Read::TooLong(body) => {
-                self.note(agent, &Fingerprint::default(), &capture(&ahead))
+                self.note(agent, &Fingerprint::default(), &capture(ahead))
                     .await?;
                 body
             }
         };
-        Ok(Request::from_parts(head, body))
+        Ok(body)
     }
 
     /// Supervises a call of which the gateway knows only the component. It never waits for

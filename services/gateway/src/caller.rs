@@ -15,6 +15,7 @@ use thymus_runtime::auth::{Caller, Denied, Right, claimed_agent, proxy_login};
 
 use crate::Gateway;
 
+#[derive(Clone)]
 pub(crate) struct Agent {
     /// `None` if the caller gave no name, in which case it may be any of several agents.
     pub name: Option<Arc<str>>,

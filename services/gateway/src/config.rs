@@ -13,6 +13,8 @@ use thymus_pipeline::{ComponentConfig, Components};
 use thymus_privacy::{Calls, Policies, PrivacyConfig};
 use thymus_sandbox::{MockSpec, Mocks, check_patterns};
 
+use crate::authority::{Authority, AuthorityConfig, Source};
+
 /// The gateway is the proxy for agents' tool calls.
 #[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +25,9 @@ pub struct GatewayConfig {
     pub listen: SocketAddr,
     /// The tools and agents that can be called. The gateway calls nothing else.
     pub components: Vec<ComponentConfig>,
+    /// The certificate authority with which it reads the HTTPS calls that come through `CONNECT`.
+    /// `thymus dev` makes one.
+    pub authority: Option<AuthorityConfig>,
     /// What is done about secrets and personal data in tool calls. With no policy, only private
     /// keys, seed phrases and Neo4j identifiers are refused, and only for a public address. The
     /// router's `patterns`, `allow` and `disable` hold here too.
@@ -55,9 +60,15 @@ impl GatewayConfig {
         config
     }
 
+    pub(crate) fn authority_source(&self) -> Result<Option<Source>> {
+        let read = |authority| Source::read(authority, &self.components);
+        self.authority.as_ref().map(read).transpose()
+    }
+
     /// Fails if a gateway could not start with it. It calls nothing.
     pub fn check(&self) -> Result<()> {
         AgentPolicy::new(self)?;
+        self.authority_source()?.map(Authority::new).transpose()?;
         let (breakers, earlier) = (Breakers::new("check"), Components::default());
         Components::new(&self.components, &breakers, &Tuning::default(), &earlier).map(drop)
     }
@@ -108,7 +119,7 @@ impl AgentPolicy {
             mock.url = mock
                 .url
                 .take()
-                .or(component.map(|component| component.url.clone()));
+                .or(component.and_then(|component| component.url.clone()));
             mock.read_files(std::path::Path::new(""))?;
         }
         Ok(Self {

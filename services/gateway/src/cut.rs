@@ -7,7 +7,8 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use http_body::{Frame, SizeHint};
 use thymus_fleet::tripwire::Tripwire;
-use thymus_pipeline::Body;
+use thymus_pipeline::{Body, Refusal};
+use thymus_runtime::Problem;
 use tower::BoxError;
 
 /// Resolves when a lockdown stops `agent`.
@@ -66,7 +67,9 @@ impl http_body::Body for Cuttable {
             }
         }
         *waiting = None;
-        Poll::Ready(Some(Err("a lockdown has begun".into())))
+        let lock = tripwire.lock_on(agent.as_deref());
+        let refusal = lock.map_or(Refusal::Broken, |lock| Problem::from(lock).into());
+        Poll::Ready(Some(Err(refusal.into())))
     }
 
     fn is_end_stream(&self) -> bool {

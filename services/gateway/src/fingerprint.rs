@@ -4,13 +4,14 @@ use http::{HeaderMap, header};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use thymus_autonomy::Fingerprint;
+use thymus_pipeline::mcp::Object;
 use thymus_sandbox::Request;
 use url::form_urlencoded;
 
 /// Headers that differ between attempts or stop at the gateway. Any other header may change what a
 /// call does. A trailing `*` is a wildcard.
 #[rustfmt::skip]
-const PER_ATTEMPT: [&str; 43] = [
+const PER_ATTEMPT: [&str; 47] = [
     // The connection, and thymus's own.
     "host", "connection", "keep-alive", "te", "expect", "content-length", "transfer-encoding",
     "accept-encoding", "user-agent", "proxy-*", "x-thymus-*", "x-forwarded-for",
@@ -20,13 +21,16 @@ const PER_ATTEMPT: [&str; 43] = [
     // Ids of one attempt. An approval lets one call through, whatever its idempotency key.
     "request-id", "x-request-id", "x-correlation-id", "client-request-id", "x-ms-client-request-id",
     "idempotency-key", "x-idempotency-key", "amz-sdk-*",
+    // MCP's sessions, and the headers that its stateless version copies from the body.
+    "mcp-session-id", "mcp-protocol-version", "mcp-method", "mcp-name",
     // Times, counts of retries and telemetry.
     "date", "x-amz-date", "x-ms-date", "grpc-timeout", "grpc-previous-rpc-attempts", "x-stainless-*",
     "x-stripe-client-*", "x-goog-api-client", "x-retry-count", "x-envoy-attempt-count",
     "x-envoy-expected-rq-timeout-ms",
 ];
 
-pub(crate) fn of(request: Request<'_>, headers: &HeaderMap) -> Fingerprint {
+/// `host` is the one that stands in the place of its component's wildcard.
+pub(crate) fn of(request: Request<'_>, host: Option<&str>, headers: &HeaderMap) -> Fingerprint {
     let Request {
         method, tool, rest, ..
     } = request;
@@ -34,22 +38,59 @@ pub(crate) fn of(request: Request<'_>, headers: &HeaderMap) -> Fingerprint {
         body: b"",
         ..request
     };
-    let query = rest.split_once('?').map_or("", |(_, query)| query);
-    let body = match thymus_messages::json::parse(request.body) {
-        Ok(json) => without_spelling(json).to_string(),
-        Err(_) => sorted_pairs(request.body),
+    let json = thymus_messages::json::parse(request.body).ok();
+    let rpc = json.as_ref().and_then(|json| rpc_call(json, request.body));
+    let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+    // MCP's older transport names its session in the query.
+    let is_session = rpc.is_some() && query.starts_with("session") && !query.contains('&');
+    let (rest, query) = if is_session {
+        (path, "")
+    } else {
+        (rest, query)
     };
+    let body = json.map_or_else(
+        || sorted_pairs(request.body),
+        |json| without_spelling(json).to_string(),
+    );
+    let host = host.map(str::as_bytes);
+    let exact = [
+        method.as_str().as_bytes(),
+        tool.as_bytes(),
+        rest.as_bytes(),
+        &[u8::from(request.is_disguised(headers))],
+        rpc.as_ref().map_or(request.body, String::as_bytes),
+    ];
+    let intent = [place.label(), sorted_pairs(query.as_bytes()), body];
     Fingerprint {
-        request: digest([
-            method.as_str().as_bytes(),
-            tool.as_bytes(),
-            rest.as_bytes(),
-            &[u8::from(request.is_disguised(headers))],
-            request.body,
-        ]),
+        request: digest(exact.into_iter().chain(host)),
         headers: digest_of_headers(headers),
-        intent: digest([place.label(), sorted_pairs(query.as_bytes()), body]),
+        intent: digest(intent.iter().map(String::as_bytes).chain(host)),
     }
+}
+
+/// A JSON-RPC call without what a client writes anew for each attempt: its id, and MCP's `_meta`
+/// with the progress token. A model may repeat its arguments in another order.
+fn rpc_call(json: &Value, text: &[u8]) -> Option<String> {
+    json["jsonrpc"].as_str().and(json["method"].as_str())?;
+    let mut call = json.clone();
+    call.as_object_mut()?.remove("id");
+    if let Some(params) = call.get_mut("params").and_then(Value::as_object_mut) {
+        params.remove("_meta");
+    }
+    call.sort_all_objects();
+    // Whole numbers that are too long to be parsed exactly would otherwise pass for one another.
+    let arguments = Object::parse(text)?
+        .child("params")
+        .raw("arguments")
+        .map(|it| it.get().to_owned());
+    let is_inexact = |text: &String| {
+        text.split(|c: char| !c.is_ascii_digit())
+            .any(|it| it.len() > 19)
+    };
+    Some(format!(
+        "{call}{}",
+        arguments.filter(is_inexact).unwrap_or_default()
+    ))
 }
 
 /// The fingerprint of a call of which only the component is known.
@@ -146,7 +187,7 @@ mod tests {
         let pair = |(name, value): &(&'static str, &str)| {
             (http::HeaderName::from_static(name), value.parse().unwrap())
         };
-        of(request, &headers.iter().map(pair).collect())
+        of(request, None, &headers.iter().map(pair).collect())
     }
 
     #[test]
@@ -182,6 +223,41 @@ mod tests {
     }
 
     #[test]
+    fn an_mcp_call_is_the_same_request_in_any_session_and_under_any_id() {
+        let pay = |rest, id: u8, arguments: &str| {
+            let params = format!(
+                r#"{{"name":"pay","arguments":{arguments},"_meta":{{"progressToken":{id}}}}}"#
+            );
+            let body =
+                format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{params}}}"#);
+            let print = call(rest, &[("mcp-session-id", &id.to_string())], &body);
+            (print.request, print.headers)
+        };
+        let first = pay("/m?sessionId=1", 1, r#"{"usd":5,"to":"a"}"#);
+        assert_eq!(
+            first,
+            pay("/m?sessionId=2", 2, r#"{ "to": "a", "usd": 5 }"#)
+        );
+        assert_ne!(first, pay("/m?sessionId=1", 1, r#"{"usd":6,"to":"a"}"#));
+        assert_ne!(
+            first,
+            pay("/m?sessionId=1", 1, r#"{"usd":5,"to":"a","_meta":1}"#)
+        );
+        assert_ne!(
+            first,
+            pay("/m?sessionId=1&account=2", 1, r#"{"usd":5,"to":"a"}"#)
+        );
+        let huge = |last| {
+            pay(
+                "/m",
+                1,
+                &format!(r#"{{"wei":100000000000000000000{last}}}"#),
+            )
+        };
+        assert_ne!(huge(1), huge(2));
+    }
+
+    #[test]
     fn another_spelling_is_another_request_with_the_same_intent() {
         let rpc = |id, amount| {
             format!(
@@ -193,7 +269,6 @@ mod tests {
             (("/pay", r#"{"a":5,"b":1}"#), ("/pay", r#"{ "b": 1, "a": 5.0 }"#), true),
             (("/pay?a=5&b=1", ""), ("//p%61y/?b=1&a=%35", ""), true),
             (("/pay", "a=5&b=x+y"), ("/pay", "b=x%20y&a=5"), true),
-            (("/mcp", &rpc(1, 5)), ("/mcp", &rpc(2, 5)), true),
             (("/mcp", &rpc(1, 5)), ("/mcp", &rpc(1, 6)), false),
             (("/pay", r#"{"id":1}"#), ("/pay", r#"{"id":2}"#), false),
             (("/pay", "[1234567890123456789]"), ("/pay", "[1234567890123456788]"), false),

@@ -1,32 +1,52 @@
 //! The gateway: a proxy that puts a breaker around every tool call.
 //!
-//! `front` tells a tool call from a call to the gateway itself, and hands it to the pipeline. `ask`
-//! serves breakers to callers whose calls cannot pass through here. `sandbox` answers an agent that
-//! has not been promoted, and `autonomy` holds back or reports what an enrolled one does.
-//! `playbooks` recover a call that fails, and may `hand_off` it to a queue. `privacy` refuses or
-//! redacts what a call holds.
+//! `front` tells a tool call from a call to the gateway itself, and `tool_call` takes it through the
+//! steps that lead to the pipeline. `connect` serves the requests inside a `CONNECT`, with a
+//! certificate from `authority`. `mcp` and `websocket` add what those protocols need, and `links`
+//! points a response's addresses back at the gateway. `ask` serves breakers to callers whose calls
+//! cannot pass through here.
+//!
+//! `permissions` hold a call to its token. `sandbox` answers an agent that has not been promoted, and
+//! `autonomy` holds back or reports what an enrolled one does. `privacy` refuses or redacts what a
+//! call holds. `playbooks` recover a call that fails, and may `hand_off` it to a queue. `record` notes
+//! how it ended.
 
 mod ask;
+mod authority;
+mod authority_key;
 mod autonomy;
 mod body;
 mod caller;
 mod config;
+mod connect;
 mod cut;
 mod fingerprint;
 mod front;
 mod grpc;
 mod hand_off;
+mod inbound;
+mod links;
+mod mcp;
+mod permissions;
 mod playbooks;
 mod privacy;
+mod record;
 mod rest;
+mod runs;
 mod sandbox;
+mod tool_call;
+mod unknown_host;
+mod websocket;
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use anyhow::Result;
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
+use parking_lot::Mutex;
 use thymus_breaker::{Breakers, Tuning};
 use thymus_faults::{Faults, OptIn};
+use thymus_fleet::known_tools::{self, KnownTools};
 use thymus_fleet::playbooks::{InForce, PlaybooksConfig, escalations_topic, stages_topic};
 use thymus_fleet::tripwire::{self, Tripwire, TripwireConfig};
 use thymus_fleet::trust::Trust;
@@ -34,17 +54,26 @@ use thymus_fleet::{Replica, Startup, Store, call_stats};
 use thymus_kafka::Access::{Read, Write};
 use thymus_kafka::{TopicKind, TopicSpec, Topics, TraceLog};
 use thymus_pipeline::Components;
+pub use thymus_pipeline::{REFUSAL_HEADER, RUN_HEADER};
 use thymus_playbook::{Embed, PlaybookStages};
 use thymus_runtime::auth::Auth;
 use thymus_runtime::call_stats::CallCounter;
 
+use self::authority::Authority;
+pub use self::authority::{AuthorityConfig, new_authority_key};
 use self::config::AgentPolicy;
 pub use self::config::GatewayConfig;
 use self::hand_off::Queue;
 use self::playbooks::Escalations;
+use self::record::RefusalLog;
+use self::runs::Runs;
+pub use self::runs::{REPLICA_HEADER, RunCalls, RunReport};
+pub use self::unknown_host::{component_entry, origin_of};
 
 /// The name of the service, of its config section and of its consumer group.
 pub const NAME: &str = "gateway";
+/// How soon a renewed certificate or key of the authority is taken up.
+const READ_AUTHORITY_EVERY: Duration = Duration::from_secs(2);
 
 /// What the gateway needs to know of the other sections.
 pub struct Dependencies {
@@ -65,7 +94,15 @@ pub struct Dependencies {
 /// The state that the proxy and the breaker API share.
 struct Gateway {
     auth: Auth,
+    has_tls: bool,
+    /// The section in force. It is locked while anything is made from it.
+    config: Mutex<GatewayConfig>,
+    authority: ArcSwapOption<Authority>,
     components: ArcSwap<Components>,
+    sse_sessions: mcp::SseSessions,
+    upstreams: mcp::Upstreams,
+    refusals: RefusalLog,
+    runs: Runs,
     breakers: Arc<Breakers>,
     tuning: Tuning,
     tripwire: Arc<Tripwire>,
@@ -74,8 +111,9 @@ struct Gateway {
     policy: ArcSwap<AgentPolicy>,
     playbooks: Arc<InForce>,
     escalations: Escalations,
-    /// Set before `trace`, like the next two.
+    /// Set before `trace`, like the next three.
     trust: OnceLock<Trust>,
+    known_tools: OnceLock<Store<KnownTools>>,
     /// Keeps `playbooks` in step.
     registry: OnceLock<Store<PlaybookStages>>,
     /// Never set if calls are not handed off.
@@ -95,7 +133,15 @@ pub fn start(
     let hand_offs = dependencies.hands_off.then(read_hand_offs).transpose()?;
     let gateway = Arc::new(Gateway {
         auth: startup.runtime.auth.clone(),
+        has_tls: startup.runtime.has_tls(),
+        config: Mutex::default(),
+        authority: ArcSwapOption::empty(),
         components: ArcSwap::default(),
+        sse_sessions: mcp::SseSessions::default(),
+        upstreams: mcp::Upstreams::default(),
+        refusals: RefusalLog::default(),
+        runs: Runs::default(),
+        known_tools: OnceLock::new(),
         breakers: Breakers::new(&startup.replica_name),
         tuning: dependencies.tuning,
         tripwire: startup.tripwire(&dependencies.tripwire)?,
@@ -115,8 +161,10 @@ pub fn start(
         rest::routes(gateway.clone()),
         grpc::routes(gateway.clone()),
         grpc::NAME,
-        |own| front::Front::new(gateway.clone(), own),
+        |own| front::Front::new(gateway.clone(), Some(own)),
     )?;
+    let lifecycle = &startup.runtime.lifecycle;
+    lifecycle.background("authority reload", gateway.clone().keep_authority_current());
 
     let queue = hand_offs.as_ref().map(|settings| settings.queue.as_str());
     let specs = topics(startup.kafka.topics(), &dependencies.chaos, queue);
@@ -136,8 +184,9 @@ async fn connect(
         let follow = || Queue::follow(kafka, cluster, settings);
         Some(replica.retry(follow).await)
     };
-    let (trust, registry, queue, ..) = tokio::join!(
+    let (trust, known_tools, registry, queue, ..) = tokio::join!(
         replica.follow_trust(),
+        replica.follow_store(known_tools::topic(kafka.topics()).name, |_, _| ()),
         replica.retry(|| gateway.playbooks.follow(kafka, cluster, &replica.group)),
         follow_queue,
         replica.join_breakers(&gateway.breakers, &gateway.faults),
@@ -146,14 +195,45 @@ async fn connect(
     );
     replica.send_call_stats(gateway.tally.clone());
     let _ = gateway.trust.set(trust);
+    let _ = gateway.known_tools.set(known_tools);
     let _ = gateway.registry.set(registry);
     gateway.playbooks.tell(&replica.trace);
     if let Some(queue) = queue {
         let queue = gateway.queue.get_or_init(|| queue);
         queue.work(gateway.clone(), replica.trace.clone())?;
     }
+    let (flushed, trace) = (gateway.clone(), replica.trace.clone());
+    let flushing = async move { flushed.refusals.keep_flushing(&trace).await };
+    kafka.lifecycle().background("refusals", flushing);
     let _ = gateway.trace.set(replica.trace);
     Ok(())
+}
+
+impl Gateway {
+    /// The authority that `config` describes, which is the one in use if nothing has changed.
+    fn authority_for(&self, config: &GatewayConfig) -> Result<Option<Arc<Authority>>> {
+        let Some(source) = config.authority_source()? else {
+            return Ok(None);
+        };
+        let same = self.authority.load_full().filter(|it| it.source == source);
+        same.map_or_else(|| Authority::new(source).map(Arc::new), Ok)
+            .map(Some)
+    }
+
+    async fn keep_authority_current(self: Arc<Self>) -> Result<()> {
+        let mut has_failed = false;
+        loop {
+            tokio::time::sleep(READ_AUTHORITY_EVERY).await;
+            let config = self.config.lock();
+            let stored = self
+                .authority_for(&config)
+                .map(|it| self.authority.store(it));
+            if let (Err(error), false) = (&stored, has_failed) {
+                tracing::error!("kept the old authority: {error:#}");
+            }
+            has_failed = stored.is_err();
+        }
+    }
 }
 
 /// A running gateway.
@@ -166,9 +246,13 @@ impl Service {
         let Self(gateway) = self;
         let policy = AgentPolicy::new(config)?;
         playbooks.check()?;
+        let mut in_force = gateway.config.lock();
+        let authority = gateway.authority_for(config)?;
         let (breakers, old) = (&gateway.breakers, gateway.components.load());
         let fresh = Components::new(&config.components, breakers, &gateway.tuning, &old)?;
         thymus_fleet::privacy::warm_up(&config.privacy);
+        in_force.clone_from(config);
+        gateway.authority.store(authority);
         gateway.policy.store(Arc::new(policy));
         gateway.components.store(Arc::new(fresh));
         gateway.playbooks.reload(playbooks)
@@ -180,6 +264,7 @@ pub fn topics(topics: &Topics, chaos: &OptIn, queue: Option<&str>) -> Vec<TopicS
     let mut specs = vec![
         TopicSpec::new(topics.trace(), TopicKind::Trace, Write),
         call_stats::topic(topics, Write),
+        known_tools::topic(topics),
         stages_topic(topics, Read),
         escalations_topic(topics, Write),
     ];

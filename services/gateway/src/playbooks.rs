@@ -39,10 +39,12 @@ impl Gateway {
         target: Target,
         agent: Option<Arc<str>>,
     ) -> Call {
-        let faults = self
-            .faults
-            .covers(&target.component.config.name)
-            .then(|| self.faults.clone());
+        let is_covered = self.faults.covers(&target.component.config.name)
+            || target
+                .tool
+                .as_ref()
+                .is_some_and(|tool| self.faults.covers(&tool.key));
+        let faults = is_covered.then(|| self.faults.clone());
         Call {
             request,
             target,
@@ -68,7 +70,7 @@ impl Gateway {
         caller: &Agent,
         call: Call,
     ) -> Result<Response<Body>, Refusal> {
-        let (policy, rest) = (self.policy.load_full(), call.target.rest.clone());
+        let (policy, target) = (self.policy.load_full(), call.target.clone());
         let options = RecoveryOptions {
             playbooks,
             read_only: &policy.read_only,
@@ -87,7 +89,7 @@ impl Gateway {
         match (&applied.end, self.queue.get()) {
             (End::Escalated, _) => self.escalations.raise(caller, &applied),
             (End::HandOff(call), Some(queue)) => {
-                match queue.submit(caller, &applied.failed, &rest, call).await {
+                match queue.submit(caller, &applied.failed, &target, call).await {
                     Ok(ticket) => answer = Ok(ticket),
                     Err(problem) => {
                         tracing::warn!("cannot hand a call off: {}", problem.message);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::response::Response;
-use axum::routing::{get, post};
+use axum::routing::{delete, get, post};
 use axum::{Json, Router};
 use http::HeaderMap;
 use serde_json::{Value, json};
@@ -16,8 +16,9 @@ use thymus_runtime::{Problem, read_json};
 
 use crate::Gateway;
 use crate::ask::Checked;
+use crate::runs::RunReport;
 
-const ROUTES: &str = "under /_thymus/v1, the routes are GET /breakers, /playbooks and /tickets/ID, and POST /advice, /breakers/NAME/check and /breakers/NAME/report";
+const ROUTES: &str = "under /_thymus/v1, the routes are GET /authority, /breakers, /playbooks and /tickets/ID, POST /advice, /breakers/NAME/check and /breakers/NAME/report, and DELETE /runs/ID; MCP is at /_thymus/mcp";
 
 pub(crate) fn routes(gateway: Arc<Gateway>) -> Router {
     let unknown = || async { Problem::new(ErrorCode::NotFound, ROUTES) };
@@ -28,9 +29,43 @@ pub(crate) fn routes(gateway: Arc<Gateway>) -> Router {
         .route("/_thymus/v1/playbooks", get(playbooks))
         .route("/_thymus/v1/advice", post(advise))
         .route("/_thymus/v1/tickets/{id}", get(ticket))
+        .route("/_thymus/v1/authority", get(authority))
+        .route("/_thymus/v1/runs/{id}", delete(end_run))
         .fallback(unknown)
         .method_not_allowed_fallback(unknown)
         .with_state(gateway)
+}
+
+/// The certificate that clients must trust, in PEM.
+async fn authority(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+) -> Result<String, Problem> {
+    gateway.let_in(&headers, Right::View)?;
+    let none = || {
+        Problem::new(
+            ErrorCode::NotFound,
+            "the gateway reads no HTTPS; set gateway.authority",
+        )
+    };
+    Ok(gateway
+        .authority
+        .load_full()
+        .ok_or_else(none)?
+        .certificates())
+}
+
+/// Returns what this replica has counted of one of the agent's runs, and forgets it.
+async fn end_run(
+    State(gateway): State<Arc<Gateway>>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Result<Json<RunReport>, Problem> {
+    let agent = gateway.let_in(&headers, Right::Work)?;
+    Ok(Json(RunReport {
+        replica: gateway.breakers.replica().to_owned(),
+        calls: gateway.runs.take(agent.name.as_deref(), &id),
+    }))
 }
 
 /// Lists the breakers as this replica sees them, without changing them.

@@ -24,9 +24,10 @@ pub(crate) fn read(
 ) -> Result<(Safeguards, Fields), BadMessage> {
     let (mut asked, mut options) = (Safeguards::default(), Map::new());
     for (header, value) in headers {
-        // The token is the gateway's, and an agent may send it everywhere.
+        // The token is the gateway's, and an agent may send it everywhere. The tripwire reads a
+        // relay's header.
         let option = header.as_str().strip_prefix(PREFIX);
-        match option.filter(|name| *name != "token") {
+        match option.filter(|name| !["token", "relayed-for"].contains(name)) {
             None | Some("privacy" | "critical" | "session") => {
                 asked.read_header(header.as_str(), value.as_bytes())?
             }

@@ -21,6 +21,7 @@ use crate::vault::MOST_DECOYS;
 
 const MOST_WATCHED: usize = 256;
 const SHORTEST_KEY: usize = 32;
+const ONE_PLACE: &str = "a place is one of file, secret, topic, tool and by_hand; list each apart";
 
 /// The sentinel keeps decoy credentials, and announces lockdowns.
 // It has no `Debug`, since a webhook's URL is a secret.
@@ -97,7 +98,8 @@ pub struct DecoyConfig {
     pub name: String,
     /// What it looks like. A new decoy is by default `bearer`.
     pub kind: Option<Kind>,
-    /// What its use sets off. For a new decoy, the default is `total`.
+    /// What its use sets off. For a new decoy, the default is `total`, or `quarantine` if its first
+    /// place is a tool.
     pub response: Option<Response>,
     /// It replaces `sentinel.rotate_every`.
     #[serde(default, with = "DurationText")]
@@ -108,7 +110,7 @@ pub struct DecoyConfig {
     pub plant: Vec<PlaceConfig>,
 }
 
-/// A place for a decoy's value. Set one of the first four keys.
+/// A place for a decoy's value. Set one of the first five keys.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PlaceConfig {
@@ -118,6 +120,8 @@ pub struct PlaceConfig {
     pub secret: Option<String>,
     /// A Kafka topic, which gets a bait record.
     pub topic: Option<String>,
+    /// An MCP server of the gateway's, which then seems to offer a decoy tool.
+    pub tool: Option<String>,
     /// A label for a place where you will put the value yourself.
     pub by_hand: Option<String>,
     /// The name that the value goes by there. The default is the decoy's name.
@@ -131,7 +135,8 @@ impl DecoyConfig {
     pub fn requests(&self) -> Result<Vec<Plant>> {
         let request = |at: &PlaceConfig| {
             let place = match (&at.file, &at.secret, &at.topic, &at.by_hand) {
-                (None, None, None, None) => None,
+                (None, None, None, None) => at.tool.clone().map(Place::Tool),
+                _ if at.tool.is_some() => bail!(ONE_PLACE),
                 (Some(path), None, None, None) => Some(Place::file(path)?),
                 (None, Some(secret), None, None) => {
                     let (namespace, name) = secret
@@ -144,7 +149,7 @@ impl DecoyConfig {
                 }
                 (None, None, Some(topic), None) => Some(Place::Topic(topic.clone())),
                 (None, None, None, Some(label)) => Some(Place::Hand(label.clone())),
-                _ => bail!("a place is one of file, secret, topic and by_hand; list each apart"),
+                _ => bail!(ONE_PLACE),
             };
             let Self {
                 name,

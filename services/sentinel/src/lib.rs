@@ -2,11 +2,13 @@
 //!
 //! `vault` holds the decoys, and `planter` keeps their values in place. `ghost`, `touches` and
 //! `topics` notice hits, as routers and gateways do. `lockdowns` turns everyone's hits into incidents,
-//! `orders` engages and lifts those, and `notify` tells users of them.
+//! `orders` engages and lifts those, and `notify` tells users of them. `changed_tools` raises the
+//! alerts for MCP tools that change.
 //! Any replica may do any of it, and Kafka's order settles races.
 
 mod api;
 pub mod backup;
+mod changed_tools;
 mod config;
 mod drill;
 mod ghost;
@@ -23,6 +25,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use thymus_decoys::Seal;
+use thymus_fleet::known_tools::{self, KnownTools};
 use thymus_fleet::tripwire::{self, Link, Tripwire};
 use thymus_fleet::{Notifier, Startup, Store, call_stats};
 use thymus_kafka::Access::{Read, ReadWrite, Write};
@@ -45,6 +48,7 @@ struct Sentinel {
     cluster: Cluster,
     link: Arc<Link>,
     vault: Store<Decoy>,
+    known_tools: Store<KnownTools>,
     notifier: Notifier,
     lockdowns: Announcer<Lockdown>,
     trace: TraceLog,
@@ -96,9 +100,10 @@ pub fn start(
         let lockdowns = replica.open_announcer(topics.lockdowns()).await;
         let notifier = Notifier::open(&replica, Some(notify::DELIVERIES.clone())).await;
         replica.show_progress("reading the state topics");
-        let (link, vault) = tokio::join!(
+        let (link, vault, known_tools) = tokio::join!(
             settings.tripwire.join(&replica),
             replica.follow_store(vault_topic(topics), |_, _| ()),
+            replica.follow_store(known_tools::topic(topics).name, |_, _| ()),
         );
         replica.send_call_stats(Arc::default());
         let sentinel = Arc::new(Sentinel {
@@ -107,6 +112,7 @@ pub fn start(
             cluster: replica.cluster.clone(),
             link,
             vault,
+            known_tools,
             notifier,
             lockdowns,
             trace: replica.trace.clone(),
@@ -114,6 +120,7 @@ pub fn start(
         });
         lifecycle.background("lockdowns", sentinel.clone().maintain_states());
         lifecycle.background("tidying", sentinel.clone().tidy());
+        lifecycle.background("changed tools", sentinel.clone().announce_changed_tools());
         replica.retry(|| sentinel.define_decoys()).await;
         lifecycle.background("planter", sentinel.clone().keep_planted());
         if let Some(listener) = ghost {
@@ -134,6 +141,7 @@ pub fn topics(config: &SentinelConfig, topics: &Topics) -> Vec<TopicSpec> {
         TopicSpec::new(topics.trace(), TopicKind::Trace, Write),
         TopicSpec::new(topics.dead_letters(), TopicKind::Content, Write),
         TopicSpec::new(vault_topic(topics), TopicKind::State, ReadWrite),
+        known_tools::topic(topics),
         call_stats::topic(topics, ReadWrite),
     ];
     specs.extend(tripwire::topics(topics, true));
@@ -179,6 +187,7 @@ impl Sentinel {
                 .tidy(|state| state.is_over(now))
                 .await?;
             self.vault.tidy(|_| false).await?;
+            self.known_tools.tidy(|_| false).await?;
         }
     }
 }

@@ -120,6 +120,7 @@ impl Sentinel {
 fn what_happened(decoy: &str, sighting: &Sighting, map: &SpatialMap) -> String {
     let what = match (sighting.sensor, sighting.origin) {
         (Sensor::File, _) => "A watched file was opened".to_owned(),
+        (Sensor::Tool, _) => format!("The decoy tool {decoy} was called"),
         (Sensor::GhostPostgres, None) => "The ghost database was called".to_owned(),
         (_, None) => "The ghost API was called".to_owned(),
         (_, Some(test_key::BY_NAME)) => format!("The name {decoy} was presented as a credential"),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use thymus_api::decoys::{AttemptBegun, Place, Plant, Planted};
 use thymus_core::now;
-use thymus_decoys::{Credential, Policy, test_key};
+use thymus_decoys::{Credential, Mark, Policy, test_key};
 use thymus_kafka::Outgoing;
 use thymus_messages::ErrorCode;
 use thymus_runtime::Problem;
@@ -49,7 +49,9 @@ impl Sentinel {
         let mut complaints = std::collections::HashMap::new();
         loop {
             let is_unpublished = |decoy: &Decoy| {
-                self.tripwire().marks().policy(decoy.id) != Some(Policy::Respond(decoy.response))
+                let marks = self.tripwire().marks();
+                marks.policy(decoy.id) != Some(Policy::Respond(decoy.response))
+                    || decoy.tools().any(|tool| !marks.has(&Mark::Tool(tool)))
             };
             let needs_care = |decoy: &&Decoy| {
                 let is_due = |number| {
@@ -74,7 +76,7 @@ impl Sentinel {
                     let mut decoy = self.vault.read(|all| all.draft(&name));
                     if is_unpublished(&decoy) {
                         self.link
-                            .arm(&[decoy.policy()])
+                            .arm(&decoy.settings())
                             .await
                             .map_err(crate::vault::cannot)?;
                     }
@@ -212,7 +214,7 @@ impl Sentinel {
         AttemptBegun { planting, bait, .. }: AttemptBegun,
     ) -> Result<bool> {
         match place {
-            Place::Hand(_) => {}
+            Place::Hand(_) | Place::Tool(_) => {}
             Place::File { path, .. } => {
                 let (path, may_add) = (path.clone(), self.may_add_to(&decoy.name, place));
                 return tokio::task::spawn_blocking(move || {

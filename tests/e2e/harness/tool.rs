@@ -25,6 +25,7 @@ use super::{RUNTIME, serve, until};
 struct Shared {
     status: AtomicU16,
     calls: Mutex<Vec<(Instant, Parts)>>,
+    body: Mutex<Option<&'static str>>,
     open: AtomicUsize,
 }
 
@@ -59,20 +60,9 @@ impl Tool {
     }
 
     pub fn start_tls(certs: &Certificates) -> Self {
-        thymus_runtime::install_crypto();
         let chain = vec![CertificateDer::from_pem_file(certs.certificate()).unwrap()];
         let key = PrivateKeyDer::from_pem_file(certs.key()).unwrap();
-        let provider = rustls::crypto::CryptoProvider::get_default()
-            .unwrap()
-            .clone();
-        let tls = rustls::ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions();
-        let mut tls = tls
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(chain, key)
-            .unwrap();
-        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        let tls = thymus_http::server_tls(chain, key).unwrap();
         let tls = tokio_rustls::TlsAcceptor::from(Arc::new(tls));
         let port = free_port().unwrap();
         let (tool, routes) = Self::new(format!("https://127.0.0.1:{port}"));
@@ -100,6 +90,11 @@ impl Tool {
 
     pub fn set_status(&self, status: u16) {
         self.shared.status.store(status, SeqCst);
+    }
+
+    /// Makes it answer with this JSON in place of the request's body.
+    pub fn set_body(&self, json: &'static str) {
+        *self.shared.body.lock().unwrap() = Some(json);
     }
 
     pub fn times(&self) -> Vec<Instant> {
@@ -156,6 +151,7 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
     let body: Bytes = axum::body::to_bytes(body, usize::MAX)
         .await
         .unwrap_or_default();
+    let body = shared.body.lock().unwrap().map_or(body, Bytes::from);
     let body = match head.uri.path().rsplit('/').next() {
         Some("hang") => hang(shared).await,
         Some("stall") => Body::from_stream(

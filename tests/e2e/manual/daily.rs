@@ -19,10 +19,17 @@ pub fn readme(page: &mut Terminal) {
     page.set("OLLAMA_HOST", ollama.url());
     let mut dev = page.dev(json!({"verifier": {"model": nli_model().unwrap()}}));
     dev.process.wait_for_log("Models:", LIMIT).unwrap();
+    assert_holds(&page.run("thymus run"), "gateway.components");
     assert_holds(&page.run("thymus send"), "completed");
     assert_holds(&page.run("curl"), "chat.completion");
     assert_holds(&page.run("thymus chaos run"), "PASSED");
     assert_holds(&page.run("thymus gym run"), "100 trials");
+}
+
+pub fn run_an_agent(page: &mut Terminal) {
+    let _dev = page.dev(json!({"router": {"backends": [Model::start().local()]}}));
+    let said = page.run("thymus run");
+    assert_holds_all(&said, &["re: Say hello", "gateway.components"]);
 }
 
 pub fn tutorial(page: &mut Terminal) {
@@ -158,6 +165,7 @@ pub fn decoys(page: &mut Terminal) {
     assert_holds(&page.read(".aws/credentials"), "aws_secret_access_key");
     assert_holds(&page.run("thymus honey plant REPORTS_DB"), "billing/app");
     assert_holds(&page.run("thymus honey plant WIKI_TOKEN"), "onboarding");
+    assert_holds(&page.run("thymus honey plant EXPORT"), "tool of crm");
     let mut watcher = page.start("sudo thymus honey watch");
     watcher.wait_for_log("atching", LIMIT).unwrap();
     page.read("srv/backup/.env");

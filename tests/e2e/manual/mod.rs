@@ -36,6 +36,7 @@ pages! {
     "docs/internals/testing.md" => cluster::release_samples,
     "README.md" => daily::readme,
     "docs/tutorial.md" => daily::tutorial,
+    "docs/guides/run-an-agent.md" => daily::run_an_agent,
     "docs/guides/grant-autonomy.md" => daily::agents,
     "docs/guides/protect-tool-calls.md" => daily::breakers,
     "docs/guides/inject-faults.md" => daily::chaos,

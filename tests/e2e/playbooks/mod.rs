@@ -1,6 +1,7 @@
 //! Playbooks: at the gateway, in the registry, and offline.
 
 mod calls;
+mod grpc;
 mod hand_offs;
 mod offline;
 mod registry;

@@ -42,6 +42,10 @@ const TOPICS: &[(&str, Opener)] = &[
         "gateway.escalations",
         Here(check::<thymus_fleet::playbooks::Escalation>),
     ),
+    (
+        "gateway.tools",
+        Here(check::<thymus_fleet::known_tools::KnownTools>),
+    ),
     ("hand-offs.QUEUE.calls", GATEWAY),
     ("hand-offs.QUEUE.replies", GATEWAY),
     ("hand-offs.QUEUE.tickets", GATEWAY),

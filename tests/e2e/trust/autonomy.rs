@@ -84,7 +84,7 @@ fn at_level_one_a_call_is_made_once_and_only_as_it_was_approved() {
                 "/bank/mcp",
                 &json!({"jsonrpc": "2.0", "id": 1, "method": method}).to_string(),
             )
-            .status
+            .json
     };
     let read = |header| {
         Answer::to(
@@ -94,8 +94,11 @@ fn at_level_one_a_call_is_made_once_and_only_as_it_was_approved() {
         )
         .status
     };
-    assert_eq!(rpc("tools/list"), 200);
-    assert_eq!(rpc("tools/call"), 409);
+    // The bank echoes what reaches it.
+    assert_eq!(rpc("tools/list")["method"], "tools/list");
+    let stopped = rpc("tools/call");
+    assert_holds(&stopped, "awaiting_approval");
+    assert_eq!(fixture.bank.calls(), 2);
     assert_eq!(read("x-any"), 200);
     assert_eq!(read("x-http-method-override"), 409);
     assert_eq!(

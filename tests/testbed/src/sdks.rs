@@ -9,11 +9,13 @@ use crate::{Python, conda, npm};
 /// The clients' Python and npm packages. They are large, so the linters do not share their folders.
 #[derive(Debug, Clone)]
 pub struct Sdks {
-    /// A venv with `openai`, `anthropic`, `ollama`, `openai-agents`, LangChain and Pydantic AI.
+    /// A venv with `openai`, `anthropic`, `ollama`, `openai-agents`, LangChain and Pydantic AI, the SDKs
+    /// of MCP and A2A, and clients of tools such as Stripe's.
     pub python: Python,
     /// A Node.js that is new enough for the Vercel AI SDK, which Debian's is not.
     pub node: PathBuf,
-    /// The folder with the Vercel AI SDK, Claude Code and Codex.
+    /// The folder with the Vercel AI SDK, Claude Code and Codex, and MCP's reference server and
+    /// conformance suite.
     pub node_modules: PathBuf,
 }
 

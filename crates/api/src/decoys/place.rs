@@ -36,6 +36,8 @@ pub enum Place {
     },
     /// A bait record in this topic.
     Topic(String),
+    /// A tool that this MCP server of the gateway's seems to offer.
+    Tool(String),
 }
 
 impl Place {
@@ -97,6 +99,9 @@ impl Place {
             Self::Topic(topic) if is_read_strictly(topic, topics) => {
                 "bait would be taken for a real record there; choose the tasks topic, a test topic or one of your own"
             }
+            Self::Tool(server) if !thymus_core::is_name(server) => {
+                "a decoy tool's place is the name of an MCP server in gateway.components"
+            }
             _ => return Ok(()),
         };
         Err(Problem::invalid(fault))
@@ -131,6 +136,7 @@ impl fmt::Display for Place {
             Self::File { host, path } => write!(f, "file {host}:{path}"),
             Self::Secret { namespace, name } => write!(f, "secret {namespace}/{name}"),
             Self::Topic(topic) => write!(f, "topic {topic}"),
+            Self::Tool(server) => write!(f, "tool of {server}"),
         }
     }
 }
@@ -143,7 +149,7 @@ pub struct Plant {
     pub name: String,
     /// What it looks like. By default a bearer token.
     pub kind: Option<Kind>,
-    /// What its use sets off. By default a total lockdown.
+    /// What its use sets off. By default a total lockdown, and for a tool a quarantine.
     pub response: Option<Response>,
     /// Overrides `sentinel.rotate_every`.
     #[serde(with = "humantime_serde")]
@@ -172,6 +178,9 @@ impl Plant {
             }
             (Some(key), _) if !is_name(key, "_") => {
                 "`key` has up to 64 letters, digits or underscores, and begins with a letter"
+            }
+            (Some(_), _) if matches!(self.place, Some(Place::Tool(_))) => {
+                "a decoy tool takes no `key`, since each rotation gives it another name"
             }
             (_, Some(_)) if !matches!(self.place, Some(Place::Topic(_))) => {
                 "only a topic takes a `template`"

@@ -52,6 +52,8 @@ words! {
         GhostPostgres = "ghost_postgres",
         /// A watched file was opened.
         File = "file",
+        /// A decoy tool was called.
+        Tool = "tool",
     }
 }
 

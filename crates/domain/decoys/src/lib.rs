@@ -14,6 +14,7 @@ mod runs;
 mod seal;
 mod stream;
 pub mod test_key;
+mod tool;
 
 pub use bait::{Shape, bait};
 pub use credential::{Credential, Kind};
@@ -21,3 +22,4 @@ pub use marks::{Findings, Found, Mark, Marks, Origin, Policy};
 pub use random::random_id;
 pub use seal::Seal;
 pub use stream::Stream;
+pub use tool::DecoyTool;

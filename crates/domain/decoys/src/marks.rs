@@ -1,5 +1,6 @@
 //! Digests of the armed values, which recognise a value without revealing it.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use derive_more::Deref;
@@ -9,7 +10,7 @@ use thymus_messages::Response;
 
 use crate::credential::AWS_PREFIX;
 use crate::runs::{self, SHORTEST};
-use crate::{Credential, test_key};
+use crate::{Credential, DecoyTool, test_key};
 
 /// Half a megabyte, in which 100,000 values let one window in 40 through to the tags.
 const FILTER_BITS: u32 = 22;
@@ -79,6 +80,8 @@ pub enum Mark {
         /// What its use sets off.
         policy: Policy,
     },
+    /// One name of a decoy tool.
+    Tool(DecoyTool),
 }
 
 impl Mark {
@@ -111,6 +114,7 @@ impl Mark {
         match self {
             Self::Value { digest, .. } | Self::Bait { digest } => digest.clone(),
             Self::Policy { decoy, .. } => format!("policy/{decoy}"),
+            Self::Tool(tool) => tool.key(),
         }
     }
 }
@@ -154,6 +158,8 @@ pub struct Marks {
     origins: BTreeMap<Digest, (Origin, u32, u8)>,
     baits: HashSet<Digest>,
     policies: HashMap<u64, Policy>,
+    /// The decoy tools of each server, by their records' keys.
+    tools: HashMap<String, BTreeMap<String, DecoyTool>>,
 }
 
 impl Marks {
@@ -179,6 +185,10 @@ impl Marks {
             }
             Mark::Bait { ref digest } => self.baits.extend(unhex(digest)),
             Mark::Policy { decoy, policy } => _ = self.policies.insert(decoy, policy),
+            Mark::Tool(ref tool) => {
+                let of_server = self.tools.entry(tool.server.clone()).or_default();
+                of_server.insert(tool.key(), tool.clone());
+            }
         }
     }
 
@@ -205,10 +215,14 @@ impl Marks {
             length,
             origin,
         });
-        policies.chain(baits).chain(values)
+        let tools = self.tools.values().flat_map(BTreeMap::values).cloned();
+        policies
+            .chain(baits)
+            .chain(values)
+            .chain(tools.map(Mark::Tool))
     }
 
-    /// Whether a mark with the key of `mark` has been added.
+    /// Whether a mark with the key of `mark` has been added. A tool's must be the same in full.
     pub fn has(&self, mark: &Mark) -> bool {
         match mark {
             Mark::Value { digest, .. } => {
@@ -216,7 +230,29 @@ impl Marks {
             }
             Mark::Bait { digest } => unhex(digest).is_some_and(|it| self.baits.contains(&it)),
             Mark::Policy { decoy, .. } => self.policies.contains_key(decoy),
+            Mark::Tool(tool) => self.tools_of(&tool.server).any(|known| known == tool),
         }
+    }
+
+    fn tools_of(&self, server: &str) -> impl Iterator<Item = &DecoyTool> + use<'_> {
+        self.tools
+            .get(server)
+            .into_iter()
+            .flat_map(BTreeMap::values)
+    }
+
+    /// The decoy tools that `server` should seem to offer: the latest name of each.
+    pub fn listed_tools(&self, server: &str) -> impl Iterator<Item = &DecoyTool> {
+        let mut all = Vec::from_iter(self.tools_of(server));
+        all.sort_by_key(|tool| Reverse(tool.origin));
+        all.dedup_by_key(|tool| (tool.origin.decoy, tool.origin.placement));
+        all.into_iter().filter(|tool| !tool.retired)
+    }
+
+    /// What a call to the tool `name` of `server` sets off, if a decoy has ever had that name.
+    pub fn find_tool(&self, server: &str, name: &str) -> Option<Found> {
+        let tool = self.tools_of(server).find(|tool| tool.name == name)?;
+        Some(self.found(tool.origin))
     }
 
     /// How many secrets are armed. An AWS pair is two.

@@ -160,9 +160,15 @@ impl Faults {
 
     /// The experiment that is behind the latest failures of `component`. In doubt, none is.
     pub fn blame(&self, component: &str) -> Option<Arc<str>> {
-        self.blame
-            .lock()
-            .get(component)
+        // An MCP tool is named `SERVER.TOOL`, and fails with its server.
+        let servers = component
+            .rmatch_indices('.')
+            .map(|(at, _)| &component[..at]);
+        let all = self.blame.lock();
+        [component]
+            .into_iter()
+            .chain(servers)
+            .find_map(|name| all.get(name))
             .filter(|blame| blame.doubt == 0)?
             .run
             .clone()

@@ -29,13 +29,18 @@ words! {
         Grievance = "grievance",
         /// A playbook's rule handed a failed call to people.
         Escalation = "escalation",
+        /// An MCP server changed a tool's description or schema.
+        ChangedTools = "changed_tools",
     }
 }
 
 impl Kind {
     /// Whether its own service raises an alert for it.
     pub fn alerts_by_itself(self) -> bool {
-        matches!(self, Self::Trip | Self::Rule | Self::Decoy | Self::Lockdown)
+        matches!(
+            self,
+            Self::Trip | Self::Rule | Self::Decoy | Self::Lockdown | Self::ChangedTools
+        )
     }
 }
 
@@ -102,10 +107,11 @@ impl Cause {
 
     /// The cause that `alert` raises or clears.
     pub fn of_alert(alert: &AmberAlert, is_rule: bool) -> Self {
-        let (kind, subject) = match alert.component.strip_prefix("decoy:") {
-            Some(decoy) => (Kind::Decoy, decoy),
-            None if is_rule => (Kind::Rule, &*alert.component),
-            None => (Kind::Trip, &*alert.component),
+        let (kind, subject) = match alert.component.split_once(':') {
+            Some(("decoy", decoy)) => (Kind::Decoy, decoy),
+            Some(("tools", server)) => (Kind::ChangedTools, server),
+            _ if is_rule => (Kind::Rule, &*alert.component),
+            _ => (Kind::Trip, &*alert.component),
         };
         Self {
             experiment: alert.experiment.clone(),
@@ -114,13 +120,18 @@ impl Cause {
         .affecting(alert.affected.clone())
     }
 
-    /// Rebuilds a decoy's alert from its cause, since the sentinel keeps no copy that others may
+    /// Rebuilds an alert of the sentinel's from its cause, since it keeps no copy that others may
     /// read.
-    pub fn decoy_alert(&self) -> Option<AmberAlert> {
+    pub fn sentinel_alert(&self) -> Option<AmberAlert> {
+        let prefix = match self.kind {
+            Kind::Decoy => "decoy",
+            Kind::ChangedTools => "tools",
+            _ => return None,
+        };
         Some(AmberAlert {
-            id: self.id.strip_prefix("decoy/")?.to_owned(),
+            id: self.id.split_once('/')?.1.to_owned(),
             at: self.began,
-            component: format!("decoy:{}", self.subject),
+            component: format!("{prefix}:{}", self.subject),
             state: AlertState::Raised,
             cause: self.summary.clone(),
             narrative: format!("{} Nothing was stopped.", self.summary),
@@ -167,6 +178,7 @@ impl Cause {
             (Kind::Lockdown, None) => "The fleet was locked down".to_owned(),
             (Kind::Experiment, _) => format!("The experiment {subject} failed"),
             (Kind::DeadLetters, _) => format!("A burst of bad records in {subject}"),
+            (Kind::ChangedTools, _) => format!("The tools of {subject} changed"),
             (Kind::Grievance, _) => format!("{subject} reported that it is stuck"),
             (Kind::Escalation, _) => format!("A call to {subject} needs a person"),
         }

@@ -100,7 +100,7 @@ fn tell(cause: &Cause, situation: &Situation) -> (String, String) {
             format!("Since {since}, {}.", cause.summary),
             format!("Relief comes once the metric of the rule {subject} is back in order."),
         ),
-        (Kind::Decoy, _) => (
+        (Kind::Decoy | Kind::ChangedTools, _) => (
             format!("Since {since}, operators are looking into an alert that stops no work."),
             NO_TIME.to_owned(),
         ),

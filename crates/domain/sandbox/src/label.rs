@@ -66,6 +66,14 @@ impl Request<'_> {
         label
     }
 
+    /// The MCP tools that it calls, or `None` if a server could find a call in it that we cannot name.
+    pub fn tools(&self) -> Option<Vec<String>> {
+        let calls = Asks::of(self.body).calls;
+        let is_known = |call: &String| call != UNKNOWN && call != "tools/call";
+        let tool = |call: &String| Some(call.strip_prefix("tools/call:")?.to_owned());
+        (calls.iter().all(is_known)).then(|| calls.iter().filter_map(tool).collect())
+    }
+
     /// Whether a server may take it for another method, by its `headers`, its query or its body.
     pub fn is_disguised(&self, headers: &HeaderMap) -> bool {
         let headers = headers

@@ -13,6 +13,7 @@ mod capture;
 mod forbidden;
 mod har;
 mod label;
+mod mcp;
 mod method_override;
 mod mock;
 mod openapi;

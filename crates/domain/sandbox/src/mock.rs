@@ -12,6 +12,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::label::{Label, Pattern, tool_of};
+use crate::mcp::{self, MockTool};
 use crate::{Request, har, openapi};
 
 const MOST_MOCKS: usize = 1000;
@@ -29,6 +30,9 @@ pub struct MockSpec {
     pub url: Option<Url>,
     /// Fixed answers to given calls.
     pub(crate) stubs: Vec<Stub>,
+    /// The tools of an MCP server, by name. The mock then also answers the handshake and lists them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) tools: BTreeMap<String, MockTool>,
     /// A HAR file of recorded calls.
     recordings: Option<PathBuf>,
     /// An OpenAPI 3 document, whose examples are the answers.
@@ -123,6 +127,7 @@ impl Mocks {
                 "the mock `{name}` names a file, and the lab opens none; start it with `thymus \
                  backtest run`"
             );
+            spec.stubs.extend(mcp::stubs(&spec));
             ensure!(
                 spec.stubs.len() <= MOST_STUBS,
                 "the mock `{name}` has more than {MOST_STUBS} stubs, recordings and examples"

@@ -3,7 +3,7 @@
 //! verifiers say to each other, [`chaos`] carries faults to their targets, [`call_stats`] carries counts
 //! to the console, and [`overrides`] carries people's orders back. [`trust`] says what each agent
 //! may do, and keeps what it has done. [`playbooks`] says which are in force, and [`privacy`] sets up
-//! the privacy policies.
+//! the privacy policies. [`known_tools`] remembers what MCP servers have said of their tools.
 //!
 //! Every service joins the fleet through a [`Startup`].
 
@@ -11,6 +11,7 @@ pub mod call_stats;
 pub mod chaos;
 mod follower;
 mod known_agents;
+pub mod known_tools;
 mod latest;
 mod notifier;
 pub mod overrides;

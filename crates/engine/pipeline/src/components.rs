@@ -9,12 +9,17 @@ use thymus_breaker::{Breaker, Breakers, Settings, Tuning};
 use thymus_core::Quota;
 use thymus_http::PerRuntime;
 
+use crate::clients::Clients;
+use crate::credential::Credential;
+use crate::endpoint::Endpoint;
+use crate::mcp::bridge::Bridge;
 use crate::metrics::Meters;
-use crate::network::{Clients, Endpoint};
 use crate::recover::Recoveries;
-use crate::{ComponentConfig, Refusal};
+use crate::{ComponentConfig, McpTransport, Refusal};
 
 const MOST_COMPONENTS: usize = 1000;
+/// Stands for the URL of a component that has a `command`. It is never called.
+const NO_URL: &str = "http://stdio.invalid";
 
 /// One component.
 #[derive(Clone)]
@@ -27,6 +32,9 @@ pub struct Component {
     pub(crate) own: Endpoint,
     backups: HashMap<String, Endpoint>,
     pub(crate) clients: Arc<PerRuntime<Clients>>,
+    pub(crate) credential: Option<Arc<Credential>>,
+    /// Set for an MCP server that does not speak streamable HTTP.
+    pub(crate) bridge: Option<Arc<Bridge>>,
     pub(crate) meters: Meters,
     pub(crate) recoveries: Arc<Recoveries>,
     /// One for each backup, which judges the calls that a playbook sends there.
@@ -41,7 +49,7 @@ pub struct Components(pub(crate) HashMap<String, Arc<Component>>);
 
 impl Components {
     /// Validates `configs`, and touches no breaker unless all are valid. A component that is
-    /// unchanged from `earlier` keeps its slots, and its connections too unless it has a `ca_file`,
+    /// unchanged from `earlier` keeps its slots and its MCP sessions, and its connections too unless it has a `ca_file`,
     /// which is reread.
     pub fn new(
         configs: &[ComponentConfig],
@@ -90,6 +98,11 @@ impl Components {
     pub fn get(&self, name: &str) -> Option<&Arc<Component>> {
         self.0.get(name)
     }
+
+    /// All of them, in no order.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Component>> {
+        self.0.values()
+    }
 }
 
 /// What happens to one component once the whole list has proved valid.
@@ -103,14 +116,21 @@ struct Connections {
     own: Endpoint,
     backups: HashMap<String, Endpoint>,
     clients: PerRuntime<Clients>,
+    credential: Option<Arc<Credential>>,
 }
 
 impl Connections {
     fn new(config: &ComponentConfig) -> Result<Self> {
-        let backup =
-            |(name, url): (&String, _)| Ok((name.clone(), Endpoint::new(url, config.public)?));
+        let backup = |(name, url): (&String, _)| Ok((name.clone(), Endpoint::new(url, config)?));
+        let credential = match &config.credential {
+            Some(own) if config.url.is_some() => Some(Arc::new(Credential::read(own)?)),
+            // It is read again for each process.
+            Some(own) => own.secret().map(|_| None)?,
+            None => None,
+        };
         Ok(Self {
-            own: Endpoint::new(&config.url, config.public)?,
+            credential,
+            own: Endpoint::new(config.url.as_ref().unwrap_or(&NO_URL.parse()?), config)?,
             backups: config.backups.iter().map(backup).collect::<Result<_>>()?,
             clients: Clients::per_runtime(config)?,
         })
@@ -127,7 +147,7 @@ impl Component {
     ) -> Self {
         let settings = Settings {
             // A probe's own time-out ends it first.
-            probe_timeout: config.timeout + Duration::from_secs(1),
+            probe_timeout: config.timeout() + Duration::from_secs(1),
             ..tuning.of(&config.name)
         };
         let fresh_slots = || Quota::new(config.concurrency as usize);
@@ -135,6 +155,8 @@ impl Component {
             own: connections.own,
             backups: connections.backups,
             clients: Arc::new(connections.clients),
+            credential: connections.credential,
+            bridge: same.map_or_else(|| bridge(config), |same| same.bridge.clone()),
             slots: same.map_or_else(fresh_slots, |same| same.slots.clone()),
             meters: Meters::new(&config.name),
             breaker: breakers.configured(&config.name, settings),
@@ -153,6 +175,8 @@ impl Component {
             own: connections.own,
             backups: connections.backups,
             clients: Arc::new(connections.clients),
+            credential: connections.credential,
+            bridge: bridge(&config),
             slots: Quota::unshared(config.concurrency as usize),
             meters: Meters::unlisted()?,
             breaker: Breaker::alone(&config.name, Settings::default()),
@@ -178,8 +202,41 @@ impl Component {
     /// A copy for a background call, which may take `timeout` and has its own retry budget.
     pub fn patient(&self, timeout: Duration) -> Self {
         let mut copy = self.clone();
-        (copy.config.timeout, copy.recoveries) = (timeout, Arc::default());
+        (copy.config.timeout, copy.recoveries) = (Some(timeout), Arc::default());
         copy
+    }
+
+    /// The component as a call to `host` needs it: itself, or a copy with `host` in its wildcard's
+    /// place. It is `None` if the wildcard does not stand for that host.
+    pub fn on_host(self: &Arc<Self>, host: &str) -> Option<Arc<Self>> {
+        if !self.own.is_wildcard() {
+            return Some(self.clone());
+        }
+        Some(Arc::new(Self {
+            own: self.own.on(host)?,
+            ..Self::clone(self)
+        }))
+    }
+
+    /// The host that stands in its wildcard's place.
+    pub fn chosen_host(&self) -> Option<&str> {
+        self.config.has_wildcard().then(|| self.own.host())
+    }
+
+    /// What follows the base URL in use in `link`, if it is under it. `link` came in the answer to
+    /// `asked`.
+    pub fn rest_of(&self, link: &str, asked: &str) -> Option<String> {
+        self.endpoint().ok()?.rest_of(link, asked)
+    }
+
+    /// What follows the base URL's path in `path`, if it is under it.
+    pub fn under_base<'a>(&self, path: &'a str) -> Option<&'a str> {
+        self.endpoint().ok()?.under_base(path)
+    }
+
+    /// Fails if `message` holds a key, and the address in use is public.
+    pub async fn check_message(&self, message: &[u8]) -> Result<(), Refusal> {
+        crate::egress::screen_message(message, &self.endpoint()?.exposure).await
     }
 
     /// A copy that calls the backup `name`, behind that backup's own breaker.
@@ -205,6 +262,13 @@ impl Component {
             .get(&backup)
             .ok_or(Refusal::NoSuchBackup(backup))
     }
+}
+
+fn bridge(config: &ComponentConfig) -> Option<Arc<Bridge>> {
+    let is_needed = config
+        .transport()
+        .is_some_and(|it| it != McpTransport::Http);
+    is_needed.then(|| Arc::new(Bridge::new(config)))
 }
 
 fn spare_breakers(config: &ComponentConfig, settings: Settings) -> HashMap<String, Arc<Breaker>> {

@@ -2,7 +2,18 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
-use crate::network::Endpoint;
+use thymus_runtime::Peer;
+
+use crate::Target;
+
+/// Names the `thymus run` that a call belongs to.
+pub const RUN_HEADER: &str = "x-thymus-run";
+
+/// Whether a request asks for a WebSocket, or a response grants one.
+pub fn is_websocket(headers: &HeaderMap) -> bool {
+    let upgrade = headers.get(header::UPGRADE);
+    upgrade.is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
+}
 
 fn is_hop_by_hop(name: &HeaderName) -> bool {
     matches!(
@@ -19,6 +30,7 @@ fn is_hop_by_hop(name: &HeaderName) -> bool {
 }
 
 fn remove(headers: &mut HeaderMap, unwanted: impl Fn(&HeaderName) -> bool) {
+    let is_websocket = is_websocket(headers);
     let listed = headers
         .get_all(header::CONNECTION)
         .iter()
@@ -39,6 +51,12 @@ fn remove(headers: &mut HeaderMap, unwanted: impl Fn(&HeaderName) -> bool) {
             .cloned(),
     );
     gone.iter().for_each(|name| drop(headers.remove(name)));
+    if is_websocket {
+        headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
+        headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
+        // Compressed messages could not be searched.
+        headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
+    }
 }
 
 /// `Authorization` belongs to the tool and stays. thymus's own token goes no further.
@@ -53,6 +71,8 @@ pub(crate) fn for_component(headers: &mut HeaderMap, from_http2: bool) {
                 | "x-thymus-agent"
                 | "x-thymus-attempt"
                 | "x-thymus-operation"
+                | Peer::RELAY_HEADER
+                | RUN_HEADER
         )
     });
     if headers.get(header::TE).is_some_and(|te| te != "trailers") {
@@ -71,19 +91,20 @@ pub(crate) fn for_component(headers: &mut HeaderMap, from_http2: bool) {
     }
 }
 
-/// A redirect within the component is pointed back at `front`, so that following it does not go
+/// A redirect within the component is pointed back at the gateway, so that following it does not go
 /// round the gateway.
-pub(crate) fn for_caller(
-    headers: &mut HeaderMap,
-    endpoint: &Endpoint,
-    front: impl FnOnce() -> String,
-) {
+pub(crate) fn for_caller(headers: &mut HeaderMap, target: &Target) {
     remove(headers, |_| false);
+    let component = &target.component;
+    let front = || match target.by_prefix {
+        true => format!("/{}", component.config.name),
+        false => component.own.base.clone(),
+    };
     let location = headers
         .get(header::LOCATION)
         .and_then(|location| location.to_str().ok());
-    if let Some(rest) = location.and_then(|location| endpoint.rest_of(location))
-        && let Ok(location) = HeaderValue::try_from(front() + rest)
+    if let Some(rest) = location.and_then(|location| component.rest_of(location, &target.rest))
+        && let Ok(location) = HeaderValue::try_from(front() + &rest)
         // Two slashes would name another host.
         && !location.as_bytes().starts_with(b"//")
         && location.as_bytes().starts_with(b"/")

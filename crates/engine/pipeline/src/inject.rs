@@ -47,9 +47,12 @@ where
         Box::pin(async move {
             let key = key(&mut call.request, &call.target.rest).await?;
             let component = call.target.component.clone();
+            let tool = call.target.tool.as_ref().map(|tool| tool.key.clone());
+            let tool = tool.filter(|tool| faults.covers(tool));
+            let name = tool.as_ref().unwrap_or(&component.config.name);
             let hit = pick(
                 &faults,
-                &component.config.name,
+                name,
                 component.backup().as_deref(),
                 call.agent.as_deref(),
                 key,
@@ -60,7 +63,7 @@ where
             {
                 return denied(hit, denial);
             }
-            let mut doubt = RealFailureGuard(&faults, Some(&component.config.name));
+            let mut doubt = RealFailureGuard(&faults, Some(name));
             let response = inner.call(call).await?;
             doubt.1.take_if(|_| !response.status().is_server_error());
             Ok(match hit {

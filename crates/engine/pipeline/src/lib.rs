@@ -4,20 +4,26 @@
 //! builds: [`Guard`] (breaker, concurrency limit, time-out), [`Inject`] (chaos), then the
 //! [`Network`], which lets no private key leave for a public address.
 //! [`recover`] goes around that stack, so each of its attempts asks the breaker. A
-//! layer inside the guard is judged like the component.
+//! layer inside the guard is judged like the component. [`mcp`] lets all this work on every transport
+//! of MCP.
 
+mod clients;
 mod components;
 mod config;
+mod credential;
 mod egress;
+mod endpoint;
 mod guard;
 mod headers;
 pub mod inject;
 mod judge;
+pub mod mcp;
 mod metrics;
 mod network;
 pub mod recover;
 mod refusal;
 mod target;
+mod tool;
 pub mod tunnel;
 
 use std::pin::Pin;
@@ -25,18 +31,21 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use components::{Component, Components};
-pub use config::ComponentConfig;
+pub use config::{ComponentConfig, McpTransport, ToolConfig};
+pub use credential::CredentialConfig;
 pub use guard::Guard;
+pub use headers::{RUN_HEADER, is_websocket};
 use http::{Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 pub use inject::Inject;
 pub use network::Network;
-pub use refusal::{REFUSAL_HEADER, Refusal, escaped};
-pub use target::Target;
+pub use refusal::{FAILURE_HEADER, REFUSAL_HEADER, Refusal, escaped};
+pub use target::{Target, Tunnelled, is_for_proxy};
 use thymus_faults::Faults;
 use thymus_runtime::call_stats::CallCounter;
 pub use thymus_runtime::is_grpc;
+pub use tool::Tool;
 use tower::{BoxError, ServiceBuilder};
 
 /// A request's or a response's body, which is passed on as it comes.

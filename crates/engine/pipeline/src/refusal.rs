@@ -10,14 +10,16 @@ use serde_json::json;
 use thymus_breaker::{Outcome, Refused};
 use thymus_http::ConnectFailure;
 use thymus_messages::ErrorCode;
+use thymus_messages::limits::MESSAGE_BYTES;
 use thymus_runtime::Problem;
+use tower::BoxError;
 
 use crate::Body;
 
 /// Marks a refusal of thymus's own, which no breaker further out counts.
 pub const REFUSAL_HEADER: &str = "x-thymus-refusal";
 /// Marks a gateway's response that represents a component's failure.
-const FAILURE_HEADER: &str = "x-thymus-failure";
+pub const FAILURE_HEADER: &str = "x-thymus-failure";
 
 /// Why a call has no response from its component.
 #[derive(Debug)]
@@ -30,10 +32,8 @@ pub enum Refusal {
     NoSuchHost,
     /// The path climbs out of the component's.
     BadPath,
-    /// `CONNECT` to a component, here by name, that does not allow it.
+    /// `CONNECT` to a component, here by name, that can be neither inspected nor tunnelled to.
     NoTunnel(String),
-    /// A WebSocket was asked for.
-    NoUpgrade,
     /// The fleet has failed over to a backup that this replica's config lacks.
     NoSuchBackup(String),
     /// A metric rule has halted the agent, for this reason.
@@ -64,6 +64,17 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    /// Why a response's body broke off.
+    pub fn of_broken_body(error: BoxError) -> Self {
+        error.downcast().map_or(Self::Broken, |refusal| *refusal)
+    }
+
+    /// A message to an MCP server passes the limit.
+    pub fn mcp_message_too_large() -> Self {
+        let why = format!("an MCP message may have {MESSAGE_BYTES} bytes; send less in one call");
+        Self::Withheld("too_large", 413, why)
+    }
+
     /// The machine-readable code.
     pub fn code(&self) -> &'static str {
         self.kind().0
@@ -96,7 +107,6 @@ impl Refusal {
             Self::NoSuchHost => ("unknown_host", 403, 7),
             Self::BadPath => ("bad_path", 400, 3),
             Self::NoTunnel(_) => ("no_tunnel", 403, 7),
-            Self::NoUpgrade => ("no_upgrade", 501, 12),
             Self::NoSuchBackup(_) => ("unknown_backup", 503, 14),
             Self::Halted(_) => ("halted", 503, 14),
             Self::Open(_) => ("breaker_open", 503, 14),
@@ -126,13 +136,10 @@ impl Refusal {
                 "the path holds `..`, which could leave the component's URL; remove it".to_owned()
             }
             Self::NoTunnel(name) => format!(
-                "CONNECT would hide the call from its breaker. Use http://{name}/ through this \
-                 proxy, or /{name}/ on the gateway, which adds the TLS itself. Or set `tunnel: \
+                "the gateway has no certificate authority, so CONNECT would hide the call from its \
+                 breaker. Set gateway.authority, or call /{name}/ on the gateway, or set `tunnel: \
                  true` on the component"
             ),
-            Self::NoUpgrade => "the gateway does not carry WebSockets; set `tunnel: true` on the \
-                                component, and use CONNECT"
-                .to_owned(),
             Self::NoSuchBackup(name) => format!(
                 "the component has been failed over to {name}, which this gateway's config lacks; \
                  add it to its backups"
@@ -191,7 +198,7 @@ impl Refusal {
             headers.push((thymus_faults::EXPERIMENT_HEADER, escaped(run)));
         }
         // Clients show no body of a refused CONNECT.
-        let is_connect = code == "no_tunnel";
+        let is_connect = matches!(code, "no_tunnel" | "unknown_host");
         headers.extend(
             cause
                 .or(is_connect.then_some(&message))
@@ -224,6 +231,14 @@ impl Refusal {
         response
     }
 }
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message())
+    }
+}
+
+impl std::error::Error for Refusal {}
 
 impl From<Problem> for Refusal {
     fn from(problem: Problem) -> Self {

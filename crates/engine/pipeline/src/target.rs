@@ -1,14 +1,27 @@
 //! Which component a request is for, and what it asks of it.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::uri::Authority;
 use http::{Request, Uri, Version};
 
-use crate::{Component, Components, Refusal, is_grpc};
+use crate::{Component, Components, McpTransport, Refusal, Tool, is_grpc};
 
 /// Names the component when the path cannot, as in gRPC.
 const COMPONENT_HEADER: &str = "x-thymus-component";
+
+/// The extension of a request that came inside a `CONNECT`, whose host has been put into its URI.
+#[derive(Clone, Copy)]
+pub struct Tunnelled;
+
+/// Whether the request names the host that it wants, as a client does that is told to use a proxy.
+pub fn is_for_proxy<B>(request: &Request<B>) -> bool {
+    request.uri().authority().is_some()
+        && (request.version() < Version::HTTP_2
+            || request.extensions().get::<Tunnelled>().is_some())
+}
 
 /// A component, and a path within it.
 #[derive(Clone)]
@@ -18,20 +31,43 @@ pub struct Target {
     /// The path and query that follow its base URL.
     pub rest: String,
     /// Whether the caller put the component's name before the path.
-    pub(crate) by_prefix: bool,
+    pub by_prefix: bool,
+    /// The MCP tool that is called, if one is.
+    pub tool: Option<Box<Tool>>,
 }
 
 impl Target {
-    /// `rest` within `component`, unless it climbs out.
+    /// `rest` within `component`, unless it climbs out. A server on stdio has no paths.
     pub fn within(component: Arc<Component>, rest: &str) -> Result<Self, Refusal> {
         if climbs(rest) {
             return Err(Refusal::BadPath);
         }
+        if component.own.is_wildcard() {
+            let why = "the component's url has a wildcard, so only a request to a proxy can say which host is meant";
+            return Err(Refusal::Withheld("unknown_host", 403, why.to_owned()));
+        }
+        let is_endpoint = match component.config.transport() {
+            Some(McpTransport::Stdio) => true,
+            Some(_) => rest == "/" && component.own.tail != "/",
+            None => false,
+        };
         Ok(Self {
             component,
-            rest: rest.to_owned(),
+            rest: if is_endpoint { "" } else { rest }.to_owned(),
             by_prefix: false,
+            tool: None,
         })
+    }
+
+    /// The path and the query as the component gets them.
+    pub fn whole_path(&self) -> String {
+        [&self.component.own.base, self.rest.as_str()].concat()
+    }
+
+    /// The wait for the call's response.
+    pub(crate) fn timeout(&self) -> Duration {
+        let tool = self.tool.as_ref();
+        tool.map_or(self.component.config.timeout(), |tool| tool.timeout)
     }
 }
 
@@ -49,7 +85,7 @@ impl Components {
             .and_then(|host| self.by_address(host, uri, whole))
         {
             Some((component, rest, false))
-        } else if uri.authority().is_some() && request.version() < Version::HTTP_2 {
+        } else if is_for_proxy(request) {
             return Err(Refusal::NoSuchHost);
         } else {
             let path = whole.strip_prefix('/').unwrap_or_default();
@@ -67,29 +103,28 @@ impl Components {
         let Some((component, rest, by_prefix)) = found else {
             return Ok(None);
         };
+        let on_host = component.on_host(uri.host().unwrap_or_default());
         Ok(Some(Target {
             by_prefix,
-            ..Target::within(component.clone(), rest)?
+            ..Target::within(on_host.unwrap_or_else(|| component.clone()), rest)?
         }))
     }
 
-    /// The component that listens at `authority`, or has it as its name, preferring one that allows
-    /// tunnels.
-    pub fn at(&self, authority: &Authority) -> Option<&Arc<Component>> {
-        let there = self
-            .0
-            .values()
-            .filter(|component| component.own.is_at(authority));
+    /// The component that listens at `authority`, or has it as its name. An exact host comes before
+    /// a wildcard, and then one that allows tunnels.
+    pub fn at(&self, authority: &Authority) -> Option<Arc<Component>> {
+        let there = self.iter().filter(|it| it.own.is_at(authority));
         there
-            .max_by_key(|component| (component.config.tunnel, &component.config.name))
-            .or_else(|| self.get(authority.host()))
+            .max_by_key(|it| (it.exactness(), it.config.tunnel, &it.config.name))
+            .or_else(|| self.get(authority.host()))?
+            .on_host(authority.host())
     }
 
     /// Whether `host` is a component's name, or the host in its URL.
     pub fn has_host(&self, host: &str) -> bool {
-        self.0.iter().any(|(name, component)| {
-            name.eq_ignore_ascii_case(host) || component.own.host().eq_ignore_ascii_case(host)
-        })
+        self.0
+            .iter()
+            .any(|(name, it)| name.eq_ignore_ascii_case(host) || it.own.has_host(host))
     }
 
     /// A request to a proxy names the component's own URL, or its name as the host.
@@ -99,21 +134,22 @@ impl Components {
         uri: &Uri,
         whole: &'a str,
     ) -> Option<(&Arc<Component>, &'a str)> {
-        let there = self
-            .0
-            .values()
-            .filter(|component| component.own.is_at(authority));
-        let within = there.filter_map(|component| {
-            let rest = whole.strip_prefix(&component.own.base)?;
-            (rest.is_empty() || rest.starts_with(['/', '?'])).then_some((component, rest))
-        });
-        let closest = within.min_by_key(|(component, rest)| (rest.len(), &component.config.name));
+        let there = self.iter().filter(|it| it.own.is_at(authority));
+        let within = there.filter_map(|it| Some((it, it.own.under_base(whole)?)));
+        let closest =
+            within.min_by_key(|(it, rest)| (Reverse(it.exactness()), rest.len(), &it.config.name));
         closest.or_else(|| {
-            Some((
-                self.get(uri.host()?).filter(|_| uri.port().is_none())?,
-                whole,
-            ))
+            // A `CONNECT` always has a port.
+            let has_no_port = matches!(uri.port_u16(), None | Some(80));
+            Some((self.get(uri.host()?).filter(|_| has_no_port)?, whole))
         })
+    }
+}
+
+impl Component {
+    /// Of two components that have a host, the one with the greater value is meant.
+    fn exactness(&self) -> (bool, usize) {
+        (!self.own.is_wildcard(), self.own.host().len())
     }
 }
 
@@ -152,6 +188,9 @@ mod tests {
             {"name": "ledger", "url": "http://ledger.test:8080"},
             {"name": "search", "url": "http://api.test/v2/search/"},
             {"name": "api", "url": "http://api.test/v2"},
+            {"name": "files", "url": "https://*.files.test"},
+            {"name": "eu", "url": "https://*.eu.files.test/eu"},
+            {"name": "events", "url": "http://events.test/v1/sse", "mcp": "sse"},
         ]);
         let configs: Vec<_> = serde_json::from_value(configs).unwrap();
         Components::new(
@@ -196,6 +235,20 @@ mod tests {
             ("http://api.test/v2x", "unknown_host"),
             ("http://ledger.test:9090/", "unknown_host"),
             ("http://other.test/ledger/a", "unknown_host"),
+            ("https://A.b.files.test:443/x", "https://a.b.files.test/x"),
+            (
+                "https://a.eu.files.test/eu/x",
+                "https://a.eu.files.test/eu/x",
+            ),
+            ("https://me:x@a.files.test/x", "https://a.files.test/x"),
+            ("https://files.test/x", "unknown_host"),
+            ("https://.files.test/x", "unknown_host"),
+            ("https://*.files.test/x", "unknown_host"),
+            ("https://myfiles.test/x", "unknown_host"),
+            ("https://a.files.test.evil.test/x", "unknown_host"),
+            ("https://a.files.test:8443/x", "unknown_host"),
+            ("/files/x", "unknown_host"),
+            ("/events/messages?s=1", "http://events.test/v1/messages?s=1"),
         ] {
             assert_eq!(route(&components, uri), expected, "{uri}");
         }

@@ -1,4 +1,4 @@
-//! `CONNECT`, for components that opt in. Only the connecting is judged, since the rest cannot be seen.
+//! A blind `CONNECT`, for components that opt in. Only the connecting is judged, since the rest cannot be seen.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -17,29 +17,24 @@ use tokio::time::{Instant, timeout};
 use tokio_util::io::InspectReader;
 
 use crate::guard::CallPermit;
-use crate::{Body, Components, Refusal, inject};
+use crate::{Body, Component, Refusal, inject};
 
 const BUFFER_BYTES: usize = 16 << 10;
 
-/// Connects to the component that `request` names, and carries bytes both ways once the response is sent,
+/// Connects to `component`, and carries bytes both ways once the response is sent,
 /// until `cut` ends.
 pub async fn open<B>(
-    components: &Components,
+    component: &Arc<Component>,
     request: Request<B>,
     agent: Option<&Arc<str>>,
     faults: &Faults,
     cut: impl Future + Send + 'static,
 ) -> Result<Response<Body>, Refusal> {
-    let component = request
-        .uri()
-        .authority()
-        .and_then(|authority| components.at(authority));
-    let component = component.ok_or(Refusal::NoSuchHost)?;
     let config = &component.config;
     if !config.tunnel {
         return Err(Refusal::NoTunnel(config.name.clone()));
     }
-    let mut pass = CallPermit::take(component.clone(), agent).await?;
+    let mut pass = CallPermit::take(component.clone(), None, agent).await?;
     let pick = || {
         inject::pick(
             faults,

@@ -15,9 +15,9 @@ use nix::unistd::{Uid, User};
 use serde::{Deserialize, Serialize};
 
 #[cfg(not(target_os = "linux"))]
-pub use self::unsupported::{Opens, caller};
+pub use self::unsupported::{Opens, caller, is_own_user};
 #[cfg(target_os = "linux")]
-pub use self::{opens::Opens, process::caller};
+pub use self::{opens::Opens, process::caller, socket::is_own_user};
 
 /// A process on this host, as far as it is known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,6 +16,12 @@ pub(crate) struct Socket {
     pub uid: u32,
 }
 
+/// Whether the connection from `remote` to `local` was opened by this process's user, or by root.
+pub fn is_own_user(remote: SocketAddr, local: SocketAddr) -> bool {
+    let own = nix::unistd::geteuid().as_raw();
+    find(remote, local).is_some_and(|socket| [own, 0].contains(&socket.uid))
+}
+
 /// The socket that is connected `from` one address `to` the other.
 pub(crate) fn find(from: SocketAddr, to: SocketAddr) -> Option<Socket> {
     // One that its process has closed lingers, with no inode and a false user 0.

@@ -7,6 +7,11 @@ use anyhow::{Result, bail};
 
 use crate::Process;
 
+/// No user can be told from another here.
+pub fn is_own_user(_remote: SocketAddr, _local: SocketAddr) -> bool {
+    true
+}
+
 /// No caller is known here.
 pub fn caller(_remote: SocketAddr, _local: SocketAddr) -> Option<Process> {
     None

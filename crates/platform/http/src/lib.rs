@@ -33,7 +33,7 @@ pub use events::{Event, EventParser, EventTooLarge, Framing};
 pub use hyper_util::client::proxy::matcher::Matcher as Proxies;
 pub use per_runtime::PerRuntime;
 pub use retry_after::{parse_retry_after, retry_after};
-pub use tls::{client_tls, install_crypto, read_certificates};
+pub use tls::{client_tls, install_crypto, read_certificates, server_tls, signing_key, to_pem};
 
 /// Any error.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::SigningKey;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use rustls_platform_verifier::Verifier;
 
 const CERTIFICATE_FILE_BYTES: u64 = 4 << 20;
@@ -37,6 +38,31 @@ pub fn read_certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<'s
         .map_err(|_| anyhow!("{file} holds a damaged PEM block; remove it, or copy it again"))?;
     ensure!(!certificates.is_empty(), "{file} holds no PEM certificate");
     Ok(certificates)
+}
+
+/// `certificates` as one PEM text.
+pub fn to_pem(certificates: &[CertificateDer<'_>]) -> String {
+    let block = |der: &CertificateDer<'_>| pem::Pem::new("CERTIFICATE", der.to_vec());
+    let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    pem::encode_many_config(&Vec::from_iter(certificates.iter().map(block)), config)
+}
+
+/// Makes `key` ready to sign.
+pub fn signing_key(key: PrivateKeyDer<'static>) -> Result<Arc<dyn SigningKey>, rustls::Error> {
+    provider().key_provider.load_private_key(key)
+}
+
+/// Settings for a server that speaks HTTP/2 and HTTP/1.1.
+pub fn server_tls(
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+) -> Result<ServerConfig, rustls::Error> {
+    let mut server = ServerConfig::builder_with_provider(Arc::new(provider()))
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)?;
+    server.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok(server)
 }
 
 /// Settings that trust the system's authorities and `extra_roots`. With `None` they trust nobody,

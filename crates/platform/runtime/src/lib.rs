@@ -20,7 +20,7 @@ mod watch;
 pub use api_state::ApiState;
 pub use health::{Gate, Health};
 pub use lifecycle::{Lifecycle, ShutdownConfig};
-pub use listener::{App, Peer, converse};
+pub use listener::{App, Peer, Upgrading, converse};
 pub use outbound::{Webhook, WebhookConfig};
 pub use problem::{
     Problem, in_body_time, in_time, is_grpc, read_at_most, read_body, read_json, run_to_completion,

@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use axum::response::Response;
 use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
@@ -44,6 +45,27 @@ pub struct Peer {
 }
 
 impl Peer {
+    /// The header in which a relay on this host names its own caller's connection.
+    pub const RELAY_HEADER: &str = "x-thymus-relayed-for";
+
+    /// The value of [`Self::RELAY_HEADER`] for this connection.
+    pub fn to_header(self) -> String {
+        format!("{} {}", self.remote, self.local)
+    }
+
+    /// The connection that a request claims to have been relayed for.
+    pub fn relayed_for(headers: &http::HeaderMap) -> Option<Self> {
+        let (remote, local) = headers
+            .get(Self::RELAY_HEADER)?
+            .to_str()
+            .ok()?
+            .split_once(' ')?;
+        Some(Self {
+            remote: remote.parse().ok()?,
+            local: local.parse().ok()?,
+        })
+    }
+
     /// The addresses of `socket`. It fails if the caller has already disconnected.
     pub fn of(socket: &TcpStream) -> std::io::Result<Self> {
         let plain = |at: SocketAddr| SocketAddr::new(at.ip().to_canonical(), at.port());
@@ -52,6 +74,15 @@ impl Peer {
             local: plain(socket.local_addr()?),
         })
     }
+}
+
+/// The extension of a request that may take its connection over, as `CONNECT` does. For as long as it
+/// is kept, the connection counts as open, and a shutdown waits for it.
+#[derive(Clone)]
+pub struct Upgrading {
+    /// Cancelled when the service begins to stop.
+    pub stop: CancellationToken,
+    _open: mpsc::Sender<()>,
 }
 
 /// What answers the requests on a port.
@@ -146,6 +177,17 @@ pub async fn converse<S>(
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
+    let (open, mut closed) = mpsc::channel(1);
+    let ended = serve_requests(socket, peer, app, Upgrading { stop, _open: open }).await;
+    closed.recv().await;
+    ended
+}
+
+async fn serve_requests<S>(socket: S, peer: Peer, app: impl App, upgrading: Upgrading) -> Option<()>
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    let stop = upgrading.stop.clone();
     let mut builder = Builder::new(TokioExecutor::new());
     builder
         .http1()
@@ -158,8 +200,14 @@ where
         .keep_alive_interval(IDLE)
         .max_header_list_size(HEADER_BYTES as u32)
         .max_concurrent_streams(STREAMS_PER_CONNECTION);
+    let upgrading = Arc::new(upgrading);
     let app = MapRequest::new(app, move |mut request: http::Request<Incoming>| {
         request.extensions_mut().insert(peer);
+        if request.extensions().get::<OnUpgrade>().is_some() {
+            request
+                .extensions_mut()
+                .insert(Upgrading::clone(&upgrading));
+        }
         request
     });
     let mut connection = pin!(

@@ -65,11 +65,16 @@ impl Runtime {
         listen(key, address)
     }
 
+    /// Whether the services' ports speak TLS.
+    pub fn has_tls(&self) -> bool {
+        self.tls.is_some()
+    }
+
     /// The URL of a service that listens on `address`.
     pub fn url(&self, address: SocketAddr) -> String {
         format!(
             "{}://{address}",
-            if self.tls.is_some() { "https" } else { "http" }
+            if self.has_tls() { "https" } else { "http" }
         )
     }
 }

@@ -38,15 +38,8 @@ impl TlsConfig {
         let key =
             PrivateKeyDer::from_pem_slice(thymus_config::read_text(&self.key_file)?.as_bytes())
                 .map_err(|_| anyhow!("tls.key_file holds no unencrypted PEM private key"))?;
-        let provider =
-            rustls::crypto::CryptoProvider::get_default().context("there is no TLS provider")?;
-        let mut server = ServerConfig::builder_with_provider(provider.clone())
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(chain, key)
-            .context("tls.key_file is not the key of tls.certificate_file")?;
-        server.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        Ok(server)
+        thymus_http::server_tls(chain, key)
+            .context("tls.key_file is not the key of tls.certificate_file")
     }
 
     pub(crate) fn start(&self, lifecycle: &Lifecycle) -> Result<Tls> {

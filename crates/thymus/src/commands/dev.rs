@@ -121,10 +121,15 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
     let mut capabilities = Capabilities::default();
     capabilities.learn(&written.router.backends).await;
     let key = dev_key::StandInKey::new()?;
+    let authority = dev_key::authority();
     let complete = move |config: &Config, found: &[BackendConfig], capabilities: &Capabilities| {
         let mut config = with_found(config, found, capabilities);
         key.fill(&mut config.router.privacy);
         key.fill(&mut config.gateway.privacy);
+        config
+            .gateway
+            .authority
+            .get_or_insert_with(|| authority.clone());
         config
     };
     let config = complete(&config, &found, &capabilities);

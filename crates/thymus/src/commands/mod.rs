@@ -16,6 +16,7 @@ pub mod playbook;
 pub mod ready;
 pub mod review;
 pub mod route;
+pub mod run;
 pub mod send;
 pub mod serve;
 pub mod state;

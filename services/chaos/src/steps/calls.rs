@@ -20,7 +20,8 @@ pub(crate) struct Plan {
     duration: Duration,
 }
 
-/// The service that calls `name`. A name found only in `chaos.components` counts as the gateway's.
+/// The service that calls `name`. A name found only in `chaos.components` counts as the gateway's,
+/// and so does an MCP tool's `SERVER.TOOL`.
 pub(crate) fn caller_of(settings: &Settings, name: &str) -> Result<&'static str, Problem> {
     let is_named = thymus_core::is_name(name)
         && settings
@@ -28,11 +29,13 @@ pub(crate) fn caller_of(settings: &Settings, name: &str) -> Result<&'static str,
             .components
             .iter()
             .any(|listed| listed == name);
+    let is_server = |(at, _)| settings.callers.get(&name[..at]) == Some(&"gateway");
+    let is_tool = thymus_core::is_name(name) && name.match_indices('.').any(is_server);
     settings
         .callers
         .get(name)
         .copied()
-        .or(is_named.then_some("gateway"))
+        .or((is_named || is_tool).then_some("gateway"))
         .ok_or_else(|| {
             let known: Vec<_> = settings.callers.keys().map(String::as_str).collect();
             let fix = nearest(name, &known).map_or_else(

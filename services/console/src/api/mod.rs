@@ -94,9 +94,11 @@ pub(crate) fn routes(state: &Arc<ApiState>) -> Result<Router> {
             "there is no such route; /openapi.json lists them",
         )
     };
-    let (auth, shared) = (state.auth.clone(), state.clone());
+    let (signing_in, shared) = (state.clone(), state.clone());
     // A person can sign in before the console is ready.
-    let early = Routes::new(move |headers, right| Ok(auth.check(&headers, right)?)).on(session);
+    let check =
+        move |headers, right| Ok((signing_in.auth.check(&headers, right)?, signing_in.clone()));
+    let early = Routes::new(check).on(session);
     let own = Routes::new(move |headers, right| Call::admit(&shared, headers, right));
     let own = [
         rest::routes,
@@ -120,11 +122,13 @@ pub(crate) fn routes(state: &Arc<ApiState>) -> Result<Router> {
         .merge(api))
 }
 
-async fn session(caller: Caller, _: ShowSession) -> Answer<Session> {
+async fn session((caller, state): (Caller, Arc<ApiState>), _: ShowSession) -> Answer<Session> {
     Ok(Session {
         name: caller.name.to_string(),
         role: caller.role,
         has_token: caller.proven,
         version: env!("CARGO_PKG_VERSION").to_owned(),
+        router_url: state.relay.url_of("router")?,
+        gateway_url: state.relay.url_of("gateway")?,
     })
 }

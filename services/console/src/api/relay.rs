@@ -54,6 +54,11 @@ impl Relay {
             services,
         })
     }
+
+    pub fn url_of(&self, service: &str) -> Result<Url, Problem> {
+        let unknown = || Problem::new(ErrorCode::Internal, format!("{service} has no address"));
+        self.services.get(service).cloned().ok_or_else(unknown)
+    }
 }
 
 impl ForwardingClient<'_> {
@@ -64,9 +69,7 @@ impl ForwardingClient<'_> {
         place: impl FnOnce(&mut Url),
         finish: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<reqwest::Response, Problem> {
-        let unknown = || Problem::new(ErrorCode::Internal, format!("{service} has no address"));
-        let known = self.0.services.get(service.as_str());
-        let mut url = known.ok_or_else(unknown)?.clone();
+        let mut url = self.0.url_of(service.as_str())?;
         let origin = url.origin().ascii_serialization();
         place(&mut url);
         let mut request = self.0.client.request(method, url).timeout(ORDER);

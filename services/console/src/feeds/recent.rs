@@ -22,6 +22,7 @@ impl Recent {
             TraceKind::ShadowVerification,
             TraceKind::DecoyHit,
             TraceKind::AgentActed,
+            TraceKind::CallRefused,
         ]
         .iter()
         .any(|kind| kind.as_str() == event.kind);

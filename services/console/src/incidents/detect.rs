@@ -53,7 +53,7 @@ impl Console {
                 .then(|| (Cause::of_alert(&alert, is_rule), is_end))
         };
         let topic = self.kafka.topics().amber_alerts();
-        let kinds = [Kind::Trip, Kind::Rule, Kind::Decoy];
+        let kinds = [Kind::Trip, Kind::Rule, Kind::Decoy, Kind::ChangedTools];
         self.follow(topic, &kinds, read).await
     }
 

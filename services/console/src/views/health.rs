@@ -46,7 +46,9 @@ impl Console {
         let incidents: Vec<_> = self.incidents.store.read(|all| {
             let told = all.entries().filter(|incident| {
                 incident.closing.is_none()
-                    && incident.active().any(|cause| cause.kind != Kind::Decoy)
+                    && incident
+                        .active()
+                        .any(|cause| !matches!(cause.kind, Kind::Decoy | Kind::ChangedTools))
             });
             let told: Vec<_> = told.collect();
             told.into_iter()

@@ -193,7 +193,7 @@ impl Console {
             for incident in all.entries() {
                 alerts.extend(incident.alert.clone());
                 if with_decoys {
-                    alerts.extend(incident.active().filter_map(|cause| cause.decoy_alert()));
+                    alerts.extend(incident.active().filter_map(|cause| cause.sentinel_alert()));
                 }
             }
         });

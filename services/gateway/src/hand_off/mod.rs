@@ -24,7 +24,7 @@ use thymus_fleet::Store;
 use thymus_fleet::playbooks::PlaybooksConfig;
 use thymus_kafka::{Access, Cluster, Kafka, Outgoing, Position, TopicKind, TopicSpec, Topics};
 use thymus_messages::ErrorCode;
-use thymus_pipeline::{Body, whole};
+use thymus_pipeline::{Body, Target, whole};
 use thymus_playbook::{Failed, Then};
 use thymus_runtime::{Problem, Secret, in_time};
 
@@ -104,7 +104,7 @@ impl Queue {
         &self,
         caller: &Agent,
         failed: &Failed,
-        rest: &str,
+        target: &Target,
         (then, request): &(Then, Request<Bytes>),
     ) -> Result<Response<Body>, Problem> {
         let agent = caller.known_as().to_owned();
@@ -128,7 +128,8 @@ impl Queue {
             agent_version: caller.version().map(str::to_owned),
             component: failed.component.clone(),
             method: request.method().to_string(),
-            rest: rest.to_owned(),
+            host: target.component.chosen_host().map(str::to_owned),
+            rest: target.rest.clone(),
             is_http2: request.version() == Version::HTTP_2,
             status: failed.status,
             then: then.clone(),

@@ -20,6 +20,9 @@ pub(super) struct Queued {
     pub agent: Option<String>,
     pub agent_version: Option<String>,
     pub component: String,
+    /// The host that stands in the place of the component's wildcard.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     pub method: String,
     pub rest: String,
     pub is_http2: bool,

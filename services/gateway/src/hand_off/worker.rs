@@ -190,6 +190,7 @@ impl Worker {
             .components
             .load()
             .get(&queued.component)
+            .and_then(|component| component.on_host(queued.host.as_deref().unwrap_or_default()))
             .map(|component| component.patient(queued.then.longest_call()));
         let target = Target::within(
             Arc::new(component.ok_or(Refusal::NoSuchComponent)?),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use thymus_api::decoys::Place;
 use thymus_core::{Millis, Revised};
 use thymus_decoys::file::Planting;
-use thymus_decoys::{Credential, Kind, Mark, Origin, Policy, Seal, Shape};
+use thymus_decoys::{Credential, DecoyTool, Kind, Mark, Origin, Policy, Seal, Shape};
 use thymus_kafka::Entry;
 use thymus_messages::{Response, TraceKind};
 
@@ -108,6 +108,29 @@ impl Decoy {
         }
     }
 
+    /// Its decoy tools, each under its current name.
+    pub fn tools(&self) -> impl Iterator<Item = DecoyTool> {
+        (1..)
+            .zip(&self.placements)
+            .filter_map(|(number, placement)| {
+                let Place::Tool(server) = &placement.place else {
+                    return None;
+                };
+                let origin = Origin {
+                    decoy: self.id,
+                    placement: number,
+                    generation: placement.generation,
+                };
+                Some(DecoyTool::new(server, origin, self.retired))
+            })
+    }
+
+    /// The marks that say how it acts now. They are published only once it is stored so.
+    pub fn settings(&self) -> Vec<Mark> {
+        let tools = self.tools().map(Mark::Tool);
+        [self.policy()].into_iter().chain(tools).collect()
+    }
+
     /// Placements count from 1.
     pub fn placement(&self, number: u16) -> Option<&Placement> {
         self.placements.get(usize::from(number).checked_sub(1)?)
@@ -184,6 +207,11 @@ impl Decoy {
         let Some(placement) = self.placement_mut(number) else {
             return Ok(());
         };
+        if let Place::Tool(_) = placement.place {
+            placement.generation += 1;
+            placement.confirm(placement.generation);
+            return Ok(());
+        }
         let credential = match placement.generation {
             0 => Credential::mint(kind, mint.hosts)?,
             _ => placement.value(mint.seal)?.credential.rotated()?,

@@ -12,7 +12,7 @@ mod view;
 use thymus_api::decoys::{Place, PlacementView, Plant};
 use thymus_core::{Millis, millis, now};
 use thymus_decoys::{Credential, test_key};
-use thymus_messages::{ErrorCode, TraceKind};
+use thymus_messages::{ErrorCode, Response, TraceKind};
 use thymus_runtime::Problem;
 
 pub(crate) use self::decoy::Decoy;
@@ -105,8 +105,8 @@ impl Sentinel {
             let marks: Vec<_> = first_policy.into_iter().chain(mint.marks).collect();
             self.link.arm(&marks).await.map_err(cannot)?;
             if self.vault.propose(next.clone()).await? {
-                if next.response != before.response {
-                    self.link.arm(&[next.policy()]).await.map_err(cannot)?;
+                if next.response != before.response || next.tools().ne(before.tools()) {
+                    self.link.arm(&next.settings()).await.map_err(cannot)?;
                 }
                 return Ok((next, true));
             }
@@ -139,6 +139,9 @@ impl Sentinel {
                         .max(test_key::ID + 1)
                 };
                 decoy.kind = plant.kind.unwrap_or(decoy.kind);
+                if let Some(Place::Tool(_)) = plant.place {
+                    decoy.response = Response::Quarantine;
+                }
                 decoy.restart_period(now());
             }
             if plant.kind.is_some_and(|kind| kind != decoy.kind) {
@@ -260,9 +263,12 @@ impl Sentinel {
     ) -> Result<(Credential, PlacementView), Problem> {
         let mut decoy = self.vault.read(|all| all.draft(&name.to_owned()));
         self.check_made(&decoy)?;
-        let value = placement(&mut decoy, number)?
-            .value(&self.settings.seal)
-            .map_err(cannot)?;
+        let there = placement(&mut decoy, number)?;
+        if let Place::Tool(_) = there.place {
+            let why = "a decoy tool has no value; `thymus honey list` shows its name";
+            return Err(Problem::new(ErrorCode::Conflict, why));
+        }
+        let value = there.value(&self.settings.seal).map_err(cannot)?;
         let event = decoy.trace_entry(TraceKind::DecoyRevealed, "on command");
         self.trace
             .change(event.by(by).with("placement", Some(number)));

@@ -17,7 +17,10 @@ impl Sentinel {
             .map(|(number, placement)| PlacementView {
                 number,
                 place: placement.place.clone(),
-                key: placement.key.clone(),
+                key: decoy
+                    .tools()
+                    .find(|tool| tool.origin.placement == number)
+                    .map_or_else(|| placement.key.clone(), |tool| tool.name),
                 generation: placement.generation,
                 due: placement.is_due() && !decoy.retired,
                 resting: placement.is_resting(thymus_core::now()),

@@ -174,7 +174,7 @@ impl Remote {
         };
         Ok(Self {
             component: Component::apart(ComponentConfig {
-                timeout,
+                timeout: Some(timeout),
                 idle_timeout: timeout,
                 ..config
             })?,

@@ -57,7 +57,7 @@ struct BodyScanner {
 
 impl<B> Screened<B> {
     /// What has been read ahead, and whether that is all.
-    pub fn ahead(&self) -> (&[u8], bool) {
+    pub fn ahead(&self) -> (&Bytes, bool) {
         (&self.ahead, self.rest.is_none() && self.last.is_none())
     }
 

@@ -67,11 +67,27 @@ impl Tripwire {
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
     {
+        let (request, scan) = self.screen_and_keep(request, goes_nowhere, suspect).await;
+        Ok((request, scan?))
+    }
+
+    /// Like [`Self::screen`], but it also returns a request that it refuses, so that the refusal can
+    /// take the form that its body asks for.
+    pub async fn screen_and_keep<B>(
+        self: &Arc<Self>,
+        request: Request<B>,
+        goes_nowhere: bool,
+        suspect: impl Fn(&Parts) -> Suspect,
+    ) -> (Request<Screened<B>>, Result<ScanResult, Problem>)
+    where
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
+    {
         let (head, body) = request.into_parts();
-        self.weigh(self.search_head(&head.uri, &head.headers), || {
-            suspect(&head)
-        })
-        .await?;
+        let in_head = self.search_head(&head.uri, &head.headers);
+        let mut scan = self
+            .weigh(in_head, || suspect(&head))
+            .await
+            .map(|()| ScanResult::default());
         let is_short = body
             .size_hint()
             .upper()
@@ -80,10 +96,14 @@ impl Tripwire {
         if is_short || goes_nowhere {
             body.read_ahead().await;
         }
-        let (hits, stream) = self.search_ahead(&head.headers, &body);
-        self.weigh(hits, || suspect(&head)).await?;
-        let catch = stream.map(|stream| body.watch(self.clone(), stream, suspect(&head)));
-        Ok((Request::from_parts(head, body), catch.unwrap_or_default()))
+        if scan.is_ok() {
+            let (hits, stream) = self.search_ahead(&head.headers, &body);
+            scan = self.weigh(hits, || suspect(&head)).await.map(|()| {
+                let watch = |stream| body.watch(self.clone(), stream, suspect(&head));
+                stream.map(watch).unwrap_or_default()
+            });
+        }
+        (Request::from_parts(head, body), scan)
     }
 
     /// Raises an alert for each decoy in a request that is refused as a web page's.

@@ -17,6 +17,8 @@ pub struct Suspect {
     pub map: SpatialMap,
     /// Its own connection, by which its process can be found.
     pub peer: Option<Peer>,
+    /// The connection that it claims to relay, as `thymus run` does for its agent.
+    pub relayed_for: Option<Peer>,
     /// Whether a token or a bound topic proves the agent's name.
     pub is_proven: bool,
     /// Whether it lacks a token that is required.
@@ -68,6 +70,7 @@ impl Tripwire {
         Suspect {
             is_proven: caller.is_ok_and(|caller| caller.proven),
             lacks_token: caller.is_err(),
+            relayed_for: Peer::relayed_for(headers),
             ..suspect
         }
     }

@@ -45,6 +45,17 @@ impl Triggered {
     }
 }
 
+/// The process that holds `peer`, or the one that it relays for. That claim counts only if the relay
+/// holds the other end of that connection, so no process can put the blame on a stranger.
+fn process_behind(peer: Peer, relayed_for: Option<Peer>) -> Option<thymus_host::Process> {
+    let direct = thymus_host::caller(peer.remote, peer.local)?;
+    let relayed = relayed_for.and_then(|Peer { remote, local }| {
+        let relay = thymus_host::caller(local, remote)?.pid?;
+        thymus_host::caller(remote, local).filter(|_| direct.pid == Some(relay))
+    });
+    relayed.or(Some(direct))
+}
+
 impl Tripwire {
     /// Records each hit, and locks this replica if one calls for it. It needs no Kafka and no
     /// sentinel.
@@ -120,15 +131,24 @@ impl Tripwire {
                 self.record(&subject, &sighting, response);
             }
         }
-        let inquiry = (!news.is_empty())
-            .then(|| tokio::spawn(self.clone().look_up_caller(news, suspect.peer)));
+        let inquiry = (!news.is_empty()).then(|| {
+            tokio::spawn(
+                self.clone()
+                    .look_up_caller(news, suspect.peer, suspect.relayed_for),
+            )
+        });
         Triggered { refuses, inquiry }
     }
 
-    async fn look_up_caller(self: Arc<Self>, news: Vec<(Hits, &'static str)>, peer: Option<Peer>) {
+    async fn look_up_caller(
+        self: Arc<Self>,
+        news: Vec<(Hits, &'static str)>,
+        peer: Option<Peer>,
+        relayed_for: Option<Peer>,
+    ) {
         let last = news.last().map_or(0, |(report, _)| report.sequence);
         let process = match peer {
-            Some(peer) => timeout(LOOKUP_LIMIT, self.look_for(peer))
+            Some(peer) => timeout(LOOKUP_LIMIT, self.look_for(peer, relayed_for))
                 .await
                 .ok()
                 .flatten(),
@@ -156,10 +176,14 @@ impl Tripwire {
         }
     }
 
-    async fn look_for(&self, Peer { remote, local }: Peer) -> Option<thymus_host::Process> {
+    async fn look_for(
+        &self,
+        peer: Peer,
+        relayed_for: Option<Peer>,
+    ) -> Option<thymus_host::Process> {
         sleep(HEAD_START).await;
         let _turn = self.lookups.acquire().await.ok()?;
-        spawn_blocking(move || thymus_host::caller(remote, local))
+        spawn_blocking(move || process_behind(peer, relayed_for))
             .await
             .ok()?
     }

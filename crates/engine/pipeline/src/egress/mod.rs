@@ -138,6 +138,17 @@ pub(crate) async fn screen(
     Ok(LateRefusal(Some(slot)))
 }
 
+/// Scans one whole message, such as a WebSocket's.
+pub(crate) async fn screen_message(message: &[u8], exposure: &Exposure) -> Result<(), Refusal> {
+    if exposure.is_known_private() {
+        return Ok(());
+    }
+    match find("message", message) {
+        Err(leak) if exposure.is_public().await => Err(leak.into()),
+        _ => Ok(()),
+    }
+}
+
 /// A body on its way out.
 struct Upload {
     /// None once it has ended.

@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http_body::{Body as _, Frame, SizeHint};
@@ -11,7 +12,7 @@ use tower::BoxError;
 
 use super::CallPermit;
 use super::upload::Upload;
-use crate::judge::Judge;
+use crate::judge::{Heard, Judge};
 use crate::{Body, Refusal};
 
 /// The outcome is recorded before the caller has the last byte, so its next call meets the new state.
@@ -23,6 +24,8 @@ pub(super) struct Download {
     /// Runs while the component is silent.
     silence: Option<Pin<Box<Sleep>>>,
     has_begun: bool,
+    /// Whether the server has asked its client something, which a person may take long to answer.
+    is_asking: bool,
 }
 
 impl Download {
@@ -34,6 +37,7 @@ impl Download {
             upload,
             silence: None,
             has_begun: false,
+            is_asking: false,
         };
         this.settle_if_known(this.body.is_end_stream());
         this
@@ -54,15 +58,20 @@ impl Download {
         }
     }
 
+    /// The time-out of an MCP tool whose result is yet to come.
+    fn tool_timeout(&self) -> Option<Duration> {
+        let is_awaited = self.judge.is_stream() && !self.is_asking;
+        self.pass.tool_timeout.filter(|_| is_awaited)
+    }
+
     fn poll_silence(&mut self, cx: &mut Context<'_>) -> Poll<BoxError> {
         let config = &self.pass.component.config;
         // A body of a known length is not being written bit by bit.
         let is_sized = self.body.size_hint().exact().is_some();
-        let limit = if is_sized {
-            config.timeout.min(config.idle_timeout)
-        } else {
-            config.idle_timeout
-        };
+        let limit = self.tool_timeout().unwrap_or(match is_sized {
+            true => config.timeout().min(config.idle_timeout),
+            false => config.idle_timeout,
+        });
         ready!(
             self.silence
                 .get_or_insert_with(|| Box::pin(tokio::time::sleep(limit)))
@@ -71,11 +80,11 @@ impl Download {
         );
         // Subscriptions fall silent when there is no news, and often all at once.
         let may_rest = self.judge.is_subscription() || (self.judge.is_stream() && self.has_begun);
-        if !may_rest {
+        if !may_rest || self.tool_timeout().is_some() {
             self.pass
                 .settle(self.upload.blame(Refusal::Timeout(limit)).outcome());
         }
-        Poll::Ready("the component fell silent".into())
+        Poll::Ready(Refusal::Timeout(limit).into())
     }
 }
 
@@ -91,10 +100,16 @@ impl http_body::Body for Download {
         let Poll::Ready(next) = Pin::new(&mut this.body).poll_frame(cx) else {
             return this.poll_silence(cx).map(|error| Some(Err(error)));
         };
-        this.silence = None;
         match &next {
             Some(Ok(frame)) => {
-                this.judge.see(frame);
+                let heard = this.judge.see(frame);
+                // A comment that keeps a stream alive is no sign that the tool is getting on.
+                if heard != Heard::Nothing || this.tool_timeout().is_none() {
+                    this.silence = None;
+                }
+                if heard != Heard::Nothing {
+                    this.is_asking = heard == Heard::Question;
+                }
                 this.has_begun = true;
                 this.settle_if_known(frame.is_trailers() || this.body.is_end_stream());
             }

@@ -18,7 +18,7 @@ use tower::{Service, ServiceExt};
 use self::download::Download;
 use self::upload::Upload;
 use crate::judge::Judge;
-use crate::{Answer, Body, Call, Component, Refusal};
+use crate::{Answer, Body, Call, Component, Refusal, Tool};
 
 /// Guards the calls to `S`, and judges each by its whole response.
 #[derive(Clone, Debug)]
@@ -51,10 +51,17 @@ where
         let inner = self.0.clone();
         Box::pin(async move {
             let component = call.target.component.clone();
-            let limit = component.config.timeout;
+            let limit = call.target.timeout();
             let upload =
                 Upload::watch(call.request.body_mut(), component.config.max_request_bytes)?;
-            let mut pass = CallPermit::take(component, call.agent.as_ref()).await?;
+            let tool = call.target.tool.as_deref();
+            let mut pass = CallPermit::take(component, tool, call.agent.as_ref()).await?;
+            // A fault that is aimed at one tool must not open its server's breaker.
+            let faults = call.faults.as_ref();
+            let is_aimed_at_tool = tool
+                .zip(faults)
+                .is_some_and(|(it, all)| all.covers(&it.key));
+            let counts_errors = tool.is_some_and(|tool| tool.errors_are_failures);
             let (method, began) = (call.request.method().clone(), Instant::now());
             let tally = call.tally.take().map(|tally| (tally, call.agent.clone()));
             let answered = timeout(limit, inner.oneshot(call)).await;
@@ -62,7 +69,10 @@ where
             match answered.unwrap_or(Err(Refusal::Timeout(limit))) {
                 Ok(response) => {
                     pass.entry = tally.map(|(tally, agent)| (tally, agent, response.status()));
-                    let judge = Judge::new(&method, response.status(), response.headers());
+                    let (status, headers) = (response.status(), response.headers());
+                    pass.is_outage =
+                        matches!(status.as_u16(), 429 | 502..=504) && !is_aimed_at_tool;
+                    let judge = Judge::new(&method, status, headers, counts_errors);
                     Ok(
                         response
                             .map(|body| Download::new(body, judge, pass, upload).boxed_unsync()),
@@ -70,6 +80,7 @@ where
                 }
                 Err(refusal) => {
                     let refusal = upload.blame(refusal);
+                    pass.is_outage = refusal.outcome() == Outcome::Unreachable && !is_aimed_at_tool;
                     pass.settle(refusal.outcome());
                     Err(refusal)
                 }
@@ -82,6 +93,12 @@ where
 pub(crate) struct CallPermit {
     pub component: Arc<Component>,
     permit: Option<Permit>,
+    /// That of the MCP tool's own breaker.
+    tool_permit: Option<Permit>,
+    /// The MCP tool's time-out.
+    tool_timeout: Option<Duration>,
+    /// Whether a tool call has failed in a way that concerns its whole server.
+    is_outage: bool,
     /// The time until the response began.
     pub took: Duration,
     /// Where it is counted, for whom, and its response's status.
@@ -92,19 +109,32 @@ pub(crate) struct CallPermit {
 impl CallPermit {
     pub async fn take(
         component: Arc<Component>,
+        tool: Option<&Tool>,
         agent: Option<&Arc<str>>,
     ) -> Result<Self, Refusal> {
-        let admitted = component.breaker.admit(agent).await.map_err(Refusal::Open);
-        let admitted = admitted.and_then(|permit| {
+        let admit = async {
+            let permit = component
+                .breaker
+                .admit(agent)
+                .await
+                .map_err(Refusal::Open)?;
+            let tool_permit = match tool.and_then(|tool| tool.breaker.as_ref()) {
+                Some(breaker) => Some(breaker.admit(agent).await.map_err(Refusal::Open)?),
+                None => None,
+            };
             let slot = component
                 .slots
                 .try_take(agent.map_or(ANONYMOUS, |name| name), 1);
-            Ok((permit, slot.ok_or(Refusal::Full)?))
-        });
-        let (permit, slot) = admitted.inspect_err(|_| component.meters.refused.inc())?;
+            Ok::<_, Refusal>((permit, tool_permit, slot.ok_or(Refusal::Full)?))
+        };
+        let admitted = admit.await.inspect_err(|_| component.meters.refused.inc());
+        let (permit, tool_permit, slot) = admitted?;
         Ok(Self {
             component,
             permit: Some(permit),
+            tool_permit,
+            tool_timeout: tool.map(|tool| tool.timeout),
+            is_outage: false,
             took: Duration::ZERO,
             entry: None,
             _slot: slot,
@@ -112,13 +142,28 @@ impl CallPermit {
     }
 
     fn is_probe(&self) -> bool {
-        self.permit.as_ref().is_some_and(Permit::is_probe)
+        self.permit
+            .iter()
+            .chain(&self.tool_permit)
+            .any(Permit::is_probe)
     }
 
     /// Records the call's outcome. Only the first one counts.
-    pub fn settle(&mut self, outcome: Outcome) {
+    pub fn settle(&mut self, mut outcome: Outcome) {
+        // An agent chooses a wildcard's host, and a wrong one must not shut out the other agents.
+        if outcome == Outcome::Unreachable && self.component.config.has_wildcard() {
+            outcome = Outcome::FAILURE;
+        }
         if let Some(permit) = self.permit.take() {
-            permit.finish(outcome, self.took);
+            match self.tool_permit.take().filter(|_| !self.is_outage) {
+                Some(tool_permit) => {
+                    tool_permit.finish(outcome, self.took);
+                    if outcome == Outcome::Success {
+                        permit.finish(outcome, Duration::ZERO);
+                    }
+                }
+                None => permit.finish(outcome, self.took),
+            }
             self.component.meters.count(outcome, self.took);
             self.tally(outcome);
         }

@@ -14,7 +14,8 @@ use http_body::Frame;
 use thymus_breaker::Outcome;
 use thymus_http::{EventParser, Framing};
 
-use crate::{REFUSAL_HEADER, is_grpc};
+use self::rpc::Verdict;
+use crate::{FAILURE_HEADER, REFUSAL_HEADER, is_grpc};
 
 /// The most of a JSON body that is looked into. A larger one counts as a success.
 pub(crate) const MOST_BYTES: usize = 1 << 20;
@@ -28,16 +29,33 @@ pub(crate) enum Judge {
         first: Bytes,
         all: Vec<u8>,
         gzip: bool,
+        counts_errors: bool,
     },
     Events {
         parser: EventParser,
         subscription: bool,
+        counts_errors: bool,
     },
     Grpc,
 }
 
+/// The last message that ended in a piece of an event stream.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Heard {
+    Nothing,
+    /// A request of the server's.
+    Question,
+    Other,
+}
+
 impl Judge {
-    pub fn new(method: &Method, status: StatusCode, headers: &HeaderMap) -> Self {
+    /// `counts_errors` makes a failure of an error that a tool reports itself.
+    pub fn new(
+        method: &Method,
+        status: StatusCode,
+        headers: &HeaderMap,
+        counts_errors: bool,
+    ) -> Self {
         let text = |name| {
             headers
                 .get(name)
@@ -51,41 +69,48 @@ impl Judge {
             .trim();
         let encoding = text(header::CONTENT_ENCODING);
         match status.as_u16() {
-            200..300 if is_grpc(headers) && headers.contains_key(REFUSAL_HEADER) => {
-                Self::Known(Outcome::Ignored)
-            }
+            _ if headers.contains_key(REFUSAL_HEADER) => Self::Known(Outcome::Ignored),
+            200..300 if headers.contains_key(FAILURE_HEADER) => Self::Known(failure(headers)),
             200..300 if is_grpc(headers) => grpc_outcome(headers).map_or(Self::Grpc, Self::Known),
             200..300 if kind.eq_ignore_ascii_case("text/event-stream") => Self::Events {
                 parser: EventParser::new(Framing::ServerSentEvents),
                 subscription: method == Method::GET,
+                counts_errors,
             },
             200..300 if is_json(kind) && matches!(encoding, "" | "identity" | "gzip") => {
                 Self::Json {
                     first: Bytes::new(),
                     all: Vec::new(),
                     gzip: encoding == "gzip",
+                    counts_errors,
                 }
             }
             ..400 => Self::Opaque,
-            _ if headers.contains_key(REFUSAL_HEADER) => Self::Known(Outcome::Ignored),
             // 501 and 505 answer a request that the component was never meant to serve.
             429 | 500 | 502..=504 | 506.. => Self::Known(failure(headers)),
             _ => Self::Known(Outcome::Success),
         }
     }
 
-    pub fn see(&mut self, frame: &Frame<Bytes>) {
+    pub fn see(&mut self, frame: &Frame<Bytes>) -> Heard {
+        let mut heard = Heard::Nothing;
         let known = match (&mut *self, frame.data_ref()) {
             (Self::Grpc, None) => frame.trailers_ref().and_then(grpc_outcome),
             (
                 Self::Events {
                     parser,
                     subscription: false,
+                    counts_errors,
                 },
                 Some(data),
-            ) => parser
-                .events(data)
-                .find_map(|event| rpc::outcome(&event.data)),
+            ) => parser.events(data).find_map(|event| {
+                let verdict = rpc::verdict(&event.data);
+                heard = match verdict {
+                    Some(Verdict::Question) => Heard::Question,
+                    _ => Heard::Other,
+                };
+                verdict?.outcome(*counts_errors)
+            }),
             (Self::Json { first, all, .. }, Some(data)) => {
                 if first.len() + all.len() + data.len() > MOST_BYTES {
                     *self = Self::Opaque;
@@ -102,6 +127,7 @@ impl Judge {
         if let Some(outcome) = known {
             *self = Self::Known(outcome);
         }
+        heard
     }
 
     pub fn so_far(&self) -> Option<Outcome> {
@@ -114,17 +140,26 @@ impl Judge {
     pub fn at_end(&mut self) -> Outcome {
         let outcome = match self {
             Self::Known(outcome) => Some(*outcome),
-            Self::Json { first, all, gzip } => {
+            Self::Json {
+                first,
+                all,
+                gzip,
+                counts_errors,
+            } => {
                 let body = if all.is_empty() { &first[..] } else { all };
-                if *gzip {
-                    rpc::outcome(&unzipped(body))
-                } else {
-                    rpc::outcome(body)
-                }
+                let verdict = match gzip {
+                    true => rpc::verdict(&unzipped(body)),
+                    false => rpc::verdict(body),
+                };
+                verdict.and_then(|verdict| verdict.outcome(*counts_errors))
             }
-            Self::Events { parser, .. } => {
-                parser.finish().and_then(|event| rpc::outcome(&event.data))
-            }
+            Self::Events {
+                parser,
+                counts_errors,
+                ..
+            } => parser
+                .finish()
+                .and_then(|event| rpc::verdict(&event.data)?.outcome(*counts_errors)),
             // gRPC always ends with a status.
             Self::Grpc => Some(Outcome::FAILURE),
             Self::Opaque => None,

@@ -5,8 +5,11 @@ use proptest::prelude::*;
 
 use super::*;
 
-const FAILED: &[&str] = &[
+const OWN_ERRORS: &[&str] = &[
     r#"{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"東京"}],"isError":true}}"#,
+    r#"{"jsonrpc":"2.0","id":1,"error":{"code":0,"message":"no such order"}}"#,
+];
+const FAILED: &[&str] = &[
     r#"{"jsonrpc":"2.0","id":1,"error":{"code":-32603,"message":"Internal error"}}"#,
     r#"{"jsonrpc":"2.0","id":1,"error":{"code":-32001,"message":"Request timed out"}}"#,
     r#"[{"jsonrpc":"2.0","id":1,"result":{}},{"jsonrpc":"2.0","id":2,"error":{"code":-32000}}]"#,
@@ -22,6 +25,7 @@ const FINE: &[&str] = &[
     r#"{"jsonrpc":"2.0","id":1,"result":{"task":{"status":{"state":"TASK_STATE_REJECTED"}}}}"#,
     r#"{"tasks":[{"status":{"state":"TASK_STATE_FAILED"}}]}"#,
     r#"{"error":"an ordinary API's own field","status":{"state":"failed"}}"#,
+    r#"{"jsonrpc":"2.0","id":1,"error":{"code":-32042,"message":"Sign in first"}}"#,
     r#"{"jsonrpc":"#,
 ];
 const PROGRESS: &str = concat!(
@@ -45,6 +49,7 @@ fn judge(status: u16, headers: &[(&'static str, &str)], pieces: &[&[u8]]) -> Out
         &Method::POST,
         StatusCode::from_u16(status).unwrap(),
         &headers.collect(),
+        false,
     );
     for piece in pieces {
         judge.see(&Frame::data(Bytes::copy_from_slice(piece)));
@@ -84,7 +89,11 @@ fn a_status_is_a_failure_unless_it_is_the_callers_mistake_or_a_refusal_of_ours()
 
 #[test]
 fn an_error_inside_a_200_is_found_wherever_the_body_is_split() {
-    for (messages, expected) in [(FAILED, Outcome::FAILURE), (FINE, Outcome::Success)] {
+    for (messages, expected) in [
+        (FAILED, Outcome::FAILURE),
+        (FINE, Outcome::Success),
+        (OWN_ERRORS, Outcome::Success),
+    ] {
         for message in messages {
             let mut zipped = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
             zipped.write_all(message.as_bytes()).unwrap();
@@ -117,9 +126,20 @@ fn an_error_inside_a_200_is_found_wherever_the_body_is_split() {
 }
 
 #[test]
+fn a_tools_own_error_is_a_failure_only_where_that_is_asked_for() {
+    let headers =
+        HeaderMap::from_iter([(header::CONTENT_TYPE, "application/json".parse().unwrap())]);
+    for message in OWN_ERRORS {
+        let mut judge = Judge::new(&Method::POST, StatusCode::OK, &headers, true);
+        judge.see(&Frame::data(Bytes::from_static(message.as_bytes())));
+        assert_eq!(judge.at_end(), Outcome::FAILURE, "{message}");
+    }
+}
+
+#[test]
 fn what_is_too_large_or_deep_is_passed_over_and_hides_nothing_after_it() {
     let huge = format!(
-        r#"{{"jsonrpc":"2.0","error":{{"code":1}},"x":"{}"}}"#,
+        r#"{{"jsonrpc":"2.0","error":{{"code":-32603}},"x":"{}"}}"#,
         "a".repeat(MOST_BYTES)
     );
     let deep = format!(r#"{{"jsonrpc":"2.0","result":{}"#, "[".repeat(500_000));
@@ -137,7 +157,7 @@ proptest! {
 
     #[test]
     fn any_stream_is_judged_the_same_whole_and_byte_by_byte(
-        parts in prop::collection::vec(prop::sample::select(vec!["data:", "\n", "\r", "\r\n", ":", " ", FAILED[1], FINE[2]]), 0..16),
+        parts in prop::collection::vec(prop::sample::select(vec!["data:", "\n", "\r", "\r\n", ":", " ", FAILED[0], FINE[2]]), 0..16),
     ) {
         let (stream, kind) = (parts.concat(), [("content-type", "text/event-stream")]);
         let bytes: Vec<_> = stream.as_bytes().chunks(1).collect();

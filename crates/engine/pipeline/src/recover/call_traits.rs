@@ -47,6 +47,11 @@ pub(super) struct CallTraits {
     pub is_idempotent: bool,
 }
 
+/// Whether a method of MCP's or of A2A's changes nothing.
+pub fn only_reads(method: &str) -> bool {
+    READS.contains(&method)
+}
+
 /// Whether a label or a path is that of a message to an agent.
 pub(super) fn is_for_agent(name: &str) -> bool {
     MESSAGES.iter().any(|method| name.ends_with(method))
@@ -72,7 +77,7 @@ impl CallTraits {
             .split(' ')
             .nth(2)
             .and_then(|rpc| rpc.split(':').next());
-        let only_reads = rpc.is_some_and(|method| READS.contains(&method))
+        let only_reads = rpc.is_some_and(only_reads)
             || read_only.iter().any(|pattern| is_match(pattern, &label));
         let has_key = KEY_HEADERS.into_iter().any(|name| text(name).is_some());
         Self {

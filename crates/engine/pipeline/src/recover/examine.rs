@@ -19,9 +19,10 @@ use thymus_playbook::wording;
 use tower::BoxError;
 
 use super::call_traits::is_for_agent;
+use super::grpc;
 use super::keep::Kept;
 use crate::judge::{self, Judge, MOST_BYTES};
-use crate::{Body, REFUSAL_HEADER, Refusal, Target};
+use crate::{Body, REFUSAL_HEADER, Refusal, Target, is_grpc};
 
 /// How much of an error's body is read, and how long to wait for it.
 const ERROR_BYTES: usize = 8 << 10;
@@ -51,6 +52,11 @@ pub(super) async fn examine(
             return (Err(refusal), failure);
         }
     };
+    if is_grpc(response.headers()) && response.status().is_success() {
+        let max_wait = kept.is_complete().then(|| target.timeout());
+        let (response, failure) = Box::pin(look_into_grpc(response, max_wait)).await;
+        return (Ok(response), failure);
+    }
     let is_error =
         response.status().as_u16() >= 400 && !response.headers().contains_key(REFUSAL_HEADER);
     let is_rpc = || {
@@ -60,7 +66,7 @@ pub(super) async fn examine(
     if !(is_error || (response.status().is_success() && is_rpc())) {
         return (Ok(response), None);
     }
-    let (response, failure) = Box::pin(look_into(response, target.component.config.timeout)).await;
+    let (response, failure) = Box::pin(look_into(response, target.timeout())).await;
     (Ok(response), failure)
 }
 
@@ -120,7 +126,7 @@ async fn look_into(
         }
     };
     let error = if status.is_success() {
-        let mut judge = Judge::new(&Method::POST, status, &head.headers);
+        let mut judge = Judge::new(&Method::POST, status, &head.headers, true);
         let is_stream = judge.is_stream();
         let parser = || EventParser::new(Framing::ServerSentEvents);
         let has_event = |bytes: &[u8]| is_stream && parser().events(bytes).next().is_some();
@@ -170,6 +176,28 @@ async fn look_into(
         never_left: false,
         experiment: text(EXPERIMENT_HEADER).map(str::to_owned),
     });
+    (Response::from_parts(head, held.boxed_unsync()), failure)
+}
+
+/// A gRPC call has failed if its status comes before any message. That may be in its trailers, for
+/// which only a call with a `max_wait` is held.
+async fn look_into_grpc(
+    response: Response<Body>,
+    max_wait: Option<Duration>,
+) -> (Response<Body>, Option<FailedAttempt>) {
+    let (head, body) = response.into_parts();
+    let mut held = Held {
+        pieces: VecDeque::new(),
+        rest: Some(body),
+    };
+    if let Some(max_wait) = max_wait.filter(|_| !held.is_end_stream()) {
+        held.read(max_wait, |bytes| !bytes.is_empty()).await;
+    }
+    let failure = match held.pieces.front() {
+        Some(Ok(frame)) => frame.trailers_ref().and_then(grpc::failure),
+        Some(Err(_)) => of_refusal(&Refusal::Broken),
+        None => grpc::failure(&head.headers),
+    };
     (Response::from_parts(head, held.boxed_unsync()), failure)
 }
 

@@ -114,6 +114,14 @@ impl Kept {
         })
     }
 
+    /// Whether the caller has sent all of it.
+    pub fn is_complete(&self) -> bool {
+        self.shared.as_ref().is_none_or(|shared| {
+            let source = &shared.lock().source;
+            source.as_ref().is_none_or(Body::is_end_stream)
+        })
+    }
+
     /// The whole body, unless it is lost or takes longer than `max_wait`. The first attempt gets no
     /// more of it.
     pub async fn take_back(&mut self, max_wait: Duration) -> Option<Bytes> {

@@ -6,12 +6,14 @@
 
 mod call_traits;
 mod examine;
+mod grpc;
 mod keep;
 mod recoveries;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::request::Parts;
@@ -21,13 +23,16 @@ use thymus_playbook::{AttemptFailure, Failed, Matched, Recovery, Rules, Step, St
 use tokio::time::{Instant, sleep, timeout};
 
 use self::call_traits::CallTraits;
-pub use self::call_traits::OPERATION_HEADER;
+pub use self::call_traits::{OPERATION_HEADER, only_reads};
 pub use self::examine::never_left;
 use self::examine::{FailedAttempt, examine};
 use self::keep::Kept;
 pub(crate) use self::recoveries::Recoveries;
 use crate::inject::ATTEMPT_HEADER;
 use crate::{Body, Call, Refusal, Target, whole};
+
+/// How long a unary gRPC call's message may take to arrive once the call has failed.
+const UNARY_WAIT: Duration = Duration::from_millis(250);
 
 /// The settings for recovering one call. They stay fixed, whatever is promoted meanwhile.
 pub struct RecoveryOptions<'a> {
@@ -87,12 +92,11 @@ impl End {
     }
 }
 
-/// Whether any of `playbooks` could have a rule for `call`. gRPC's own clients retry its streams.
+/// Whether any of `playbooks` could have a rule for `call`.
 pub fn is_covered(playbooks: &[Arc<Rules>], call: &Call) -> bool {
     playbooks
         .iter()
         .any(|rules| rules.covers(&call.target.component.config.name))
-        && !crate::is_grpc(call.request.headers())
 }
 
 /// Makes `call` by `send`, and again for as long as a rule says. It returns the last attempt's answer.
@@ -138,7 +142,14 @@ async fn go_on<F: Future<Output = Result<Response<Body>, Refusal>>>(
     mut attempt: impl FnMut(Request<Body>, Target) -> F,
 ) -> (Result<Response<Body>, Refusal>, Option<Applied>) {
     let (home, began) = (target.component.clone(), Instant::now());
-    let body = kept.take_back(home.config.timeout).await;
+    // A gRPC call that is still sending is a stream, whose sender may be waiting for a reply.
+    let is_grpc = crate::is_grpc(&head.headers);
+    let max_wait = if is_grpc {
+        UNARY_WAIT
+    } else {
+        home.config.timeout()
+    };
+    let body = kept.take_back(max_wait).await;
     let traits = CallTraits::of(&head, &target, body.as_deref(), options.read_only);
     let in_use = home.backup();
     let backups = Vec::from_iter(
@@ -173,7 +184,8 @@ async fn go_on<F: Future<Output = Result<Response<Body>, Refusal>>>(
             } else {
                 &backups
             },
-            can_hand_off: options.can_hand_off,
+            // A ticket can be put neither in a protobuf message nor in a handshake.
+            can_hand_off: options.can_hand_off && !is_grpc && !crate::is_websocket(&head.headers),
         };
         let afford = || {
             home.recoveries
@@ -228,6 +240,8 @@ async fn go_on<F: Future<Output = Result<Response<Body>, Refusal>>>(
                 target.component = home
                     .at_backup(backups[index])
                     .map_or(target.component, Arc::new);
+                // The backup has a breaker of its own, and has no part in the tool's failures.
+                target.tool.iter_mut().for_each(|tool| tool.breaker = None);
                 backup = Some(backups[index].to_owned());
             }
         }

@@ -51,6 +51,10 @@ pub struct Caller {
     /// The agent's version, if the token names one.
     pub version: Option<Arc<str>>,
     pub(super) components: Option<Arc<[String]>>,
+    /// The patterns of the calls that it may make through the gateway, if they are limited.
+    pub methods: Option<Arc<[String]>>,
+    /// The MCP tools that it may call, as `SERVER.TOOL`, if they are limited.
+    pub tools: Option<Arc<[String]>>,
     pub(super) publishes_metrics: bool,
 }
 
@@ -69,6 +73,12 @@ impl Caller {
         self.components
             .as_ref()
             .is_none_or(|names| names.iter().any(|name| name == component))
+    }
+
+    /// Whether the caller's token allows the MCP tool `tool` of `server`.
+    pub fn may_call_tool(&self, server: &str, tool: &str) -> bool {
+        let is_listed = |tools| thymus_core::is_listed(tools, &format!("{server}.{tool}"));
+        self.tools.as_deref().is_none_or(is_listed)
     }
 
     /// Fails unless the caller's token allows `component`.

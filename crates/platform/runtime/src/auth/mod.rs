@@ -128,6 +128,8 @@ impl Auth {
                     proven: false,
                     version: None,
                     components: None,
+                    methods: None,
+                    tools: None,
                     publishes_metrics: true,
                 },
                 hosts,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use thymus_core::AgentName;
@@ -20,6 +20,8 @@ struct Entry {
     token: Secret,
     version: Option<String>,
     components: Option<Vec<String>>,
+    methods: Option<Vec<String>>,
+    tools: Option<Vec<String>>,
     #[serde(default)]
     publish_metrics: bool,
 }
@@ -45,6 +47,19 @@ pub(super) fn read(path: &std::path::Path) -> Result<Tokens> {
     index(entries).context(origin)
 }
 
+/// An entry of `methods` as a pattern of calls. A bare method holds for every path.
+fn as_pattern(entry: &str) -> Result<String> {
+    let words = Vec::from_iter(entry.split_whitespace());
+    let is_method = |word: &str| word == "*" || word.bytes().all(|it| it.is_ascii_alphabetic());
+    match words[..] {
+        [method] if is_method(method) => Ok(format!("{method} *")),
+        [method, place] if is_method(method) && !place.starts_with('/') => Ok(words.join(" ")),
+        _ => bail!(
+            "each of `methods` is a method such as GET, or a pattern such as `POST ledger/refunds`"
+        ),
+    }
+}
+
 fn index(entries: Vec<Entry>) -> Result<Tokens> {
     let mut tokens = Tokens::new();
     for Entry {
@@ -53,6 +68,8 @@ fn index(entries: Vec<Entry>) -> Result<Tokens> {
         role,
         token,
         components,
+        methods,
+        tools,
         publish_metrics,
     } in entries
     {
@@ -62,6 +79,17 @@ fn index(entries: Vec<Entry>) -> Result<Tokens> {
             token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic()),
             "the token of `{name}` needs {SHORTEST_TOKEN} or more printable ASCII characters; make one with `openssl rand -hex 24`"
         );
+        let methods = methods.map(|all| all.iter().map(|it| as_pattern(it)).collect());
+        let methods = methods
+            .transpose()
+            .with_context(|| format!("the token of `{name}`"))?;
+        ensure!(
+            tools
+                .iter()
+                .flatten()
+                .all(|tool| tool.contains('.') || tool == "*"),
+            "each of the `tools` of `{name}` is SERVER.TOOL, such as crm.find_order or crm.*"
+        );
         let earlier = tokens.insert(
             digest(token),
             Caller {
@@ -70,6 +98,8 @@ fn index(entries: Vec<Entry>) -> Result<Tokens> {
                 proven: true,
                 version: version.map(Into::into),
                 components: components.map(Into::into),
+                methods,
+                tools: tools.map(Into::into),
                 publishes_metrics: publish_metrics,
             },
         );

@@ -66,7 +66,7 @@ pub struct PlantArgs {
     /// What it looks like. A new one is by default a bearer token
     #[arg(long, value_parser = one_of(Kind::WORDS, Kind::parse))]
     kind: Option<Kind>,
-    /// What its use sets off. For a new one that is by default total
+    /// What its use sets off. For a new one that is by default total, or quarantine for a tool
     #[arg(long, value_parser = one_of(Response::WORDS, Response::parse))]
     response: Option<Response>,
     /// In place of sentinel.rotate_every; 0s is never
@@ -81,6 +81,9 @@ pub struct PlantArgs {
     /// A Kafka topic, which gets a bait record
     #[arg(long)]
     topic: Vec<String>,
+    /// An MCP server of the gateway's, which then seems to offer a decoy tool
+    #[arg(long, value_name = "COMPONENT")]
+    tool: Vec<String>,
     /// A place where you will put the value yourself
     #[arg(long, value_name = "LABEL")]
     by_hand: Vec<String>,
@@ -144,6 +147,10 @@ async fn plant(api: &Api, args: PlantArgs) -> Result<Option<DecoyView>> {
     plant.extend(args.topic.into_iter().map(|topic| PlaceConfig {
         topic: Some(topic),
         template: args.template.clone(),
+        ..base()
+    }));
+    plant.extend(args.tool.into_iter().map(|server| PlaceConfig {
+        tool: Some(server),
         ..base()
     }));
     plant.extend(args.by_hand.into_iter().map(|label| PlaceConfig {
