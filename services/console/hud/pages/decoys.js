@@ -63,7 +63,9 @@ function place({ place: at, problem, due, generation }) {
         ? ["Secret", `${at.secret.namespace}/${at.secret.name}`]
         : "topic" in at
           ? ["topic", at.topic]
-          : ["by hand", at.hand];
+          : "tool" in at
+            ? ["MCP tool of", at.tool]
+            : ["by hand", at.hand];
   return row(
     quiet(kind),
     h("code", {}, where),
