@@ -51,7 +51,12 @@ pub struct AuthorityConfig {
 
 /// A new key for an authority, in PEM.
 pub fn new_authority_key() -> Result<String> {
-    Ok(KeyPair::generate()?.serialize_pem())
+    Ok(new_key()?.serialize_pem())
+}
+
+/// Each handshake signs with one, and `rcgen`'s default of P-384 takes milliseconds for that.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 /// What an authority is made from, to tell whether it has to be made again.
@@ -120,7 +125,7 @@ impl Authority {
         let issuer = Issuer::from_ca_cert_der(&chain[0], key);
         let authority = Self {
             issuer: issuer.context("gateway.authority.certificate_file cannot be read")?,
-            host_key: KeyPair::generate()?,
+            host_key: new_key()?,
             hosts: Mutex::default(),
             chain,
             source,

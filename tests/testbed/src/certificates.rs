@@ -11,7 +11,7 @@ use rcgen::{
 
 use crate::watchdog::Scratch;
 
-/// A new P-256 private key, as PKCS #8 in PEM.
+/// A new EC private key, as PKCS #8 in PEM.
 pub fn fresh_private_key() -> Result<String> {
     Ok(KeyPair::generate()?.serialize_pem())
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::SigningKey;
@@ -18,7 +19,11 @@ const CERTIFICATE_FILE_BYTES: u64 = 4 << 20;
     reason = "ring lacks post-quantum key exchange, but builds without CMake"
 )]
 fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    CryptoProvider {
+        // The first is the one that is offered, and ring's P-384 takes milliseconds.
+        kx_groups: vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1],
+        ..rustls::crypto::ring::default_provider()
+    }
 }
 
 /// Makes ring the process's TLS provider. Call it before another library builds a TLS client or server.
