@@ -65,7 +65,7 @@ quick-e2e-busy:
 test-outside: prepare ## Run the tests on Kafka, Ollama, Kubernetes and the other real parts
 	$(TEST) --tests -- outside:: --skip soak:: --test-threads $$((2 * $(CORES)))
 
-test-soak: compilers ## Run a minute of the soak, and the other test on three brokers
+test-soak: compilers ## Run a minute of the soak, and the other tests that need the machine to themselves
 	$(TEST) --test soak
 
 soak: build ## Run the whole fleet under load and faults, and check it; SEED=1 MINUTES=10

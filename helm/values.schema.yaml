@@ -124,6 +124,7 @@ properties:
   chaos:
     properties:
       <<: [*pod, *service]
+      kafkaProxy: *flag
       targets: { type: array, items: { enum: [console, router, gateway, verifier, sentinel, breaker, chaos, lab] } }
   lab:
     properties:

@@ -114,6 +114,7 @@ chaos:
   enabled: false # also makes routers and gateways obey its faults
   replicas: 1
   resources: { requests: { cpu: 100m, memory: 96Mi }, limits: { memory: 384Mi } }
+  kafkaProxy: false # opens the Kafka proxy on port 9192; see config.chaos.kafka_proxy
   targets: [] # the services whose pods get the label thymus.chaos=true, and so may be evicted
 
 lab:

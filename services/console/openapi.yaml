@@ -3047,6 +3047,93 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Decoy'
+    Delivery:
+      type: string
+      description: What went wrong with a record.
+      enum:
+      - lost
+      - doubled
+      - reordered
+    DeliveryFinding:
+      type: object
+      description: One input record that went wrong.
+      required:
+      - what
+      - id
+      - partition
+      - offset
+      - steps
+      properties:
+        what:
+          $ref: '#/components/schemas/Delivery'
+        id:
+          type:
+          - string
+          - 'null'
+          description: None if it looks like a secret.
+        partition:
+          type: integer
+          format: int32
+        offset:
+          type: integer
+          format: int64
+        steps:
+          type: array
+          items:
+            type: integer
+            format: int32
+            minimum: 0
+          description: The numbers of the steps that were in effect, or had been last.
+    DeliveryReport:
+      type: object
+      description: What became of the records that an application was given during a run.
+      properties:
+        input:
+          type: string
+        output:
+          type: string
+        records:
+          type: integer
+          format: int64
+          description: How many inputs were judged.
+          minimum: 0
+        sent:
+          type: integer
+          format: int64
+          description: How many the injector wrote.
+          minimum: 0
+        unlinked:
+          type: integer
+          format: int64
+          description: How many lack the field, and were not judged.
+          minimum: 0
+        lost:
+          type: integer
+          format: int64
+          minimum: 0
+        doubled:
+          type: integer
+          format: int64
+          minimum: 0
+        reordered:
+          type: integer
+          format: int64
+          minimum: 0
+        findings:
+          type: array
+          items:
+            $ref: '#/components/schemas/DeliveryFinding'
+          description: The first 1,000.
+      required:
+      - input
+      - output
+      - records
+      - sent
+      - unlinked
+      - lost
+      - doubled
+      - reordered
+      - findings
     Distress:
       type: object
       required:
@@ -5379,6 +5466,9 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/StepReport'
+        delivery:
+          $ref: '#/components/schemas/DeliveryReport'
+          description: The verdict on the application that `verify` names.
     Response:
       type: string
       description: What the use of a decoy sets off, from the least to the most.

@@ -10,6 +10,7 @@ mod decision;
 mod gym;
 mod http;
 mod kafka;
+mod kafka_proxy;
 mod lockdown;
 mod overload;
 mod playbooks;
@@ -52,6 +53,7 @@ const PARTS: &[(&str, fn())] = &[
     ("noise", chaos::noise),
     ("idle", chaos::idle),
     ("delay", chaos::delay),
+    ("proxy", kafka_proxy::run),
     ("console", console::start_up),
     ("amber", console::amber),
     ("gym", gym::run),

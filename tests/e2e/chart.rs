@@ -14,7 +14,7 @@ fn least() -> Value {
 /// The example, with all else turned on.
 fn most() -> Value {
     let more = json!({
-        "chaos": {"enabled": true, "targets": ["router"], "kafkaSasl": "thymus-chaos"},
+        "chaos": {"enabled": true, "kafkaProxy": true, "targets": ["router"], "kafkaSasl": "thymus-chaos"},
         "sidecar": {"enabled": true},
         "verifier": {"autoscaling": {"kind": "keda"}},
         "router": {"autoscaling": {"parkedLag": 1000}},
@@ -207,6 +207,32 @@ fn only_the_shared_gateway_gets_the_authority_and_the_tools_keys() {
         all.one("Service", "gateway")["spec"]["sessionAffinity"],
         "ClientIP"
     );
+}
+
+#[test]
+fn the_kafka_proxy_is_reached_on_every_port_that_it_may_tell_a_client_of() {
+    let own = json!({
+        "chaos": {"enabled": true, "kafkaProxy": true}, "networkPolicy": {"enabled": true},
+        "config": {"chaos": {"kafka_proxy": {"broker_ports": 2}}},
+    });
+    let all = Chart::offline().render(&with(least(), own));
+    let (service, config) = (all.one("Service", "chaos"), all.config("config"));
+    let ports = service["spec"]["ports"].as_array().unwrap().iter();
+    assert_eq!(
+        Vec::from_iter(ports.map(|it| &it["port"]))[2..],
+        [9192, 9193, 9194]
+    );
+    let proxy = &config["chaos"]["kafka_proxy"];
+    assert!(
+        proxy["advertise"]
+            .text()
+            .starts_with(service["metadata"]["name"].text())
+    );
+    assert!(proxy["listen"].text().ends_with(":9192"));
+    let rule = &all.one("NetworkPolicy", "chaos")["spec"]["ingress"][2];
+    assert_eq!(rule["ports"], json!([{"port": 9192, "endPort": 9194}]));
+    // A rule that names nobody lets everybody in.
+    assert!(!rule["from"].as_array().unwrap().is_empty());
 }
 
 #[test]

@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::exit::wrong_call;
 use crate::services::Service;
 
+#[derive(Clone)]
 pub struct Api {
     service: Service,
     client: Client,

@@ -13,6 +13,12 @@
 {{- if include "thymus.standInSecret" (list $ $service) }}{{ $_ := set (get $config $service).privacy "key_file" "/etc/thymus/stand-in-key/key" }}{{ end }}
 {{- end }}
 {{- if .Values.chaos.enabled }}{{ $_ := set $config.chaos "enabled" true }}{{ end }}
+{{- if and .Values.chaos.enabled .Values.chaos.kafkaProxy }}
+{{- $proxy := dict "advertise" (include "thymus.host" (list . "chaos")) }}
+{{- with $config.tls }}{{ $_ := set $proxy "tls" (deepCopy .) }}{{ end }}
+{{- $proxy = mergeOverwrite $proxy ($config.chaos.kafka_proxy | default dict) (dict "listen" (printf "%s:9192" .Values.listenAddress)) }}
+{{- $_ := set $config.chaos "kafka_proxy" $proxy }}
+{{- end }}
 {{- if .Values.lab.enabled }}{{ $_ := set $config.lab "tools_listen" (printf "%s:7472" .Values.listenAddress) }}{{ end }}
 {{- include "thymus.checkConfig" (list . $config) }}
 {{- toYaml $config }}

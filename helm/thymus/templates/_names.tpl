@@ -100,3 +100,8 @@ imagePullPolicy: {{ .pullPolicy }}
 {{- define "thymus.handOffSecret" -}}
 {{ .Values.secrets.handOffKey | default (include "thymus.name" (list . "hand-off-key")) }}
 {{- end }}
+
+{{/* The last of the Kafka proxy's ports, which begin at 9192. */}}
+{{- define "thymus.lastProxyPort" -}}
+{{ add 9192 (dig "broker_ports" 16 ((.Values.config.chaos | default dict).kafka_proxy | default dict)) }}
+{{- end }}

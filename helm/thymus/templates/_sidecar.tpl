@@ -42,6 +42,6 @@ volumes:
 {{- $_ := set $config "playbooks" (set (pick $all.playbooks "apply" "stage") "embeddings" false) }}
 {{- $_ := set $config "breaker" (omit ($all.breaker | default dict) "listen" "rules" "webhooks") }}
 {{- $_ := set $config "sentinel" (pick $all.sentinel "allow" "trusted_proxies") }}
-{{- with $all.chaos }}{{ $_ := set $config "chaos" (omit . "listen") }}{{ end }}
+{{- with $all.chaos }}{{ $_ := set $config "chaos" (omit . "listen" "kafka_proxy") }}{{ end }}
 {{- toYaml $config }}
 {{- end }}

@@ -46,9 +46,13 @@ spec:
     {{- if eq $name "sentinel" }}
     # The ghost assets are there to be found.
     - ports: [{ port: 7442 }]
-    {{- else if eq $name "lab" }}
+    {{- else if or (eq $name "lab") (and (eq $name "chaos") $.Values.chaos.kafkaProxy) }}
+    {{- if eq $name "lab" }}
     # Agents under test call their tools here.
     - ports: [{ port: 7472 }]
+    {{- else }}
+    - ports: [{ port: 9192, endPort: {{ include "thymus.lastProxyPort" $ }} }]
+    {{- end }}
       from:
         {{- range $.Values.networkPolicy.clients }}
         - {{ toJson . }}

@@ -18,11 +18,21 @@ spec:
   # An MCP server's process or stream is on one replica.
   sessionAffinity: ClientIP
   {{- end }}
+  {{- $hasProxy := and (eq $name "chaos") $.Values.chaos.kafkaProxy }}
+  {{- if $hasProxy }}
+  # The proxy tells a client's group from its other connections.
+  sessionAffinity: ClientIP
+  {{- end }}
   selector:
     {{- include "thymus.selector" (list $ $name) | nindent 4 }}
   ports:
     - { name: api, port: {{ $row.port }}, targetPort: api }
     - { name: health, port: {{ add1 $row.port }}, targetPort: health }
+    {{- if $hasProxy }}
+    {{- range untilStep 9192 (include "thymus.lastProxyPort" $ | add1 | int) 1 }}
+    - { name: kafka-{{ . }}, port: {{ . }} }
+    {{- end }}
+    {{- end }}
 {{- end }}
 {{- if .Values.sentinel.enabled }}
 ---

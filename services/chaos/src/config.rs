@@ -12,6 +12,8 @@ use thymus_core::{DurationText, is_listed};
 use thymus_faults::OptIn;
 use thymus_kafka::{Clients, Topics};
 
+use crate::proxy::KafkaProxyConfig;
+
 pub(crate) const SLOWABLE: [&str; 2] = ["router", "verifier"];
 const MOST_LISTED: usize = 1000;
 
@@ -35,6 +37,8 @@ pub struct ChaosConfig {
     pub client_ids: Vec<String>,
     /// The Kafka users that may be slowed by a quota.
     pub users: Vec<String>,
+    /// The proxy through which any Kafka client can be given faults.
+    pub kafka_proxy: KafkaProxyConfig,
     /// The socket of the Docker engine whose labelled containers may be killed, such as
     /// `/var/run/docker.sock`.
     pub docker_socket: Option<PathBuf>,
@@ -53,6 +57,9 @@ impl ChaosConfig {
             ("services", &self.services),
             ("client_ids", &self.client_ids),
             ("users", &self.users),
+            ("kafka_proxy.topics", &self.kafka_proxy.topics),
+            ("kafka_proxy.groups", &self.kafka_proxy.groups),
+            ("kafka_proxy.client_ids", &self.kafka_proxy.client_ids),
         ] {
             let is_sound = |entry: &String| {
                 !entry.is_empty() && !entry.strip_suffix('*').unwrap_or(entry).contains('*')
@@ -75,7 +82,7 @@ impl ChaosConfig {
             self.max_duration <= Duration::from_secs(7 * 86_400),
             "chaos.max_duration may be 7d at most"
         );
-        Ok(())
+        self.kafka_proxy.check()
     }
 
     /// Whether anything may be broken.
@@ -88,11 +95,17 @@ impl ChaosConfig {
     #[must_use]
     pub fn for_dev(mut self) -> Self {
         self.enabled.get_or_insert(true);
+        if self.is_on() {
+            self.kafka_proxy.open_for_dev();
+        }
         for list in [
             &mut self.components,
             &mut self.services,
             &mut self.client_ids,
             &mut self.users,
+            &mut self.kafka_proxy.topics,
+            &mut self.kafka_proxy.groups,
+            &mut self.kafka_proxy.client_ids,
         ] {
             if list.is_empty() {
                 list.push("*".to_owned());

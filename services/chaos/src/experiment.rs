@@ -6,13 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use thymus_faults::CallFault;
+use thymus_faults::{CallFault, KafkaFault};
 use thymus_kafka::Topics;
 use thymus_runtime::Problem;
 
 use crate::probes::Probe;
 use crate::steps::{Kill, Lag, Noise};
 use crate::validate::{ensure, max_wait};
+use crate::verify::Verify;
 
 /// The most samples that one step may have.
 pub const MOST_SAMPLES: usize = 1000;
@@ -35,6 +36,7 @@ pub struct Experiment {
     pub(crate) hypothesis: Vec<Probe>,
     pub(crate) abort_unless: Vec<Probe>,
     pub(crate) steps: Vec<Step>,
+    pub(crate) verify: Option<Verify>,
     #[serde(with = "humantime_serde")]
     pub(crate) recover_within: Option<Duration>,
     /// Whether a component that is in no config is accepted, as one that agents ask a gateway
@@ -43,7 +45,7 @@ pub struct Experiment {
     pub(crate) takes_any_name: bool,
 }
 
-/// One step. Exactly one of the first six fields is set.
+/// One step. Exactly one of the first seven fields is set.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Step {
@@ -51,6 +53,7 @@ pub(crate) struct Step {
     pub lag: Option<Lag>,
     pub kill: Option<Kill>,
     pub http: Option<CallFault>,
+    pub kafka: Option<KafkaFault>,
     #[serde(with = "humantime_serde")]
     pub wait: Option<Duration>,
     pub check: Option<Probe>,
@@ -102,6 +105,7 @@ impl Experiment {
             self = Self {
                 name: self.name.or(shipped.name),
                 seed: self.seed,
+                verify: self.verify,
                 recover_within: self.recover_within.or(shipped.recover_within),
                 ..shipped
             };

@@ -32,6 +32,7 @@ pub(crate) struct Injector {
     pub breakers: Store<thymus_coordination::Entry>,
     pub tripwire: Arc<Tripwire>,
     pub kubernetes: Option<thymus_kubernetes::Cluster>,
+    pub proxy: Option<Arc<thymus_kafka_proxy::Proxy>>,
     pub lags: Arc<Mutex<GroupLags>>,
     /// A separate producer, so that a lease never queues behind noise.
     pub noise: Producer,

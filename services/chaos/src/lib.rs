@@ -12,10 +12,13 @@ mod injector;
 mod janitor;
 mod journal;
 mod probes;
+mod proxy;
 mod run;
+mod shrink;
 mod simulation;
 mod steps;
 mod validate;
+mod verify;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -85,6 +88,9 @@ pub fn start(
         api::grpc::NAME,
     )?;
 
+    let proxy = config.kafka_proxy.start(&startup.kafka)?;
+    let opt_in = config.is_on().then(|| config.kafka_proxy.clone());
+
     let specs = topics(startup.kafka.topics());
     startup.connect("injector", specs, move |replica| async move {
         let kafka = &replica.kafka;
@@ -95,7 +101,14 @@ pub fn start(
             replica.retry(|| Journal::follow(kafka, &replica.cluster, &replica.group)),
             replica.follow_store(state_topic(kafka.topics()), |_, _| ()),
         );
+        if let (Some(proxy), Some(opt_in)) = (proxy.clone(), opt_in) {
+            let name = replica.trace.replica();
+            thymus_fleet::chaos::apply(kafka, &store, name, NAME, move |leases| {
+                proxy.obey(leases, |fault| opt_in.allows(fault).is_ok())
+            });
+        }
         let injector = Arc::new(Injector {
+            proxy,
             kafka: kafka.clone(),
             settings,
             store,

@@ -2,6 +2,7 @@
 
 mod calls;
 mod experiments;
+mod kafka;
 mod kills;
 mod lag;
 mod noise;

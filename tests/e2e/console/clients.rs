@@ -67,9 +67,17 @@ mod outside {
     #[test]
     fn an_operator_sees_and_does_it_all_in_chromium() {
         let rule = json!({"name": "refunds", "metric": "refund_rate", "threshold": 0.1, "max_affected": 0});
-        let fleet = Fleet::on(
+        let (bus, proxy) = (
             Bus::shared(),
+            thymus_testbed::kafka_proxy_config(1).unwrap(),
+        );
+        for topic in ["test.orders", "test.invoices"] {
+            bus.create(topic, 1, &[]);
+        }
+        let fleet = Fleet::on(
+            bus,
             json!({
+                "chaos": {"kafka_proxy": proxy},
                 "gateway": {"approval_wait": "0s"},
                 "verifier": {"model": thymus_testbed::nli_model().unwrap()},
                 "breaker": {"cool_down": "5m", "rules": [rule]},
@@ -82,7 +90,10 @@ mod outside {
                 Some((_, answer)) => Reply::Says(json!({"content": answer})),
                 None => Reply::Echo,
             });
-        python("hud.py", fleet.for_python());
+        python(
+            "hud.py",
+            with(fleet.for_python(), json!({"kafka_proxy": proxy["listen"]})),
+        );
     }
 
     #[test]

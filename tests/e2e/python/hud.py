@@ -64,6 +64,23 @@ def canary_follows_its_slider(hud):
     until(lambda: call("search") == 200)
 
 
+def kafka_fault_gets_a_verdict(hud):
+    topic, output = (settings["prefix"] + name for name in ("test.orders", "test.invoices"))
+    proxied = Producer({"bootstrap.servers": settings["kafka_proxy"]})
+    form = hud.card("Kafka faults")
+    form.get_by_label("Fault").select_option("latency")
+    for label, text in [("Topic", topic), ("Seconds", "4"), ("Output", output)]:
+        form.get_by_label(label).fill(text)
+    hud.press("Inject")
+    expect(hud.page.get_by_role("row").filter(has_text="latency of 1s")).to_contain_text("running")
+    for name in (topic, output, output):
+        proxied.produce(name, json.dumps({"id": MARKUP}))
+    proxied.flush()
+    expect(hud.page.get_by_text("Of 1 record, 0 lost, 1 doubled, 0 reordered", exact=True)).to_be_visible()
+    expect(hud.page.get_by_role("row").filter(has_text="doubled")).to_contain_text(MARKUP)
+    hud.picture("chaos-kafka")
+
+
 def review_is_approved(hud):
     evidence = ["Café Zoë, third quarter. Revenue was $112 million, and costs were $80 million.", MARKUP]
     for id in ["q3-summary", "q3-letter"]:
@@ -267,6 +284,7 @@ with sync_playwright() as playwright:
         starts_empty,
         stress_test_ends_in_recovery,
         canary_follows_its_slider,
+        kafka_fault_gets_a_verdict,
         review_is_approved,
         trip_shows_amber,
         incident_goes_to_the_museum,

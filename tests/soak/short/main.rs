@@ -1,4 +1,4 @@
-//! Tests on three brokers. They are a binary of their own, and take turns, so that nothing runs
+//! Tests on three brokers, or with several JVMs. They are a binary of their own, and take turns, so that nothing runs
 //! beside them.
 #![allow(clippy::unwrap_used)]
 
@@ -8,6 +8,7 @@ mod outside {
     mod soak {
         mod fleet;
         mod hung_broker;
+        mod kafka_proxy;
     }
 }
 

@@ -1,6 +1,6 @@
 //! An Apache Kafka of three brokers.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::thread;
 
 use anyhow::{Result, anyhow};
@@ -11,10 +11,10 @@ use crate::{Kafka, Relay, free_port, java};
 
 /// Laid over the settings of a single broker.
 const REPLICATED: &str = "\
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT
 default.replication.factor=3
 min.insync.replicas=2
 offsets.topic.replication.factor=3
+transaction.state.log.replication.factor=3
 broker.session.timeout.ms=6000
 ";
 
@@ -73,15 +73,34 @@ impl Brokers {
     }
 }
 
+impl Kafka {
+    /// One broker whose speed is measured. Its clients at the port `hidden` are told to use `front`.
+    pub fn start_tuned_behind(front: SocketAddr, hidden: u16) -> Result<Self> {
+        let (port, controller) = (free_port()?, free_port()?);
+        let settings = format!(
+            "{SETTINGS}controller.quorum.voters=1@127.0.0.1:{controller}\n{}",
+            listeners(port, hidden, controller, front)
+        );
+        Self::install()?;
+        Self::set_up(java::TUNED, Scratch::new()?, &settings, &[], [port, hidden])
+    }
+}
+
+fn listeners(port: u16, hidden: u16, controller: u16, front: SocketAddr) -> String {
+    format!(
+        "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT\n\
+         listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://127.0.0.1:{hidden},CONTROLLER://127.0.0.1:{controller}\n\
+         advertised.listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://{front}\n"
+    )
+}
+
 fn member(id: u32, controller: u16, voters: &str) -> Result<(Kafka, Relay)> {
     let (port, hidden) = (free_port()?, free_port()?);
     let relay = Relay::start((Ipv4Addr::LOCALHOST, hidden).into())?;
     let settings = format!(
         "{SETTINGS}{REPLICATED}node.id={id}\n\
-         controller.quorum.voters={voters}\n\
-         listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://127.0.0.1:{hidden},CONTROLLER://127.0.0.1:{controller}\n\
-         advertised.listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://{}\n",
-        relay.addr()
+         controller.quorum.voters={voters}\n{}",
+        listeners(port, hidden, controller, relay.addr())
     );
     let broker = Kafka::set_up(
         java::LEAN,

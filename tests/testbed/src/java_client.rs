@@ -1,6 +1,7 @@
 //! Kafka's own client library, for a program in one Java file.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -30,10 +31,15 @@ impl JavaClient {
 
     /// Compiles and runs `source` with `args`, and returns what it printed.
     pub fn run(self, source: &Path, args: &[&str]) -> Result<String> {
-        let jars = self.install()?;
         let folder = Scratch::new()?;
-        let mut java = java::command(java::LEAN, folder.path())?;
-        java.arg("-cp").arg(jars.join("*")).arg(source).args(args);
-        Process::run("the Java client", &mut java, START_LIMIT)
+        let mut java = self.command(source, folder.path())?;
+        Process::run("the Java client", java.args(args), START_LIMIT)
+    }
+
+    /// What compiles and runs `source`, in `folder`.
+    pub fn command(self, source: &Path, folder: &Path) -> Result<Command> {
+        let mut java = java::command(java::LEAN, folder)?;
+        java.arg("-cp").arg(self.install()?.join("*")).arg(source);
+        Ok(java)
     }
 }

@@ -61,7 +61,7 @@ pub use python::Python;
 pub use registry::Registry;
 pub use relay::Relay;
 pub use sdks::Sdks;
-pub use thymus::Thymus;
+pub use thymus::{Thymus, kafka_proxy_config};
 pub use toxiproxy::Toxiproxy;
 pub use wait::wait_until;
 pub use wrk::wrk;

@@ -69,12 +69,21 @@ pub fn free_port() -> Result<u16> {
 
 /// A free port whose successor is free too, for a service and its health.
 pub fn free_port_pair() -> Result<u16> {
-    loop {
+    free_ports(2)
+}
+
+/// The first of `count` free ports in a row.
+pub(crate) fn free_ports(count: u16) -> Result<u16> {
+    let (mut first, mut found) = (free_port()?, 1);
+    while found < count {
         let port = free_port()?;
-        if free_port()? == port + 1 {
-            return Ok(port);
-        }
+        (first, found) = if port == first + found {
+            (first, found + 1)
+        } else {
+            (port, 1)
+        };
     }
+    Ok(first)
 }
 
 fn bind(port: u16) -> Option<TcpListener> {

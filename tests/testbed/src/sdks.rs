@@ -14,7 +14,7 @@ pub struct Sdks {
     pub python: Python,
     /// A Node.js that is new enough for the Vercel AI SDK, which Debian's is not.
     pub node: PathBuf,
-    /// The folder with the Vercel AI SDK, Claude Code and Codex, and MCP's reference server and
+    /// The folder with the Vercel AI SDK, Claude Code, Codex and kafkajs, and MCP's reference server and
     /// conformance suite.
     pub node_modules: PathBuf,
 }

@@ -163,3 +163,11 @@ fn write_config(folder: &Path, ports: Ports, config: &Value) -> Result<()> {
     fs::write(&draft, format!("{config:#}"))?;
     Ok(fs::rename(draft, folder.join(CONFIG))?)
 }
+
+/// A `chaos.kafka_proxy` section on free ports, in which everything has opted in.
+pub fn kafka_proxy_config(brokers: u16) -> Result<Value> {
+    let listen = format!("127.0.0.1:{}", crate::ports::free_ports(1 + brokers)?);
+    Ok(serde_json::json!({
+        "listen": listen, "broker_ports": brokers, "topics": ["*"], "groups": ["*"], "client_ids": ["*"],
+    }))
+}

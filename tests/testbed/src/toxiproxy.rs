@@ -35,7 +35,7 @@ impl Toxiproxy {
         Ok(folder.join("server"))
     }
 
-    /// Starts it in front of `upstream`.
+    /// Starts it in front of `upstream`. With no `latency`, it only copies bytes.
     pub fn start(upstream: SocketAddr, latency: Duration) -> Result<Self> {
         let port = free_port()?;
         let addr = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()?));
@@ -50,7 +50,7 @@ impl Toxiproxy {
             ]),
         )?;
         process.wait_for_port(port)?;
-        for (path, body) in [
+        let orders = [
             (
                 "proxies",
                 json!({"name": "peer", "listen": addr, "upstream": upstream}),
@@ -59,7 +59,11 @@ impl Toxiproxy {
                 "proxies/peer/toxics",
                 json!({"type": "latency", "attributes": {"latency": latency.as_millis()}}),
             ),
-        ] {
+        ];
+        for (path, body) in orders
+            .into_iter()
+            .take(if latency.is_zero() { 1 } else { 2 })
+        {
             let mut curl = http::curl()?;
             curl.args([
                 "--noproxy",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use thymus_core::Millis;
 
-use crate::{Aim, CallFault};
+use crate::{Aim, CallFault, KafkaFault};
 
 /// One fault, until a time. Its injector renews it, so it does not outlast the injector for long.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,13 @@ pub enum Effect {
         seed: u64,
         /// What happens to them.
         fault: Box<CallFault>,
+    },
+    /// The injectors' Kafka proxies break their clients' requests.
+    Kafka {
+        /// What picks the records and requests.
+        seed: u64,
+        /// What happens to them.
+        fault: Box<KafkaFault>,
     },
     /// One of thymus's own services consumes slowly.
     Throttle {

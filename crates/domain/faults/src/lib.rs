@@ -1,4 +1,4 @@
-//! Faults in calls, and the leases that bound them. Nothing here knows of Kafka, so anything can embed it.
+//! Faults in calls, and the leases that bound them. Nothing here talks to Kafka, so anything can embed it.
 //!
 //! [`LeaseRecords`] folds what injectors have written. A replica's [`Faults`] take up the leases that its
 //! own [`OptIn`] allows, and pick the calls to [`Hit`] by a seeded hash.
@@ -8,6 +8,7 @@ mod effect;
 mod fault;
 mod fine_timer;
 mod hit;
+mod kafka;
 mod lease;
 mod opt_in;
 mod table;
@@ -20,6 +21,7 @@ pub use body::Shaped;
 pub use effect::Denial;
 pub use fault::{Aim, CallFault, DEFAULT_PERCENT, PRIMARY};
 pub use hit::Hit;
+pub use kafka::{KafkaFault, KafkaFaultKind, KafkaRequest};
 pub use lease::{Effect, Lease, LeaseRecord, LeaseRecords, Stop};
 pub use opt_in::OptIn;
 pub use table::Faults;

@@ -36,25 +36,18 @@ impl Wire {
     /// Connects to the first of `brokers` that accepts the login.
     pub fn open(brokers: &str, properties: &Properties) -> Result<Self> {
         let mut last = anyhow!("kafka.bootstrap_servers is empty");
-        for broker in brokers
-            .split([',', ' '])
-            .filter(|broker| !broker.is_empty())
-        {
-            let address = broker.rsplit("://").next().unwrap_or(broker);
-            match Self::connect(address, properties) {
+        for (host, port) in addresses(brokers) {
+            match Self::connect(host, port, properties) {
                 Ok(wire) => return Ok(wire),
-                Err(error) => last = error.context(format!("cannot use the broker at {address}")),
+                Err(error) => {
+                    last = error.context(format!("cannot use the broker at {host}:{port}"))
+                }
             }
         }
         Err(last)
     }
 
-    fn connect(address: &str, properties: &Properties) -> Result<Self> {
-        let (host, port) = address
-            .rsplit_once(':')
-            .and_then(|(host, port)| Some((host, port.parse().ok()?)))
-            .unwrap_or((address, 9092));
-        let host = host.trim_matches(['[', ']']);
+    fn connect(host: &str, port: u16, properties: &Properties) -> Result<Self> {
         let socket = (host, port)
             .to_socket_addrs()?
             .find_map(|address| TcpStream::connect_timeout(&address, MAX_WAIT).ok());
@@ -62,9 +55,7 @@ impl Wire {
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(MAX_WAIT))?;
         socket.set_write_timeout(Some(MAX_WAIT))?;
-        let protocol = properties
-            .get("security.protocol")
-            .map_or_else(String::new, |name| name.to_ascii_lowercase());
+        let protocol = protocol(properties);
         let mut this = match protocol.ends_with("ssl") {
             true => {
                 Self(Box::new(tls(properties)?.connect(host, socket).map_err(
@@ -157,7 +148,26 @@ impl Wire {
     }
 }
 
-fn tls(properties: &Properties) -> Result<ConnectConfiguration> {
+/// The hosts and ports in a list of brokers.
+pub(crate) fn addresses(brokers: &str) -> impl Iterator<Item = (&str, u16)> {
+    let listed = brokers.split([',', ' ']).filter(|it| !it.is_empty());
+    listed.map(|broker| {
+        let address = broker.rsplit("://").next().unwrap_or(broker);
+        let (host, port) = address
+            .rsplit_once(':')
+            .and_then(|(host, port)| Some((host, port.parse().ok()?)))
+            .unwrap_or((address, 9092));
+        (host.trim_matches(['[', ']']), port)
+    })
+}
+
+/// `security.protocol`, in lower case.
+pub(crate) fn protocol(properties: &Properties) -> String {
+    let name = properties.get("security.protocol");
+    name.map_or_else(String::new, |name| name.to_ascii_lowercase())
+}
+
+pub(crate) fn tls(properties: &Properties) -> Result<ConnectConfiguration> {
     let property = |name: &str| properties.get(name).map(String::as_str);
     let pem = |what: &str| match (
         property(&format!("ssl.{what}.pem")),

@@ -28,6 +28,6 @@ pub use problem::{
 pub use runtime::{Ports, Runtime, check_address, open_port};
 pub use secret::Secret;
 pub use thymus_http::{client_for, install_crypto};
-pub use tls::TlsConfig;
+pub use tls::{Tls, TlsConfig};
 pub use trace::{Trace, TraceParent};
 pub use watch::FileWatch;

@@ -23,7 +23,8 @@ pub struct TlsConfig {
     pub key_file: PathBuf,
 }
 
-pub(crate) type Tls = Arc<ArcSwap<ServerConfig>>;
+/// A server's settings, which follow the files of its certificate.
+pub type Tls = Arc<ArcSwap<ServerConfig>>;
 
 impl TlsConfig {
     /// Checks that the files hold a certificate and its key.
@@ -42,7 +43,8 @@ impl TlsConfig {
             .context("tls.key_file is not the key of tls.certificate_file")
     }
 
-    pub(crate) fn start(&self, lifecycle: &Lifecycle) -> Result<Tls> {
+    /// Loads the files, and again whenever they change.
+    pub fn start(&self, lifecycle: &Lifecycle) -> Result<Tls> {
         let mut watch = FileWatch::new(vec![self.certificate_file.clone(), self.key_file.clone()]);
         let tls = Arc::new(ArcSwap::from_pointee(self.load()?));
         let (config, current) = (self.clone(), tls.clone());

@@ -3,6 +3,7 @@
 mod plan;
 mod steady;
 mod step;
+mod verified;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
@@ -108,10 +109,19 @@ impl Run {
             ));
         }
         let steady = steady::SteadyStateMonitor::new(self, &plan.hypothesis);
+        let play = async {
+            match &plan.verify {
+                Some(verify) => self.play_verified(plan, verify).await,
+                None => self
+                    .play(plan)
+                    .await
+                    .map_err(|why| RunFailure(ExperimentVerdict::Failed, why)),
+            }
+        };
         let played = tokio::select! {
             biased;
             why = steady::guard(self, &plan.guards) => Err(RunFailure(ExperimentVerdict::Aborted, why)),
-            played = self.play(plan) => played.map_err(|why| RunFailure(ExperimentVerdict::Failed, why)),
+            played = play => played,
             never = steady.follow() => match never {},
         };
         // What cannot be undone now is tried once more at the end, and reported there.

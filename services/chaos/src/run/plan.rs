@@ -16,6 +16,7 @@ use crate::injector::{Injector, refused};
 use crate::probes::{PreparedProbe, Probe};
 use crate::steps::{self, Action, PlanContext};
 use crate::validate::ensure;
+use crate::verify;
 
 /// Longer than a breaker's default cool-down.
 const RECOVER_WITHIN: Duration = Duration::from_secs(120);
@@ -27,6 +28,7 @@ pub(crate) struct Plan {
     /// The rounds in order. Each holds the steps that run in parallel, with their indexes.
     pub rounds: Vec<Vec<(usize, Action)>>,
     pub recover_within: Duration,
+    pub verify: Option<verify::Plan>,
 }
 
 fn within(what: &str, index: usize) -> impl FnOnce(Problem) -> Problem {
@@ -80,14 +82,20 @@ impl Plan {
                 })
                 .collect(),
             steps: Vec::new(),
+            delivery: None,
         };
         let mut plan = Self {
             report,
             hypothesis,
             guards,
             rounds: Vec::new(),
+            verify: None,
             recover_within: experiment.recover_within.unwrap_or(RECOVER_WITHIN),
         };
+        if let Some(verify) = experiment.verify {
+            let verify = plan.verify.insert(verify.plan(injector).await?);
+            plan.report.blast_radius.targets.insert(verify.target());
+        }
         plan.add_steps(
             injector,
             experiment.steps,
@@ -127,6 +135,7 @@ impl Plan {
                 seed,
                 dry_run,
                 takes_any_name,
+                is_verified: self.verify.is_some(),
             };
             let step = match steps::plan(&context, step).await {
                 Err(problem) if is_optional && problem.code != ErrorCode::InvalidField => {
@@ -152,7 +161,8 @@ impl Plan {
             }
             longest = longest.max(step.lasts);
             self.report.blast_radius.targets.extend(step.targets);
-            let calls = matches!(step.action, Action::Calls(_)).then(Default::default);
+            let calls =
+                matches!(step.action, Action::Calls(_) | Action::Kafka(_)).then(Default::default);
             self.report.steps.push(StepReport {
                 calls,
                 ..StepReport::new(step.title)

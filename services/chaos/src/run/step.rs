@@ -184,7 +184,7 @@ impl Run {
         self.held.lock().remove(key);
         *self.fault_lifted_at.lock() = Some(Instant::now());
         self.injector.store.log.write(key.as_bytes(), None).await?;
-        if matches!(effect, Effect::Calls { .. }) {
+        if matches!(effect, Effect::Calls { .. } | Effect::Kafka { .. }) {
             eventually(LAST_WORD, || {
                 self.injector
                     .journal

@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use thymus_api::chaos::report::LagReport;
 use thymus_core::is_listed;
-use thymus_faults::Effect;
+use thymus_faults::{Effect, KafkaFault, KafkaFaultKind, KafkaRequest};
 use thymus_kafka::{Clients, GroupPosition};
 use thymus_runtime::Problem;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Action, LOOK_EVERY, PlanContext, Planned};
+use super::{Action, LOOK_EVERY, PlanContext, Planned, kafka};
 use crate::config::SLOWABLE;
 use crate::injector::{Injector, away, refused};
 use crate::probes::{check_group, lag, positions};
@@ -45,7 +45,8 @@ pub(crate) struct Plan {
 }
 
 enum Slowdown {
-    Lease(Effect),
+    /// With the config key by which replicas opt in.
+    Lease(Effect, &'static str),
     Quota(Clients, f64),
 }
 
@@ -58,9 +59,13 @@ impl Lag {
         let within = max_wait(self.within, DRAIN_WITHIN, "within")?;
         self.group.as_deref().map_or(Ok(()), check_group)?;
         let is_quota = self.client_id.is_some() || self.user.is_some();
+        let proxied = match is_quota || self.group.is_some() {
+            true => self.proxied_groups(injector),
+            false => Vec::new(),
+        };
         ensure(
-            self.service.is_some() != is_quota,
-            "`lag` needs a `service` of thymus's, or else a consumer's `client_id` or `user`",
+            self.service.is_some() != is_quota || !proxied.is_empty(),
+            "`lag` needs a `service` of thymus's, or else a consumer's `client_id` or `user`, or a `group` that uses the Kafka proxy",
         )?;
         let wrong_unit = if is_quota {
             self.records_per_second.is_some()
@@ -68,12 +73,13 @@ impl Lag {
             self.bytes_per_second.is_some()
         };
         ensure(
-            !wrong_unit,
-            "a `service` is slowed by `records_per_second`, and any other consumer by `bytes_per_second`",
+            !wrong_unit || !proxied.is_empty(),
+            "a `service` is slowed by `records_per_second`, and any other consumer by `bytes_per_second`, unless it uses the Kafka proxy",
         )?;
         let (what, target, slowdown, group) = match self.service.clone() {
             Some(service) => self.by_lease(injector, service.to_ascii_lowercase())?,
-            None => self.by_quota(injector).await?,
+            None if proxied.is_empty() => self.by_quota(injector).await?,
+            None => self.by_proxy(injector, proxied)?,
         };
         let behind = lag(&positions(injector, &group)
             .await
@@ -116,12 +122,53 @@ impl Lag {
         Ok((
             format!("slow each {service} to {records_per_second} records a second"),
             format!("service {service}"),
-            Slowdown::Lease(Effect::Throttle {
-                service,
-                records_per_second,
-            }),
+            Slowdown::Lease(
+                Effect::Throttle {
+                    service,
+                    records_per_second,
+                },
+                "chaos.services",
+            ),
             group,
         ))
+    }
+
+    /// The chosen consumer's groups, if it is connected to the Kafka proxy.
+    fn proxied_groups(&self, injector: &Injector) -> Vec<String> {
+        let proxy = injector
+            .proxy
+            .iter()
+            .filter(|_| self.service.is_none() && self.user.is_none());
+        let groups = proxy.flat_map(|proxy| proxy.groups(self.client_id.as_deref()));
+        groups
+            .filter(|group| self.group.as_ref().is_none_or(|it| it == group))
+            .collect()
+    }
+
+    fn by_proxy(
+        self,
+        injector: &Injector,
+        groups: Vec<String>,
+    ) -> Result<(String, String, Slowdown, String), Problem> {
+        let Ok([group]) = <[_; 1]>::try_from(groups) else {
+            return Err(refused(
+                "several groups have that client id; name the `group`",
+            ));
+        };
+        let fault = KafkaFault {
+            group: self.group,
+            client_id: self.client_id,
+            requests: Some(KafkaRequest::Fetch),
+            records_per_second: self.records_per_second,
+            bytes_per_second: self.bytes_per_second,
+            ..KafkaFault::new(KafkaFaultKind::Throttle)
+        };
+        let (what, target) = (fault.to_string(), kafka::target(injector, &fault)?);
+        let effect = Effect::Kafka {
+            seed: 0,
+            fault: Box::new(fault),
+        };
+        Ok((what, target, Slowdown::Lease(effect, kafka::OPT_IN), group))
     }
 
     async fn by_quota(
@@ -201,9 +248,9 @@ impl Plan {
             })
         });
         match &self.slowdown {
-            Slowdown::Lease(effect) => {
+            Slowdown::Lease(effect, opt_in) => {
                 handle
-                    .publish_lease(effect.clone(), self.duration, "chaos.services")
+                    .publish_lease(effect.clone(), self.duration, opt_in)
                     .await?
             }
             Slowdown::Quota(clients, rate) => self.set_quota(handle, clients, *rate).await?,

@@ -1,6 +1,7 @@
 //! The kinds of step. Each is first planned, which changes nothing and may fail, and then run.
 
 mod calls;
+mod kafka;
 mod kill;
 mod lag;
 mod noise;
@@ -21,7 +22,7 @@ use crate::probes::PreparedProbe;
 use crate::run::StepHandle;
 use crate::validate::{self, max_wait};
 
-const DURATION: Duration = Duration::from_secs(30);
+pub(crate) const DURATION: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 
 pub(crate) struct PlanContext<'a> {
@@ -29,6 +30,7 @@ pub(crate) struct PlanContext<'a> {
     pub seed: u64,
     pub dry_run: bool,
     pub takes_any_name: bool,
+    pub is_verified: bool,
 }
 
 pub(crate) struct Planned {
@@ -45,6 +47,7 @@ pub(crate) enum Action {
     Lag(lag::Plan),
     Kill(kill::Plan),
     Calls(calls::Plan),
+    Kafka(kafka::Plan),
     Wait(Duration),
     Check(Box<PreparedProbe>, Duration),
 }
@@ -56,13 +59,14 @@ pub(crate) fn kind(step: &Step) -> Result<&'static str, Problem> {
         ("lag", step.lag.is_some()),
         ("kill", step.kill.is_some()),
         ("http", step.http.is_some()),
+        ("kafka", step.kafka.is_some()),
         ("wait", step.wait.is_some()),
         ("check", step.check.is_some()),
     ];
     match Vec::from_iter(keys.into_iter().filter(|(_, is_there)| *is_there))[..] {
         [(key, _)] => Ok(key),
         _ => Err(Problem::invalid(
-            "a step has one of `noise`, `lag`, `kill`, `http`, `wait` and `check`; for two at once, write two steps and make the second `parallel`",
+            "a step has one of `noise`, `lag`, `kill`, `http`, `kafka`, `wait` and `check`; for two at once, write two steps and make the second `parallel`",
         )),
     }
 }
@@ -84,6 +88,8 @@ pub(crate) async fn plan(context: &PlanContext<'_>, step: Step) -> Result<Planne
         kill.plan(context).await
     } else if let Some(fault) = step.http {
         calls::plan(fault, context)
+    } else if let Some(fault) = step.kafka {
+        kafka::plan(fault, context).await
     } else if let Some(mut probe) = step.check {
         let within = max_wait(probe.within.take(), DURATION, "within")?;
         let probe = Box::new(PreparedProbe::new(context.injector, probe)?);
@@ -112,6 +118,7 @@ impl Action {
             Self::Lag(plan) => plan.play(handle).await,
             Self::Kill(plan) => plan.play(handle).await,
             Self::Calls(plan) => plan.play(handle).await,
+            Self::Kafka(plan) => plan.play(handle).await,
             Self::Wait(time) => {
                 handle.begun();
                 sleep(*time).await;

@@ -10,6 +10,7 @@ import { h } from "../dom.js";
 import { count, plural, span } from "../format.js";
 import { badge, card, empty, facts, heading, order, quiet, row, table, toneOf, when } from "../parts.js";
 import { isOperator, to } from "../state.js";
+import { deliverySummary, findings, kafkaFaults } from "./kafka-faults.js";
 
 const STRESS_TEST = "stress-test";
 const MOST_RUNS = 15;
@@ -59,16 +60,17 @@ function services({ at, services }) {
 }
 
 /** @param {Report} report */
-function progress({ verdict, reason, recovery_seconds, blast_radius: radius, steps, seed, started_at, by }) {
+function progress({ verdict, reason, recovery_seconds, blast_radius: radius, steps, seed, started_at, by, delivery }) {
   const hit = [
     radius.calls_seen > 0 && `${count(radius.calls_hit)} of ${plural(radius.calls_seen, "call")}`,
-    radius.records_written > 0 && plural(radius.records_written, "noisy record"),
+    radius.records_written > 0 && plural(radius.records_written, delivery ? "written record" : "noisy record"),
     radius.peak_lag > 0 && `a peak lag of ${count(radius.peak_lag)}`,
     radius.killed.length > 0 && `killed ${radius.killed.join(", ")}`,
   ];
   return [
     facts([
       ["Verdict", row(badge(verdict), reason)],
+      ["Delivery", delivery && delivery.records > 0 && deliverySummary(delivery)],
       ["Recovery", recovery_seconds != null && span(recovery_seconds)],
       ["Blast radius", hit.filter(Boolean).join(", ")],
       ["Started", [when(started_at), ` by ${by}, with seed ${seed}`]],
@@ -76,8 +78,9 @@ function progress({ verdict, reason, recovery_seconds, blast_radius: radius, ste
     table([...steps.entries()], ([index]) => String(index), {
       Step: ([, { step, adjusted }]) => [step, adjusted && h("div.quiet", {}, `adjusted to ${adjusted}`)],
       State: ([, { state }]) => badge(state),
-      Outcome: ([, { outcome }]) => outcome,
+      Outcome: ([, { outcome, lag }]) => outcome ?? (lag && `The lag of ${lag.group} is ${count(lag.after)}`),
     }),
+    delivery && findings(delivery),
   ];
 }
 
@@ -192,6 +195,7 @@ export async function chaos({ id }) {
         all.find(({ name }) => name === STRESS_TEST),
         overview,
       ),
+      kafkaFaults(),
       h(
         "div.columns",
         {},

@@ -25,6 +25,7 @@ const FILES: &[(&str, &str)] = files![
     "pages/decoys.js",
     "pages/incident.js",
     "pages/incidents.js",
+    "pages/kafka-faults.js",
     "pages/lab.js",
     "pages/letters.js",
     "pages/overrides.js",

@@ -44,7 +44,7 @@ impl Console {
                     &service,
                     format!("chaos slows it to {records_per_second} records a second"),
                 ),
-                Effect::Quota { .. } => {}
+                Effect::Quota { .. } | Effect::Kafka { .. } => {}
             }
         }
         let activity = self.feeds.activity.lock();

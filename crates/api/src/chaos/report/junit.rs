@@ -15,6 +15,17 @@ enum CaseStatus {
 impl Report {
     /// JUnit's XML, with a case for each reading of the steady state, each step, and the verdict.
     pub fn junit(&self) -> String {
+        Self::junit_of(std::slice::from_ref(self))
+    }
+
+    /// The same with a suite for each of `reports`.
+    pub fn junit_of(reports: &[Self]) -> String {
+        let mut whole = quick_junit::Report::new("thymus chaos");
+        whole.add_test_suites(reports.iter().map(Self::suite));
+        whole.to_string().unwrap_or_default()
+    }
+
+    fn suite(&self) -> TestSuite {
         const FAILED: CaseStatus = CaseStatus::Not(NonSuccessKind::Failure);
         let mut suite = TestSuite::new(self.name.as_str());
         for probe in &self.hypothesis {
@@ -48,7 +59,12 @@ impl Report {
             }
             ExperimentVerdict::Running | ExperimentVerdict::DryRun => CaseStatus::Skipped,
         };
-        suite.add_test_case(self.case("verdict".to_owned(), mark, self.reason.as_ref(), None));
+        let mut verdict = self.case("verdict".to_owned(), mark, self.reason.as_ref(), None);
+        if let Some(delivery) = self.delivery.as_ref().filter(|it| !it.findings.is_empty()) {
+            let lines = Vec::from_iter(delivery.findings.iter().map(ToString::to_string));
+            verdict.set_system_out(lines.join("\n"));
+        }
+        suite.add_test_case(verdict);
         let recovery = self
             .recovery_seconds
             .map_or_else(String::new, |seconds| seconds.to_string());
@@ -63,9 +79,7 @@ impl Report {
         suite.set_time(
             Duration::try_from(self.updated_at.duration_since(self.started_at)).unwrap_or_default(),
         );
-        let mut whole = quick_junit::Report::new("thymus chaos");
-        whole.add_test_suite(suite);
-        whole.to_string().unwrap_or_default()
+        suite
     }
 
     fn case(

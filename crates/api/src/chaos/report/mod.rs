@@ -1,6 +1,7 @@
 //! What a run has done. It is stored, so fields are only ever added. It holds no sample and no
 //! header's value.
 
+mod delivery;
 mod junit;
 mod text;
 
@@ -11,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use thymus_faults::Counts;
 use thymus_messages::words;
 use utoipa::ToSchema;
+
+pub use self::delivery::{Delivery, DeliveryFinding, DeliveryReport};
 
 words! {
     /// The state or outcome of an experiment.
@@ -70,6 +73,10 @@ pub struct Report {
     pub blast_radius: BlastRadius,
     pub hypothesis: Vec<ProbeReport>,
     pub steps: Vec<StepReport>,
+    /// The verdict on the application that `verify` names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub delivery: Option<DeliveryReport>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -223,6 +230,7 @@ impl Report {
             .iter()
             .flat_map(|step| &step.noise)
             .map(|noise| noise.written)
+            .chain(self.delivery.as_ref().map(|delivery| delivery.sent))
             .sum();
         radius.peak_lag = steps
             .iter()

@@ -4,6 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use super::{BlastRadius, ExperimentVerdict, Reading, Report, State, Stuck};
 
+/// The rest are in the JSON.
+const FINDINGS: usize = 20;
+
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let is_dry = self.verdict == ExperimentVerdict::DryRun;
@@ -33,6 +36,16 @@ impl Display for Report {
                 .try_for_each(|fault| write!(f, "\n      adjusted to {fault}"))?;
             if let Some(outcome) = &step.outcome {
                 write!(f, "\n      {outcome}")?;
+            }
+        }
+        if let Some(delivery) = self.delivery.as_ref().filter(|it| it.records > 0) {
+            write!(
+                f,
+                "\n  {} to {}: {delivery}",
+                delivery.input, delivery.output
+            )?;
+            for finding in delivery.findings.iter().take(FINDINGS) {
+                write!(f, "\n      {finding}")?;
             }
         }
         if let Some(seconds) = self.recovery_seconds {

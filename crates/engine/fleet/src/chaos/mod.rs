@@ -8,7 +8,7 @@ use thymus_faults::OptIn;
 use thymus_kafka::{Access, TopicKind, TopicSpec, Topics};
 
 pub use self::leases::{LeaseStore, restore_quota};
-pub use self::target::obey;
+pub use self::target::{apply, obey};
 
 /// The name of the experiments that make one component fail, which responders may start and stop.
 pub const SIMULATION: &str = "simulate-failure";

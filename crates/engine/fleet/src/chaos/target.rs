@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use thymus_core::{is_listed, now};
-use thymus_faults::{Counts, Effect, Faults, Lease};
+use thymus_faults::{Counts, Effect, Faults, Lease, LeaseRecords};
 use thymus_kafka::{Cluster, Kafka, Outgoing};
 use thymus_runtime::metrics::{IntGaugeVec, gauge};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 
 use super::LeaseStore;
 
@@ -39,24 +39,48 @@ pub async fn obey(
         return Ok(());
     }
     let store = LeaseStore::follow(kafka, cluster, group).await?;
-    let (unsent, mut sending) = mpsc::channel(UNSENT);
-    let mut target = Target {
-        kafka: kafka.clone(),
-        faults: faults.clone(),
-        reported: HashMap::new(),
-        unsent,
-    };
-    let mut orders = store.orders();
-    let leases = orders.borrow_and_update().in_force(now());
-    target.take_up(&leases);
+    let (own, faults) = (kafka.clone(), faults.clone());
+    let service = faults.service().to_owned();
+    apply(kafka, &store, replica, &service, move |leases| {
+        take_up(&own, &faults, leases)
+    });
     kafka.lifecycle().background("chaos leases", async move {
         let _store = store;
+        std::future::pending().await
+    });
+    Ok(())
+}
+
+/// Hands the leases in force to `take_up`, now and until the process ends, and reports the counts
+/// that it returns.
+pub fn apply(
+    kafka: &Kafka,
+    store: &LeaseStore,
+    replica: &str,
+    service: &str,
+    take_up: impl Fn(&BTreeMap<String, Lease>) -> Vec<(String, Counts)> + Send + 'static,
+) {
+    let (unsent, mut sending) = mpsc::channel(UNSENT);
+    let (mut orders, active) = (store.orders(), ACTIVE.with_label_values(&[service]));
+    let mut reported = HashMap::new();
+    let mut look = move |orders: &mut watch::Receiver<LeaseRecords>| {
+        let leases = orders.borrow_and_update().in_force(now());
+        let mut counts = take_up(&leases);
+        active.set(counts.iter().filter(|(_, counts)| !counts.ended).count() as i64);
+        // The first report, of no hits, tells the injector that the lease has been applied.
+        counts.retain(|(key, counts)| {
+            reported.get(key) == Some(counts)
+                || unsent.try_send((key.clone(), counts.clone())).is_ok()
+        });
+        reported = counts.into_iter().collect();
+    };
+    look(&mut orders);
+    kafka.lifecycle().background("chaos faults", async move {
         loop {
             tokio::time::timeout(TICK, orders.changed())
                 .await
                 .unwrap_or(Ok(()))?;
-            let leases = orders.borrow_and_update().in_force(now());
-            target.take_up(&leases);
+            look(&mut orders);
         }
     });
     let producer = kafka.producer().clone();
@@ -72,45 +96,31 @@ pub async fn obey(
         }
         Ok(())
     });
-    Ok(())
 }
 
-struct Target {
-    kafka: Kafka,
-    faults: Arc<Faults>,
-    reported: HashMap<String, Counts>,
-    unsent: mpsc::Sender<(String, Counts)>,
-}
-
-impl Target {
-    fn take_up(&mut self, leases: &BTreeMap<String, Lease>) {
-        let (mut counts, own) = (self.faults.obey(leases), self.faults.service());
-        let throttle = leases.iter().find_map(|(key, lease)| match &lease.effect {
-            Effect::Throttle {
-                service,
-                records_per_second,
-            } if service == own && is_listed(&self.faults.opt_in().services, own) => {
-                Some((key, *records_per_second, lease.until))
-            }
-            _ => None,
-        });
-        match throttle {
-            Some((key, rate, until)) => {
-                self.kafka
-                    .throttle()
-                    .set(rate, Duration::from_millis(until.saturating_sub(now())));
-                counts.push((key.clone(), Counts::default()));
-            }
-            None => self.kafka.throttle().lift(),
+fn take_up(
+    kafka: &Kafka,
+    faults: &Faults,
+    leases: &BTreeMap<String, Lease>,
+) -> Vec<(String, Counts)> {
+    let (mut counts, own) = (faults.obey(leases), faults.service());
+    let throttle = leases.iter().find_map(|(key, lease)| match &lease.effect {
+        Effect::Throttle {
+            service,
+            records_per_second,
+        } if service == own && is_listed(&faults.opt_in().services, own) => {
+            Some((key, *records_per_second, lease.until))
         }
-        ACTIVE
-            .with_label_values(&[own])
-            .set(counts.iter().filter(|(_, counts)| !counts.ended).count() as i64);
-        // The first report, of no hits, tells the injector that the lease has been applied.
-        counts.retain(|(key, counts)| {
-            self.reported.get(key) == Some(counts)
-                || self.unsent.try_send((key.clone(), counts.clone())).is_ok()
-        });
-        self.reported = counts.into_iter().collect();
+        _ => None,
+    });
+    match throttle {
+        Some((key, rate, until)) => {
+            kafka
+                .throttle()
+                .set(rate, Duration::from_millis(until.saturating_sub(now())));
+            counts.push((key.clone(), Counts::default()));
+        }
+        None => kafka.throttle().lift(),
     }
+    counts
 }

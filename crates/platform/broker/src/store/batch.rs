@@ -1,25 +1,17 @@
 //! A record batch, kept as its producer wrote it. A compressed one is never opened.
-//!
-//! The layout is at <https://kafka.apache.org/documentation/#recordbatch>. The library checks the
-//! header. The records are walked here, since its decoder copies their headers, and refuses a
-//! header's name that is not UTF-8.
 
 use bytes::{Buf, Bytes};
 use kafka_protocol::ResponseError;
 use kafka_protocol::records::{Compression, NO_PARTITION_LEADER_EPOCH, RecordBatchDecoder};
+use thymus_record_batch::{
+    ATTRIBUTES_AT, LAST_OFFSET_DELTA_AT, LEADER_EPOCH_AT, LENGTH_AT, MAX_TIMESTAMP_AT, RECORDS_AT,
+    set_checksum,
+};
 use tokio::time::Instant;
 
 use super::sequences::Sequence;
 use crate::refusal::Refusal;
 
-const LENGTH_AT: usize = 8;
-const LEADER_EPOCH_AT: usize = 12;
-const CHECKSUM_AT: usize = 17;
-/// The checksum covers everything from here on.
-const ATTRIBUTES_AT: usize = 21;
-const LAST_OFFSET_DELTA_AT: usize = 23;
-const MAX_TIMESTAMP_AT: usize = 35;
-const RECORDS_AT: usize = 61;
 /// The bit for `LogAppendTime`, in the attributes' second byte.
 const BROKER_TIME_BIT: u8 = 1 << 3;
 /// What a batch costs in memory beside its bytes.
@@ -81,8 +73,7 @@ impl Batch {
         if let Some(time) = append_time {
             bytes[ATTRIBUTES_AT + 1] |= BROKER_TIME_BIT;
             bytes[MAX_TIMESTAMP_AT..][..8].copy_from_slice(&time.to_be_bytes());
-            let checksum = crc_fast::crc32_iscsi(&bytes[ATTRIBUTES_AT..]);
-            bytes[CHECKSUM_AT..ATTRIBUTES_AT].copy_from_slice(&checksum.to_be_bytes());
+            set_checksum(&mut bytes);
         }
         let mut batch = Self {
             bytes: bytes.into(),
@@ -125,45 +116,18 @@ impl Batch {
         }
         let (mut rest, mut records) = (self.bytes.get(RECORDS_AT..)?, Vec::new());
         for offset in self.first..self.end {
-            let mut record = field(&mut rest)??;
-            let _attributes = record.try_get_u8().ok()?;
-            let timestamp = self.first_timestamp.checked_add(varint(&mut record)?)?;
-            let offset_delta = varint(&mut record)?;
-            let (key, value) = (field(&mut record)?, field(&mut record)?);
-            for _ in 0..u64::try_from(varint(&mut record)?).ok()? {
-                let (_name, _value) = (field(&mut record)??, field(&mut record)?);
-            }
-            if offset_delta != offset - self.first || !record.is_empty() {
+            let record = thymus_record_batch::Record::read(&mut rest)?;
+            let timestamp = self.first_timestamp.checked_add(record.timestamp_delta)?;
+            if record.offset_delta != offset - self.first {
                 return None;
             }
             records.push(Record {
                 offset,
                 timestamp: self.append_time.unwrap_or(timestamp),
-                key,
-                is_tombstone: value.is_none(),
+                key: record.key,
+                is_tombstone: record.value.is_none(),
             });
         }
         rest.is_empty().then_some(records)
     }
-}
-
-/// Bytes that follow their length. The inner None is Kafka's null.
-fn field<'a>(rest: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
-    match varint(rest)? {
-        -1 => Some(None),
-        length => rest.split_off(..usize::try_from(length).ok()?).map(Some),
-    }
-}
-
-/// A number in zigzag encoding.
-fn varint(rest: &mut &[u8]) -> Option<i64> {
-    let mut value = 0;
-    for shift in (0..u64::BITS).step_by(7) {
-        let byte = rest.try_get_u8().ok()?;
-        value |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some((value >> 1) as i64 ^ -((value & 1) as i64));
-        }
-    }
-    None
 }

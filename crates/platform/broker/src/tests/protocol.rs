@@ -196,8 +196,7 @@ proptest! {
         for (at, byte) in damage {
             *at.get_mut(&mut sent) = byte;
         }
-        let checksum = crc_fast::crc32_iscsi(&sent[21..]);
-        sent[17..21].copy_from_slice(&checksum.to_be_bytes());
+thymus_record_batch::set_checksum(&mut sent);
         paused().block_on(async {
             let broker = broker(SMALL);
             let stored = produce(&broker, "state", sent.into()).await;

@@ -177,14 +177,19 @@ impl<H: Handler> Loop<H> {
             return;
         }
         let read = partition.with(|progress| {
+            let timestamp = message.timestamp().to_millis();
+            if progress.is_repeat(offset, timestamp) {
+                return None;
+            }
             if !progress.read(offset) {
                 *progress = Progress::new(fastrand::u32(..), Commit::plain(offset), false);
+                progress.is_repeat(offset, timestamp);
                 progress.read(offset);
             }
             let (status, is_shared) = (progress.status(offset), progress.awaits_claims());
-            (progress.id(), status, is_shared, progress.is_full())
+            Some((progress.id(), status, is_shared, progress.is_full()))
         });
-        let Some((progress, status, is_shared, is_full)) = read else {
+        let Some((progress, status, is_shared, is_full)) = read.flatten() else {
             return;
         };
         if is_full {

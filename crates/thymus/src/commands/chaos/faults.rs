@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 /// Checked here, so that the error names the flag.
-fn time(text: &str) -> Result<String, humantime::DurationError> {
+pub fn time(text: &str) -> Result<String, humantime::DurationError> {
     humantime::parse_duration(text).map(|_| text.to_owned())
 }
 
-fn number(text: &str) -> Result<f64, &'static str> {
+pub fn number(text: &str) -> Result<f64, &'static str> {
     text.trim_end_matches('%')
         .parse()
         .ok()
@@ -71,16 +71,16 @@ pub struct Lag {
     /// To this many on each replica; 0 stops it [default: 10]
     #[arg(long, value_name = "N", value_parser = number)]
     records_per_second: Option<f64>,
-    /// Slow any consumer that has this client.id, by a broker quota
+    /// Slow any consumer that has this client.id, by the Kafka proxy or else by a broker quota
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
     /// Or this user
     #[arg(long)]
     user: Option<String>,
-    /// The quota [default: 1024]
+    /// The rate in bytes [default for a quota: 1024]
     #[arg(long, value_name = "N")]
     bytes_per_second: Option<u32>,
-    /// The group whose lag is measured [default: the one that has the client id]
+    /// The group whose lag is measured [default: the one that has the client id]; alone, one that uses the Kafka proxy
     #[arg(long)]
     group: Option<String>,
     /// For how long [default: 30s]

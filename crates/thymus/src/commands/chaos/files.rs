@@ -12,8 +12,11 @@ use crate::exit::wrong_call;
 
 /// An experiment whose one step is `fault`.
 pub fn quick(kind: &str, fault: &impl Serialize) -> Result<Experiment> {
-    let text = json!({"name": kind, "steps": [{kind: fault}]}).to_string();
-    read(&text, "the flags", Path::new("")).map_err(wrong_call)
+    of_flags(&json!({"name": kind, "steps": [{kind: fault}]}))
+}
+
+pub fn of_flags(experiment: &Value) -> Result<Experiment> {
+    read(&experiment.to_string(), "the flags", Path::new("")).map_err(wrong_call)
 }
 
 pub fn experiment(path: &Path) -> Result<Experiment> {

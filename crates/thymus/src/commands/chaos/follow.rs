@@ -37,9 +37,15 @@ pub struct Run {
     /// Also write the report there, as JUnit's XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    #[arg(skip)]
+    shrink: bool,
 }
 
 impl Run {
+    pub(super) fn shrinking(self, shrink: bool) -> Self {
+        Self { shrink, ..self }
+    }
+
     pub async fn carry_out(
         self,
         options: &Options,
@@ -49,29 +55,13 @@ impl Run {
         experiment.seed = self.seed.or(experiment.seed);
         // Before anything is broken for a report that cannot be kept.
         write_if_given(self.junit.as_deref(), String::new)?;
-        let mut signals = StopSignals::catch()?;
-        let api = api.with_max_wait(Duration::from_secs(120));
-        let start = StartExperiment {
-            query: DryRun {
-                dry_run: self.dry_run,
-            },
-            body: ExperimentPlan(PlanBody::of(&experiment)?),
-        };
-        let mut report = api.call(&start).await?;
-        let (api, id) = (api.with_max_wait(Duration::from_secs(5)), report.id.clone());
-        if !self.dry_run && !self.detach {
-            eprintln!("Running {}. Interrupt to stop it.", output::harmless(&id));
-        }
-        if !self.dry_run {
-            report = tokio::select! {
-                report = self.follow(options, &api, &id) => report?,
-                () = signals.next() => {
-                    super::stop(options, Some(&id)).await?;
-                    fetch(&api, &id).await?
-                }
-            };
-        }
+        let mut runner = Runner::new(options, api)?;
+        (runner.dry_run, runner.detach) = (self.dry_run, self.detach);
+        let report = runner.run(&experiment).await?;
         show(options, &report, self.junit.as_deref())?;
+        if self.shrink {
+            super::shrink::run(&mut runner, experiment, &report).await?;
+        }
         Ok(Outcome::passed_if(
             matches!(
                 report.verdict,
@@ -79,14 +69,63 @@ impl Run {
             ) || (self.detach && report.verdict == ExperimentVerdict::Running),
         ))
     }
+}
 
-    async fn follow(&self, options: &Options, api: &Api, id: &str) -> Result<Report> {
+/// Runs experiments, one at a time.
+pub(super) struct Runner<'a> {
+    pub options: &'a Options,
+    pub is_interrupted: bool,
+    api: Api,
+    signals: StopSignals,
+    dry_run: bool,
+    detach: bool,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(options: &'a Options, api: Api) -> Result<Self> {
+        Ok(Self {
+            options,
+            is_interrupted: false,
+            api,
+            signals: StopSignals::catch()?,
+            dry_run: false,
+            detach: false,
+        })
+    }
+
+    pub async fn run(&mut self, experiment: &Experiment) -> Result<Report> {
+        let api = self.api.clone().with_max_wait(Duration::from_secs(120));
+        let start = StartExperiment {
+            query: DryRun {
+                dry_run: self.dry_run,
+            },
+            body: ExperimentPlan(PlanBody::of(experiment)?),
+        };
+        let report = api.call(&start).await?;
+        if self.dry_run {
+            return Ok(report);
+        }
+        let (api, id) = (api.with_max_wait(Duration::from_secs(5)), report.id);
+        if !self.detach {
+            eprintln!("Running {}. Interrupt to stop it.", output::harmless(&id));
+        }
+        tokio::select! {
+            report = Self::follow(self.options, &api, &id, self.detach) => report,
+            () = self.signals.next() => {
+                self.is_interrupted = true;
+                super::stop(self.options, Some(&id)).await?;
+                fetch(&api, &id).await
+            }
+        }
+    }
+
+    async fn follow(options: &Options, api: &Api, id: &str, detach: bool) -> Result<Report> {
         let mut heard = Instant::now();
         loop {
             match fetch(api, id).await {
                 Ok(report)
                     if report.verdict != ExperimentVerdict::Running
-                        || (self.detach && report.is_in_effect()) =>
+                        || (detach && report.is_in_effect()) =>
                 {
                     return Ok(report);
                 }

@@ -3,6 +3,9 @@
 mod faults;
 mod files;
 mod follow;
+mod kafka;
+mod shrink;
+mod suite;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -43,6 +46,16 @@ pub enum Command {
         after_help = "Examples:\n  thymus chaos http ledger --status 503 --percent 25\n  thymus chaos http ledger --latency 2s --header 'x-canary: yes' --detach"
     )]
     Http(Quick<faults::Http>),
+    /// Break the requests of the Kafka proxy's clients
+    #[command(
+        after_help = "Examples:\n  thymus chaos kafka --topic orders --fault duplicate --percent 5\n  thymus chaos kafka --group billing --fault rebalance --duration 10s"
+    )]
+    Kafka(Quick<kafka::Kafka>),
+    /// Try a consumer under Kafka's usual failures, and report what it lost, doubled or reordered
+    #[command(
+        after_help = "Example:\n  thymus chaos suite --input orders --output invoices --field id --junit report.xml"
+    )]
+    Suite(suite::Args),
     /// Run an experiment
     #[command(
         after_help = "Examples:\n  thymus chaos run stress-test\n  thymus chaos run outage.yaml --junit report.xml"
@@ -50,6 +63,9 @@ pub enum Command {
     Run {
         /// A YAML file, `-` for standard input, or `stress-test`
         experiment: PathBuf,
+        /// If `verify` fails, cut the experiment down to the smallest that still does
+        #[arg(long, conflicts_with_all = ["dry_run", "detach"])]
+        shrink: bool,
         #[command(flatten)]
         run: Run,
     },
@@ -105,7 +121,13 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
         Command::Lag(Quick { fault, run }) => (files::quick("lag", &fault)?, run),
         Command::Kill(Quick { fault, run }) => (files::quick("kill", &fault)?, run),
         Command::Http(Quick { fault, run }) => (files::quick("http", &fault)?, run),
-        Command::Run { experiment, run } => (files::experiment(&experiment)?, run),
+        Command::Kafka(Quick { fault, run }) => (files::quick("kafka", &fault)?, run),
+        Command::Suite(suite) => return suite.run(options, api).await,
+        Command::Run {
+            experiment,
+            shrink,
+            run,
+        } => (files::experiment(&experiment)?, run.shrinking(shrink)),
         Command::List { all } => {
             let query = All { all };
             let reports = api.call(&ListExperiments { query }).await?.experiments;

@@ -34,6 +34,8 @@ pub(super) struct Progress {
     beat: u32,
     /// The offset after the last record that was read.
     position: i64,
+    /// The offset and the timestamp of that record.
+    last: Option<(i64, i64)>,
     finished: RangeSet<i64>,
     running: BTreeSet<i64>,
     former: Vec<FormerOwner>,
@@ -108,6 +110,7 @@ impl Progress {
             id,
             beat: 0,
             position: commit.offset,
+            last: None,
             finished: commit.finished,
             running: BTreeSet::new(),
             former,
@@ -119,6 +122,13 @@ impl Progress {
 
     pub fn id(&self) -> u32 {
         self.id
+    }
+
+    /// Notes that a record has come, and returns whether it is the last one once more. The first
+    /// record of a replaced topic may have the same offset, but was written at another time.
+    pub fn is_repeat(&mut self, offset: i64, timestamp: Option<i64>) -> bool {
+        let this = timestamp.map(|timestamp| (offset, timestamp));
+        std::mem::replace(&mut self.last, this) == this && this.is_some()
     }
 
     /// Notes that a record was read. Returns false if it precedes the last one, which means that

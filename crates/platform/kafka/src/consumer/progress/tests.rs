@@ -271,3 +271,20 @@ fn a_record_from_before_the_position_voids_the_view() {
     assert!(!begun(5).read(4));
     assert!(!Progress::new(1, Commit::plain(9), false).read(0));
 }
+
+#[test]
+fn only_the_same_offset_with_the_same_timestamp_is_a_repeat() {
+    let mut progress = Progress::new(1, Commit::plain(0), false);
+    let records = [
+        (0, Some(7)),
+        (0, Some(7)),
+        (0, Some(8)),
+        (1, Some(8)),
+        (1, None),
+        (1, None),
+    ];
+    assert_eq!(
+        records.map(|(offset, timestamp)| progress.is_repeat(offset, timestamp)),
+        [false, true, false, false, false, false]
+    );
+}
