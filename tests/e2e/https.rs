@@ -21,16 +21,7 @@ fn authority_of(gateway: &Thymus) -> NamedTempFile {
 
 /// curl, which trusts only `authority`, with the gateway as the proxy of the agent `billing`.
 fn curl(gateway: &Thymus, authority: &Path, args: &[&str]) -> Ran {
-    let mut curl = Command::new("curl");
-    curl.args([
-        "-q",
-        "--silent",
-        "--show-error",
-        "--include",
-        "--noproxy",
-        "",
-    ]);
-    curl.args(["--proxy", &format!("http://billing:@{}", gateway.addr())]);
+    let mut curl = curl_through(&format!("http://billing:@{}", gateway.addr()));
     Ran::of(curl.arg("--cacert").arg(authority).args(args))
 }
 

@@ -1,7 +1,6 @@
 //! The gateway as a proxy: what passes, how, and what is refused.
 
 use std::io::Read;
-use std::process::Command;
 
 use serde_json::{Value, json};
 use thymus_proto::v1::router_client::RouterClient;
@@ -17,16 +16,7 @@ fn gateway_to(components: Value) -> Thymus {
 
 /// curl, with the gateway as its proxy.
 fn curl(gateway: &Thymus, args: &[&str]) -> Ran {
-    let mut curl = Command::new("curl");
-    curl.args([
-        "-q",
-        "--silent",
-        "--show-error",
-        "--include",
-        "--noproxy",
-        "",
-    ]);
-    Ran::of(curl.args(["--proxy", &gateway.url("")]).args(args))
+    Ran::of(curl_through(&gateway.url("")).args(args))
 }
 
 #[test]

@@ -60,6 +60,14 @@ impl Answer {
     }
 }
 
+/// curl, which sends every call through `proxy` and prints the answer's headers too.
+pub fn curl_through(proxy: &str) -> std::process::Command {
+    let mut curl = std::process::Command::new("curl");
+    curl.args(["-q", "--silent", "--show-error", "--include"]);
+    curl.args(["--noproxy", "", "--proxy", proxy]);
+    curl
+}
+
 pub fn get(url: &str) -> RequestBuilder {
     CLIENT.get(url)
 }

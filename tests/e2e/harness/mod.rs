@@ -25,8 +25,8 @@ pub use cores::needs_a_core;
 pub use grpc::{reply, rpc, rpc_error};
 pub use honey::{Honey, Tokens, ended};
 pub use http::{
-    Answer, assert_metrics_are_in_the_manual, async_client, chat, get, host, metric, post,
-    raw_status, serve, until_metric, until_open,
+    Answer, assert_metrics_are_in_the_manual, async_client, chat, curl_through, get, host, metric,
+    post, raw_status, serve, until_metric, until_open,
 };
 pub use model::{Model, Reply, asking, chunk, routed, streaming};
 pub use program::{
