@@ -43,7 +43,7 @@ pub struct KafkaProxyConfig {
 }
 
 /// Faults in these would delay lockdowns, or spoil what thymus has stored.
-pub(crate) fn spared_topics(names: &Topics) -> Vec<String> {
+fn spared_topics(names: &Topics) -> Vec<String> {
     vec![names.named("internal."), names.lockdowns()]
 }
 

@@ -8,15 +8,16 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::{Buf, Bytes};
 use kafka_protocol::protocol::StrBytes;
-use thymus_kafka::{Broker, Duplex};
+use thymus_kafka::{Broker, Connection};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::{SemaphorePermit, mpsc};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
+use crate::copy::{Copy, Half};
 use crate::frames::Frames;
-use crate::replies::{Asked, Replies};
+use crate::replies::{Asked, Handling, Replies};
 use crate::requests::Requests;
 use crate::{Proxy, limits};
 
@@ -32,21 +33,41 @@ pub async fn serve(
         Some(host) => host.clone(),
         None => socket.local_addr()?.ip().to_canonical().to_string(),
     };
-    let client: Box<dyn Duplex> = match &proxy.options.tls {
+    let client = match &proxy.options.tls {
         Some(tls) => {
             let handshake = TlsAcceptor::from(tls.load_full()).accept(socket);
-            Box::new(in_time(handshake).await?)
+            Connection::Tls(Box::new(in_time(handshake).await?))
         }
-        None => Box::new(socket),
+        None => Connection::Plain(socket),
     };
     let broker = proxy.kafka.dial(broker.as_ref()).await;
-    let (from_broker, to_broker) = tokio::io::split(broker.map_err(|error| anyhow!("{error:#}"))?);
-    let (from_client, to_client) = tokio::io::split(client);
-    let (asking, asked) = mpsc::channel(limits::IN_FLIGHT);
     let replies = Replies::new(&proxy, StrBytes::from_string(host));
+    match (client, broker.map_err(|error| anyhow!("{error:#}"))?) {
+        (Connection::Plain(client), Connection::Plain(broker)) => {
+            carry(
+                &proxy,
+                peer,
+                replies,
+                client.into_split(),
+                broker.into_split(),
+            )
+            .await
+        }
+        (client, broker) => carry(&proxy, peer, replies, client.split(), broker.split()).await,
+    }
+}
+
+async fn carry<R: AsyncRead + Half, W: AsyncWrite + Half>(
+    proxy: &Proxy,
+    peer: IpAddr,
+    replies: Replies<'_>,
+    (from_client, to_client): (R, W),
+    (from_broker, to_broker): (R, W),
+) -> Result<Infallible> {
+    let (asking, asked) = mpsc::channel(limits::IN_FLIGHT);
     tokio::select! {
-        end = carry_requests(&proxy, peer, Frames::new(from_client), to_broker, asking) => end,
-        end = carry_replies(&proxy, replies, Frames::new(from_broker), to_client, asked) => end,
+        end = carry_requests(proxy, peer, Frames::new(from_client), to_broker, asking) => end,
+        end = carry_replies(proxy, replies, Frames::new(from_broker), to_client, asked) => end,
     }
 }
 
@@ -60,18 +81,18 @@ pub fn broken() -> anyhow::Error {
 async fn carry_requests(
     proxy: &Proxy,
     peer: IpAddr,
-    mut frames: Frames<impl AsyncRead + Unpin>,
-    mut broker: impl AsyncWrite + Unpin,
+    mut frames: Frames<impl AsyncRead + Half>,
+    mut broker: impl AsyncWrite + Half,
     asking: mpsc::Sender<Option<Asked>>,
 ) -> Result<Infallible> {
     let mut requests = Requests::new(proxy, peer);
     loop {
         let Some(mut asked) = requests.note(frames.head().await?)? else {
             asking.send(None).await.map_err(|_| broken())?;
-            frames.pass(&mut broker).await?;
+            Copy::new(&mut frames, &mut broker).finish().await?;
             continue;
         };
-        let is_opened = frames.length() <= limits::OPENED_REQUEST_BYTES && !asked.faults.is_empty();
+        let is_opened = frames.length <= limits::OPENED_REQUEST_BYTES && !asked.faults.is_empty();
         let mut changed = None;
         if is_opened {
             let (frame, memory) = take(proxy, &asked, &mut frames).await?;
@@ -82,7 +103,7 @@ async fn carry_requests(
         }
         match changed {
             Some((frame, _memory)) => send(&mut broker, &frame).await?,
-            None => frames.pass(&mut broker).await?,
+            None => Copy::new(&mut frames, &mut broker).finish().await?,
         }
     }
 }
@@ -90,23 +111,25 @@ async fn carry_requests(
 async fn carry_replies(
     proxy: &Proxy,
     mut replies: Replies<'_>,
-    mut frames: Frames<impl AsyncRead + Unpin>,
-    mut client: impl AsyncWrite + Unpin,
+    mut frames: Frames<impl AsyncRead + Half>,
+    mut client: impl AsyncWrite + Half,
     mut asked: mpsc::Receiver<Option<Asked>>,
 ) -> Result<Infallible> {
     const UNASKED: &str = "the broker sent what was not asked for; check kafka.properties";
     loop {
         let id = frames.head().await?.try_get_i32().ok();
         let Some(mut asked) = asked.try_recv().ok().context(UNASKED)? else {
-            frames.pass(&mut client).await?;
+            Copy::new(&mut frames, &mut client).finish().await?;
             continue;
         };
         ensure!(id == Some(asked.id), UNASKED);
-        if replies.must_open(&mut asked) {
-            let (frame, _memory) = take(proxy, &asked, &mut frames).await?;
-            send(&mut client, &replies.change(asked, frame).await?).await?;
-        } else {
-            frames.pass(&mut client).await?;
+        match replies.handling(&mut asked, frames.length) {
+            Handling::Copy => Copy::new(&mut frames, &mut client).finish().await?,
+            Handling::CopyFetch => Copy::new(&mut frames, &mut client).finish_fetch().await?,
+            Handling::Open => {
+                let (frame, _memory) = take(proxy, &asked, &mut frames).await?;
+                send(&mut client, &replies.change(asked, frame).await?).await?;
+            }
         }
     }
 }
@@ -120,7 +143,7 @@ async fn take<'a>(
         true => &proxy.memory,
         false => &proxy.memory_of_faults,
     };
-    let memory = match frames.length() {
+    let memory = match frames.length {
         ..=limits::SMALL_FRAME_BYTES => None,
         length => Some(pool.acquire_many((length >> 10) as u32).await?),
     };

@@ -110,11 +110,7 @@ impl Proxy {
                 .spec
                 .partition
                 .is_none_or(|chosen| i32::from(chosen) == *number)
-            && !self
-                .options
-                .spared_topics
-                .iter()
-                .any(|start| topic.starts_with(start))
+            && !self.spares(topic)
     }
 
     /// What `faults` do to one request about `partitions`.

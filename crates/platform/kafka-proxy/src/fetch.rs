@@ -124,6 +124,13 @@ struct Edit<'a> {
     is_java: bool,
 }
 
+enum Rewritten {
+    No,
+    Wholly,
+    /// No batch may follow, since the client must fetch the rest of this one.
+    InPart,
+}
+
 impl Edit<'_> {
     /// None if `batches` do not begin with a whole one in the current format.
     fn apply(mut self, batches: &[u8]) -> Option<Vec<u8>> {
@@ -131,9 +138,9 @@ impl Edit<'_> {
         let mut out = Vec::new();
         for batch in Batch::all(batches) {
             match self.rewrite(batch, &mut out) {
-                Some(true) => {}
-                Some(false) => break,
-                None => out.extend(batch.0),
+                Rewritten::Wholly => {}
+                Rewritten::InPart => break,
+                Rewritten::No => out.extend(batch.0),
             }
             // Decompression has made the reply larger than the client has asked for.
             if out.len() > batches.len() {
@@ -143,26 +150,27 @@ impl Edit<'_> {
         Some(out)
     }
 
-    /// Appends what becomes of `batch`, and returns whether more may follow. It is None if the
-    /// batch stays as it is.
-    fn rewrite(&mut self, batch: Batch<'_>, out: &mut Vec<u8>) -> Option<bool> {
-        let opened = batch.open()?;
+    /// Appends what becomes of `batch`, unless it stays as it is.
+    fn rewrite(&mut self, batch: Batch<'_>, out: &mut Vec<u8>) -> Rewritten {
+        let opened = batch.open();
+        let Some(records) = opened.as_deref().and_then(batch::records) else {
+            return Rewritten::No;
+        };
         let (mut written, mut count, mut is_changed) = (Vec::new(), 0, false);
         let mut last_delta = None;
-        for record in batch::records(&opened)? {
+        for record in records {
             let offset = batch.first_offset().saturating_add(record.offset_delta);
             let (mut value, mut is_doubled) = (record.value.map(Cow::from), false);
-            let faults = &self.faults[..if offset < self.position.next {
-                0
-            } else {
-                self.faults.len()
-            }];
+            let is_new = offset >= self.position.next;
+            let faults = if is_new { &self.faults[..] } else { &[] };
             if faults
                 .iter()
                 .any(|it| it.spec.fault == Throttle && !it.debt(Fetch).is_zero())
             {
-                last_delta.inspect(|&last| batch.rewrite(&written, count, last, out));
-                return Some(false);
+                if let Some(last) = last_delta {
+                    batch.rewrite(&written, count, last, out);
+                }
+                return Rewritten::InPart;
             }
             for fault in faults {
                 let picks = || fault.picks_record(self.partition, offset);
@@ -173,12 +181,10 @@ impl Edit<'_> {
                     }
                     (kind @ (Corrupt | UnknownSchema), Some(value)) => {
                         if let Some(rng) = picks() {
-                            *value = if kind == Corrupt {
-                                spoiled(value, rng)
-                            } else {
-                                of_unknown_schema(value)
-                            }
-                            .into();
+                            *value = Cow::Owned(match kind {
+                                Corrupt => spoiled(value, rng),
+                                _ => of_unknown_schema(value),
+                            });
                             is_changed = true;
                         }
                     }
@@ -194,14 +200,17 @@ impl Edit<'_> {
                 batch.rewrite(&written, count, record.offset_delta, out);
                 batch.rewrite(&[], 0, record.offset_delta - 1, out);
                 self.position.repeated = Some(offset);
-                return Some(false);
+                return Rewritten::InPart;
             } else if is_doubled {
                 record.write(value.as_deref(), &mut written);
                 (count, is_changed) = (count + 1, true);
             }
         }
-        is_changed.then(|| batch.rewrite(&written, count, batch.last_offset_delta(), out))?;
-        Some(true)
+        if !is_changed {
+            return Rewritten::No;
+        }
+        batch.rewrite(&written, count, batch.last_offset_delta(), out);
+        Rewritten::Wholly
     }
 }
 

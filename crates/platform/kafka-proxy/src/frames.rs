@@ -5,21 +5,21 @@ use std::io::{self, ErrorKind};
 use anyhow::{Result, ensure};
 use bytes::{Buf, Bytes, BytesMut};
 use kafka_protocol::protocol::Encodable;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::limits;
 
 pub const PREFIX: usize = size_of::<u32>();
 const LEAST_READ: usize = 16 << 10;
-const MOST_READ: usize = 256 << 10;
+pub const MOST_READ: usize = 256 << 10;
 /// The buffer is given back after a frame that is larger.
 const KEPT_BYTES: usize = 2 << 20;
 
 pub struct Frames<R> {
-    reader: R,
-    buffer: BytesMut,
-    /// Of the frame at the buffer's front, with its prefix.
-    length: usize,
+    pub reader: R,
+    pub buffer: BytesMut,
+    /// What is left of the frame at the buffer's front, with its prefix.
+    pub length: usize,
 }
 
 impl<R: AsyncRead + Unpin> Frames<R> {
@@ -31,8 +31,8 @@ impl<R: AsyncRead + Unpin> Frames<R> {
         }
     }
 
-    /// Waits for the next frame, and returns its start after the prefix. It must then be passed on
-    /// or taken.
+    /// Waits for the next frame, and returns its start after the prefix. It must then be copied or
+    /// taken.
     pub async fn head(&mut self) -> Result<&[u8]> {
         self.fill(PREFIX, 0).await?;
         let claimed = (&self.buffer[..]).get_u32() as usize;
@@ -43,24 +43,8 @@ impl<R: AsyncRead + Unpin> Frames<R> {
         );
         self.length = PREFIX + claimed;
         let end = PREFIX + claimed.min(limits::HEAD_BYTES);
-        self.fill(end, self.length.min(MOST_READ)).await?;
+        self.fill(end, 0).await?;
         Ok(&self.buffer[PREFIX..end])
-    }
-
-    pub fn length(&self) -> usize {
-        self.length
-    }
-
-    /// Copies the frame as it arrives.
-    pub async fn pass(&mut self, writer: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
-        while self.length > 0 {
-            self.fill(1, self.length.min(MOST_READ)).await?;
-            let piece = self.length.min(self.buffer.len());
-            writer.write_all(&self.buffer[..piece]).await?;
-            self.buffer.advance(piece);
-            self.length -= piece;
-        }
-        writer.flush().await
     }
 
     /// The whole frame, with its prefix.
@@ -74,7 +58,7 @@ impl<R: AsyncRead + Unpin> Frames<R> {
     }
 
     /// Reads until `least` bytes are there, with room for `wanted`.
-    async fn fill(&mut self, least: usize, wanted: usize) -> io::Result<()> {
+    pub async fn fill(&mut self, least: usize, wanted: usize) -> io::Result<()> {
         while self.buffer.len() < least {
             self.buffer
                 .reserve(wanted.max(LEAST_READ) - self.buffer.len());
@@ -100,8 +84,10 @@ pub fn encode(header: &[u8], message: &impl Encodable, version: i16) -> Result<B
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
+    use tokio::io::AsyncWriteExt;
 
     use super::*;
+    use crate::copy::Copy;
 
     /// What comes out when `stream` arrives in pieces of `piece`, and why it ended.
     fn relay(stream: Vec<u8>, piece: usize, takes: u64) -> (Vec<u8>, anyhow::Error) {
@@ -115,7 +101,7 @@ mod tests {
                 let one = async {
                     let (head, start) = (frames.head().await?.to_vec(), out.len() + PREFIX);
                     match takes & 1 {
-                        0 => frames.pass(&mut out).await?,
+                        0 => Copy::new(&mut frames, &mut out).finish().await?,
                         _ => out.extend(frames.take().await?),
                     }
                     assert_eq!(head.len(), (out.len() - start).min(limits::HEAD_BYTES));

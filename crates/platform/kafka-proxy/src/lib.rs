@@ -8,15 +8,19 @@ mod addresses;
 mod batch;
 mod compression;
 mod connection;
+mod copy;
 mod directory;
 mod faults;
 mod fetch;
 mod frames;
 mod head;
+mod large_fetch;
 mod limits;
 mod ports;
 mod replies;
 mod requests;
+#[cfg(target_os = "linux")]
+mod splice;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -88,6 +92,12 @@ impl Proxy {
         allows: impl Fn(&KafkaFault) -> bool,
     ) -> Vec<(String, Counts)> {
         self.faults.obey(leases, allows)
+    }
+
+    /// Whether no fault may touch `topic`.
+    pub fn spares(&self, topic: &str) -> bool {
+        let mut spared = self.options.spared_topics.iter();
+        spared.any(|start| topic.starts_with(start))
     }
 
     /// The groups of the connected consumers that have `client_id`, or of all.

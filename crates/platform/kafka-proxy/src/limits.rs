@@ -11,6 +11,8 @@ pub const HEAD_BYTES: usize = 4096;
 pub const OPENED_REQUEST_BYTES: usize = 16 << 20;
 /// No fault touches the records of a batch that is larger once it is decompressed.
 pub const OPENED_BATCH_BYTES: usize = 32 << 20;
+/// A larger reply to a fetch is read whole only under a fault.
+pub const OPENED_FETCH_BYTES: usize = 64 << 10;
 /// A larger frame that is held whole counts against [`HELD_BYTES`].
 pub const SMALL_FRAME_BYTES: usize = 256 << 10;
 /// What the large frames of all connections may take together, before the next must wait.

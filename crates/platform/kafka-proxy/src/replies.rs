@@ -21,13 +21,13 @@ use thymus_faults::KafkaRequest;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use crate::Proxy;
 use crate::addresses::{self, Addresses};
 use crate::connection::broken;
 use crate::directory::Client;
 use crate::faults::{Decision, Fault, Partition};
 use crate::fetch::Fetches;
 use crate::frames::{PREFIX, encode};
+use crate::{Proxy, limits};
 
 /// The requests that faults read. A client is offered no version of them that this build lacks.
 const FAULTED: [ApiKey; 3] = [
@@ -60,6 +60,14 @@ pub struct Answer {
     pub id: Uuid,
     pub partition: i32,
     pub code: i16,
+}
+
+pub enum Handling {
+    Copy,
+    /// It is copied, with the addresses hidden.
+    CopyFetch,
+    /// It is read whole, and may be changed.
+    Open,
 }
 
 pub struct Replies<'a> {
@@ -105,8 +113,8 @@ impl<'a> Replies<'a> {
         }
     }
 
-    /// Whether the reply to `asked`, which has begun to arrive, cannot simply be copied.
-    pub fn must_open(&mut self, asked: &mut Asked) -> bool {
+    /// What to do with the reply to `asked`, which has begun to arrive.
+    pub fn handling(&mut self, asked: &mut Asked, length: usize) -> Handling {
         // A fetch may have waited at the broker since before a fault began or ended.
         if asked.key == Some(ApiKey::Fetch) {
             asked.faults = self
@@ -114,10 +122,15 @@ impl<'a> Replies<'a> {
                 .faults_for(KafkaRequest::Fetch, &asked.client, None);
             self.fetches.note(asked);
         }
-        !asked.faults.is_empty()
-            || asked.key.is_some_and(|key| {
-                key == ApiKey::ApiVersions || addresses::may_be_in(key, asked.version)
-            })
+        match asked.key {
+            _ if !asked.faults.is_empty() => Handling::Open,
+            Some(ApiKey::ApiVersions) => Handling::Open,
+            Some(key) if addresses::may_be_in(key, asked.version) => match key {
+                ApiKey::Fetch if length > limits::OPENED_FETCH_BYTES => Handling::CopyFetch,
+                _ => Handling::Open,
+            },
+            _ => Handling::Copy,
+        }
     }
 
     /// The frame to send in place of `frame`.

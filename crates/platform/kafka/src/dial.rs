@@ -3,17 +3,35 @@
 use std::pin::Pin;
 
 use anyhow::{Context, Result, anyhow};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, ReadHalf, WriteHalf};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::admin::MAX_WAIT;
 use crate::{Kafka, wire};
 
-/// A connection, with or without TLS.
+/// A stream in both directions.
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Duplex for S {}
+
+/// A connection of a Kafka client.
+pub enum Connection {
+    /// Without TLS.
+    Plain(TcpStream),
+    /// With it.
+    Tls(Box<dyn Duplex>),
+}
+
+impl Connection {
+    /// Its two directions.
+    pub fn split(self) -> (ReadHalf<Box<dyn Duplex>>, WriteHalf<Box<dyn Duplex>>) {
+        tokio::io::split(match self {
+            Self::Plain(socket) => Box::new(socket),
+            Self::Tls(stream) => stream,
+        })
+    }
+}
 
 /// A broker, at the address that the cluster gives for it.
 #[derive(Clone, Debug)]
@@ -51,7 +69,7 @@ impl Kafka {
 
     /// Connects to `broker`, or to the first bootstrap server that answers. It neither logs in nor
     /// shows a certificate, so whoever uses the connection has none of thymus's rights.
-    pub async fn dial(&self, broker: Option<&Broker>) -> Result<Box<dyn Duplex>> {
+    pub async fn dial(&self, broker: Option<&Broker>) -> Result<Connection> {
         let addresses = match broker {
             Some(broker) => vec![(&*broker.host, broker.port)],
             None => wire::addresses(&self.settings.config.bootstrap_servers).collect(),
@@ -69,11 +87,11 @@ impl Kafka {
         Err(last)
     }
 
-    async fn dial_at(&self, host: &str, port: u16) -> Result<Box<dyn Duplex>> {
+    async fn dial_at(&self, host: &str, port: u16) -> Result<Connection> {
         let socket = TcpStream::connect((host, port)).await?;
         socket.set_nodelay(true)?;
         if !self.uses_tls() {
-            return Ok(Box::new(socket));
+            return Ok(Connection::Plain(socket));
         }
         let mut properties = self.settings.properties.clone();
         properties
@@ -84,6 +102,6 @@ impl Kafka {
             .connect()
             .await
             .context("the TLS handshake failed")?;
-        Ok(Box::new(stream))
+        Ok(Connection::Tls(Box::new(stream)))
     }
 }

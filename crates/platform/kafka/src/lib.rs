@@ -37,7 +37,7 @@ pub use announcer::Announcer;
 pub use client::Kafka;
 pub use codec::{Codec, Encoder};
 pub use config::{Format, KafkaConfig, RegistryConfig};
-pub use dial::{Broker, Duplex};
+pub use dial::{Broker, Connection, Duplex};
 pub use import_mark::ImportMark;
 pub use in_memory::{IN_MEMORY_TOPIC_BYTES, start_in_memory_broker};
 pub use keyed_queue::{KeyedQueue, QueueTicket};

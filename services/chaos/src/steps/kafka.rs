@@ -9,7 +9,6 @@ use thymus_runtime::Problem;
 
 use super::{Action, PlanContext, Planned};
 use crate::injector::{Injector, away, refused};
-use crate::proxy::spared_topics;
 use crate::run::{StepHandle, eventually};
 use crate::validate;
 
@@ -26,17 +25,11 @@ pub(crate) struct Plan {
 /// Checks that `fault` may be injected, and returns the target that it reserves.
 pub(super) fn target(injector: &Injector, fault: &KafkaFault) -> Result<String, Problem> {
     fault.check().map_err(Problem::invalid)?;
-    if injector.proxy.is_none() {
-        return Err(refused(
-            "the injector has no Kafka proxy; set chaos.kafka_proxy.listen",
-        ));
-    }
-    let spared = spared_topics(injector.kafka.topics());
-    if fault
-        .topic
-        .iter()
-        .any(|topic| spared.iter().any(|start| topic.starts_with(start)))
-    {
+    let proxy = injector
+        .proxy
+        .as_ref()
+        .ok_or_else(|| refused("the injector has no Kafka proxy; set chaos.kafka_proxy.listen"))?;
+    if fault.topic.iter().any(|topic| proxy.spares(topic)) {
         return Err(refused(
             "no fault touches thymus's own state or its lockdowns",
         ));
@@ -48,11 +41,10 @@ pub(super) fn target(injector: &Injector, fault: &KafkaFault) -> Result<String, 
         ("group", &fault.group),
         ("client", &fault.client_id),
     ];
-    let mut named = named
+    let widest = named
         .into_iter()
-        .filter_map(|(what, name)| Some((what, name.as_ref()?)));
-    let (what, name) = named.next().unwrap_or(("topic", const { &String::new() }));
-    Ok(format!("{} of the {what} {name}", fault.fault.name()))
+        .find_map(|(what, name)| Some(format!(" of the {what} {}", name.as_ref()?)));
+    Ok(fault.fault.name().to_owned() + &widest.unwrap_or_default())
 }
 
 pub(super) async fn plan(
@@ -78,9 +70,8 @@ pub(super) async fn plan(
                 .is_none_or(|number| usize::from(number) < partitions),
             "the topic has no such `partition`",
         )?;
-        // A heartbeat names no topic.
-        if fault.fault == KafkaFaultKind::Rebalance && fault.group.is_none() {
-            fault.group = Some(only_reader(injector, topic, fault.client_id.as_deref()).await?);
+        if fault.fault == KafkaFaultKind::Rebalance {
+            fault.group = Some(group_to_rebalance(injector, &fault, topic).await?);
         }
     }
     let duration = super::duration(fault.duration)?;
@@ -100,25 +91,57 @@ pub(super) async fn plan(
     })
 }
 
-/// The one group that reads `topic` through the proxy.
-async fn only_reader(
+/// A heartbeat names no topic. So a topic's opt-in covers only the groups that are seen to read it.
+async fn group_to_rebalance(
     injector: &Injector,
+    fault: &KafkaFault,
     topic: &str,
-    client_id: Option<&str>,
 ) -> Result<String, Problem> {
-    let mut groups = Vec::from_iter(injector.proxy.iter().flat_map(|it| it.groups(client_id)));
-    let name = topic.to_owned();
+    let Some(group) = &fault.group else {
+        let connected = injector.proxy.iter();
+        let connected = connected.flat_map(|it| it.groups(fault.client_id.as_deref()));
+        return match <[_; 1]>::try_from(readers(injector, connected.collect(), topic).await?) {
+            Ok([only]) => Ok(only),
+            Err(_) => Err(refused(format!(
+                "no one group is seen to read {topic} through the proxy; name its `group`"
+            ))),
+        };
+    };
+    let without_topic = KafkaFault {
+        topic: None,
+        ..fault.clone()
+    };
+    let opted_in = injector
+        .settings
+        .load()
+        .config
+        .kafka_proxy
+        .allows(&without_topic);
+    if let Err(fix) = opted_in
+        && readers(injector, vec![group.clone()], topic)
+            .await?
+            .is_empty()
+    {
+        return Err(refused(format!(
+            "{group} has no commit in {topic}, so {fix}"
+        )));
+    }
+    Ok(group.clone())
+}
+
+/// Those of `groups` that have committed in `topic`.
+async fn readers(
+    injector: &Injector,
+    mut groups: Vec<String>,
+    topic: &str,
+) -> Result<Vec<String>, Problem> {
+    let topic = topic.to_owned();
     let readers = move |lags: &mut GroupLags| {
-        let reads = |at: Vec<thymus_kafka::GroupPosition>| at.iter().any(|it| it.topic == name);
+        let reads = |at: Vec<thymus_kafka::GroupPosition>| at.iter().any(|it| it.topic == topic);
         groups.retain(|group| lags.positions(group, None).is_ok_and(reads));
         Ok(groups)
     };
-    match <[_; 1]>::try_from(injector.lags(readers).await.map_err(away)?) {
-        Ok([only]) => Ok(only),
-        Err(_) => Err(refused(format!(
-            "no one group is seen to read {topic} through the proxy; name its `group`"
-        ))),
-    }
+    injector.lags(readers).await.map_err(away)
 }
 
 impl Plan {

@@ -8,6 +8,8 @@ use crate::validate::ensure;
 
 /// A longer value is no id.
 const ID_BYTES: usize = 256;
+/// Records share keys, so that their order can be judged.
+const KEYS: u64 = 8;
 
 pub(super) enum Link {
     Key,
@@ -47,17 +49,17 @@ impl Link {
         (id.len() <= ID_BYTES).then_some(id)
     }
 
-    /// Gives `sample` the id `number`, and returns the key that it must have, if any. It is None if
-    /// the sample has no place for an id.
-    pub fn set(&self, sample: &mut Value, number: u64) -> Option<Option<String>> {
+    /// Gives `sample` the id `number`, and returns the record's key. It is None if the sample has no
+    /// place for an id.
+    pub fn set(&self, sample: &mut Value, number: u64) -> Option<String> {
         let Self::Field(pointer) = self else {
-            return Some(Some(number.to_string()));
+            return Some(number.to_string());
         };
         match sample.pointer_mut(pointer)? {
             Value::String(text) => text.push_str(&format!("-{number}")),
             Value::Number(old) => *old = number.into(),
             _ => return None,
         }
-        Some(None)
+        Some(format!("key-{}", number % KEYS))
     }
 }

@@ -24,8 +24,6 @@ const RATE: f64 = 20.0;
 const MOST_RATE: f64 = 1000.0;
 const QUIET: Duration = Duration::from_secs(5);
 const WITHIN: Duration = Duration::from_secs(60);
-/// Records that are sent share these many keys, so that their order can be told.
-const KEYS: u64 = 8;
 
 /// The application that an experiment gives a verdict on.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -145,11 +143,8 @@ impl Plan {
             ticks.tick().await;
             number += 1;
             let mut record = sample.clone();
-            let key = link.set(&mut record, number).flatten();
-            let (key, value) = (
-                key.unwrap_or(format!("key-{}", number % KEYS)),
-                record.to_string(),
-            );
+            let key = link.set(&mut record, number).unwrap_or_default();
+            let value = record.to_string();
             let record = Outgoing::new(topic, Some(key.as_bytes()), Some(value.as_bytes()));
             match injector
                 .noise

@@ -309,6 +309,10 @@ fn only_what_has_opted_in_is_hit_and_never_thymus_own_state() {
         ("--topic @alerts.lockdown --fault latency", "lockdowns"),
         ("--topic @orders --fault rebalance", "name its `group`"),
         (
+            "--topic @orders --group payroll --fault rebalance",
+            "add payroll to chaos.kafka_proxy.groups",
+        ),
+        (
             "--topic @orders --partition 1 --fault corrupt",
             "no such `partition`",
         ),
