@@ -17,7 +17,7 @@ HELM ?= $$(command -v helm || cargo run --locked --quiet -p thymus-testbed --exa
 TEST := cargo test --locked --workspace --no-fail-fast
 # Most tests of the binary wait more than they work. The others take turns at the cores.
 CORES := $(shell getconf _NPROCESSORS_ONLN)
-TOOLS := kafka java-client registry ollama nli minilm names python web helm kubectl kubernetes docker-compose promtool buf \
+TOOLS := kafka java-client registry keycloak base-image ollama nli minilm names python web helm kubectl kubernetes docker-compose promtool buf \
 	sdks llama-cpp companions faketime shellcheck actionlint
 
 QUICK := TESTBED_NO_OUTSIDE_PARTS=1 $(TEST)
@@ -88,7 +88,7 @@ lint-web:
 		&& openapi-typescript openapi.yaml --root-types --root-types-no-schema-prefix --output hud/schema.d.ts && tsc
 
 lint-deploy:
-	helm="$$($(INSTALL) helm)" && for values in helm/thymus/values-trial.yaml examples/helm-values.yaml; do \
+	helm="$$($(INSTALL) helm)" && for values in helm/thymus/values-trial.yaml examples/helm-values.yaml examples/kafka/*.yaml; do \
 		"$$helm" lint --strict --quiet helm/thymus --values $$values || exit 1; done
 	"$$($(INSTALL) docker-compose)" --profile chaos config --quiet
 	promtool="$$($(INSTALL) promtool)" && cd deploy/prometheus && "$$promtool" check rules rules.yaml \

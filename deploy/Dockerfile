@@ -14,7 +14,8 @@ ARG NLI_MODEL=MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli
 ARG NLI_REVISION=6f5cf0a2b59cabb106aca4c287eed12e357e90eb
 ARG EMBEDDING_MODEL=sentence-transformers/all-MiniLM-L6-v2
 ARG EMBEDDING_REVISION=1110a243fdf4706b3f48f1d95db1a4f5529b4d41
-RUN curl --fail --silent --show-error --location --retry 3 --create-dirs --output '/models/nli/#1' \
+# Without --fail-early, curl reports only its last download.
+RUN curl --fail --fail-early --silent --show-error --location --retry 3 --create-dirs --output '/models/nli/#1' \
     "$HF_ENDPOINT/$NLI_MODEL/resolve/$NLI_REVISION/{config.json,tokenizer.json,model.safetensors}" \
     --output '/models/minilm/#1' \
     "$HF_ENDPOINT/$EMBEDDING_MODEL/resolve/$EMBEDDING_REVISION/{config.json,tokenizer.json,model.safetensors}" \
@@ -31,6 +32,8 @@ RUN apt-get update \
 COPY LICENSE /usr/share/doc/thymus/
 COPY --from=build /usr/local/bin/thymus /usr/local/bin/
 LABEL org.opencontainers.image.title="thymus" org.opencontainers.image.licenses="Apache-2.0"
+# With a read-only root, `state import -` and MCP servers still need a temporary folder.
+VOLUME /tmp
 USER 65532:65532
 ENTRYPOINT ["thymus"]
 CMD ["--help"]

@@ -11,8 +11,14 @@ config:
   gateway:
     components:
       - { name: ledger, url: "http://ledger.shop.svc:8080", max_request_bytes: 134217728 }
+  auth:
+    oidc: { issuer: "https://login.example.com", client_id: thymus, groups: { platform: operator, engineering: viewer } }
+    kubernetes: { callers: [{ subject: "shop.*" }] }
+  notifications:
+    channels:
+      - { name: on-call, kind: pagerduty, key_env: PAGERDUTY_KEY, events: [lockdown, amber] }
+      - { name: team, kind: slack, url_env: SLACK_WEBHOOK_URL }
   sentinel:
-    webhooks: [{ url_env: ON_CALL_WEBHOOK }]
     decoys:
       - { name: REPORTS_DB, kind: database, plant: [{ secret: shop/agent-env, key: REPORTS_URL }] }
 
@@ -20,6 +26,7 @@ secrets:
   kafkaCa: kafka-ca
   apiKeys: model-api-keys
   webhooks: thymus-webhooks
+  oidc: thymus-oidc
   tls: thymus-tls
 
 tokens:
@@ -33,7 +40,6 @@ router:
   autoscaling: { kind: keda, maxReplicas: 24 }
   egress:
     - to: [{ namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: models } } }]
-    - ports: [{ port: 443 }]
 gateway:
   kafkaSasl: thymus-gateway
   autoscaling: { kind: hpa }
@@ -52,8 +58,6 @@ lab:
   kafkaSasl: thymus-lab
 sentinel:
   kafkaSasl: thymus-sentinel
-  egress:
-    - ports: [{ port: 443 }, { port: 6443 }] # the webhook, and Kubernetes' API
 
 agents: { namespaces: [shop] }
 
@@ -63,6 +67,8 @@ networkPolicy:
     - to: [{ namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: kafka } } }]
     - to: [{ namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: monitoring } } }]
       ports: [{ port: 4317 }]
+    # The cloud model, the identity provider, the channels, the playbooks' model and Kubernetes' API.
+    - ports: [{ port: 443 }, { port: 6443 }]
 
 ingress:
   enabled: true

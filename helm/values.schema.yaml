@@ -48,10 +48,12 @@ properties:
       toolKeys: *name
       authority: *name
       webhooks: *name
+      oidc: *name
       tls: *name
       tokens: *name
       sentinelKey: *name
       handOffKey: *name
+  kafkaTokenAudience: *text
   tokens:
     type: object
     propertyNames: { pattern: "^[A-Za-z0-9][A-Za-z0-9_-]*$", maxLength: 253 }
@@ -72,6 +74,9 @@ properties:
       envFrom: *objects
       volumes: *objects
       volumeMounts: *objects
+      extraContainers: *objects
+      extraInitContainers: *objects
+      serviceAccountAnnotations: *texts
       nodeSelector: *texts
       tolerations: *objects
       affinity: *object
@@ -94,7 +99,6 @@ properties:
           kafkaSasl: *name
           kafkaCertificate: *name
           egress: &egress { $ref: "#/definitions/egress" }
-          serviceAccountAnnotations: *texts
           serviceAnnotations: *texts
   breaker:
     properties: { <<: [*pod, *service] }
@@ -137,7 +141,7 @@ properties:
       model:
         properties: { source: { enum: [hub, image, volume, none] }, volume: *object }
   topics:
-    properties: { enabled: *flag, kafkaSasl: *name, kafkaCertificate: *name }
+    properties: { enabled: *flag, kafkaSasl: *name, kafkaCertificate: *name, serviceAccountAnnotations: *texts }
   agents:
     properties:
       namespaces: { type: array, items: { type: string, pattern: "^[a-z0-9-]{1,63}$" }, uniqueItems: true }
@@ -150,6 +154,7 @@ properties:
       enabled: *flag
       clients: *peers
       monitoring: *peers
+      keda: *peers
       dns: { allOf: [*peers], minItems: 1 }
       restrictEgress: *flag
       egress: *egress

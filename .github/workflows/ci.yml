@@ -27,6 +27,8 @@ jobs:
         tier: [lint, test-quick, test-outside, test-soak]
     name: ${{ matrix.tier }}
     runs-on: ubuntu-24.04
+    # The tests put their own binary into the image, and run that as root with runc.
+    container: { image: "rust:1.95-bookworm", options: --privileged }
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
@@ -47,8 +49,7 @@ jobs:
   publish:
     if: github.ref_type == 'tag'
     needs: test
-    # Its glibc is the oldest that the archive's binary will run on.
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     timeout-minutes: 90
     permissions:
       contents: write
@@ -62,7 +63,6 @@ jobs:
         run: |
           test "$GITHUB_REF_NAME" = "v$(make -s version)" || { echo "the tag is not the version in Cargo.toml"; exit 1; }
           test -n "$REGISTRY" || { echo "set the repository's variable REGISTRY"; exit 1; }
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - uses: azure/setup-helm@v4
         with: { version: v4.2.0 }
       - name: Log in
@@ -72,7 +72,6 @@ jobs:
         run: |
           echo "$PASSWORD" | docker login "${REGISTRY%%/*}" --username "$USERNAME" --password-stdin
           echo "$PASSWORD" | helm registry login "${REGISTRY%%/*}" --username "$USERNAME" --password-stdin
-      - run: make dist
       - run: make image IMAGE_TARGET=with-model
       - name: Try both images
         run: |
@@ -81,6 +80,11 @@ jobs:
           echo '{"answer": "It opens at nine.", "evidence": ["The shop opens at 9 every day."]}' |
             docker run --rm --read-only --interactive --network none --env THYMUS_VERIFIER__MODEL=/models/nli \
               "$REGISTRY/thymus:$(make -s version)-with-model" verify -
+      # The image's binary needs an older glibc than one that is built on the runner.
+      - name: Pack the archive
+        run: |
+          docker cp "$(docker create "$REGISTRY/thymus:$(make -s version)"):/usr/local/bin/thymus" "$RUNNER_TEMP/thymus"
+          make dist BINARY="$RUNNER_TEMP/thymus"
       - run: make push && make push IMAGE_TARGET=with-model
       - run: gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes
         env:

@@ -17,18 +17,22 @@ listenAddress: 0.0.0.0 # "[::]" in an IPv6 cluster
 
 # The names of your own Secrets in the release's namespace. Each is given only to the pods that need it.
 secrets:
-  kafkaSasl: "" # `password`, and `username` unless the config has sasl.username
+  kafkaSasl: "" # `password`, and `username` unless the config has sasl.username; with config.kafka.oauth, the client's secret and id
   kafkaCa: "" # `ca.crt`
   kafkaCertificate: "" # `tls.crt` and `tls.key`, for mutual TLS
   schemaRegistry: "" # `username` and `password`
   apiKeys: "" # each key becomes a variable of the router's, and a file in /etc/thymus/api-keys
   toolKeys: "" # the same for the shared gateway, in /etc/thymus/tool-keys, for the components' credentials
   authority: "" # `tls.crt` and `tls.key` of the gateway's authority, as from cert-manager; by default a key is generated
-  webhooks: "" # variables for the coordinator, the sentinel, the console and the lab, for `url_env`
+  webhooks: "" # variables for the services that notify people, for `url_env` and `key_env`
+  oidc: "" # `client-secret`, for the console, if the client in config.auth.oidc has one
   tls: "" # `tls.crt`, `tls.key` and `ca.crt`, with which the services answer
   tokens: "" # `tokens.yaml`, and `operator` for `helm test`; in place of `tokens` below
   sentinelKey: "" # `key`, which seals the decoys; by default one is generated
   handOffKey: "" # the same for the calls that gateways hand off
+
+# With an audience, each pod logs in to Kafka with its ServiceAccount's token, or gets one from config.kafka.oauth.token_url by it.
+kafkaTokenAudience: ""
 
 # A token is generated for each name, and kept through upgrades. `components`, `methods`, `tools` and `publish_metrics` are taken too.
 tokens:
@@ -43,6 +47,9 @@ pods:
   envFrom: []
   volumes: []
   volumeMounts: []
+  extraContainers: [] # beside each service
+  extraInitContainers: [] # before it, and before the topics Job; with restartPolicy: Always, beside both
+  serviceAccountAnnotations: {} # as for a cloud's workload identity
   nodeSelector: {}
   tolerations: []
   affinity: {}
@@ -56,7 +63,7 @@ pods:
 # A service's section also takes:
 #   kafkaSasl, kafkaCertificate   a Secret of its own, so that Kafka's ACLs can tell the services apart
 #   egress                        NetworkPolicy rules of its own, for networkPolicy.restrictEgress
-#   serviceAccountAnnotations, serviceAnnotations
+#   serviceAnnotations
 router:
   enabled: true
   replicas: 2
@@ -128,6 +135,7 @@ topics:
   enabled: true
   kafkaSasl: "" # a user who may create topics, which the services' own need not
   kafkaCertificate: ""
+  serviceAccountAnnotations: {}
 
 # The pods that may reach nothing but DNS, the router, the gateway, the console, the ghost assets and the lab's tools.
 agents:
@@ -148,10 +156,19 @@ networkPolicy:
     - podSelector: {}
   monitoring: # who may read health and metrics
     - namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: monitoring } }
-  dns:
+  dns: # reached on port 53 alone. NodeLocal DNSCache and a cloud's DNS are no pods, and have private or link-local addresses
     - namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: kube-system } }
+    - ipBlock: { cidr: 169.254.0.0/16 }
+    - ipBlock: { cidr: 10.0.0.0/8 }
+    - ipBlock: { cidr: 172.16.0.0/12 }
+    - ipBlock: { cidr: 192.168.0.0/16 }
+    - ipBlock: { cidr: 100.64.0.0/10 }
+    - ipBlock: { cidr: 34.118.224.0/20 } # GKE's own range for Services
+    - ipBlock: { cidr: "fc00::/7" }
+  keda: # who may read the lag from the trial's Kafka, if a service scales by KEDA
+    - namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: keda } }
   restrictEgress: false # lets the services reach only DNS, `egress` and their own `egress`
-  egress: [] # rules for Kafka, the schema registry and the collector
+  egress: [] # rules for Kafka, the schema registry, identity providers and the collector
 
 # Leads to the console: the HUD, MCP, and commands with THYMUS_URL=https://HOST
 ingress:

@@ -41,15 +41,13 @@ fn with_only_a_broker_every_service_of_the_binary_but_chaos_renders_whole() {
     assert_eq!(names(&chart.render(&most()), "Deployment"), services);
     services.remove("chaos");
     let all = chart.render(&least());
-    for kind in [
-        "Deployment",
-        "Service",
-        "ServiceAccount",
-        "PodDisruptionBudget",
-    ] {
+    for kind in ["Deployment", "Service", "PodDisruptionBudget"] {
         assert_eq!(names(&all, kind), services, "{kind}");
     }
     assert!(names(&all, "NetworkPolicy").is_superset(&services));
+    services.insert("topics".to_owned());
+    assert_eq!(names(&all, "ServiceAccount"), services);
+    services.remove("topics");
     assert_eq!(names(&all, "Role"), ["sentinel".to_owned()].into());
     assert_lacks(&json!(all.0), &["chaos"]);
 
@@ -154,7 +152,7 @@ fn the_config_arrives_as_it_is_and_thymus_reads_what_the_chart_adds() {
             ["router"],
             ["sentinel"],
             ["topics"],
-            ["breaker", "console", "lab", "sentinel"]
+            ["breaker", "console", "lab", "sentinel", "verifier"]
         ])
     );
 }
@@ -262,6 +260,57 @@ fn keda_watches_topics_and_groups_that_the_services_use() {
             assert_has(watched, json!({"sasl": "scram_sha512", "tls": "enable"}));
         }
     }
+}
+
+#[test]
+fn keda_can_find_and_reach_the_brokers_from_its_own_namespace() {
+    let keda = json!({"router": {"autoscaling": {"kind": "keda"}}});
+    let brokers = json!({"config": {"kafka": {"bootstrap_servers": "kafka-0:9092, b.kafka:9092,10.0.0.1:9092"}}});
+    let all = Chart::offline().render(&with(keda.clone(), brokers));
+    let trigger = &all.one("ScaledObject", "router")["spec"]["triggers"][1];
+    assert_eq!(
+        trigger["metadata"]["bootstrapServers"],
+        "kafka-0.ops.svc:9092,b.kafka:9092,10.0.0.1:9092"
+    );
+    let trial = Chart::offline().render(&with(keda, yaml_file("helm/thymus/values-trial.yaml")));
+    assert_holds(
+        trial.one("NetworkPolicy", "kafka"),
+        r#""kubernetes.io/metadata.name":"keda""#,
+    );
+}
+
+#[test]
+fn every_pod_gets_its_extra_containers_and_its_identity_for_kafka() {
+    let container = |name| json!([{"name": name, "image": name}]);
+    let more = json!({
+        "kafkaTokenAudience": "kafka", "router": {"extraContainers": container("agent")},
+        "pods": {"extraInitContainers": container("proxy"), "serviceAccountAnnotations": {"role": "all"}},
+        "topics": {"serviceAccountAnnotations": {"role": "admin"}},
+    });
+    let all = Chart::offline().render(&with(least(), more));
+    for (kind, name, containers, role) in [
+        ("Deployment", "router", 2, "all"),
+        ("Deployment", "lab", 1, "all"),
+        ("Job", "topics", 1, "admin"),
+    ] {
+        let (pod, account) = (
+            &all.one(kind, name)["spec"]["template"]["spec"],
+            &all.one("ServiceAccount", name)["metadata"],
+        );
+        assert_eq!(
+            (pod["containers"].list().len(), &pod["initContainers"]),
+            (containers, &container("proxy"))
+        );
+        assert_has(
+            account,
+            json!({"name": pod["serviceAccountName"], "annotations.role": role}),
+        );
+        assert_holds(&pod["volumes"], r#""audience":"kafka""#);
+    }
+    assert_eq!(
+        all.config("config")["kafka"]["oauth"],
+        json!({"token_file": "/etc/thymus/kafka-token/token"})
+    );
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! The chart, installed into a real control plane whose pods are local processes, on a broker that
-//! needs SASL over TLS.
+//! The chart, installed into a real control plane whose pods run from the real image, on a broker
+//! that needs SASL over TLS.
 
 use std::collections::BTreeSet;
 use std::net::TcpListener;
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use base64::prelude::*;
 use serde_json::{Value, json};
-use thymus_testbed::{Certificates, Kafka, Kubernetes, Node, Thymus, nli_model, tools};
+use thymus_testbed::{Certificates, Image, Kafka, Kubernetes, Node, Thymus, nli_model, tools};
 
 use crate::harness::*;
 use crate::outside::recipes::Recipe;
@@ -36,6 +36,8 @@ fn the_installed_chart_answers_scales_upgrades_and_heals() {
     let notes = fleet.recipe.run();
     fleet.keeps_its_secrets(&notes);
     fleet.answers_a_task();
+    fleet.takes_a_service_accounts_token();
+    fleet.runs_commands_in_a_confined_pod();
     fleet.verifies_with_no_hub();
     fleet.passes_the_recipes_check();
     fleet.leads_operators_through_the_ingress();
@@ -56,6 +58,10 @@ impl Fleet {
             "admin --operation Create --operation Describe --operation DescribeConfigs --topic *",
             "service --operation Read --operation Write --operation DescribeConfigs --topic *",
             "service --operation Read --group *",
+            &format!(
+                "service --operation Create --topic {}",
+                bus.name("test.doctor")
+            ),
         ];
         let acls = acls.map(|acl| format!("--add --allow-principal User:{acl}"));
         kafka.add_acls(acls).unwrap();
@@ -85,6 +91,7 @@ impl Fleet {
         let config = json!({
             "kafka": {"bootstrap_servers": kafka.secure_bootstrap()},
             "shutdown": {"deadline": "8s"},
+            "auth": {"kubernetes": {"callers": [{"subject": "shop.*"}]}},
             "sentinel": {"decoys": [{"name": "SYNC_TOKEN", "plant": [{"secret": "shop/agent-env"}]}]},
         });
         let values = json!({
@@ -121,6 +128,7 @@ impl Fleet {
         let node = Node::start(
             cluster.clone(),
             program(),
+            Some(Image::build(&in_repository(""), program(), &[]).unwrap()),
             &[("nli", &nli_model().unwrap())],
         )
         .unwrap();
@@ -228,6 +236,52 @@ impl Fleet {
         };
         assert_eq!(chat(&self.token("agent")).backend(), "home");
         assert_eq!(chat(&fresh_token()).status, 401);
+    }
+
+    fn takes_a_service_accounts_token(&self) {
+        self.cluster.create(
+            "/api/v1/namespaces/shop/serviceaccounts",
+            "billing",
+            json!({}),
+        );
+        let call = |namespace, account, audience: &[&str]| {
+            let token = self.cluster.token_of_account(namespace, account, audience);
+            let task = post(&self.url("router", 7410, "/v1/tasks"))
+                .json(&json!({"prompt": "Hi", "agent": "another"}));
+            Answer::to(task.bearer_auth(token.unwrap()))
+        };
+        let answer = call("shop", "billing", &["thymus"]);
+        assert_has(
+            &answer.json,
+            json!({"status": "completed", "agent": "shop.billing"}),
+        );
+        assert_eq!(
+            call("shop", "billing", &[]).status,
+            401,
+            "it is for the API server"
+        );
+        assert_eq!(call("ops", "default", &["thymus"]).status, 403);
+    }
+
+    fn runs_commands_in_a_confined_pod(&self) {
+        let exec = |service: &str, script| {
+            let runs = self.node.runs(&format!("fleet-thymus-{service}"));
+            let running = runs.iter().find(|run| run.succeeded.is_none()).unwrap();
+            Ran::of(running.exec().unwrap().args(["sh", "-c", script]))
+        };
+        let confined = exec(
+            "router",
+            "id -u; cat /proc/1/comm; grep CapEff /proc/1/status; touch /run/thymus/x",
+        )
+        .exits(1);
+        assert_eq!(confined.out, "65532\nthymus\nCapEff:\t0000000000000000\n");
+        confined.complains("Read-only");
+        // It has kept a copy of the whole export by the time that it looks at the cluster.
+        exec("sentinel", "thymus state export - | thymus state import -")
+            .complains("the cluster is not empty");
+        exec("router", "thymus doctor --service router --end-to-end")
+            .exits(0)
+            .prints("ok    end to end: backend home");
     }
 
     /// Only the model can tell these two apart.

@@ -26,11 +26,13 @@ mod gym;
 mod held_answers;
 mod https;
 mod in_memory_broker;
+mod init;
 mod limits;
 mod lockdowns;
 mod mcp;
 mod metric_rules;
 mod monitoring;
+mod notifications;
 mod openai;
 mod orders;
 mod parking;
@@ -49,6 +51,7 @@ mod review_load;
 mod reviews;
 mod routing;
 mod run;
+mod schema_ids;
 mod security;
 mod sessions;
 mod slow_calls;
@@ -72,8 +75,10 @@ mod outside {
     mod clocks;
     mod compose;
     mod delivery;
+    mod image;
     mod install;
     mod kubernetes;
+    mod managed_kafka;
     mod manual;
     mod network_policies;
     mod python_clients;
@@ -81,6 +86,7 @@ mod outside {
     mod registry;
     mod sdks;
     mod session_snapshots;
+    mod sign_in;
     mod state_topics;
 }
 

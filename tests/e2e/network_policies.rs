@@ -29,7 +29,8 @@ fn allows(all: &Manifests, (way, peers): (&str, &str), own: &Pod, other: &Pod, p
                 &json!({"kubernetes.io/metadata.name": other.namespace}),
             ),
         };
-        is_there && selects(&peer["podSelector"], &other.labels)
+        // No pod is in a block of addresses.
+        peer["ipBlock"].is_null() && is_there && selects(&peer["podSelector"], &other.labels)
     };
     let any_or_none = |list: &Value, test: &dyn Fn(&Value) -> bool| {
         items(list).next().is_none() || items(list).any(test)
@@ -59,6 +60,7 @@ fn an_agent_gets_out_only_through_thymus_and_the_shadow_knows_only_the_verifier(
     let more = json!({
         "agents": {"namespaces": ["shop"]}, "chaos": {"enabled": true, "egress": [{"ports": [{"port": 7411}]}]},
         "networkPolicy": {"restrictEgress": true},
+        "verifier": {"model": {"source": "image"}}, "playbooks": {"model": {"source": "image"}},
         "gateway": {"egress": [{"ports": [{"port": 8080}]}]},
         "ingress": {"enabled": true, "host": "a.example", "controllerNamespace": "edge"},
     });
@@ -143,5 +145,95 @@ fn an_agent_gets_out_only_through_thymus_and_the_shadow_knows_only_the_verifier(
                 && allows(&all, ("Ingress", "from"), &to, &from, port);
             assert_eq!(gets_through, expected, "{call:?}");
         }
+    }
+}
+
+#[test]
+fn an_agent_reaches_dns_that_is_no_pod_and_nothing_else_there() {
+    let all =
+        Chart::offline().render(&json!({"config": {"kafka": {"bootstrap_servers": "kafka:9092"}}}));
+    let rule = &all.one("NetworkPolicy", "agents")["spec"]["egress"][0];
+    assert_eq!(
+        Vec::from_iter(items(&rule["ports"]).map(|it| &it["port"])),
+        [53, 53]
+    );
+    let is_open = |address: &str| {
+        let mut blocks = items(&rule["to"]).filter_map(|it| it["ipBlock"]["cidr"].as_str());
+        blocks.any(|it| {
+            it.parse::<ipnet::IpNet>()
+                .unwrap()
+                .contains(&address.parse::<std::net::IpAddr>().unwrap())
+        })
+    };
+    // NodeLocal DNSCache, Cloud DNS, and the usual addresses of kube-dns, which the cache takes over.
+    for address in [
+        "169.254.20.10",
+        "169.254.169.254",
+        "10.96.0.10",
+        "172.20.0.10",
+        "34.118.224.10",
+    ] {
+        assert!(is_open(address), "{address}");
+    }
+    assert!(!is_open("203.0.113.53"));
+}
+
+#[test]
+fn a_restriction_that_cuts_a_service_off_is_refused_by_name() {
+    let to = |namespace| json!({"to": [{"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}}]});
+    let base = json!({
+        "config": {"kafka": {"bootstrap_servers": "kafka.kafka.svc:9092"}},
+        "networkPolicy": {"restrictEgress": true, "egress": [to("kafka")]},
+        "verifier": {"model": {"source": "image"}}, "playbooks": {"model": {"source": "image"}},
+    });
+    let backend = |url| json!({"router": {"backends": [{"name": "big", "api": "openai", "url": url, "model": "m", "locality": "cloud"}]}});
+    let (hub, https) = (
+        json!({"model": {"source": "hub"}}),
+        json!({"ports": [{"port": 443}]}),
+    );
+    let oidc = json!({"auth": {"oidc": {"issuer": "https://login.example.com"}}});
+    let channel = json!({"notifications": {"channels": [{"name": "a", "kind": "slack", "url_env": "A", "events": ["review"]}]}});
+    let names = json!({"router": {"privacy": {"policies": [{"findings": ["personal"], "action": "redact"}]}}});
+    for (changes, refusal) in [
+        (json!({}), ""),
+        (json!({"verifier": hub}), "verifier off from its model"),
+        (
+            json!({"verifier": with(hub.clone(), json!({"egress": [https]}))}),
+            "",
+        ),
+        (
+            json!({"playbooks": hub, "gateway": {"egress": [https]}}),
+            "lab off from its model",
+        ),
+        (
+            json!({"playbooks": hub, "lab": {"egress": [https]}, "gateway": {"egress": [{"ports": [{"port": 80}]}]}}),
+            "gateway off",
+        ),
+        (
+            json!({"config": backend("http://vllm.models.svc:8000/v1")}),
+            "router off from big",
+        ),
+        (
+            json!({"config": backend("http://vllm.models.svc:8000/v1"), "router": {"egress": [to("models")]}}),
+            "",
+        ),
+        (
+            json!({"config": backend("https://api.openai.com/v1"), "router": {"egress": [to("models")]}}),
+            "api.openai.com",
+        ),
+        (json!({"config": backend("http://10.0.0.7:8000/v1")}), ""),
+        (json!({"config": oidc}), "auth.oidc.issuer"),
+        (
+            json!({"config": channel}),
+            "verifier off from the channel a",
+        ),
+        (json!({"config": names}), "finds names"),
+    ] {
+        let ran = Chart::offline().helm("template", "", &with(base.clone(), changes.clone()));
+        assert!(
+            (ran.code == 0) == refusal.is_empty() && ran.err.contains(refusal),
+            "{changes}: {}",
+            ran.err
+        );
     }
 }

@@ -28,6 +28,7 @@ mod plan;
 pub mod playbooks;
 pub mod replays;
 pub mod reviews;
+pub mod sign_in;
 
 pub use self::operation::{
     All, Answer, Call, FromJson, Operation, Outgoing, Owner, Query, Raw, Refusal, RequestBody,

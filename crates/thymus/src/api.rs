@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use reqwest::{Client, RequestBuilder, Response, Url};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use thymus_api::{Operation, Outgoing, Refusal};
 
@@ -11,19 +12,23 @@ use crate::cli::Options;
 use crate::config::Config;
 use crate::exit::wrong_call;
 use crate::services::Service;
+use crate::token::{self, SavedLogin};
 
 #[derive(Clone)]
 pub struct Api {
     service: Service,
     client: Client,
     base: Url,
+    /// Where a person signs in.
+    console: Url,
     max_wait: Duration,
     is_gated: bool,
 }
 
 impl Api {
     pub fn of(service: Service, options: &Options) -> Result<Self> {
-        let local = service.local_url(&Config::load_for_client(options)?);
+        let config = Config::load_for_client(options)?;
+        let local = service.local_url(&config);
         let given = std::env::var("THYMUS_URL").ok();
         let base = Url::parse(given.as_ref().unwrap_or(&local))
             .ok()
@@ -37,6 +42,10 @@ impl Api {
         Ok(Self {
             service,
             client: client.build()?,
+            console: match given {
+                Some(_) => base.clone(),
+                None => Service::Console.local_url(&config).parse()?,
+            },
             base,
             max_wait: Duration::from_secs(30),
             is_gated: false,
@@ -71,7 +80,30 @@ impl Api {
 
     /// The same for an operation that is a request already.
     pub async fn answer_to<T: DeserializeOwned>(&self, outgoing: Outgoing) -> Result<T> {
-        let answer = self.send(outgoing).await?.bytes().await;
+        self.read(self.send(outgoing).await?).await
+    }
+
+    pub fn saved_login(&self) -> Option<SavedLogin> {
+        SavedLogin::at(&self.console)
+    }
+
+    /// Takes one step of a sign-in at the console.
+    pub async fn sign_in<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T> {
+        let console = Self {
+            service: Service::Console,
+            base: self.console.clone(),
+            ..self.clone()
+        };
+        let request = self.client.post(self.console.join(path)?).json(body);
+        console.read(console.finish(request, "").await?).await
+    }
+
+    async fn read<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
+        let answer = response.bytes().await;
         // serde's own error could quote a value.
         serde_json::from_slice(&answer.unwrap_or_default()).map_err(|_| {
             let title = self.service.title();
@@ -84,14 +116,21 @@ impl Api {
         self.send(operation.to_request()).await
     }
 
-    /// Fails unless the answer is a success.
     async fn send(&self, outgoing: Outgoing) -> Result<Response> {
         let url = outgoing.url(&self.base);
         let request = self.client.request(outgoing.method, url);
-        let mut request = outgoing.body.iter().fold(request, RequestBuilder::json);
-        if let Ok(token) = std::env::var("THYMUS_TOKEN") {
-            request = request.bearer_auth(token.trim());
-        }
+        let request = outgoing.body.iter().fold(request, RequestBuilder::json);
+        let token = match (token::given()?, self.saved_login()) {
+            (None, Some(login)) => login.token(self).await?,
+            (given, _) => given,
+        };
+        let request = token.iter().fold(request, RequestBuilder::bearer_auth);
+        let hint = format!(". {}, or comes from `thymus login`", token::WHERE_FROM);
+        self.finish(request, &hint).await
+    }
+
+    /// Fails unless the answer is a success. `hint` follows the refusal of a token.
+    async fn finish(&self, request: RequestBuilder, hint: &str) -> Result<Response> {
         let title = self.service.title();
         let name = self.service.name();
         let origin = self.base.origin().ascii_serialization();
@@ -108,9 +147,7 @@ impl Api {
         let status = response.status();
         let why = Refusal::read(&response.bytes().await.unwrap_or_default()).message;
         match status.as_u16() {
-            401 | 403 => Err(wrong_call(anyhow!(
-                "{why}. The token is read from THYMUS_TOKEN"
-            ))),
+            401 | 403 => Err(wrong_call(anyhow!("{why}{hint}"))),
             409 if self.is_gated => Err(anyhow!("{why}")),
             400..500 => Err(wrong_call(anyhow!("{why}"))),
             _ => Err(anyhow!("the {title} answered {status}: {why}")),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    agent, backtest, breaker, chaos, dev, doctor, gym, honey, incident, lockdown, overrule, ready,
-    review, route, run, send, serve, state, topics, train, verify, watch,
+    agent, backtest, breaker, chaos, dev, doctor, gym, honey, incident, init, lockdown, overrule,
+    ready, review, route, run, send, serve, state, topics, train, verify, watch,
 };
 
 /// The immune system for fleets of AI agents that talk over Kafka.
@@ -40,6 +40,15 @@ pub struct Options {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a first config, or Helm values
+    ///
+    /// It looks for Ollama, for providers' keys in their usual variables, and for Kafka. In a
+    /// terminal it asks about what no flag has settled. It writes the names of secrets, and never a
+    /// secret.
+    #[command(
+        after_help = "Examples:\n  thymus init\n  thymus init --helm --yes --kafka kafka.kafka.svc:9093 --kafka-login scram"
+    )]
+    Init(init::Args),
     /// Run all services in one process, on an in-memory broker unless --kafka is given
     ///
     /// It prints a line with `ready` and the addresses. Chaos is on, unless the config says
@@ -51,7 +60,8 @@ pub enum Command {
     /// Run an agent under thymus, with no change to its code
     ///
     /// Its model calls go to the router, and its other HTTP and HTTPS calls to the gateway. It uses a
-    /// running `thymus dev`, or the console at THYMUS_URL with the token in THYMUS_TOKEN. Signals
+    /// running `thymus dev`, or the console at THYMUS_URL with the token in THYMUS_TOKEN or in
+    /// the file THYMUS_TOKEN_FILE. Signals
     /// are passed on, and the exit status is the agent's. A summary of its calls goes to standard
     /// error.
     #[command(
@@ -61,6 +71,15 @@ pub enum Command {
     /// Run one service
     #[command(after_help = "Example:\n  thymus serve router --config thymus.yaml")]
     Serve(serve::Args),
+    /// Sign in through your company's provider
+    ///
+    /// It prints a page to open, on any machine. Later commands for the same console then carry your
+    /// name, unless THYMUS_TOKEN or THYMUS_TOKEN_FILE is set. `thymus run` never lends it to an agent.
+    #[command(after_help = "Example:\n  THYMUS_URL=https://thymus.example.com thymus login")]
+    Login,
+    /// Forget the sign-in on this machine
+    #[command(after_help = "Example:\n  thymus logout")]
+    Logout,
     /// Publish tasks and wait for their results
     ///
     /// It prints each result as it comes. A bad row gets a `rejected` result that names its line,
@@ -215,8 +234,8 @@ pub enum Command {
     /// Check the set-up, and say how to fix it
     ///
     /// It checks the config, components, rules, decoys, tokens, certificate, broker, topics, schema
-    /// registry, each backend and the shadow model. It changes nothing, and has no model generate
-    /// text.
+    /// registry, each backend and the shadow model. Without --end-to-end it changes nothing, and
+    /// has no model generate text.
     #[command(after_help = "Example:\n  thymus doctor --config thymus.yaml")]
     Doctor(doctor::Args),
     /// Say whether a running service is ready, and if not, what it waits for

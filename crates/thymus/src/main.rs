@@ -12,6 +12,7 @@ mod files;
 #[cfg(test)]
 mod generate;
 mod output;
+mod own_router;
 mod progress;
 mod request_file;
 mod row_file;
@@ -19,6 +20,7 @@ mod running_dev;
 mod services;
 mod supervisor;
 mod task_file;
+mod token;
 
 use clap::Parser;
 
@@ -45,6 +47,9 @@ fn main() {
 
 async fn run(Cli { command, options }: Cli) -> anyhow::Result<Outcome> {
     match command {
+        Command::Init(args) => commands::init::run(&options, args).await,
+        Command::Login => commands::login::login(&options).await,
+        Command::Logout => commands::login::logout(&options),
         Command::Dev(args) => dev::run(&options, args).await,
         Command::Run(args) => commands::run::run(&options, args).await,
         Command::Serve(args) => serve::run(&options, args).await,

@@ -227,7 +227,8 @@ impl Service {
             config.breaker.tuning()?;
             config.chaos.check()?;
             let kafka = Kafka::new(&config.kafka, &config.schema_registry, &runtime.lifecycle)?;
-            let startup = Startup::new(runtime, &kafka, self.name());
+            let mut startup = Startup::new(runtime, &kafka, self.name());
+            startup.notifications = config.notifications.clone();
             let reload = (self.spec().start)(&startup, config)?;
             anyhow::Ok(Running { startup, reload })
         };

@@ -31,9 +31,10 @@
 {{- $sasl := include "thymus.anyoneHas" (list $ "kafkaSasl") }}
 {{- $certificate := include "thymus.anyoneHas" (list $ "kafkaCertificate") }}
 {{- $set := include "thymus.properties" $own | fromYaml }}
+{{- $oauth := or $.Values.kafkaTokenAudience (dig "kafka" "oauth" "" $own) }}
 {{- $properties := dict }}
-{{- if or $sasl $certificate $secrets.kafkaCa }}{{ $_ := set $properties "security.protocol" (ternary "SSL" "SASL_SSL" (empty $sasl)) }}{{ end }}
-{{- if $sasl }}{{ $_ := set $properties "sasl.mechanism" "SCRAM-SHA-512" }}{{ end }}
+{{- if or $sasl $oauth $certificate $secrets.kafkaCa }}{{ $_ := set $properties "security.protocol" (ternary "SSL" "SASL_SSL" (empty (or $sasl $oauth))) }}{{ end }}
+{{- if and $sasl (not $oauth) }}{{ $_ := set $properties "sasl.mechanism" "SCRAM-SHA-512" }}{{ end }}
 {{- if $secrets.kafkaCa }}{{ $_ := set $properties "ssl.ca.location" "/etc/thymus/kafka-ca/ca.crt" }}{{ end }}
 {{- if $certificate }}
 {{- $_ := set $properties "ssl.certificate.location" "/etc/thymus/kafka-certificate/tls.crt" }}
@@ -43,7 +44,11 @@
 kafka:
   create_topics: {{ not $.Values.topics.enabled }}
   properties: {{ toJson $properties }}
-  {{- if $sasl }}
+  {{- if $.Values.kafkaTokenAudience }}
+  oauth: { token_file: /etc/thymus/kafka-token/token }
+  {{- else if and $sasl $oauth }}
+  oauth: { client_secret_file: /etc/thymus/kafka-sasl/password }
+  {{- else if $sasl }}
   property_files: { sasl.password: /etc/thymus/kafka-sasl/password }
   {{- end }}
   {{- if $.Values.trial.enabled }}
@@ -53,7 +58,14 @@ kafka:
 schema_registry: { password_file: /etc/thymus/schema-registry/password }
 {{- end }}
 shutdown: { deadline: {{ max 1 (sub (int $.Values.pods.terminationGracePeriodSeconds) (add 5 (int $.Values.pods.drainSeconds))) }}s }
-auth: { tokens_file: /etc/thymus/tokens/tokens.yaml }
+auth:
+  tokens_file: /etc/thymus/tokens/tokens.yaml
+  {{- if $secrets.oidc }}
+  oidc: { client_secret_file: /etc/thymus/oidc/client-secret }
+  {{- end }}
+{{- if and $.Values.ingress.enabled $.Values.ingress.host }}
+notifications: { hud_url: "https://{{ $.Values.ingress.host }}/" }
+{{- end }}
 {{- if $secrets.tls }}
 tls: { certificate_file: /etc/thymus/tls/tls.crt, key_file: /etc/thymus/tls/tls.key }
 {{- end }}
@@ -146,6 +158,9 @@ sentinel:
 {{- $webhooks := concat (dig "breaker" "webhooks" list $config | default list) (dig "sentinel" "webhooks" list $config | default list) (dig "lab" "webhooks" list $config | default list) }}
 {{- range dig "breaker" "rules" list $config }}
 {{- if kindIs "map" .action }}{{ $webhooks = append $webhooks (.action.webhook | default dict) }}{{ end }}
+{{- end }}
+{{- range dig "notifications" "channels" list $config }}
+{{- if ne .kind "pagerduty" }}{{ $webhooks = append $webhooks . }}{{ end }}
 {{- end }}
 {{- range $webhooks }}
 {{- if .url }}{{ fail "a webhook's url would be readable in a ConfigMap; put it in the Secret that secrets.webhooks names, and use url_env" }}{{ end }}

@@ -31,7 +31,8 @@ policyTypes: [Ingress]
 {{- $rules := concat $.Values.networkPolicy.egress ((get $.Values $name).egress | default list) }}
 {{- if not (or $rules $.Values.trial.enabled) }}
 {{- fail (printf "networkPolicy.restrictEgress would cut %s off from Kafka; add a rule to networkPolicy.egress" $name) }}
-{{- end -}}
+{{- end }}
+{{- include "thymus.checkEgress" (list $ $name $rules) -}}
 policyTypes: [Ingress, Egress]
 egress:
   - {{ include "thymus.dnsRule" $ }}

@@ -6,7 +6,7 @@
 {{- $settings := deepCopy $.Values.pods }}
 {{- range $key, $value := get $.Values (last .) | default dict }}
 {{- if and (kindIs "slice" $value) (hasKey $settings $key) }}{{ $value = concat (get $settings $key) $value }}{{ end }}
-{{- if has $key (list "labels" "annotations") }}{{ $value = mergeOverwrite (get $settings $key | default dict) $value }}{{ end }}
+{{- if has $key (list "labels" "annotations" "serviceAccountAnnotations") }}{{ $value = mergeOverwrite (get $settings $key | default dict) $value }}{{ end }}
 {{- $_ := set $settings $key $value }}
 {{- end }}
 {{- toYaml $settings }}
@@ -21,7 +21,7 @@ securityContext:
   seccompProfile: { type: RuntimeDefault }
 {{- end }}
 
-{{/* The keys of a pod's spec that say as whom and where it runs. */}}
+{{/* The keys of a pod's spec that say as whom, where and after what it runs. */}}
 {{- define "thymus.placement" -}}
 {{- $settings := include "thymus.settings" . | fromYaml -}}
 enableServiceLinks: false
@@ -30,6 +30,9 @@ securityContext: {{ toJson $settings.podSecurityContext }}
 {{- with get $settings $key }}
 {{ $key }}: {{ toJson . }}
 {{- end }}
+{{- end }}
+{{- with $settings.extraInitContainers }}
+initContainers: {{ toJson . }}
 {{- end }}
 {{- include "thymus.pullSecrets" (first .) }}
 {{- end }}
@@ -69,6 +72,7 @@ imagePullSecrets:
   (list "kafka-ca" $secrets.kafkaCa "ca.crt")
   (list "kafka-certificate" (include "thymus.credential" (list $ $name "kafkaCertificate")) "tls.crt" "tls.key")
   (list "schema-registry" $secrets.schemaRegistry "password")
+  (list "oidc" (ternary $secrets.oidc "" (eq $name "console")) "client-secret")
   (list "api-keys" (ternary $secrets.apiKeys "" (eq $name "router")))
   (list "tool-keys" (ternary $secrets.toolKeys "" (eq $name "gateway")))
   (list "authority" (ternary ($secrets.authority | default (include "thymus.name" (list $ "authority"))) "" (eq $name "gateway")) "tls.key")
@@ -91,7 +95,7 @@ env:
   - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
   - { name: POD_NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
   {{- with $sasl }}
-  - { name: THYMUS_KAFKA__PROPERTIES__SASL_USERNAME, valueFrom: { secretKeyRef: { name: {{ quote . }}, key: username, optional: true } } }
+  - { name: THYMUS_KAFKA__{{ ternary "OAUTH__CLIENT_ID" "PROPERTIES__SASL_USERNAME" (not (empty (dig "kafka" "oauth" "" $.Values.config))) }}, valueFrom: { secretKeyRef: { name: {{ quote . }}, key: username, optional: true } } }
   {{- end }}
   {{- with $secrets.schemaRegistry }}
   - { name: THYMUS_SCHEMA_REGISTRY__USERNAME, valueFrom: { secretKeyRef: { name: {{ quote . }}, key: username } } }
@@ -111,12 +115,22 @@ env:
   {{- end }}
   {{- end }}
 envFrom:
-  {{- with get (dict "router" $secrets.apiKeys "gateway" $secrets.toolKeys "breaker" $secrets.webhooks "sentinel" $secrets.webhooks "console" $secrets.webhooks "lab" $secrets.webhooks) $name }}
+  {{- with get (dict "router" $secrets.apiKeys "gateway" $secrets.toolKeys "breaker" $secrets.webhooks "sentinel" $secrets.webhooks "console" $secrets.webhooks "lab" $secrets.webhooks "verifier" $secrets.webhooks) $name }}
   - secretRef: { name: {{ quote . }} }
   {{- else }} []
   {{- end }}
 volumeMounts:
   - { name: thymus-config, mountPath: /etc/thymus/config, readOnly: true }
+  {{- $hasTmp := false }}
+  {{- if ne $name "sidecar" }}
+  {{- range (include "thymus.settings" . | fromYaml).volumeMounts }}{{ $hasTmp = or $hasTmp (eq (clean .mountPath) "/tmp") }}{{ end }}
+  {{- end }}
+  {{- if not $hasTmp }}
+  - { name: thymus-tmp, mountPath: /tmp }
+  {{- end }}
+  {{- if $.Values.kafkaTokenAudience }}
+  - { name: thymus-kafka-token, mountPath: /etc/thymus/kafka-token, readOnly: true }
+  {{- end }}
   {{- range $files }}
   {{- if index . 1 }}
   - { name: thymus-{{ first . }}, mountPath: /etc/thymus/{{ first . }}, readOnly: true }
@@ -130,6 +144,10 @@ volumeMounts:
   {{- end }}
 volumes:
   - { name: thymus-config, configMap: { name: {{ include "thymus.name" (list $ (ternary "sidecar" "config" (eq $name "sidecar"))) }} } }
+  - { name: thymus-tmp, emptyDir: { sizeLimit: 4Gi } }
+  {{- with $.Values.kafkaTokenAudience }}
+  - { name: thymus-kafka-token, projected: { sources: [{ serviceAccountToken: { path: token, audience: {{ quote . }}, expirationSeconds: 3600 } }] } }
+  {{- end }}
   {{- range $files }}
   {{- if index . 1 }}
   - name: thymus-{{ first . }}

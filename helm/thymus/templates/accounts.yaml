@@ -1,10 +1,11 @@
-{{- range $name, $_ := include "thymus.services" . | fromYaml }}
+{{- $names := include "thymus.services" . | fromYaml | keys | sortAlpha }}
+{{- range $name := ternary (append $names "topics") $names .Values.topics.enabled }}
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "thymus.metadata" (list $ $name) | nindent 2 }}
-  {{- with (get $.Values $name).serviceAccountAnnotations }}
+  {{- with (include "thymus.settings" (list $ $name) | fromYaml).serviceAccountAnnotations }}
   annotations: {{ toJson . }}
   {{- end }}
 automountServiceAccountToken: false

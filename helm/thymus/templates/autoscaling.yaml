@@ -2,6 +2,11 @@
 {{- $prefix := dig "kafka" "topic_prefix" "thymus." $config }}
 {{- $properties := include "thymus.properties" $config | fromYaml }}
 {{- $protocol := get $properties "security.protocol" | upper }}
+{{- /* KEDA looks a name up from its own namespace. */}}
+{{- $brokers := list }}
+{{- range splitList "," (nospace $config.kafka.bootstrap_servers) }}
+{{- $brokers = append $brokers (regexReplaceAll `^([A-Za-z][A-Za-z0-9-]*)(:\d+)?$` . (printf "${1}.%s.svc${2}" $.Release.Namespace)) }}
+{{- end }}
 {{- range $name, $_ := include "thymus.services" . | fromYaml }}
 {{- $this := list $ $name }}
 {{- with (get $.Values $name).autoscaling }}
@@ -73,7 +78,7 @@ spec:
     {{- range $watched }}
     - type: kafka
       metadata:
-        bootstrapServers: {{ quote $config.kafka.bootstrap_servers }}
+        bootstrapServers: {{ join "," $brokers | quote }}
         consumerGroup: {{ print $prefix (first .) | quote }}
         topic: {{ index . 1 | quote }}
         lagThreshold: {{ last . | int | quote }}

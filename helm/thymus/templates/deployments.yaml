@@ -29,7 +29,7 @@ spec:
         {{- merge (dict "checksum/config" (sha256sum $config)) $settings.annotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "thymus.name" $this }}
-      automountServiceAccountToken: {{ has $name (list "sentinel" "chaos") }}
+      automountServiceAccountToken: {{ or (has $name (list "sentinel" "chaos")) (not (empty (dig "auth" "kubernetes" "" $.Values.config))) }}
       terminationGracePeriodSeconds: {{ int $settings.terminationGracePeriodSeconds }}
       {{- include "thymus.placement" $this | nindent 6 }}
       topologySpreadConstraints:
@@ -75,6 +75,9 @@ spec:
           resources: {{ toJson $settings.resources }}
           {{- include "thymus.securityContext" $ | nindent 10 }}
           {{- toYaml $wiring.container | nindent 10 }}
+        {{- range $settings.extraContainers }}
+        - {{ toJson . }}
+        {{- end }}
       volumes:
         {{- toYaml $wiring.volumes | nindent 8 }}
 {{- end }}

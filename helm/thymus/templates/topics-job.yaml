@@ -12,6 +12,7 @@ metadata:
     {{- merge (dict "checksum/config" (include "thymus.config" . | sha256sum)) .Values.pods.annotations | toYaml | nindent 4 }}
 spec:
   restartPolicy: OnFailure
+  serviceAccountName: {{ include "thymus.name" $this }}
   automountServiceAccountToken: false
   {{- include "thymus.placement" $this | nindent 2 }}
   containers:

@@ -23,13 +23,41 @@ export class Refusal extends Error {
 /** @param {unknown} error */
 export const why = (error) => (error instanceof Error ? error.message : String(error));
 
-/** @param {string} token */
-export function signIn(token) {
+/** @param {string} token @param {string | null} refreshToken */
+export function signIn(token, refreshToken = null) {
   sessionStorage.setItem("token", token);
+  sessionStorage.setItem("refresh", refreshToken ?? "");
+}
+
+/** A step of a sign-in, which needs no token. @type {(step: string, body?: object) => Promise<any>} */
+export async function askToSignIn(step, body) {
+  return (await call(`/sign-in${step}`, body && { method: "POST", body: JSON.stringify(body) })).json();
+}
+
+/** Signs in with a token from the provider. @param {object} grant */
+export async function redeem(grant) {
+  const { token, refresh_token } = await askToSignIn("/token", grant);
+  signIn(token, refresh_token);
+}
+
+/** A provider may take a refresh token only once, so calls share a renewal. @type {Promise<void> | undefined} */
+let renewal;
+
+function renew() {
+  renewal ??= redeem({ grant: "refresh", refresh_token: sessionStorage.getItem("refresh") })
+    .catch((error) => {
+      if ([401, 403].includes(error.status)) sessionStorage.removeItem("refresh");
+      throw error;
+    })
+    .finally(() => {
+      renewal = undefined;
+    });
+  return renewal;
 }
 
 export function signOut() {
   sessionStorage.removeItem("token");
+  sessionStorage.removeItem("refresh");
   location.reload();
 }
 
@@ -38,13 +66,23 @@ export function signOut() {
  * @type {(path: string, parameters: Record<string, string>, init?: RequestInit) => Promise<Response>}
  */
 async function send(path, parameters, init = {}) {
-  const [token, query] = [sessionStorage.getItem("token"), new URLSearchParams(parameters)];
+  const query = new URLSearchParams(parameters);
   const filled = path.replace(/{(\w+)}/g, (_, name) => {
     query.delete(name);
     return encodeURIComponent(parameters[name] ?? "");
   });
+  const [url, token] = [query.size ? `${filled}?${query}` : filled, sessionStorage.getItem("token")];
+  return call(url, init, token).catch(async (error) => {
+    if (error.status !== 401 || !sessionStorage.getItem("refresh")) throw error;
+    if (token === sessionStorage.getItem("token")) await renew();
+    return call(url, init, sessionStorage.getItem("token"));
+  });
+}
+
+/** @type {(url: string, init?: RequestInit, token?: string | null) => Promise<Response>} */
+async function call(url, init, token) {
   const headers = { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) };
-  const response = await fetch(query.size ? `${filled}?${query}` : filled, { ...init, headers }).catch(() => {
+  const response = await fetch(url, { ...init, headers }).catch(() => {
     throw new Refusal("The console does not answer.", 0);
   });
   if (response.ok) return response;

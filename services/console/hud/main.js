@@ -22,7 +22,8 @@ import { replays } from "./pages/replays.js";
 import { reviews } from "./pages/reviews.js";
 import { trace } from "./pages/trace.js";
 import { empty } from "./parts.js";
-import { applyTheme, SECTIONS, shell, showKeys, signInPage, switchTheme } from "./shell.js";
+import { applyTheme, SECTIONS, shell, showKeys, switchTheme } from "./shell.js";
+import { returnFromProvider, signInPage } from "./sign-in.js";
 import { state, to } from "./state.js";
 
 /** @typedef {{ section: string, id: string, query: URLSearchParams }} Route */
@@ -118,6 +119,7 @@ async function connect() {
   const own = new AbortController();
   stream = own;
   try {
+    await returnFromProvider();
     const session = await get("/v1/session");
     if (!["viewer", "operator"].includes(session.role))
       throw new Refusal(`That token's role is ${session.role}. Use a viewer's or an operator's.`, 403);
@@ -130,7 +132,8 @@ async function connect() {
   } catch (error) {
     if (error instanceof Refusal && [401, 403].includes(error.status)) {
       Object.assign(state, { session: undefined, overview: undefined });
-      return show(signInPage(error.status === 403 || sessionStorage.getItem("token") ? error.message : "", connect));
+      const problem = error.status === 403 || sessionStorage.getItem("token") ? error.message : "";
+      return show(await signInPage(problem, connect));
     }
     if (!state.session) show(empty("Waiting for the console", why(error)));
     else if (!state.overview) shown.problem = why(error);

@@ -1,10 +1,10 @@
-// What is around every page: the navigation, the banners, and signing in.
+// What is around every page: the navigation and the banners.
 
 /** @import { Child } from "./dom.js" */
 /** @import { AmberAlert, Overview } from "./schema.js" */
 
-import { signIn, signOut } from "./api.js";
-import { h, submitted } from "./dom.js";
+import { signOut } from "./api.js";
+import { h } from "./dom.js";
 import { count, countdown, plural, secondsTo } from "./format.js";
 import { badge, facts, quiet, row, when } from "./parts.js";
 import { state, to } from "./state.js";
@@ -28,7 +28,7 @@ export const SECTIONS = [
 ];
 const MOST_BANNERS = 3;
 
-const brand = () => h("div.brand", {}, h("img", { src: "/hud/icon.svg", alt: "", width: 26, height: 26 }), "thymus");
+export const brand = () => h("div.brand", {}, h("img", { src: "/hud/icon.svg", alt: "", width: 26, height: 26 }), "thymus");
 
 export function applyTheme() {
   document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
@@ -166,31 +166,5 @@ export function shell(section, queued, page) {
     h("button.skip", { type: "button", onclick: () => document.querySelector("main")?.focus() }, "Skip to the page"),
     h("aside.side", {}, h("div.rail", {}, brand(), h("nav.nav", { "aria-label": "Pages" }, links), account)),
     h("main", { tabindex: -1 }, h("div.banners", { role: "alert" }, banners(overview)), page),
-  );
-}
-
-/** @type {(problem: string, retry: () => void) => Element} */
-export function signInPage(problem, retry) {
-  const onsubmit = submitted(({ token = "" }) => {
-    signIn(token.trim());
-    retry();
-  });
-  const input = h("input", {
-    name: "token",
-    type: "password",
-    required: true,
-    autofocus: true,
-    autocomplete: "current-password",
-    pattern: "\\s*[!-~]+\\s*",
-    title: "A token has no spaces or accents",
-  });
-  return h(
-    "form.card.sign-in",
-    { key: "sign-in", onsubmit },
-    brand(),
-    h("p.quiet", {}, "Sign in with a viewer's or an operator's token. It is kept until you close this tab."),
-    h("label.field", {}, "Token", input),
-    h("p.problem", { role: "alert" }, problem),
-    h("button.primary", { type: "submit" }, "Sign in"),
   );
 }

@@ -17,8 +17,8 @@ use thymus_incidents::Duty;
 use thymus_llm::{Backend, BackendConfig, LocalBackend};
 use thymus_messages::{Locality, limits};
 use thymus_privacy::{PrivacyConfig, Scanner};
-use thymus_runtime::auth::Hosts;
-use thymus_runtime::{Webhook, WebhookConfig};
+use thymus_runtime::auth::{Hosts, OidcConfig};
+use thymus_runtime::notify::{Channels, EventKind, NotificationsConfig, WebhookConfig};
 use url::Url;
 
 use crate::feeds::MOST_LETTERS;
@@ -81,6 +81,10 @@ pub struct Dependencies {
     pub bound_agents: Vec<String>,
     /// Those that get every amber alert.
     pub webhooks: Vec<WebhookConfig>,
+    /// Where else people are told of them.
+    pub notifications: NotificationsConfig,
+    /// The provider through which people sign in.
+    pub oidc: Option<OidcConfig>,
     /// What chaos may hit.
     pub chaos: OptIn,
     /// What counts as a secret.
@@ -96,7 +100,7 @@ pub(crate) struct Settings {
     pub config: ConsoleConfig,
     pub dependencies: Dependencies,
     pub scanner: Scanner,
-    pub chats: Vec<Webhook>,
+    pub channels: Channels,
     pub narrator: Option<LocalBackend>,
 }
 
@@ -153,7 +157,11 @@ impl Settings {
         Ok(Self {
             config: config.clone(),
             scanner: Scanner::new(&dependencies.privacy)?,
-            chats: WebhookConfig::load_all(&dependencies.webhooks, "breaker.webhooks")?,
+            channels: dependencies.notifications.channels_with(
+                &[EventKind::Amber],
+                "breaker.webhooks",
+                &dependencies.webhooks,
+            )?,
             narrator,
             dependencies,
         })

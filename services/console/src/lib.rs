@@ -67,8 +67,10 @@ pub fn start(
     let settings = Arc::new(ArcSwap::from_pointee(Settings::new(config, dependencies)?));
     let service = Service(settings.clone());
     let state = Arc::new(api::ApiState::new(&startup.runtime, &settings.load())?);
+    let oidc = settings.load().dependencies.oidc.clone();
+    let sign_in = api::sign_in::routes(oidc.as_ref(), &startup.runtime.auth)?;
     startup.bind(config.listen)?.serve_behind(
-        api::routes(&state)?,
+        api::routes(&state)?.merge(sign_in),
         tonic::service::Routes::default(),
         "grpc.health.v1.Health",
         |routes| api::guarded(routes, &state),

@@ -112,6 +112,9 @@ impl Console {
         let value = corrected.as_deref().or(record.value.as_deref());
         let mut again =
             Outgoing::new(topic, record.key.as_deref(), value).traced(record.trace_parent());
+        if corrected.is_none() {
+            again = again.with_schema_of(&record);
+        }
         // A replayed chaos record must still cost nothing.
         for (name, value) in &record.headers {
             if name.starts_with("thymus-chaos-") {

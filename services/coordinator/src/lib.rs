@@ -25,7 +25,7 @@ use thymus_kafka::Access::{Read, ReadWrite, Write};
 use thymus_kafka::{Announcer, Encoder, Kafka, StateLog, TopicKind, TopicSpec, Topics, TraceLog};
 use thymus_messages::{Command, MetricSample};
 use thymus_privacy::{PrivacyConfig, Scanner};
-pub use thymus_runtime::WebhookConfig;
+pub use thymus_runtime::notify::WebhookConfig;
 
 pub use self::config::{ActionConfig, BreakerConfig, RuleConfig};
 use self::local_state::{LocalState, ReportFold};
@@ -65,7 +65,10 @@ struct Settings {
 /// Checks the config and opens the ports. The coordinator becomes ready once Kafka is there.
 pub fn start(startup: &Startup, config: &BreakerConfig, known: Known, chaos: &OptIn) -> Result<()> {
     config.tuning()?;
-    let (local, webhooks) = (LocalState::new(config.rules()?), Webhooks::new(config)?);
+    let (local, webhooks) = (
+        LocalState::new(config.rules()?),
+        Webhooks::new(config, &startup.notifications)?,
+    );
     let settings = Settings {
         quorum: config.quorum,
         known,

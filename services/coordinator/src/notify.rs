@@ -6,18 +6,18 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use thymus_core::{Delivery, Sink};
 use thymus_messages::{AmberAlert, Command};
-use thymus_runtime::{Webhook, WebhookConfig};
+use thymus_runtime::notify::{Channels, EventKind, NotificationsConfig, Webhook};
 
 use crate::{BreakerConfig, Coordinator};
 
 pub(crate) struct Webhooks {
-    chats: Vec<Webhook>,
+    channels: Channels,
     /// By the rule's name.
     actions: HashMap<String, Webhook>,
 }
 
 impl Webhooks {
-    pub fn new(config: &BreakerConfig) -> Result<Self> {
+    pub fn new(config: &BreakerConfig, notifications: &NotificationsConfig) -> Result<Self> {
         let mut actions = HashMap::new();
         for (index, rule) in config.rules.iter().enumerate() {
             if let Some(hook) = &rule.action.webhook {
@@ -28,13 +28,17 @@ impl Webhooks {
             }
         }
         Ok(Self {
-            chats: WebhookConfig::load_all(&config.webhooks, "breaker.webhooks")?,
+            channels: notifications.channels_with(
+                &[EventKind::Amber],
+                "breaker.webhooks",
+                &config.webhooks,
+            )?,
             actions,
         })
     }
 
     pub fn sinks(&self) -> Vec<Sink> {
-        Sink::topic_and_chats(self.chats.len())
+        self.channels.topic_and_sinks(EventKind::Amber)
     }
 }
 
@@ -48,7 +52,7 @@ impl Coordinator {
     async fn attempt(&self, delivery: &Delivery<AmberAlert>) -> Result<()> {
         let (alert, hooks) = (&delivery.alert, &self.settings.webhooks);
         match &delivery.sink {
-            Sink::Topic | Sink::Chat(_) => self.notifier.send(delivery, &hooks.chats).await,
+            Sink::Topic | Sink::Chat(_) => self.notifier.send(delivery, &hooks.channels).await,
             Sink::Command(name) => {
                 let command = Command {
                     id: alert.id.clone(),

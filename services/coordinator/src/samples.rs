@@ -61,7 +61,7 @@ impl Coordinator {
         let Tailed::Record(record) = tail.next().await? else {
             return Ok(false);
         };
-        if let Ok(sample) = self.kafka.codec().decode(record.value.as_deref()).await {
+        if let Ok(sample) = self.kafka.codec().decode(&record).await {
             let written = record.timestamp.and_then(|at| Millis::try_from(at).ok());
             self.take(sample, written.unwrap_or(Millis::MAX).min(now()));
         }
@@ -119,8 +119,7 @@ struct BadSampleHandler(Kafka);
 
 impl Handler for BadSampleHandler {
     async fn handle(&self, record: &Record, _: &mut RecordPermit) -> Result<(), Unfinished> {
-        let value = record.value.as_deref();
-        let sample = self.0.codec().decode::<MetricSample>(value).await;
+        let sample = self.0.codec().decode::<MetricSample>(record).await;
         sample.map(drop).map_err(Unfinished::Bad)
     }
 }

@@ -12,7 +12,8 @@ use thymus_evaluation::agent::Allow;
 use thymus_evaluation::backtest::PromotionCriteria;
 use thymus_evaluation::gym::PlaybookGate;
 use thymus_kafka::{Topics, check_topic_name};
-use thymus_runtime::{Secret, WebhookConfig};
+use thymus_runtime::Secret;
+use thymus_runtime::notify::{Channels, EventKind, NotificationsConfig, WebhookConfig};
 use url::Url;
 
 const MOST_LISTED: usize = 256;
@@ -51,6 +52,10 @@ pub struct LabConfig {
 }
 
 impl LabConfig {
+    pub(crate) fn channels(&self, notifications: &NotificationsConfig) -> Result<Channels> {
+        notifications.channels_with(&[EventKind::Action], "lab.webhooks", &self.webhooks)
+    }
+
     /// Fails, naming the key and the fix, on a value that cannot be used.
     pub fn check(&self, names: &Topics) -> Result<()> {
         let Allow {
@@ -84,7 +89,7 @@ impl LabConfig {
         self.promotion.check()?;
         self.playbook_gate.check().context("lab.playbook_gate")?;
         self.autonomy.check()?;
-        WebhookConfig::load_all(&self.webhooks, "lab.webhooks")?;
+        self.channels(&NotificationsConfig::default())?;
         let allowed = topics.iter().map(|topic| ("lab.allow.topics", topic));
         let mirrored = self.mirror_topics.iter();
         for (key, topic) in allowed.chain(mirrored.map(|topic| ("lab.mirror_topics", topic))) {

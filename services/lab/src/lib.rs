@@ -59,6 +59,7 @@ pub struct Dependencies {
 /// Checks the config and opens the ports. The lab becomes ready once Kafka is there.
 pub fn start(startup: &Startup, config: &LabConfig, dependencies: Dependencies) -> Result<Service> {
     config.check(startup.kafka.topics())?;
+    let channels = config.channels(&startup.notifications)?;
     let tripwire = startup.tripwire(&dependencies.tripwire)?;
     let scanner = Arc::new(ArcSwap::from_pointee(Scanner::new(&dependencies.privacy)?));
     let in_force = InForce::new(&dependencies.playbooks, dependencies.model.clone())?;
@@ -112,7 +113,7 @@ pub fn start(startup: &Startup, config: &LabConfig, dependencies: Dependencies) 
         let lifecycle = lab.kafka.lifecycle();
         lifecycle.worker("lab worker", lab.clone().work());
         lifecycle.background("lab janitor", lab.clone().clean_up());
-        lifecycle.background("agents", lab.clone().maintain_agents());
+        lifecycle.background("agents", lab.clone().maintain_agents(channels));
         lab.take_cases(&replica.health)?;
         api.open(lab);
         Ok(())

@@ -9,6 +9,7 @@ use thymus_fleet::known_tools::KnownTools;
 use thymus_kafka::Entry;
 use thymus_messages::{AlertState, AmberAlert, TraceKind};
 use thymus_runtime::Problem;
+use thymus_runtime::notify::EventKind;
 
 use crate::Sentinel;
 
@@ -57,7 +58,7 @@ impl Sentinel {
     /// If the attempt fails, its claim runs out and any replica makes the next.
     async fn deliver(self: Arc<Self>, server: String, delivery: Delivery<AmberAlert>) {
         let (sent, alert) = (
-            self.notifier.send(&delivery, &self.settings.webhooks).await,
+            self.notifier.send(&delivery, &self.settings.channels).await,
             &delivery.alert,
         );
         if sent.is_ok() && delivery.sink == Sink::Topic {
@@ -96,7 +97,10 @@ impl Sentinel {
                 narrative,
                 ..raised
             };
-            known.outbox.post(&cleared, &self.sinks());
+            known.outbox.post(
+                &cleared,
+                &self.settings.channels.topic_and_sinks(EventKind::Amber),
+            );
         }
         if has_news {
             let changes = Vec::from_iter(std::mem::take(&mut known.changes)).join(", ");
@@ -116,7 +120,10 @@ impl Sentinel {
                 experiment: None,
                 affected: Vec::new(),
             };
-            known.outbox.post(known.raised.insert(alert), &self.sinks());
+            known.outbox.post(
+                known.raised.insert(alert),
+                &self.settings.channels.topic_and_sinks(EventKind::Amber),
+            );
         }
         known.outbox.claim(&self.settings.name, now);
     }

@@ -15,7 +15,8 @@ use thymus_decoys::{Kind, Seal};
 use thymus_fleet::tripwire::{Allow, Network, TripwireConfig};
 use thymus_kafka::{Topics, check_topic_name};
 use thymus_messages::Response;
-use thymus_runtime::{Secret, Webhook, WebhookConfig};
+use thymus_runtime::Secret;
+use thymus_runtime::notify::{Channels, EventKind, NotificationsConfig, WebhookConfig};
 
 use crate::vault::MOST_DECOYS;
 
@@ -194,7 +195,8 @@ impl SentinelConfig {
     /// Fails if a sentinel could not start with it. It calls nothing.
     pub fn check(&self, topics: &Topics) -> Result<()> {
         self.tripwire().check()?;
-        self.seal().and(self.webhooks())?;
+        self.seal()
+            .and(self.channels(&NotificationsConfig::default()))?;
         check_period(self.rotate_every)
             .map_err(|problem| anyhow!("sentinel: {}", problem.message))?;
         ensure!(
@@ -249,7 +251,8 @@ impl SentinelConfig {
         Seal::new(key)
     }
 
-    pub(crate) fn webhooks(&self) -> Result<Vec<Webhook>> {
-        WebhookConfig::load_all(&self.webhooks, "sentinel.webhooks")
+    pub(crate) fn channels(&self, notifications: &NotificationsConfig) -> Result<Channels> {
+        let events = [EventKind::Amber, EventKind::Lockdown, EventKind::Drill];
+        notifications.channels_with(&events, "sentinel.webhooks", &self.webhooks)
     }
 }

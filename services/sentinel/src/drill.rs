@@ -97,7 +97,7 @@ impl Sentinel {
                     reason: "the drill is over".to_owned(),
                 },
             );
-            Ok(id.filter(|id| state.lift(id, order, &self.sinks(), now())))
+            Ok(id.filter(|id| state.lift(id, order, &self.sinks(&case), now())))
         };
         let lifted = step("the drill was not lifted", async {
             let lifted = self
@@ -198,11 +198,7 @@ impl Sentinel {
     async fn until_event(&self, events: &mut Tail, id: &str, state: LockdownState) -> Result<()> {
         loop {
             if let Tailed::Record(record) = events.next().await?
-                && let Ok(event) = self
-                    .kafka
-                    .codec()
-                    .decode::<Lockdown>(record.value.as_deref())
-                    .await
+                && let Ok(event) = self.kafka.codec().decode::<Lockdown>(&record).await
                 && (event.id.as_str(), event.state, event.drill) == (id, state, true)
             {
                 return Ok(());

@@ -32,8 +32,8 @@ use thymus_kafka::Access::{Read, ReadWrite, Write};
 use thymus_kafka::{Announcer, Cluster, Kafka, TopicKind, TopicSpec, Topics, TraceLog};
 use thymus_kubernetes::KubernetesConfig;
 use thymus_messages::Lockdown;
-use thymus_runtime::Webhook;
 use thymus_runtime::auth::Auth;
+use thymus_runtime::notify::Channels;
 
 pub use self::config::{DecoyConfig, GhostConfig, Naming, PlaceConfig, SentinelConfig};
 use self::vault::Decoy;
@@ -63,7 +63,7 @@ struct Settings {
     auth: Auth,
     tripwire: Arc<Tripwire>,
     seal: Seal,
-    webhooks: Vec<Webhook>,
+    channels: Channels,
     kubernetes: Option<thymus_kubernetes::Cluster>,
 }
 
@@ -81,7 +81,7 @@ pub fn start(
         auth: startup.runtime.auth.clone(),
         tripwire: startup.tripwire(&config.tripwire())?,
         seal: config.seal()?,
-        webhooks: config.webhooks()?,
+        channels: config.channels(&startup.notifications)?,
         kubernetes: thymus_kubernetes::Cluster::new(kubernetes),
     };
     let api = api::ApiState::new(&startup.runtime.auth);

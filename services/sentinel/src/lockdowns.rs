@@ -24,8 +24,10 @@ const PODS_AT_ONCE: usize = 8;
 const DRILL_LIMIT: Millis = 90_000;
 
 impl Sentinel {
-    pub(crate) fn sinks(&self) -> Vec<Sink> {
-        Sink::topic_and_chats(self.settings.webhooks.len())
+    pub(crate) fn sinks(&self, case: &Case) -> Vec<Sink> {
+        self.settings
+            .channels
+            .topic_and_sinks(crate::narrative::event_kind(case))
     }
 
     pub(crate) async fn maintain_states(self: Arc<Self>) -> Result<()> {
@@ -85,7 +87,7 @@ impl Sentinel {
 
     /// Applies the changes that depend only on time.
     fn advance(&self, state: &mut CaseState, may_forget: bool) {
-        let (now, sinks) = (now(), self.sinks());
+        let (now, sinks) = (now(), self.sinks(&state.case));
         if let Some(incident) = state.incident.clone() {
             let ends = match state.case {
                 Case {

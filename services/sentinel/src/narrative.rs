@@ -7,6 +7,7 @@ use thymus_api::lockdowns::{CallerView, LockdownView};
 use thymus_decoys::lockdown::{Case, CaseState, Event, Incident, Scope, Sighting, Trigger};
 use thymus_decoys::test_key;
 use thymus_messages::{AlertState, AmberAlert, Lockdown, LockdownState, Sensor, SpatialMap};
+use thymus_runtime::notify::{EventKind, Notice};
 
 use crate::Sentinel;
 
@@ -190,20 +191,51 @@ pub(crate) fn as_alert(event: &Lockdown) -> AmberAlert {
     }
 }
 
-pub(crate) fn chat_text(case: &Case, event: &Lockdown) -> String {
+pub(crate) fn event_kind(case: &Case) -> EventKind {
+    match (&case.subject, &case.scope) {
+        (Trigger::Drill { .. }, _) => EventKind::Drill,
+        (_, None) => EventKind::Amber,
+        (_, Some(_)) => EventKind::Lockdown,
+    }
+}
+
+pub(crate) fn notice(case: &Case, event: &Lockdown) -> Notice {
     let (id, scope, reason) = (&event.id, &event.scope, &event.reason);
     let drill = if event.drill { "Drill: " } else { "" };
     let by = event
         .by
         .as_ref()
         .map_or_else(String::new, |by| format!(" by {by}"));
-    match (event.state, &case.scope) {
-        (_, None) => format!(":warning: {}", as_alert(event).narrative),
-        (LockdownState::Engaged, _) => {
-            format!(":rotating_light: {drill}Lockdown {id} of {scope}, engaged{by}. {reason}")
-        }
-        (LockdownState::Lifted, _) => {
-            format!(":white_check_mark: {drill}Lockdown {id} of {scope}, lifted{by}. {reason}")
-        }
+    let is_open = event.state == LockdownState::Engaged;
+    let (emoji, state, subject, text) = if case.scope.is_some() {
+        let emoji = if is_open {
+            "rotating_light"
+        } else {
+            "white_check_mark"
+        };
+        let text = format!(
+            "{drill}Lockdown {id} of {scope}, {}{by}. {reason}",
+            event.state
+        );
+        (emoji, event.state.to_string(), scope.clone(), text)
+    } else {
+        let alert = as_alert(event);
+        (
+            "warning",
+            alert.state.to_string(),
+            alert.component,
+            alert.narrative,
+        )
+    };
+    Notice {
+        kind: event_kind(case),
+        id: id.clone(),
+        state,
+        is_open,
+        at: event.at,
+        subject,
+        text,
+        emoji: Some(emoji),
+        page: ("decoys", None),
     }
 }

@@ -1,8 +1,8 @@
-//! Sends the events in a lockdown's outbox to Kafka and to webhooks.
+//! Sends the events in a lockdown's outbox to Kafka and to people.
 
 use std::sync::{Arc, LazyLock};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use thymus_core::{Delivery, Sink};
 use thymus_decoys::lockdown::{Case, CaseState, Event};
 use thymus_kafka::Entry;
@@ -41,10 +41,8 @@ impl Sentinel {
     async fn attempt(&self, case: &Case, delivery: &Delivery<Event>) -> Result<()> {
         let event = self.describe(case, &delivery.alert);
         if delivery.sink != Sink::Topic {
-            let hook = delivery.sink.among(&self.settings.webhooks);
-            let hook = hook.context("it is not in this sentinel's config")?;
-            let key = format!("{}-{}", event.id, event.state);
-            return hook.chat(&key, &narrative::chat_text(case, &event)).await;
+            let notice = narrative::notice(case, &event);
+            return self.settings.channels.send(&delivery.sink, &notice).await;
         }
         let retry = (delivery.tries > 1).then_some(event.at);
         if case.scope.is_some() {

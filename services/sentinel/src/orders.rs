@@ -100,7 +100,8 @@ impl Sentinel {
                         return Ok(Attempt::Uncontained(free));
                     }
                 }
-                let is_ours = state.lift(id, order.clone(), &self.sinks(), now());
+                let sinks = self.sinks(&state.case);
+                let is_ours = state.lift(id, order.clone(), &sinks, now());
                 let beaten = || {
                     Problem::new(
                         ErrorCode::Conflict,

@@ -3,7 +3,7 @@
 //! It is stored, so fields are only ever added.
 
 use serde::{Deserialize, Serialize};
-use thymus_core::{Millis, Revised};
+use thymus_core::{Announcement, Millis, Revised};
 use thymus_kafka::Position;
 use thymus_messages::{Ruling, Score};
 
@@ -36,6 +36,18 @@ pub(crate) struct Check {
     /// later.
     #[serde(default)]
     pub held: bool,
+    /// What people have been told of its review.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub announcement: Option<Announcement<Stage>>,
+}
+
+/// How far a review has come, in the order in which people are told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Stage {
+    Waiting,
+    Expiring,
+    Ended,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +78,7 @@ impl Revised for Check {
             decision: None,
             tell_at: None,
             held: false,
+            announcement: None,
         }
     }
 
@@ -140,6 +153,28 @@ impl Check {
         let is_due = self.tell_at.is_some_and(|at| at <= now);
         self.tell_at = self.tell_at.map(|at| if is_due { now + CLAIM } else { at });
         is_due
+    }
+
+    /// The stage that people should now be told of, if any. Nobody is told of the end of a review
+    /// that they never heard of.
+    pub fn news(&self, remind_before: Millis, now: Millis) -> Option<Stage> {
+        let (end, told) = (
+            self.expires_at?,
+            self.announcement.as_ref().map(|it| it.stage),
+        );
+        let remind_at = end - remind_before.min(end.saturating_sub(self.at) / 2);
+        let stage = match self.is_open() {
+            true if now < remind_at => Stage::Waiting,
+            true => Stage::Expiring,
+            false => told.and(Some(Stage::Ended))?,
+        };
+        Some(stage).filter(|stage| Some(*stage) > told)
+    }
+
+    /// Whether people have yet to hear the last of it.
+    pub fn is_being_announced(&self) -> bool {
+        let announcement = self.announcement.as_ref();
+        announcement.is_some_and(|it| it.stage != Stage::Ended || !it.outbox.is_empty())
     }
 
     pub fn is_settled(&self) -> bool {

@@ -87,7 +87,7 @@ impl Answers {
         let (kafka, value) = (&self.0.kafka, record.value.as_deref());
         if *record.topic == kafka.topics().verification_requests() {
             return Ok(examine::submission(
-                kafka.codec().decode(value).await?,
+                kafka.codec().decode(record).await?,
                 || record.position(),
             ));
         }

@@ -3,8 +3,8 @@
 //! `intake` and `api` bring answers in, and `examine` scores each once. What was decided is a small
 //! `check` in a store that all replicas share; the content is a `record` in a topic that expires.
 //! `reviews` takes people's decisions, and `release` tells whoever waits, unless `lockdown` holds
-//! the answer back. `deferred` keeps the answers of an agent that has no room, and `sweep` does
-//! what falls due.
+//! the answer back. `deferred` keeps the answers of an agent that has no room, `sweep` does what
+//! falls due, and `notify` tells people.
 
 mod api;
 mod autonomy;
@@ -16,6 +16,7 @@ mod examine;
 mod intake;
 mod lockdown;
 mod metrics;
+mod notify;
 mod record;
 mod release;
 mod reviews;
@@ -88,6 +89,7 @@ pub fn start(
         has_tokens: startup.runtime.auth.has_tokens(),
         ..TripwireConfig::default()
     })?;
+    let notifier = notify::Notifier::new(&startup.notifications)?;
     let api = api::ApiState::new(&startup.runtime.auth);
     startup.bind(config.listen)?.serve(
         api::rest::routes(api.clone()),
@@ -139,6 +141,7 @@ pub fn start(
         let lifecycle = kafka.lifecycle();
         lifecycle.background("reviews", verifier.clone().maintain_reviews());
         lifecycle.background("old checks", verifier.clone().forget_old_checks());
+        lifecycle.background("notifications", notifier.run(verifier.clone()));
         api.open(verifier);
         Ok(())
     });

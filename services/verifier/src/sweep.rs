@@ -89,7 +89,9 @@ impl VerifierState {
                 .checks
                 .read(|all| spent(all.entries(), MOST_CHECKS, retention, now()));
             self.checks
-                .tidy(|check| check.is_settled() && spent.contains(&check.id))
+                .tidy(|check| {
+                    check.is_settled() && !check.is_being_announced() && spent.contains(&check.id)
+                })
                 .await?;
             tokio::time::sleep(FORGET_EVERY).await;
         }

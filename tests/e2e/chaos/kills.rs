@@ -78,7 +78,7 @@ mod outside {
         needs_a_core();
         let cluster = Arc::new(Kubernetes::start_with_controllers().unwrap());
         let works = tempfile::NamedTempFile::new().unwrap();
-        let _node = Node::start(cluster.clone(), program(), &[]).unwrap();
+        let _node = Node::start(cluster.clone(), program(), None, &[]).unwrap();
         let create = |group: &str, kind: &str, name: &str, rest: Value| {
             let path = format!("/apis/{group}/v1/namespaces/shop/{kind}");
             cluster.create(&path, name, rest);

@@ -8,6 +8,8 @@ mod cores;
 mod grpc;
 mod honey;
 mod http;
+mod identity;
+mod inbox;
 mod model;
 mod program;
 mod reader;
@@ -28,6 +30,8 @@ pub use http::{
     Answer, assert_metrics_are_in_the_manual, async_client, chat, curl_through, get, host, metric,
     post, raw_status, serve, until_metric, until_open,
 };
+pub use identity::Identity;
+pub use inbox::Inbox;
 pub use model::{Model, Reply, asking, chunk, routed, streaming};
 pub use program::{
     Ran, Running, aimed_at, ask_as, condition, program, python, router, run, services, spawn,

@@ -83,7 +83,13 @@ impl Cluster {
     fn start(page: &mut Terminal) -> Self {
         let api = Arc::new(Kubernetes::start_with_controllers().unwrap());
         let bus = Bus::shared();
-        let node = Node::start(api.clone(), program(), &[("nli", &nli_model().unwrap())]).unwrap();
+        let node = Node::start(
+            api.clone(),
+            program(),
+            None,
+            &[("nli", &nli_model().unwrap())],
+        )
+        .unwrap();
         page.install([tools::helm().unwrap(), tools::kubectl().unwrap()]);
         page.set("KUBECONFIG", api.admin_kubeconfig().unwrap().display());
         page.aside_ok("helm package helm/thymus; kubectl create namespace shop");

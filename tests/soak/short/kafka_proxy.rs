@@ -15,7 +15,7 @@ use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use serde_json::{Value, json};
 use thymus_testbed::{
-    Brokers, Certificates, JavaClient, Kafka, Process, Python, Sdks, Thymus, kafka_proxy_config,
+    Brokers, Certificates, JavaClient, Process, Python, Sdks, Thymus, kafka_proxy_config,
     wait_until,
 };
 
@@ -186,21 +186,22 @@ fn clients_work_through_an_idle_proxy_across_a_brokers_death() {
 }
 
 #[test]
-fn clients_log_in_by_scram_over_tls_and_javas_gets_its_duplicates() {
+fn clients_log_in_by_scram_over_tls_across_a_brokers_death_and_javas_gets_its_duplicates() {
     let _turn = crate::turn();
     let (certs, password) = (
         Certificates::generate().unwrap(),
         format!("p{}", fastrand::u64(..)),
     );
-    let kafka = Kafka::start_secured(&[("shop", &password)], &certs).unwrap();
+    let mut cluster = Brokers::start_secured(&[("shop", &password)], &certs).unwrap();
+    let kafka = &cluster.brokers[0];
     let all = "--add --allow-principal User:shop --operation All --topic * --group * --transactional-id *";
     kafka.add_acls([all]).unwrap();
-    create_topics(&kafka.bootstrap(), &TOPICS, 1);
+    create_topics(&kafka.bootstrap(), &TOPICS, 3);
     let mut login = json!({
         "security.protocol": "SASL_SSL", "ssl.ca.location": certs.ca(),
         "sasl.mechanism": "SCRAM-SHA-512", "sasl.username": "shop", "sasl.password": password,
     });
-    let mut proxy = kafka_proxy_config(1).unwrap();
+    let mut proxy = kafka_proxy_config(3).unwrap();
     proxy["tls"] = json!({"certificate_file": certs.certificate(), "key_file": certs.key()});
     let injector = injector(
         &json!({"bootstrap_servers": kafka.secure_bootstrap(), "properties": login, "partitions": 1}),
@@ -220,6 +221,7 @@ fn clients_log_in_by_scram_over_tls_and_javas_gets_its_duplicates() {
     login["bootstrap.servers"] = json!(listen);
     let mut clients = Clients::start(&java, &login, &node);
     clients.have_read(1, 48);
+    cluster.brokers[1].kill();
 
     thymus_http::install_crypto();
     let fault = json!({"topic": "java", "fault": "duplicate", "percent": 100, "duration": "10m"});

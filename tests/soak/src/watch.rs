@@ -55,7 +55,7 @@ async fn event_of(kafka: &Kafka, record: &Record) -> Result<Option<Event>> {
     let (codec, value) = (kafka.codec(), record.value.as_deref());
     let [results, amber, leases, _] = TOPICS.map(|name| record.topic.ends_with(name));
     if results {
-        let result = codec.decode_any(value).await?;
+        let result = codec.decode_any(record).await?;
         let n = result["metadata"]["n"]
             .as_str()
             .and_then(|n| n.parse().ok());
@@ -68,7 +68,7 @@ async fn event_of(kafka: &Kafka, record: &Record) -> Result<Option<Event>> {
         return Ok(n.map(|n| Event::Parked { n, written }));
     }
     if amber {
-        let alert: AmberAlert = codec.decode(value).await?;
+        let alert: AmberAlert = codec.decode(record).await?;
         return Ok(Some(Event::Amber {
             id: alert.id,
             component: alert.component,

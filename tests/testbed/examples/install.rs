@@ -3,11 +3,12 @@
 
 use anyhow::{Result, bail, ensure};
 use thymus_testbed::{
-    JavaClient, Kafka, Kubernetes, LlamaCpp, Nginx, Ollama, Portkey, Python, Registry, Sdks,
-    Toxiproxy, faketime, minilm_model, names_model, nli_model, small_nli_model, tools, wrk,
+    Image, JavaClient, Kafka, Keycloak, Kubernetes, LlamaCpp, Nginx, Ollama, Portkey, Python,
+    Registry, Sdks, Toxiproxy, faketime, minilm_model, names_model, nli_model, small_nli_model,
+    tools, wrk,
 };
 
-const TOOLS: &str = "kafka, java-client, kubernetes, registry, ollama, llama-cpp, nli, minilm, names, python, sdks, web, nginx, wrk, faketime, portkey, toxiproxy, helm, kubectl, docker-compose, actionlint, shellcheck, buf, companions or promtool";
+const TOOLS: &str = "kafka, java-client, kubernetes, registry, keycloak, base-image, ollama, llama-cpp, nli, minilm, names, python, sdks, web, nginx, wrk, faketime, portkey, toxiproxy, helm, kubectl, docker-compose, actionlint, shellcheck, buf, companions or promtool";
 
 fn main() -> Result<()> {
     let named: Vec<String> = std::env::args().skip(1).collect();
@@ -18,6 +19,8 @@ fn main() -> Result<()> {
             "java-client" => drop(JavaClient::V3.install()?),
             "kubernetes" => drop(Kubernetes::install()?),
             "registry" => drop(Registry::install()?),
+            "keycloak" => drop(Keycloak::install()?),
+            "base-image" => drop(Image::install_base()?),
             "ollama" => drop(Ollama::install()?),
             "llama-cpp" => drop(LlamaCpp::install()?),
             "sdks" => drop(Sdks::install()?),

@@ -5,9 +5,9 @@ use std::thread;
 
 use anyhow::{Result, anyhow};
 
-use crate::kafka::SETTINGS;
+use crate::kafka::{SETTINGS, Security, secure};
 use crate::watchdog::Scratch;
-use crate::{Kafka, Relay, free_port, java};
+use crate::{Certificates, Kafka, Relay, free_port, java};
 
 /// Laid over the settings of a single broker.
 const REPLICATED: &str = "\
@@ -33,6 +33,15 @@ pub struct Brokers {
 impl Brokers {
     /// Starts them, on lean JVMs.
     pub fn start() -> Result<Self> {
+        Self::launch(None)
+    }
+
+    /// The same, with a listener on each as [`Kafka::start_secured`] has.
+    pub fn start_secured(users: &[(&str, &str)], certs: &Certificates) -> Result<Self> {
+        Self::launch(Some((users, certs)))
+    }
+
+    fn launch(security: Option<Security<'_>>) -> Result<Self> {
         Kafka::install()?;
         let controllers = [free_port()?, free_port()?, free_port()?];
         let voters = (1..)
@@ -40,19 +49,18 @@ impl Brokers {
             .map(|(id, port)| format!("{id}@127.0.0.1:{port}"));
         let voters = voters.collect::<Vec<_>>().join(",");
         // None is up before it has a quorum.
-        let starting: Vec<_> = (1..)
-            .zip(controllers)
-            .map(|(id, controller)| {
-                let voters = voters.clone();
-                thread::spawn(move || member(id, controller, &voters))
-            })
-            .collect();
-        let started = starting.into_iter().map(|start| {
-            start
-                .join()
-                .map_err(|_| anyhow!("a broker's start panicked"))?
-        });
-        let (brokers, relays) = started.collect::<Result<_>>()?;
+        let (brokers, relays) = thread::scope(|threads| {
+            let start = |(id, controller)| {
+                let voters = &voters;
+                threads.spawn(move || member(id, controller, voters, security))
+            };
+            let starting = Vec::from_iter((1..).zip(controllers).map(start));
+            let panicked = |_| anyhow!("a broker's start panicked");
+            starting
+                .into_iter()
+                .map(|start| start.join().map_err(panicked)?)
+                .collect::<Result<_>>()
+        })?;
         Ok(Self { brokers, relays })
     }
 
@@ -79,35 +87,49 @@ impl Kafka {
         let (port, controller) = (free_port()?, free_port()?);
         let settings = format!(
             "{SETTINGS}controller.quorum.voters=1@127.0.0.1:{controller}\n{}",
-            listeners(port, hidden, controller, front)
+            listeners(port, hidden, controller, front, None)
         );
         Self::install()?;
         Self::set_up(java::TUNED, Scratch::new()?, &settings, &[], [port, hidden])
     }
 }
 
-fn listeners(port: u16, hidden: u16, controller: u16, front: SocketAddr) -> String {
+fn listeners(
+    port: u16,
+    hidden: u16,
+    controller: u16,
+    front: SocketAddr,
+    secure_port: Option<u16>,
+) -> String {
+    let secure = secure_port.map(|port| format!(",SASL_SSL://127.0.0.1:{port}"));
+    let secure = secure.unwrap_or_default();
     format!(
-        "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT\n\
-         listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://127.0.0.1:{hidden},CONTROLLER://127.0.0.1:{controller}\n\
-         advertised.listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://{front}\n"
+        "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT,SASL_SSL:SASL_SSL\n\
+         listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://127.0.0.1:{hidden},CONTROLLER://127.0.0.1:{controller}{secure}\n\
+         advertised.listeners=PLAINTEXT://127.0.0.1:{port},RELAYED://{front}{secure}\n"
     )
 }
 
-fn member(id: u32, controller: u16, voters: &str) -> Result<(Kafka, Relay)> {
-    let (port, hidden) = (free_port()?, free_port()?);
+fn member(
+    id: u32,
+    controller: u16,
+    voters: &str,
+    security: Option<Security<'_>>,
+) -> Result<(Kafka, Relay)> {
+    let (port, hidden, secure_port, folder) =
+        (free_port()?, free_port()?, free_port()?, Scratch::new()?);
     let relay = Relay::start((Ipv4Addr::LOCALHOST, hidden).into())?;
-    let settings = format!(
-        "{SETTINGS}{REPLICATED}node.id={id}\n\
-         controller.quorum.voters={voters}\n{}",
-        listeners(port, hidden, controller, relay.addr())
+    let listeners = listeners(
+        port,
+        hidden,
+        controller,
+        relay.addr(),
+        security.map(|_| secure_port),
     );
-    let broker = Kafka::set_up(
-        java::LEAN,
-        Scratch::new()?,
-        &settings,
-        &[],
-        [port, free_port()?],
-    )?;
+    let mut settings = format!(
+        "{SETTINGS}{REPLICATED}node.id={id}\ncontroller.quorum.voters={voters}\n{listeners}"
+    );
+    let logins = secure(&folder, security, &mut settings)?;
+    let broker = Kafka::set_up(java::LEAN, folder, &settings, &logins, [port, secure_port])?;
     Ok((broker, relay))
 }

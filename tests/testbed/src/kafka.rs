@@ -18,6 +18,9 @@ const SECURED_SETTINGS: &str = include_str!("../assets/kafka/secured.properties"
 const SETTINGS_FILE: &str = "server.properties";
 const CLUSTER_ID: &str = "4L6g3nShT-eMCtK--X86sw";
 
+/// Users with their passwords, and the listener's certificate.
+pub(crate) type Security<'a> = (&'a [(&'a str, &'a str)], &'a Certificates);
+
 /// A broker that creates no topics by itself.
 #[derive(Debug)]
 pub struct Kafka {
@@ -104,35 +107,11 @@ impl Kafka {
         Process::run("Kafka's ACL tool", &mut tool, START_LIMIT).map(drop)
     }
 
-    fn launch(
-        flags: &'static [&'static str],
-        security: Option<(&[(&str, &str)], &Certificates)>,
-    ) -> Result<Self> {
+    fn launch(flags: &'static [&'static str], security: Option<Security<'_>>) -> Result<Self> {
         let folder = Scratch::new()?;
-        let (port, secure_port, controller) = (free_port()?, free_port()?, free_port()?);
-        let mut listeners =
-            format!("PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}");
-        let mut settings = format!("{SETTINGS}controller.quorum.voters=1@127.0.0.1:{controller}\n");
-        let mut logins = Vec::new();
-
-        if let Some((users, certs)) = security {
-            let keystore = [fs::read(certs.key())?, fs::read(certs.certificate())?].concat();
-            fs::write(folder.path().join("keystore.pem"), keystore)?;
-            listeners += &format!(",SASL_SSL://127.0.0.1:{secure_port}");
-            settings += SECURED_SETTINGS;
-            settings += "listener.name.sasl_ssl.plain.sasl.jaas.config=\
-                         org.apache.kafka.common.security.plain.PlainLoginModule required";
-            for (name, password) in users {
-                settings += &format!(" user_{name}=\"{password}\"");
-                for mechanism in ["SCRAM-SHA-256", "SCRAM-SHA-512"] {
-                    logins.push(format!("{mechanism}=[name={name},password={password}]"));
-                }
-            }
-            settings += ";\n";
-        }
-
-        settings += &format!("listeners={listeners}\n");
-        Self::set_up(flags, folder, &settings, &logins, [port, secure_port])
+        let (mut settings, ports) = alone(security.is_some())?;
+        let logins = secure(&folder, security, &mut settings)?;
+        Self::set_up(flags, folder, &settings, &logins, ports)
     }
 
     /// Formats `folder`, and starts a broker there. `logins` are in Kafka's SCRAM notation.
@@ -172,6 +151,48 @@ impl Kafka {
     }
 }
 
+/// The settings of a broker that is alone, and its plaintext and `SASL_SSL` ports.
+pub(crate) fn alone(is_secured: bool) -> Result<(String, [u16; 2])> {
+    let (port, secure_port, controller) = (free_port()?, free_port()?, free_port()?);
+    let secure = is_secured.then(|| format!(",SASL_SSL://127.0.0.1:{secure_port}"));
+    let settings = format!(
+        "{SETTINGS}controller.quorum.voters=1@127.0.0.1:{controller}\n\
+         listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}{}\n",
+        secure.unwrap_or_default()
+    );
+    Ok((settings, [port, secure_port]))
+}
+
+/// Returns the settings that use it.
+pub(crate) fn write_keystore(folder: &Scratch, certs: &Certificates) -> Result<&'static str> {
+    let keystore = [fs::read(certs.key())?, fs::read(certs.certificate())?].concat();
+    fs::write(folder.path().join("keystore.pem"), keystore)?;
+    Ok("ssl.keystore.type=PEM\nssl.keystore.location=keystore.pem\n")
+}
+
+/// Adds to `settings` what a `SASL_SSL` listener needs, and returns the users in SCRAM's notation.
+pub(crate) fn secure(
+    folder: &Scratch,
+    security: Option<Security<'_>>,
+    settings: &mut String,
+) -> Result<Vec<String>> {
+    let mut logins = Vec::new();
+    if let Some((users, certs)) = security {
+        *settings += write_keystore(folder, certs)?;
+        *settings += SECURED_SETTINGS;
+        *settings += "listener.name.sasl_ssl.plain.sasl.jaas.config=\
+                      org.apache.kafka.common.security.plain.PlainLoginModule required";
+        for (name, password) in users {
+            *settings += &format!(" user_{name}=\"{password}\"");
+            for mechanism in ["SCRAM-SHA-256", "SCRAM-SHA-512"] {
+                logins.push(format!("{mechanism}=[name={name},password={password}]"));
+            }
+        }
+        *settings += ";\n";
+    }
+    Ok(logins)
+}
+
 fn serve(flags: &[&str], folder: &Path) -> Result<Process> {
     let mut broker = command(flags, folder, "info", "kafka.Kafka")?;
     let mut process = Process::spawn("Kafka", broker.arg(SETTINGS_FILE))?;
@@ -185,7 +206,7 @@ fn command(flags: &[&str], folder: &Path, log_level: &str, class: &str) -> Resul
         "-Dorg.slf4j.simpleLogger.defaultLogLevel={log_level}"
     ))
     .arg("-cp")
-    .arg(Kafka::install()?.join("*"))
+    .arg(format!("{}/*:.", Kafka::install()?.display()))
     .arg(class);
     Ok(java)
 }

@@ -1,7 +1,7 @@
 //! A real Kubernetes API server on etcd, with RBAC. It has no nodes; see [`crate::Node`].
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -154,16 +154,44 @@ impl Kubernetes {
 
     /// Writes one with a ServiceAccount's token, and so with its rights alone.
     pub fn kubeconfig_of_account(&self, namespace: &str, account: &str) -> Result<PathBuf> {
+        self.write_kubeconfig(&self.token_of_account(namespace, account, &[])?)
+    }
+
+    /// A ServiceAccount's token for `audiences`, or else for the API server.
+    pub fn token_of_account(
+        &self,
+        namespace: &str,
+        account: &str,
+        audiences: &[&str],
+    ) -> Result<String> {
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
         let issued = self.call(
             "POST",
-            &format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"),
-            Some(&json!({"spec": {}})),
+            &path,
+            Some(&json!({"spec": {"audiences": audiences}})),
         )?;
-        self.write_kubeconfig(
-            issued["status"]["token"]
-                .as_str()
-                .context("no token was issued")?,
-        )
+        let token = issued["status"]["token"].as_str();
+        Ok(token.context("no token was issued")?.to_owned())
+    }
+
+    /// Gives `folder` the files that a pod of the account has, and returns the variables that name the API server.
+    pub(crate) fn introduce(
+        &self,
+        namespace: &str,
+        account: &str,
+        folder: &Path,
+    ) -> Result<[(String, String); 2]> {
+        fs::create_dir_all(folder)?;
+        fs::write(
+            folder.join("token"),
+            self.token_of_account(namespace, account, &[])?,
+        )?;
+        fs::write(folder.join("namespace"), namespace)?;
+        fs::copy(self.certs.ca(), folder.join("ca.crt"))?;
+        let port = self.url.rsplit(':').next().unwrap_or_default();
+        let variable =
+            |(name, value): (&str, &str)| (format!("KUBERNETES_SERVICE_{name}"), value.to_owned());
+        Ok([("HOST", "127.0.0.1"), ("PORT", port)].map(variable))
     }
 
     fn write_kubeconfig(&self, token: &str) -> Result<PathBuf> {

@@ -8,6 +8,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
+from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from thymus._errors import CircuitOpenError, GatewayRefusedError, GatewayUnavailableError
@@ -28,11 +29,19 @@ class Permit:
     began: float = field(default_factory=time.monotonic)
 
 
+def _as_headers(given: dict[str, str]) -> dict[str, str]:
+    # http.client's own error would quote the token.
+    if not all(value.isascii() and value.isprintable() for value in given.values()):
+        raise ValueError("the token and the agent must be printable ASCII")
+    return {name: value for name, value in given.items() if value}
+
+
 class Gateway:
     """A gateway's breaker API. It is safe to share between threads, and each keeps one connection.
 
     The arguments default to THYMUS_GATEWAY_URL (or else http://127.0.0.1:7420), THYMUS_TOKEN and
-    THYMUS_AGENT. `agent` counts only on a gateway that has no tokens.
+    THYMUS_AGENT. `agent` counts only on a gateway that has no tokens. With no token, the file
+    THYMUS_TOKEN_FILE is read for each call, since Kubernetes renews it.
     """
 
     def __init__(
@@ -51,13 +60,22 @@ class Gateway:
             "x-thymus-token": (token or os.environ.get("THYMUS_TOKEN", "")).strip(),
             "x-thymus-agent": (agent or os.environ.get("THYMUS_AGENT", "")).strip(),
         }
-        # http.client's own error would quote the token.
-        if not all(value.isascii() and value.isprintable() for value in given.values()):
-            raise ValueError("the token and the agent must be printable ASCII")
-        self._headers = {"content-type": "application/json"} | {name: value for name, value in given.items() if value}
+        self._fixed_headers = {"content-type": "application/json"} | _as_headers(given)
+        self._token_file = None if given["x-thymus-token"] else os.environ.get("THYMUS_TOKEN_FILE")
         self._timeout = timeout
         self._tls = tls
         self._local = threading.local()
+
+    @property
+    def _headers(self) -> dict[str, str]:
+        if not self._token_file:
+            return self._fixed_headers
+        try:
+            token = Path(self._token_file).read_text(encoding="utf-8-sig").strip()
+            return self._fixed_headers | _as_headers({"x-thymus-token": token})
+        except (OSError, ValueError):
+            # It is no outage, past which a call might be made.
+            raise GatewayRefusedError("THYMUS_TOKEN_FILE must name a file that holds a token") from None
 
     def check(self, component: str) -> Permit:
         """Returns leave to call `component`, or raises a ThymusError."""

@@ -14,7 +14,7 @@ pub use agent_name::{ANONYMOUS, AgentName, BadName, NAME_BYTES, agent_key, is_sa
 pub use duration_text::DurationText;
 pub use invisible::is_invisible;
 pub use names::{is_listed, is_name, nearest};
-pub use outbox::{Delivery, Outbox, Sink};
+pub use outbox::{Announcement, Delivery, Outbox, Sink};
 pub use register::{Register, Revised};
 pub use rng::SeededRng;
 pub use share::{Holdings, Quota, QuotaPermit, agent_share, round_robin};

@@ -19,25 +19,13 @@ pub enum Sink {
     Topic,
     /// The commands topic, as the command of this name.
     Command(String),
-    /// The Slack-compatible webhook of this name.
+    /// The notification channel of this name.
     Chat(String),
     /// The webhook that is the rule's action.
     Action,
 }
 
 impl Sink {
-    /// The topic, and `chats` webhooks that are named by their place in a list.
-    pub fn topic_and_chats(chats: usize) -> Vec<Self> {
-        let chats = (0..chats).map(|index| Self::Chat(index.to_string()));
-        [Self::Topic].into_iter().chain(chats).collect()
-    }
-
-    /// The webhook among `chats` that this sink names.
-    pub fn among<'a, T>(&self, chats: &'a [T]) -> Option<&'a T> {
-        let Self::Chat(index) = self else { return None };
-        chats.get(index.parse::<usize>().ok()?)
-    }
-
     /// Whether it is a webhook, which is given up after some tries. Kafka's outages are waited out.
     pub fn is_webhook(&self) -> bool {
         matches!(self, Self::Chat(_) | Self::Action)
@@ -130,5 +118,42 @@ impl<A: Clone + PartialEq> Outbox<A> {
     /// Takes out a delivery that has been made, or given up.
     pub fn delivered(&mut self, done: &Delivery<A>) {
         self.0.retain(|delivery| !delivery.is(done));
+    }
+}
+
+/// What people were last told of something that passes through stages, and what is on its way to them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Announcement<S> {
+    /// The latest stage that was announced.
+    pub stage: S,
+    /// What is yet to be sent.
+    pub outbox: Outbox<S>,
+}
+
+impl<S: Clone + PartialEq> Announcement<S> {
+    /// Queues `stage`, if there is one, for `sinks`, and returns the deliveries that `me` must now
+    /// attempt. With no sinks, nothing is begun.
+    pub fn advance(
+        this: &mut Option<Self>,
+        stage: Option<S>,
+        sinks: &[Sink],
+        me: &str,
+        now: Millis,
+    ) -> Vec<Delivery<S>> {
+        if let Some(stage) = stage.filter(|_| this.is_some() || !sinks.is_empty()) {
+            let mut outbox = this.take().map(|it| it.outbox).unwrap_or_default();
+            outbox.post(&stage, sinks);
+            *this = Some(Self { stage, outbox });
+        }
+        let Some(Self { outbox, .. }) = this else {
+            return Vec::new();
+        };
+        let before = outbox.clone();
+        outbox.claim(me, now);
+        outbox
+            .iter()
+            .filter(|it| !before.contains(it))
+            .cloned()
+            .collect()
     }
 }

@@ -3,7 +3,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use thymus_core::Revised;
+use thymus_core::{Announcement, Delivery, Revised, Sink};
 use thymus_messages::words;
 use utoipa::ToSchema;
 
@@ -11,8 +11,6 @@ use crate::Level;
 
 /// The time allowed for an approval, for using it, and for a review.
 const TIME_TO_DECIDE: SignedDuration = SignedDuration::from_hours(24);
-/// How long a replica has to notify people, before another replica does.
-const CLAIM: SignedDuration = SignedDuration::from_secs(30);
 
 words! {
     /// What has become of an action.
@@ -77,8 +75,11 @@ pub struct Action {
     pub state: ActionState,
     /// Who decided, when and why.
     pub decided: Option<(String, Timestamp, String)>,
-    /// When people are next to be told of it, until they have been.
+    /// When people are next to be told of it, until that is queued.
     pub tell_at: Option<Timestamp>,
+    /// What they have been told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub announcement: Option<Announcement<ActionState>>,
 }
 
 impl Revised for Action {
@@ -102,6 +103,7 @@ impl Revised for Action {
             state: ActionState::Expired,
             decided: None,
             tell_at: None,
+            announcement: None,
         }
     }
 
@@ -161,7 +163,19 @@ impl Action {
 
     /// Whether anything is still to be done about it.
     pub fn is_open(&self) -> bool {
-        self.needs_a_person() || self.state == ActionState::Approved || self.tell_at.is_some()
+        let is_being_told = self.announcement.iter().any(|it| !it.outbox.is_empty());
+        self.needs_a_person()
+            || self.state == ActionState::Approved
+            || self.tell_at.is_some()
+            || self.has_outdated_request()
+            || is_being_told
+    }
+
+    /// Whether people were asked for something that is no longer needed.
+    fn has_outdated_request(&self) -> bool {
+        let told = self.announcement.as_ref().map(|it| it.stage);
+        matches!(told, Some(ActionState::Waiting | ActionState::Overdue))
+            && told != Some(self.state)
     }
 
     /// Records a decision, and returns whether it counted. The first one wins. An action that
@@ -196,9 +210,9 @@ impl Action {
         may
     }
 
-    /// Expires the action if its time is up, and claims any due notification. Returns whether to
-    /// notify.
-    pub fn tend(&mut self, now: Timestamp) -> bool {
+    /// Expires the action if its time is up, and returns the notifications that the replica `me`
+    /// must now send.
+    pub fn tend(&mut self, sinks: &[Sink], me: &str, now: Timestamp) -> Vec<Delivery<ActionState>> {
         match self.state {
             _ if now < self.due => {}
             ActionState::Waiting | ActionState::Approved => {
@@ -209,11 +223,12 @@ impl Action {
             }
             _ => {}
         }
-        let is_due = self.tell_at.is_some_and(|at| at <= now);
-        if is_due {
-            self.tell_at = Some(now + CLAIM);
-        }
-        is_due
+        let is_due = self.tell_at.take_if(|at| *at <= now).is_some() || self.has_outdated_request();
+        let (stage, now) = (
+            is_due.then_some(self.state),
+            now.as_millisecond().unsigned_abs(),
+        );
+        Announcement::advance(&mut self.announcement, stage, sinks, me, now)
     }
 }
 
@@ -251,7 +266,7 @@ mod tests {
                         made += 1;
                         prop_assert!(decisions == [true] && now < action.due && made == 1);
                     }
-                    _ => _ = action.tend(now),
+                    _ => _ = action.tend(&[], "me", now),
                 }
             }
             prop_assert!(decisions.len() <= 1 && (action.state == ActionState::Done) == (made == 1));
@@ -287,11 +302,32 @@ mod tests {
             String::new(),
             Timestamp::UNIX_EPOCH,
         );
-        let told = [86_399, 86_400, 86_401, 86_430]
-            .map(|second| action.tend(Timestamp::from_second(second).unwrap()));
+        let sinks = [Sink::Chat("team".into())];
+        let tend = |action: &mut Action, second| {
+            let claimed = action.tend(&sinks, "me", Timestamp::from_second(second).unwrap());
+            claimed.first().cloned()
+        };
+        let told = [86_399, 86_400, 86_401, 86_430].map(|second| tend(&mut action, second));
+        let overdue = Some(ActionState::Overdue);
         assert_eq!(
-            (told, action.state),
-            ([false, true, false, true], ActionState::Overdue)
+            told.clone().map(|it| Some(it?.alert)),
+            [None, overdue, None, overdue]
         );
+
+        // Its end is told after it, and then nothing is left to do.
+        assert!(action.decide(true, "ops", "", Timestamp::UNIX_EPOCH));
+        let deliver = |action: &mut Action, delivery| {
+            action
+                .announcement
+                .as_mut()
+                .unwrap()
+                .outbox
+                .delivered(delivery)
+        };
+        deliver(&mut action, told[3].as_ref().unwrap());
+        let end = tend(&mut action, 86_431).unwrap();
+        assert!(end.alert == ActionState::Done && action.is_open());
+        deliver(&mut action, &end);
+        assert!(!action.is_open());
     }
 }

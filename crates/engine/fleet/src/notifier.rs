@@ -1,13 +1,13 @@
 //! Sends what is in an outbox, one attempt at a time. After a failed attempt the claim on the
 //! delivery runs out, and any replica makes the next.
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Error, Result};
 use thymus_core::{Delivery, Sink};
 use thymus_decoys::lockdown::Event;
 use thymus_kafka::Announcer;
 use thymus_messages::{AlertState, AmberAlert};
-use thymus_runtime::Webhook;
 use thymus_runtime::metrics::IntCounterVec;
+use thymus_runtime::notify::{Channels, EventKind, Notice};
 
 use crate::Replica;
 
@@ -51,23 +51,30 @@ impl Notifier {
         Self { alerts, attempts }
     }
 
-    /// Sends an amber alert to its topic, or to the one of `chats` that the delivery is for.
-    pub async fn send(&self, delivery: &Delivery<AmberAlert>, chats: &[Webhook]) -> Result<()> {
+    /// Sends an amber alert to its topic, or to the one of `channels` that the delivery is for.
+    pub async fn send(&self, delivery: &Delivery<AmberAlert>, channels: &Channels) -> Result<()> {
         let alert = &delivery.alert;
         if delivery.sink == Sink::Topic {
             let (key, retry) = (&alert.component, (delivery.tries > 1).then_some(alert.at));
             let is_same = |sent: &AmberAlert| sent == alert;
             return self.alerts.publish(key, alert, retry, is_same).await;
         }
-        let hook = delivery.sink.among(chats);
-        let hook = hook.context("it is not in this replica's config")?;
-        let head = match alert.state {
-            AlertState::Raised => ":warning: Amber alert",
-            AlertState::Cleared => ":white_check_mark: Cleared",
+        let (emoji, head) = match alert.state {
+            AlertState::Raised => ("warning", "Amber alert"),
+            AlertState::Cleared => ("white_check_mark", "Cleared"),
         };
-        let key = format!("{}-{}", alert.id, alert.state);
-        let text = format!("{head} for {}. {}", alert.component, alert.narrative);
-        hook.chat(&key, &text).await
+        let notice = Notice {
+            kind: EventKind::Amber,
+            id: alert.id.clone(),
+            state: alert.state.to_string(),
+            is_open: alert.state == AlertState::Raised,
+            at: alert.at,
+            subject: alert.component.clone(),
+            text: format!("{head} for {}. {}", alert.component, alert.narrative),
+            emoji: Some(emoji),
+            page: ("incidents", None),
+        };
+        channels.send(&delivery.sink, &notice).await
     }
 
     /// Counts and logs how an attempt ended. Returns true if the delivery should leave its outbox,

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use thymus_kafka::{Kafka, TopicSpec, TraceLog, until_ready};
+use thymus_runtime::notify::NotificationsConfig;
 use thymus_runtime::{Gate, Health, Ports, Runtime};
 
 use crate::Replica;
@@ -26,6 +27,8 @@ pub struct Startup {
     pub service: &'static str,
     /// The name of this replica, which is new at each start.
     pub replica_name: String,
+    /// Where people are told of its events.
+    pub notifications: NotificationsConfig,
     gate: Gate,
     trace: Arc<OnceLock<TraceLog>>,
 }
@@ -42,6 +45,7 @@ impl Startup {
             health,
             service,
             replica_name: thymus_kafka::replica_name(service),
+            notifications: NotificationsConfig::default(),
             trace: Arc::default(),
         }
     }

@@ -5,22 +5,6 @@ use std::net::SocketAddr;
 use thymus_http::{is_loopback, is_public};
 use url::{Host, Url};
 
-/// Whether the URL's host is public by its looks alone.
-pub(crate) fn looks_public(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(ip)) => is_public(ip.into()),
-        Some(Host::Ipv6(ip)) => is_public(ip.into()),
-        Some(Host::Domain(name)) => {
-            let name = name.trim_end_matches('.');
-            // The suffix list has home.arpa, which is reserved for private networks.
-            name.contains('.')
-                && !name.ends_with(".home.arpa")
-                && psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known())
-        }
-        None => true,
-    }
-}
-
 /// Whether two URLs name one server, however each spells its host and port.
 pub fn same_server(a: &Url, b: &Url) -> bool {
     let host = |url: &Url| match url.host() {
@@ -51,6 +35,8 @@ pub(crate) fn keep_private(
 
 #[cfg(test)]
 mod tests {
+    use thymus_http::looks_public;
+
     use super::*;
 
     #[test]

@@ -11,7 +11,7 @@ use crate::json::items;
 use crate::ollama::catalog::is_missing_path;
 use crate::provider::Probe;
 use crate::transport::within;
-use crate::{Api, BackendConfig, Call, ChatRequest, Fault, ModelError, Protocol, address};
+use crate::{Api, BackendConfig, Call, ChatRequest, Fault, ModelError, Protocol};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const NO_LIST: &str = "the server lists no models, so the key and the model were not checked";
@@ -29,7 +29,7 @@ pub(crate) async fn run(client: &Client) -> Result<Vec<String>, ModelError> {
     if config.locality == Locality::Cloud && config.price.is_none() {
         warnings.push("it has no price, so its calls count as free in budgets".into());
     }
-    if config.url.scheme() == "http" && address::looks_public(&config.url) {
+    if config.url.scheme() == "http" && thymus_http::looks_public(&config.url) {
         warnings
             .push("prompts and the key cross the internet unencrypted; use an https url".into());
     }

@@ -11,7 +11,7 @@ use thymus_messages::{Locality, Tier};
 use url::Url;
 
 use crate::credentials::{is_variable_name, validate_headers};
-use crate::{Credentials, HeaderSource, Price, Protocol, ProviderName, Supports, address, ollama};
+use crate::{Credentials, HeaderSource, Price, Protocol, ProviderName, Supports, ollama};
 
 pub(crate) const MAX_NAME: usize = 64;
 pub(crate) const OLLAMA_CONTEXT: u32 = 8192;
@@ -261,7 +261,7 @@ impl BackendConfig {
                 "a model whose tag is cloud or ends in -cloud runs in Ollama's cloud; set locality: cloud",
             )?;
             require(
-                self.confirm_local || !address::looks_public(&self.url),
+                self.confirm_local || !thymus_http::looks_public(&self.url),
                 "url is a public address; set locality: cloud, or confirm_local: true if the server is your own",
             )?;
         }

@@ -28,3 +28,19 @@ pub fn is_public(ip: IpAddr) -> bool {
     };
     !(is_private || ip.is_loopback() || ip.is_unspecified())
 }
+
+/// Whether the URL's host is public by its looks alone.
+pub fn looks_public(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(ip)) => is_public(ip.into()),
+        Some(Host::Ipv6(ip)) => is_public(ip.into()),
+        Some(Host::Domain(name)) => {
+            let name = name.trim_end_matches('.');
+            // The suffix list has home.arpa, which is reserved for private networks.
+            name.contains('.')
+                && !name.ends_with(".home.arpa")
+                && psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known())
+        }
+        None => true,
+    }
+}

@@ -22,7 +22,7 @@ mod retry_after;
 mod tests;
 mod tls;
 
-pub use address::{is_loopback, is_public};
+pub use address::{is_loopback, is_public, looks_public};
 pub use body::Body;
 pub use builder::{client_builder, client_for, needs_tls, proxies_for, with_ca_file};
 pub use client::Client;

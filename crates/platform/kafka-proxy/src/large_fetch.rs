@@ -124,7 +124,7 @@ mod tests {
     fn reply() -> impl Strategy<Value = FetchResponse> {
         let bytes = proptest::option::of(prop_oneof![0..200_usize, 0..400_000_usize]);
         let aborted = proptest::option::of(0..3_usize);
-        let partition = (bytes, aborted, -1..2).prop_map(|(bytes, aborted, leader)| {
+        let partition = (bytes, aborted, -1..2_i32).prop_map(|(bytes, aborted, leader)| {
             let records = |bytes| (0..bytes).map(|at| (at % 251) as u8).collect();
             PartitionData::default()
                 .with_records(bytes.map(records))

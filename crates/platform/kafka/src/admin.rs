@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 use rdkafka::error::RDKafkaErrorCode;
 use serde::Serialize;
 use thymus_broker::CLUSTER_ID_PREFIX;
 
 use crate::error_log::ErrorLog;
-use crate::settings::creation_error;
 use crate::{Access, Kafka, TopicKind, TopicSpec};
 
 pub(crate) const MAX_WAIT: Duration = Duration::from_secs(5);
@@ -54,6 +53,9 @@ pub struct TopicReport {
 impl Kafka {
     /// Asks a broker about the cluster.
     pub async fn cluster(&self) -> Result<Cluster> {
+        if let Some(login) = &self.settings.login {
+            login.refresh().await?;
+        }
         let this = self.clone();
         tokio::task::spawn_blocking(move || {
             let client = this.producer().client();
@@ -126,11 +128,8 @@ impl Kafka {
         create: bool,
     ) -> Result<Vec<TopicReport>> {
         let cluster = self.cluster().await?;
-        let admin = self
-            .settings
-            .client("admin", &[])
-            .create_with_context(self.settings.reporter.clone())
-            .map_err(creation_error)?;
+        let settings = &self.settings;
+        let admin = settings.create(&settings.client("admin", &[]), settings.reporter.clone())?;
         let mut reports = Vec::new();
         for spec in specs.iter().filter(|spec| spec.holds != TopicKind::Foreign) {
             let mut report = TopicReport {
@@ -142,10 +141,7 @@ impl Kafka {
                     (report.faults, report.warnings) =
                         self.review_topic(&admin, spec, partitions).await?
                 }
-                None if create => match self.create_topic(&admin, spec, cluster.brokers).await? {
-                    Ok(()) => report.created = true,
-                    Err(fault) => report.faults.push(fault),
-                },
+                None if create => report = self.create_topic(&admin, spec, cluster.brokers).await?,
                 None => report.faults.push(
                     "it is missing, or hidden by ACLs; run `thymus topics create`".to_owned(),
                 ),
@@ -192,44 +188,6 @@ impl Kafka {
         })
     }
 
-    async fn create_topic(
-        &self,
-        admin: &AdminClient<ErrorLog>,
-        spec: &TopicSpec,
-        brokers: usize,
-    ) -> Result<Result<(), String>> {
-        let config = &self.settings.config;
-        let copies = config
-            .replication_factor
-            .map_or(brokers.min(3) as i32, i32::from);
-        let mut settings = spec.settings(config);
-        if copies >= 3 {
-            // Otherwise an acknowledgement may come from one copy alone.
-            settings.insert("min.insync.replicas", "2".to_owned());
-        }
-        let topic = NewTopic::new(
-            &spec.name,
-            spec.partitions(config).into(),
-            TopicReplication::Fixed(copies),
-        );
-        let topic = settings
-            .iter()
-            .fold(topic, |topic, (name, value)| topic.set(name, value));
-        let outcome = admin
-            .create_topics([&topic], &options())
-            .await
-            .with_context(|| format!("cannot create {}", spec.name))?;
-        Ok(match outcome.into_iter().find_map(Result::err) {
-            None => Ok(()),
-            Some((_, RDKafkaErrorCode::TopicAlreadyExists)) => {
-                Err("it is being created by someone else, or hidden by ACLs; try again, or allow Describe on it".to_owned())
-            }
-            Some((_, code)) => Err(format!(
-                "it is missing and cannot be created ({code}); run `thymus topics create` as a user who may, and see `thymus topics acls`"
-            )),
-        })
-    }
-
     /// A new topic shows in a broker's metadata a moment after its creation is confirmed.
     async fn until_led(&self, topic: String) -> Result<()> {
         let producer = self.producer().clone();
@@ -251,7 +209,7 @@ impl Kafka {
     }
 }
 
-fn options() -> AdminOptions {
+pub(crate) fn options() -> AdminOptions {
     AdminOptions::new()
         .request_timeout(Some(MAX_WAIT * 3))
         .operation_timeout(Some(MAX_WAIT * 2))

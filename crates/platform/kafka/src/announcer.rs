@@ -72,7 +72,7 @@ impl<M: Message> Announcer<M> {
         loop {
             match tail.next().await {
                 Ok(Tailed::Record(record)) => {
-                    let event = self.kafka.codec().decode(record.value.as_deref()).await;
+                    let event = self.kafka.codec().decode(&record).await;
                     if event.is_ok_and(|event| test(&event)) {
                         return true;
                     }

@@ -10,10 +10,11 @@ use thymus_messages::{
     TraceEvent, Verdict, avro, json,
 };
 
-use crate::registry::Registry;
-use crate::{Format, RegistryConfig, Topics};
+use crate::registry::{Registry, Schema};
+use crate::schema_id::SchemaId;
+use crate::{Format, Record, RegistryConfig, Topics};
 
-/// Reads both formats, told apart by the first byte, and writes the configured one.
+/// Reads both formats, and writes the configured one.
 pub struct Codec {
     format: Format,
     registry: Option<Registry>,
@@ -37,33 +38,49 @@ impl Codec {
     }
 
     /// Reads a message. It waits out a registry outage, so an error means that the record is bad.
-    pub async fn decode<M: Message>(&self, value: Option<&[u8]>) -> Result<M, BadMessage> {
-        M::from_value(self.decode_any(value).await?)
+    pub async fn decode<M: Message>(&self, record: &Record) -> Result<M, BadMessage> {
+        M::from_value(self.decode_any(record).await?)
     }
 
     /// Reads a record of any schema.
-    pub async fn decode_any(&self, value: Option<&[u8]>) -> Result<Value, BadMessage> {
-        let Some(bytes) = value.filter(|bytes| !bytes.is_empty()) else {
+    pub async fn decode_any(&self, record: &Record) -> Result<Value, BadMessage> {
+        let Some(bytes) = record.value.as_deref().filter(|bytes| !bytes.is_empty()) else {
             return Err(BadMessage::new(
                 ErrorCode::Malformed,
                 "the record has no value; send one JSON object, or Avro",
             ));
         };
-        let Some((id, datum)) = avro::unframe(bytes).transpose()? else {
+        let Some((id, datum)) = SchemaId::split(record, bytes)? else {
             return json::parse(bytes);
         };
-        self.schema(id).await?.decode(datum)
+        // JSON is read without its schema, so only Avro needs a registry.
+        if self.registry.is_none() && datum.starts_with(b"{") {
+            return json::parse(datum);
+        }
+        match self.registry()?.schema(id).await? {
+            Schema::Avro(codec) => codec.decode(datum),
+            Schema::Json => json::parse(datum),
+        }
     }
 
-    /// The schema with this id. It waits out a registry outage.
+    /// The Avro schema with this id. It waits out a registry outage.
     pub async fn schema(&self, id: u32) -> Result<Arc<avro::Codec>, BadMessage> {
-        let Some(registry) = &self.registry else {
-            return Err(BadMessage::new(
+        match self.registry()?.schema(SchemaId::Number(id)).await? {
+            Schema::Avro(codec) => Ok(codec),
+            Schema::Json => Err(BadMessage::new(
+                ErrorCode::UnknownSchema,
+                format!("schema {id} is not an Avro schema; name one that is"),
+            )),
+        }
+    }
+
+    fn registry(&self) -> Result<&Registry, BadMessage> {
+        self.registry.as_ref().ok_or_else(|| {
+            BadMessage::new(
                 ErrorCode::UnknownSchema,
                 "the record is Avro and thymus has no schema registry; set schema_registry.url, or send JSON",
-            ));
-        };
-        registry.schema(id).await
+            )
+        })
     }
 
     /// Registers `schema` for the values of `topic`, and returns its id, or `None` if there is no registry.

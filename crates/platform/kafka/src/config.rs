@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 use thymus_core::DurationText;
+use url::Url;
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -31,6 +32,8 @@ pub struct KafkaConfig {
     pub properties: BTreeMap<String, String>,
     /// Properties whose values are read from files, such as `sasl.password`.
     pub property_files: BTreeMap<String, PathBuf>,
+    /// The login by OAUTHBEARER, with tokens that are renewed while thymus runs.
+    pub oauth: Option<OAuthConfig>,
     /// Whether services create the topics that are missing.
     #[default(true)]
     pub create_topics: bool,
@@ -57,6 +60,34 @@ pub struct KafkaConfig {
     pub evidence_retention: Duration,
 }
 
+/// Where short-lived tokens come from. Set `token_url`, `token_file` or `aws_region`.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct OAuthConfig {
+    /// The provider's token endpoint, for client credentials.
+    pub token_url: Option<Url>,
+    /// The client's id there.
+    pub client_id: Option<String>,
+    /// The environment variable that holds the client's secret.
+    pub client_secret_env: Option<String>,
+    /// The file that holds the client's secret.
+    pub client_secret_file: Option<PathBuf>,
+    /// The scopes to ask for, with spaces between them.
+    pub scope: Option<String>,
+    /// The audience to ask for, where the provider takes one.
+    pub audience: Option<String>,
+    /// A file that someone else keeps a fresh token in, as Kubernetes does. With `token_url`, that
+    /// token takes the place of the client's secret.
+    pub token_file: Option<PathBuf>,
+    /// The region of an Amazon MSK cluster with IAM access control. Credentials are found as AWS's
+    /// SDKs find them.
+    pub aws_region: Option<String>,
+    /// SASL extensions, such as Confluent Cloud's `logicalCluster` and `identityPoolId`.
+    pub extensions: BTreeMap<String, String>,
+    /// A PEM file of further certificate authorities to trust at the provider.
+    pub ca_file: Option<PathBuf>,
+}
+
 /// How messages are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -67,8 +98,8 @@ pub enum Format {
     Avro,
 }
 
-/// The schema registry, which Avro needs. thymus logs in with a user and a password, or with a
-/// bearer token.
+/// The schema registry, which Avro needs. thymus logs in with a user and a password, with a
+/// bearer token, or by OAuth.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RegistryConfig {
@@ -82,8 +113,10 @@ pub struct RegistryConfig {
     pub password_file: Option<PathBuf>,
     /// The environment variable that holds a bearer token.
     pub token_env: Option<String>,
-    /// The file that holds a bearer token.
+    /// The file that holds a bearer token. It is read for each call.
     pub token_file: Option<PathBuf>,
+    /// The login with tokens that are renewed while thymus runs.
+    pub oauth: Option<OAuthConfig>,
     /// A PEM file of further certificate authorities to trust.
     pub ca_file: Option<PathBuf>,
 }

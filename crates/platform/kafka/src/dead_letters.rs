@@ -68,6 +68,7 @@ impl DeadLetters {
         .header("thymus-source-topic", &*record.topic)
         .header("thymus-source-partition", record.partition.to_string())
         .header("thymus-source-offset", record.offset.to_string())
+        .with_schema_of(record)
         .header("thymus-code", bad.code.as_str())
         .header("thymus-reason", bad.message.as_str())
         .traced(record.trace_parent());

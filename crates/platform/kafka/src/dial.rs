@@ -15,17 +15,19 @@ pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Duplex for S {}
 
+type Stream = Box<dyn Duplex>;
+
 /// A connection of a Kafka client.
 pub enum Connection {
     /// Without TLS.
     Plain(TcpStream),
     /// With it.
-    Tls(Box<dyn Duplex>),
+    Tls(Stream),
 }
 
 impl Connection {
     /// Its two directions.
-    pub fn split(self) -> (ReadHalf<Box<dyn Duplex>>, WriteHalf<Box<dyn Duplex>>) {
+    pub fn split(self) -> (ReadHalf<Stream>, WriteHalf<Stream>) {
         tokio::io::split(match self {
             Self::Plain(socket) => Box::new(socket),
             Self::Tls(stream) => stream,

@@ -1,6 +1,7 @@
 //! How far consumer groups are behind, seen from outside them.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use anyhow::Result;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -9,7 +10,6 @@ use rdkafka::{Offset, TopicPartitionList};
 use crate::Kafka;
 use crate::admin::MAX_WAIT;
 use crate::error_log::ErrorLog;
-use crate::settings::creation_error;
 
 /// The most groups to measure. Each needs a client, with its threads and connections.
 pub const MOST_GROUPS: usize = 64;
@@ -39,7 +39,7 @@ impl GroupPosition {
 /// Reads groups' commits. It joins no group and commits nothing. Every call blocks.
 pub struct GroupLags {
     kafka: Kafka,
-    clients: HashMap<String, BaseConsumer<ErrorLog>>,
+    clients: HashMap<String, Arc<BaseConsumer<ErrorLog>>>,
 }
 
 impl GroupLags {
@@ -129,10 +129,7 @@ impl GroupLags {
     ) -> Result<Vec<GroupPosition>> {
         let settings = &self.kafka.settings;
         if !self.clients.contains_key(group) {
-            let config = settings.consumer(group, &[("enable.auto.commit", "false")]);
-            let client = config
-                .create_with_context(settings.reporter.clone())
-                .map_err(creation_error)?;
+            let client = settings.reader(group, &[])?;
             self.clients.insert(group.to_owned(), client);
         }
         let client = &self.clients[group];

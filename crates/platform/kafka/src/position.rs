@@ -1,15 +1,13 @@
 //! Reads one record again, by where it was written.
 
 use anyhow::{Context, Result, anyhow};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
 use rdkafka::{Message, Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use crate::admin::MAX_WAIT;
-use crate::error_log::ErrorLog;
-use crate::settings::creation_error;
 use crate::{Kafka, Record};
 
 /// A record's place in its topic.
@@ -38,15 +36,11 @@ impl Kafka {
         at: Position,
     ) -> Result<Option<Record>> {
         let settings = [
-            ("enable.auto.commit", "false"),
             ("enable.partition.eof", "true"),
             ("queued.min.messages", "1"),
             ("fetch.wait.max.ms", "10"),
         ];
-        let config = self.settings.consumer(group, &settings);
-        let consumer: BaseConsumer<ErrorLog> = config
-            .create_with_context(self.settings.reporter.clone())
-            .map_err(creation_error)?;
+        let consumer = self.settings.reader(group, &settings)?;
         let mut partition = TopicPartitionList::new();
         partition.add_partition_offset(topic, at.partition, Offset::Offset(at.offset))?;
         let (found, finding) = oneshot::channel();

@@ -13,7 +13,7 @@ use thymus_runtime::{Lifecycle, TraceParent};
 
 use crate::error_log::ErrorLog;
 use crate::retry::Backoff;
-use crate::settings::{Settings, creation_error};
+use crate::settings::Settings;
 use crate::topics::RECORD_BYTES;
 use crate::write_health::{SET_THE_CLOCK, WriteHealth};
 use crate::{Position, Topics, metrics};
@@ -101,7 +101,7 @@ pub(crate) enum Pace {
 /// An idempotent producer. Clones share it.
 #[derive(Clone)]
 pub struct Producer {
-    inner: FutureProducer<ErrorLog>,
+    inner: Arc<FutureProducer<ErrorLog>>,
     reporter: ErrorLog,
     topics: Arc<Topics>,
     writes: Arc<WriteHealth>,
@@ -138,10 +138,7 @@ impl Producer {
             ("topic.metadata.propagation.max.ms", "5000"),
         ];
         let reporter = settings.reporter.clone();
-        let inner: FutureProducer<_> = settings
-            .client("producer", &defaults)
-            .create_with_context(reporter.clone())
-            .map_err(creation_error)?;
+        let inner = settings.create(&settings.client("producer", &defaults), reporter.clone())?;
         let this = Self {
             inner,
             reporter,

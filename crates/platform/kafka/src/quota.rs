@@ -120,7 +120,7 @@ impl Kafka {
     {
         let settings = self.settings.clone();
         tokio::task::spawn_blocking(move || {
-            Wire::open(&settings.config.bootstrap_servers, &settings.properties)?.ask(&request, 0)
+            Wire::open(&settings.config.bootstrap_servers, &settings)?.ask(&request, 0)
         })
         .await?
     }

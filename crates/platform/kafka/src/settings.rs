@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use rdkafka::ClientConfig;
-use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::BaseConsumer;
 use rdkafka::error::KafkaError;
+use rdkafka::{ClientConfig, ClientContext};
 use thymus_runtime::{Lifecycle, Secret};
 
 use crate::error_log::ErrorLog;
+use crate::login::{Client, Login};
 use crate::write_health::WriteHealth;
-use crate::{KafkaConfig, Throttle, Topics, tls_files};
+use crate::{KafkaConfig, Throttle, Topics, tls_files, wire};
 
 /// Delivery guarantees rest on these, so `kafka.properties` may not change them.
 const RESERVED: &[&str] = &[
@@ -27,11 +29,15 @@ const RESERVED: &[&str] = &[
     "transactional.id",
 ];
 
+pub(crate) const BEARER: &str = "OAUTHBEARER";
+const GROUP_PROTOCOL: &str = "group.protocol";
+
 pub(crate) struct Settings {
     pub config: KafkaConfig,
     pub topics: Topics,
     pub reporter: ErrorLog,
     pub properties: BTreeMap<String, String>,
+    pub login: Option<Arc<Login>>,
     pub throttle: Throttle,
     pub writes: Arc<WriteHealth>,
 }
@@ -51,6 +57,27 @@ fn properties(config: &KafkaConfig) -> Result<BTreeMap<String, String>> {
     if let Some(name) = RESERVED.iter().find(|name| properties.contains_key(**name)) {
         bail!("kafka.properties sets `{name}`, which thymus manages itself; remove it");
     }
+    ensure!(
+        !properties.contains_key("sasl.oauthbearer.token.endpoint.url"),
+        "kafka.properties names a token endpoint, which thymus calls itself; put it in \
+         kafka.oauth.token_url, with client_id and client_secret_file, and remove the \
+         sasl.oauthbearer properties"
+    );
+    if config.oauth.is_some() {
+        let mechanism = properties.remove("sasl.mechanisms");
+        let mechanism = properties
+            .insert("sasl.mechanism".into(), BEARER.into())
+            .or(mechanism);
+        properties
+            .entry("security.protocol".into())
+            .or_insert("SASL_SSL".into());
+        ensure!(
+            mechanism.is_none_or(|name| name.eq_ignore_ascii_case(BEARER))
+                && wire::protocol(&properties).starts_with("sasl"),
+            "kafka.oauth logs in by {BEARER} over SASL; remove sasl.mechanism and \
+             security.protocol from kafka.properties"
+        );
+    }
     tls_files::prepare(&mut properties)?;
     Ok(properties)
 }
@@ -58,11 +85,13 @@ fn properties(config: &KafkaConfig) -> Result<BTreeMap<String, String>> {
 impl Settings {
     pub fn new(config: &KafkaConfig, lifecycle: &Lifecycle) -> Result<Self> {
         ensure!(config.partitions > 0, "kafka.partitions must be 1 or more");
+        let (reporter, oauth) = (ErrorLog::new(lifecycle), config.oauth.as_ref());
         Ok(Self {
             config: config.clone(),
             topics: Topics::new(&config.topic_prefix)?,
-            reporter: ErrorLog::new(lifecycle),
             properties: properties(config)?,
+            login: oauth.map(|it| Login::start(it, &reporter)).transpose()?,
+            reporter,
             throttle: Throttle::default(),
             writes: Arc::new(WriteHealth::new()),
         })
@@ -92,11 +121,61 @@ impl Settings {
         client
     }
 
-    /// Settings for any consumer.
-    pub fn consumer(&self, group: &str, more: &[(&str, &str)]) -> ClientConfig {
+    /// Makes a client that stays logged in.
+    pub fn create<T, C>(&self, config: &ClientConfig, context: C) -> Result<Arc<T>>
+    where
+        T: FromClientConfigAndContext<C> + Client,
+        C: ClientContext,
+    {
+        let client = Arc::new(
+            config
+                .create_with_context::<C, T>(context)
+                .map_err(creation_error)?,
+        );
+        if let Some(login) = &self.login {
+            login.add(client.clone());
+        }
+        Ok(client)
+    }
+
+    /// A consumer that names `group`, and never joins it.
+    pub fn reader(
+        &self,
+        group: &str,
+        more: &[(&str, &str)],
+    ) -> Result<Arc<BaseConsumer<ErrorLog>>> {
+        let mut config = self.consumer(group, more);
+        config
+            .remove(GROUP_PROTOCOL)
+            .remove("group.remote.assignor");
+        self.create(&config, self.reporter.clone())
+    }
+
+    /// Whether groups use the protocol in which the broker assigns partitions and sets the times.
+    pub fn has_consumer_protocol(&self) -> bool {
+        let protocol = self.properties.get(GROUP_PROTOCOL);
+        protocol.is_some_and(|name| name.eq_ignore_ascii_case("consumer"))
+    }
+
+    /// Settings for a member of `group`.
+    pub fn member(&self, group: &str) -> ClientConfig {
+        let mut settings = vec![("topic.metadata.refresh.interval.ms", "30000")];
+        if !self.has_consumer_protocol() {
+            settings.extend([
+                ("partition.assignment.strategy", "cooperative-sticky"),
+                // How long a killed replica's partitions go unread.
+                ("session.timeout.ms", "10000"),
+                ("heartbeat.interval.ms", "500"),
+            ]);
+        }
+        self.consumer(group, &settings)
+    }
+
+    fn consumer(&self, group: &str, more: &[(&str, &str)]) -> ClientConfig {
         let defaults = [
             ("group.id", group),
             ("auto.offset.reset", "earliest"),
+            ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
             // The default queues hold hundreds of megabytes, and a fetch grows when it is decompressed.
             ("queued.max.messages.kbytes", "4096"),
@@ -112,7 +191,7 @@ impl Settings {
 }
 
 /// The library's own error would quote the value, which may be a password.
-pub(crate) fn creation_error(error: KafkaError) -> anyhow::Error {
+fn creation_error(error: KafkaError) -> anyhow::Error {
     match error {
         KafkaError::ClientConfig(_, why, name, value) if !value.is_empty() => {
             anyhow!(

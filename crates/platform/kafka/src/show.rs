@@ -10,7 +10,7 @@ impl Kafka {
     pub async fn show(&self, record: &Record, envelope: bool) -> Value {
         let envelope = envelope || *record.topic == self.topics().dead_letters();
         let text = |bytes: &[u8]| Value::from(String::from_utf8_lossy(bytes));
-        let (value, undecodable) = match self.codec().decode_any(record.value.as_deref()).await {
+        let (value, undecodable) = match self.codec().decode_any(record).await {
             Ok(message) if message.is_object() && !envelope => return message,
             Ok(message) => (message, None),
             Err(bad) => (

@@ -11,7 +11,6 @@ use tokio::sync::mpsc;
 
 use crate::admin::MAX_WAIT;
 use crate::error_log::ErrorLog;
-use crate::settings::creation_error;
 use crate::{Cluster, Kafka, Record};
 
 /// Where to begin.
@@ -47,14 +46,9 @@ impl Tail {
         topics: Vec<String>,
         start: Start,
     ) -> Result<Self> {
-        let settings = [
-            ("enable.auto.commit", "false"),
-            ("enable.partition.eof", "true"),
-        ];
-        let config = kafka.settings.consumer(group, &settings);
-        let consumer: BaseConsumer<ErrorLog> = config
-            .create_with_context(kafka.settings.reporter.clone())
-            .map_err(creation_error)?;
+        let consumer = kafka
+            .settings
+            .reader(group, &[("enable.partition.eof", "true")])?;
         let (producer, known) = (kafka.producer().clone(), cluster.clone());
         let (consumer, partitions) = tokio::task::spawn_blocking(move || {
             let mut partitions = TopicPartitionList::new();

@@ -217,7 +217,8 @@ impl TopicSpec {
             TopicKind::Foreign => BTreeMap::new(),
             TopicKind::State => [
                 ("cleanup.policy", "compact".to_owned()),
-                ("segment.bytes", (16 << 20).to_string()),
+                // A start reads the open segment whole. This is the least that Confluent Cloud takes.
+                ("segment.bytes", (50 << 20).to_string()),
                 ("segment.ms", ms(Duration::from_secs(3600))),
             ]
             .into(),

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
@@ -20,6 +22,7 @@ use openssl::x509::store::X509StoreBuilder;
 use rsasl::prelude::{Mechname, SASLClient, SASLConfig};
 
 use crate::admin::MAX_WAIT;
+use crate::settings::{BEARER, Settings};
 use crate::tls_files;
 
 const RESPONSE_BYTES: usize = 1 << 20;
@@ -30,14 +33,19 @@ trait Stream: Read + Write {}
 
 impl<S: Read + Write> Stream for S {}
 
-pub(crate) struct Wire(Box<dyn Stream + Send>);
+pub(crate) struct Wire {
+    stream: Box<dyn Stream + Send>,
+    settings: Arc<Settings>,
+    /// When to log in again, if the broker has set an end to the session.
+    login_due: Option<Instant>,
+}
 
 impl Wire {
     /// Connects to the first of `brokers` that accepts the login.
-    pub fn open(brokers: &str, properties: &Properties) -> Result<Self> {
+    pub fn open(brokers: &str, settings: &Arc<Settings>) -> Result<Self> {
         let mut last = anyhow!("kafka.bootstrap_servers is empty");
         for (host, port) in addresses(brokers) {
-            match Self::connect(host, port, properties) {
+            match Self::connect(host, port, settings) {
                 Ok(wire) => return Ok(wire),
                 Err(error) => {
                     last = error.context(format!("cannot use the broker at {host}:{port}"))
@@ -47,7 +55,7 @@ impl Wire {
         Err(last)
     }
 
-    fn connect(host: &str, port: u16, properties: &Properties) -> Result<Self> {
+    fn connect(host: &str, port: u16, settings: &Arc<Settings>) -> Result<Self> {
         let socket = (host, port)
             .to_socket_addrs()?
             .find_map(|address| TcpStream::connect_timeout(&address, MAX_WAIT).ok());
@@ -55,22 +63,65 @@ impl Wire {
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(MAX_WAIT))?;
         socket.set_write_timeout(Some(MAX_WAIT))?;
-        let protocol = protocol(properties);
-        let mut this = match protocol.ends_with("ssl") {
+        let protocol = protocol(&settings.properties);
+        let stream: Box<dyn Stream + Send> = match protocol.ends_with("ssl") {
             true => {
-                Self(Box::new(tls(properties)?.connect(host, socket).map_err(
-                    |error| anyhow!("the TLS handshake failed: {error}"),
-                )?))
+                let stream = tls(&settings.properties)?.connect(host, socket);
+                Box::new(stream.map_err(|error| anyhow!("the TLS handshake failed: {error}"))?)
             }
-            false => Self(Box::new(socket)),
+            false => Box::new(socket),
+        };
+        let mut this = Self {
+            stream,
+            settings: settings.clone(),
+            login_due: None,
         };
         if protocol.starts_with("sasl") {
-            this.log_in(properties)?;
+            this.log_in()?;
         }
         Ok(this)
     }
 
-    fn log_in(&mut self, properties: &Properties) -> Result<()> {
+    fn log_in(&mut self) -> Result<()> {
+        let Some(login) = self.settings.login.clone() else {
+            return self.log_in_by_password(&self.settings.clone().properties);
+        };
+        self.choose(BEARER)?;
+        // A broker that refuses a token says why in place of nothing.
+        let refusal = self.authenticate(login.message()?)?;
+        ensure!(
+            refusal.is_empty(),
+            "it refused the token; check kafka.oauth"
+        );
+        Ok(())
+    }
+
+    fn choose(&mut self, mechanism: &str) -> Result<()> {
+        let name = StrBytes::from_string(mechanism.to_owned());
+        let offered = self.ask(&SaslHandshakeRequest::default().with_mechanism(name), 1)?;
+        ensure!(
+            offered.error_code == 0,
+            "it does not offer {mechanism}; check sasl.mechanism"
+        );
+        Ok(())
+    }
+
+    /// Sends one message of a login, and returns the broker's.
+    fn authenticate(&mut self, message: Vec<u8>) -> Result<Bytes> {
+        let request = SaslAuthenticateRequest::default().with_auth_bytes(message.into());
+        let reply = self.ask(&request, 1)?;
+        ensure!(
+            reply.error_code == 0,
+            "it refused the login; check sasl.username and sasl.password, or kafka.oauth"
+        );
+        let life = Duration::from_millis(reply.session_lifetime_ms.max(0) as u64);
+        self.login_due = Instant::now()
+            .checked_add(life / 2)
+            .filter(|_| !life.is_zero());
+        Ok(reply.auth_bytes)
+    }
+
+    fn log_in_by_password(&mut self, properties: &Properties) -> Result<()> {
         let property = |name: &str| properties.get(name).cloned();
         let mechanism = property("sasl.mechanism")
             .or(property("sasl.mechanisms"))
@@ -78,7 +129,7 @@ impl Wire {
             .to_ascii_uppercase();
         let unknown = || {
             anyhow!(
-                "this works only with the SASL mechanisms PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512"
+                "this works only with the SASL mechanisms PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512, or with kafka.oauth"
             )
         };
         let credentials = SASLConfig::with_credentials(
@@ -90,15 +141,7 @@ impl Wire {
         let mut session = SASLClient::new(credentials.map_err(|_| unknown())?)
             .start_suggested(&[name])
             .map_err(|_| unknown())?;
-        let offered = self.ask(
-            &SaslHandshakeRequest::default()
-                .with_mechanism(StrBytes::from_string(mechanism.clone())),
-            1,
-        )?;
-        ensure!(
-            offered.error_code == 0,
-            "it does not offer {mechanism}; check sasl.mechanism"
-        );
+        self.choose(&mechanism)?;
         let mut challenge: Option<Bytes> = None;
         loop {
             let mut answer = Vec::new();
@@ -106,15 +149,7 @@ impl Wire {
                 .step(challenge.as_deref(), &mut answer)
                 .map_err(|_| anyhow!("it could not prove who it is"))?;
             if state.has_sent_message() {
-                let reply = self.ask(
-                    &SaslAuthenticateRequest::default().with_auth_bytes(answer.into()),
-                    1,
-                )?;
-                ensure!(
-                    reply.error_code == 0,
-                    "it refused the login; check sasl.username and sasl.password"
-                );
-                challenge = Some(reply.auth_bytes);
+                challenge = Some(self.authenticate(answer)?);
             }
             if state.is_finished() {
                 return Ok(());
@@ -123,6 +158,13 @@ impl Wire {
     }
 
     pub fn ask<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response> {
+        if self
+            .login_due
+            .take_if(|due| *due <= Instant::now())
+            .is_some()
+        {
+            self.log_in()?;
+        }
         let header = RequestHeader::default()
             .with_request_api_key(R::KEY)
             .with_request_api_version(version)
@@ -130,10 +172,10 @@ impl Wire {
         let mut frame = Vec::new();
         header.encode(&mut frame, R::header_version(version))?;
         request.encode(&mut frame, version)?;
-        self.0
+        self.stream
             .write_all(&[&u32::try_from(frame.len())?.to_be_bytes()[..], &frame].concat())?;
         let mut length = [0; 4];
-        self.0
+        self.stream
             .read_exact(&mut length)
             .context("the broker gave no answer; it may not have that request")?;
         let length = u32::from_be_bytes(length) as usize;
@@ -141,7 +183,7 @@ impl Wire {
             bail!("that is no Kafka broker's answer; check security.protocol");
         }
         let mut frame = vec![0; length];
-        self.0.read_exact(&mut frame)?;
+        self.stream.read_exact(&mut frame)?;
         let mut frame = Bytes::from(frame);
         ResponseHeader::decode(&mut frame, R::Response::header_version(version))?;
         R::Response::decode(&mut frame, version)

@@ -8,7 +8,8 @@ mod health;
 mod lifecycle;
 mod listener;
 pub mod metrics;
-mod outbound;
+pub mod notify;
+pub mod oauth;
 mod problem;
 mod runtime;
 mod secret;
@@ -21,7 +22,6 @@ pub use api_state::ApiState;
 pub use health::{Gate, Health};
 pub use lifecycle::{Lifecycle, ShutdownConfig};
 pub use listener::{App, Peer, Upgrading, converse};
-pub use outbound::{Webhook, WebhookConfig};
 pub use problem::{
     Problem, in_body_time, in_time, is_grpc, read_at_most, read_body, read_json, run_to_completion,
 };

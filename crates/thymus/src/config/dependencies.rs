@@ -120,6 +120,8 @@ impl Config {
             budgets: budgets.map(|budget| budget.agent.clone()).collect(),
             bound_agents: self.bound_agents(),
             webhooks: self.breaker.webhooks.clone(),
+            notifications: self.notifications.clone(),
+            oidc: self.auth.oidc.clone(),
             chaos: self.chaos.opt_in(),
             privacy: self.router.privacy.clone(),
             tripwire: self.sentinel.tripwire(),

@@ -16,6 +16,7 @@ use thymus_kubernetes::KubernetesConfig;
 use thymus_lab::LabConfig;
 use thymus_router::RouterConfig;
 use thymus_runtime::auth::AuthConfig;
+use thymus_runtime::notify::NotificationsConfig;
 use thymus_runtime::telemetry::TelemetryConfig;
 use thymus_runtime::{Lifecycle, ShutdownConfig, TlsConfig};
 use thymus_sentinel::SentinelConfig;
@@ -32,6 +33,7 @@ pub struct Config {
     pub kafka: KafkaConfig,
     pub schema_registry: RegistryConfig,
     pub auth: AuthConfig,
+    pub notifications: NotificationsConfig,
     pub tls: Option<TlsConfig>,
     pub telemetry: TelemetryConfig,
     pub shutdown: ShutdownConfig,
@@ -60,7 +62,7 @@ impl Config {
             config.kafka.bootstrap_servers.clone_from(brokers);
         }
         config.sentinel.naming = thymus_sentinel::Naming {
-            has_tokens: config.auth.tokens_file.is_some(),
+            has_tokens: config.auth.has_tokens(),
             agent_topics: config.router.agent_topics.clone(),
         };
         Ok(config)
@@ -92,6 +94,7 @@ impl Config {
     pub fn without_kafka_security(mut self) -> Self {
         self.kafka.properties.clear();
         self.kafka.property_files.clear();
+        self.kafka.oauth = None;
         self
     }
 

@@ -94,7 +94,8 @@ spec:
     - ports: [{ port: 9092 }]
       from:
         - {{ include "thymus.peer" (concat (list . "topics") (include "thymus.services" . | fromYaml | keys | sortAlpha)) }}
-        {{- range $kafka.clients }}
+        {{- $scalesByLag := has "keda" (list .Values.router.autoscaling.kind .Values.verifier.autoscaling.kind) }}
+        {{- range concat $kafka.clients (ternary .Values.networkPolicy.keda list $scalesByLag) }}
         - {{ toJson . }}
         {{- end }}
 {{- end }}

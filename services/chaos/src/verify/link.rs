@@ -38,7 +38,7 @@ impl Link {
         let id = match self {
             Self::Key => record.key.as_ref()?.escape_ascii().to_string(),
             Self::Field(pointer) => {
-                let mut value = codec.decode_any(record.value.as_deref()).await.ok()?;
+                let mut value = codec.decode_any(record).await.ok()?;
                 match value.pointer_mut(pointer)?.take() {
                     Value::String(text) => text,
                     Value::Number(number) => number.to_string(),

@@ -43,6 +43,7 @@ const FILES: &[(&str, &str)] = files![
     "playbooks/version.js",
     "scenario.js",
     "shell.js",
+    "sign-in.js",
     "spatial.js",
     "state.js",
     "style/drawings.css",

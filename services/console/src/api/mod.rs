@@ -8,6 +8,7 @@ mod mcp;
 mod relay;
 mod replays;
 mod rest;
+pub(crate) mod sign_in;
 mod streams;
 
 use std::sync::{Arc, OnceLock};

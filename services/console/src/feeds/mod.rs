@@ -103,7 +103,7 @@ impl Console {
         loop {
             if let Tailed::Record(record) = tail.next().await?
                 && written(&record) + WINDOW > now()
-                && let Ok(sample) = codec.decode::<MetricSample>(record.value.as_deref()).await
+                && let Ok(sample) = codec.decode::<MetricSample>(&record).await
             {
                 let sample = MetricSample {
                     metric: self.redacted(sample.metric),
@@ -137,9 +137,11 @@ impl Console {
     /// Decodes an event, unless it is larger than any that thymus writes. This bounds memory.
     pub(crate) async fn trace_event(&self, record: &Record) -> Option<TraceEvent> {
         const EVENT_BYTES: usize = 8 << 10;
-        let value = record.value.as_deref();
-        let value = value.filter(|value| value.len() <= EVENT_BYTES)?;
-        self.kafka.codec().decode(Some(value)).await.ok()
+        record
+            .value
+            .as_ref()
+            .filter(|value| value.len() <= EVENT_BYTES)?;
+        self.kafka.codec().decode(record).await.ok()
     }
 
     async fn follow_letters(self: Arc<Self>) -> Result<()> {

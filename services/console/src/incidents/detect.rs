@@ -90,7 +90,7 @@ impl Console {
         loop {
             match tail.next().await? {
                 Tailed::Record(record) => {
-                    let message = self.kafka.codec().decode(record.value.as_deref()).await;
+                    let message = self.kafka.codec().decode(&record).await;
                     waiting.extend(message.ok().and_then(&read));
                 }
                 Tailed::CaughtUp => is_current = true,

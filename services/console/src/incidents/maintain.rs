@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use thymus_core::{Delivery, Millis, Sink, now, round_robin, time};
+use thymus_core::{Delivery, Millis, now, round_robin, time};
 use thymus_incidents::{Cause, Incident, IncidentState, Kind, Number, Situation};
 use thymus_messages::{AmberAlert, TraceEvent, TraceKind};
 use thymus_runtime::call_stats::{Ending, OTHERS};
 use thymus_runtime::metrics::{IntGaugeVec, gauge};
+use thymus_runtime::notify::EventKind;
 
 use super::log_failure;
 use crate::Console;
@@ -82,7 +83,11 @@ impl Console {
     }
 
     async fn maintain_incident(self: &Arc<Self>, number: Number, situation: &Situation) {
-        let sinks = Sink::topic_and_chats(self.settings.load().chats.len());
+        let sinks = self
+            .settings
+            .load()
+            .channels
+            .topic_and_sinks(EventKind::Amber);
         let me = self.trace.replica();
         let claimed = self.change(number, |incident| {
             self.count_affected(incident);
@@ -104,7 +109,7 @@ impl Console {
 
     async fn deliver(self: Arc<Self>, number: Number, delivery: Delivery<AmberAlert>) {
         let (notifier, settings) = (&self.incidents.notifier, self.settings.load_full());
-        let attempt = notifier.send(&delivery, &settings.chats);
+        let attempt = notifier.send(&delivery, &settings.channels);
         let Ok(sent) = tokio::time::timeout(ATTEMPT, attempt).await else {
             return;
         };

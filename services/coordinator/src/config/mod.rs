@@ -13,7 +13,7 @@ use smart_default::SmartDefault;
 use thymus_breaker::{Overrides, Settings, Tuning};
 use thymus_coordination::Rule;
 use thymus_core::DurationText;
-use thymus_runtime::WebhookConfig;
+use thymus_runtime::notify::WebhookConfig;
 
 pub use self::rule::{ActionConfig, RuleConfig};
 
@@ -107,7 +107,7 @@ impl BreakerConfig {
     pub fn check(&self) -> Result<()> {
         self.tuning()
             .and(self.rules())
-            .and(crate::Webhooks::new(self))
+            .and(crate::Webhooks::new(self, &Default::default()))
             .map(drop)
     }
 

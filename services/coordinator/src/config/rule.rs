@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use thymus_coordination::{Halt, Rule};
 use thymus_core::{AgentName, DurationText, Sink, is_name, millis};
 use thymus_messages::limits::NAME_BYTES;
-use thymus_runtime::WebhookConfig;
+use thymus_runtime::notify::WebhookConfig;
 
 /// A rule trips when too many of a metric's subjects are above a threshold.
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -13,7 +13,7 @@ use thymus_core::{agent_key, round_robin};
 use thymus_incidents::Kind;
 use thymus_kafka::Entry;
 use thymus_messages::TraceKind;
-use thymus_runtime::{Webhook, WebhookConfig};
+use thymus_runtime::notify::{Channels, EventKind};
 
 use crate::lab::Lab;
 
@@ -25,8 +25,8 @@ const NOTICES_PER_TICK: usize = 64;
 const KEPT: usize = 50;
 
 impl Lab {
-    pub(crate) async fn maintain_agents(self: Arc<Self>) -> Result<()> {
-        let hooks = WebhookConfig::load_all(&self.config.webhooks, "lab.webhooks")?;
+    pub(crate) async fn maintain_agents(self: Arc<Self>, channels: Channels) -> Result<()> {
+        let sinks = channels.sinks(EventKind::Action);
         let mut is_behind = false;
         loop {
             let pause = if std::mem::take(&mut is_behind) {
@@ -61,7 +61,8 @@ impl Lab {
             }
             let is_due = |action: &&Action| {
                 let mut next = (*action).clone();
-                next.tend(now) || next != **action
+                next.tend(&sinks, self.trace.replica(), now);
+                next != **action
             };
             let open = by_agent
                 .values()
@@ -74,7 +75,7 @@ impl Lab {
             is_behind = due.len() > NOTICES_PER_TICK;
             due.truncate(NOTICES_PER_TICK);
             futures_util::stream::iter(due)
-                .for_each_concurrent(TOLD_AT_ONCE, |(_, id)| self.tell(id, &hooks))
+                .for_each_concurrent(TOLD_AT_ONCE, |(_, id)| self.tell(id, &channels))
                 .await;
 
             let oldest_kept = |actions: &Vec<Action>| {
@@ -152,32 +153,5 @@ impl Lab {
             let event = Entry::new(TraceKind::AgentChanged, name, agent.level_reason);
             self.trace.change(event.with("what", what));
         }
-    }
-
-    /// Calls the webhooks if this replica wins the claim. On failure the claim expires and is
-    /// retried.
-    async fn tell(&self, id: String, hooks: &[Webhook]) {
-        let claim = |action: &mut Action| Ok(action.tend(Timestamp::now()).then(|| action.clone()));
-        let Ok(Some(action)) = self.trust.actions.update(&id, claim).await else {
-            return;
-        };
-        let (agent, what) = (&action.agent, &action.what);
-        let text = match action.state {
-            ActionState::Waiting => {
-                format!("{agent} waits for approval of {what}. See `thymus agent show {id}`.")
-            }
-            ActionState::Overdue => {
-                format!("The review of {what} by {agent} is overdue. See `thymus agent show {id}`.")
-            }
-            _ => format!("{agent} went ahead with {what}. To object, `thymus agent reject {id}`."),
-        };
-        for hook in hooks {
-            if let Err(error) = hook.chat(&format!("{id}-{}", action.state), &text).await {
-                return tracing::error!(action = id, "cannot tell one of lab.webhooks: {error:#}");
-            }
-        }
-        let release =
-            |stored: &mut Action| Ok(stored.tell_at.take_if(|at| Some(*at) == action.tell_at));
-        let _ = self.trust.actions.update(&id, release).await;
     }
 }

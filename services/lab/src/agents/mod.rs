@@ -2,6 +2,7 @@
 
 mod actions;
 mod maintain;
+mod notify;
 
 use jiff::Timestamp;
 use thymus_api::agents::{AgentMode, AgentRecord, AgentVerb, NextLevel, OrderAgent};

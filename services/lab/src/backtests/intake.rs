@@ -174,7 +174,7 @@ impl Lab {
             Some(mirror) => self
                 .kafka
                 .codec()
-                .decode_any(record.value.as_deref())
+                .decode_any(record)
                 .await
                 .ok()
                 .filter(|message| {

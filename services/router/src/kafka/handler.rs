@@ -167,12 +167,7 @@ impl Tasks {
         &self,
         record: &Record,
     ) -> Result<(TaskOptions, ChatRequest, Option<Millis>), BadMessage> {
-        let mut task: Task = self
-            .context
-            .kafka
-            .codec()
-            .decode(record.value.as_deref())
-            .await?;
+        let mut task: Task = self.context.kafka.codec().decode(record).await?;
         let parked_at = self
             .parked_in
             .and(record.timestamp)

@@ -197,6 +197,7 @@ impl Parking {
                 .unzip()
         };
         let mut parked = Outgoing::new(&self.topic, record.order_key(), record.value.as_deref())
+            .with_schema_of(record)
             .header(ID, options.id.as_str())
             .header(AGENT, options.agent.as_str())
             .header(SINCE, since.to_string())

@@ -18,6 +18,8 @@ const PROBE_LIMIT: Duration = Duration::from_secs(30);
 pub(super) struct Running<'a> {
     site: Site<'a>,
     pub spec: &'a Container,
+    /// It comes first, so that it is killed before its mounts are removed.
+    container: Option<crate::Container>,
     sandbox: Sandbox,
     process: Process,
     /// It has passed each of its probes since it began. Nothing is killed for a slow answer, since
@@ -35,10 +37,16 @@ impl<'a> Running<'a> {
             .iter()
             .chain(spec.command.as_ref().and(spec.args.as_ref()))
             .flatten();
-        let process = Process::spawn(&spec.name, &mut sandbox.command(site, words)?)?;
+        let container = sandbox.container(site, spec, words.clone())?;
+        let mut command = match &container {
+            Some(container) => container.command()?,
+            None => sandbox.command(site, words)?,
+        };
+        let process = Process::spawn(&spec.name, &mut command)?;
         Ok(Self {
             site,
             spec,
+            container,
             sandbox,
             process,
             is_ready: false,
@@ -93,6 +101,7 @@ impl<'a> Running<'a> {
                 .process
                 .wait_exit(deadline.saturating_duration_since(Instant::now()));
             self.process.kill();
+            self.container = None;
             self.look();
         }
     }
@@ -110,6 +119,7 @@ impl<'a> Running<'a> {
             pid: self.process.pid(),
             succeeded,
             log: self.process.log(),
+            place: self.container.as_ref().map(|it| it.place().to_owned()),
         };
         lock(&self.site.node.runs).insert(run.pid, run);
     }
@@ -140,9 +150,15 @@ impl<'a> Running<'a> {
             Probe {
                 exec: Some(exec), ..
             } => {
-                let mut command = self
-                    .sandbox
-                    .command(self.site, exec.command.iter().flatten())?;
+                let words = exec.command.iter().flatten();
+                let mut command = match &self.container {
+                    Some(container) => {
+                        let mut exec = crate::Container::exec(container.place())?;
+                        exec.args(words);
+                        exec
+                    }
+                    None => self.sandbox.command(self.site, words)?,
+                };
                 Ok(Process::run("a probe", &mut command, PROBE_LIMIT).is_ok())
             }
             _ => bail!("the pod runner has only httpGet and exec probes"),

@@ -1,8 +1,8 @@
-//! Stands in for the scheduler and a kubelet: runs each pod's real command, variables and files as
-//! local processes.
+//! Stands in for the scheduler and a kubelet: runs each pod's real command, variables and files,
+//! from thymus's image or as local processes.
 //!
-//! There are no images and no namespaces of the kernel's. So each pod gets a loopback address and a folder
-//! of its own, and `sandbox` puts those in the place of its listeners' addresses and its mount paths.
+//! Pods share this machine's network. So each gets a loopback address of its own, which `sandbox`
+//! puts in the place of its listeners'. A local process also gets a folder for its mount paths.
 
 mod container;
 mod pod;
@@ -12,6 +12,7 @@ mod services;
 use std::collections::{BTreeMap, HashMap};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -23,7 +24,7 @@ use k8s_openapi::List;
 use k8s_openapi::api::core::v1::Pod;
 use serde::de::DeserializeOwned;
 
-use crate::{Kubernetes, free_port};
+use crate::{Container, Image, Kubernetes, free_port};
 
 const TICK: Duration = Duration::from_millis(200);
 
@@ -40,6 +41,15 @@ pub struct Run {
     pub succeeded: Option<bool>,
     /// What it has printed, as of a moment ago.
     pub log: String,
+    /// Its container, if it is run from the image.
+    place: Option<PathBuf>,
+}
+
+impl Run {
+    /// What runs a further command in its container, as `kubectl exec` would, once that is added.
+    pub fn exec(&self) -> Result<Command> {
+        Container::exec(self.place.as_deref().context("it is a local process")?)
+    }
 }
 
 /// The one node of a cluster. Its pods are killed when it is dropped.
@@ -52,6 +62,8 @@ struct Shared {
     cluster: Arc<Kubernetes>,
     /// What every image has on its `PATH`, before the system's programs.
     programs: PathBuf,
+    /// What the containers of thymus are run from, if they are no local processes.
+    image: Option<Image>,
     /// The folder that stands for each persistent volume claim.
     claims: HashMap<String, PathBuf>,
     is_stopping: AtomicBool,
@@ -61,14 +73,17 @@ struct Shared {
 }
 
 impl Node {
-    /// Runs the pods of all namespaces, with `program`'s folder first on their `PATH`.
+    /// Runs the pods of all namespaces, with `program`'s folder first on their `PATH`. With an
+    /// `image`, thymus's own containers are run from that.
     pub fn start(
         cluster: Arc<Kubernetes>,
         program: &Path,
+        image: Option<Image>,
         claims: &[(&str, &Path)],
     ) -> Result<Self> {
         let shared = Arc::new(Shared {
             cluster,
+            image,
             programs: program
                 .parent()
                 .context("the program needs a whole path")?

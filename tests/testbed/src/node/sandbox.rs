@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::net::Ipv4Addr;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{
-    ConfigMap, Container, EnvVarSource, KeyToPath, Pod, PodSpec, Secret, Volume,
+    ConfigMap, Container, EnvVarSource, KeyToPath, Pod, PodSpec, Secret, Volume, VolumeMount,
 };
 use regex::{Captures, Regex};
 
 use super::Shared;
 use super::services::Endpoint;
 use crate::watchdog::Scratch;
+use crate::{Image, Mount, Settings};
 
 /// Where admission mounts a pod's ServiceAccount token.
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -52,8 +54,12 @@ impl Sandbox {
             .map(|port| port.container_port.to_string());
         // `\b\B` never matches, and so stands for an empty list.
         let any = |all: Vec<String>| [all, vec![r"\b\B".to_owned()]].concat().join("|");
+        // Any path could lie in /tmp, where a local process's own folder is too.
+        let is_moved =
+            |mount: &&VolumeMount| site.image_of(container).is_none() && mount.mount_path != "/tmp";
         let paths = any(mounts
             .iter()
+            .filter(is_moved)
             .map(|mount| regex::escape(&mount.mount_path))
             .collect());
         let ports = any(ports.collect());
@@ -73,16 +79,26 @@ impl Sandbox {
                 .path()
                 .join(mount.mount_path.trim_start_matches('/'));
             ensure!(mount.sub_path.is_none(), "the pod runner has no subPath");
+            let account = site
+                .spec
+                .service_account_name
+                .as_deref()
+                .unwrap_or("default");
+            if mount.mount_path == ACCOUNT && site.image_of(container).is_some() {
+                this.variables.extend(site.node.cluster.introduce(
+                    site.namespace(),
+                    account,
+                    &folder,
+                )?);
+                continue;
+            }
             if mount.mount_path == ACCOUNT {
                 // A client looks for the token at that very path, so it is told of a kubeconfig
                 // that holds it.
-                let kubeconfig = site.node.cluster.kubeconfig_of_account(
-                    site.namespace(),
-                    site.spec
-                        .service_account_name
-                        .as_deref()
-                        .unwrap_or("default"),
-                )?;
+                let kubeconfig = site
+                    .node
+                    .cluster
+                    .kubeconfig_of_account(site.namespace(), account)?;
                 this.variables.insert(
                     "THYMUS_KUBERNETES__KUBECONFIG".to_owned(),
                     kubeconfig.display().to_string(),
@@ -101,7 +117,42 @@ impl Sandbox {
         Ok(this)
     }
 
-    /// `words` as this container would run them.
+    /// The container that runs `words`, if `spec` is run from the image.
+    pub fn container<'a>(
+        &self,
+        site: Site<'_>,
+        spec: &Container,
+        words: impl Iterator<Item = &'a String>,
+    ) -> Result<Option<crate::Container>> {
+        let Some(image) = site.image_of(spec) else {
+            return Ok(None);
+        };
+        let context = spec.security_context.clone().unwrap_or_default();
+        ensure!(
+            context.read_only_root_filesystem == Some(true),
+            "the pod runner has no writable root"
+        );
+        let mount = |mount: &VolumeMount| Mount {
+            source: self
+                .root
+                .path()
+                .join(mount.mount_path.trim_start_matches('/')),
+            path: mount.mount_path.clone(),
+            is_writable: mount.read_only != Some(true),
+        };
+        let settings = Settings {
+            command: words
+                .map(|word| self.resolve(site, word))
+                .collect::<Result<_>>()?,
+            variables: self.variables.clone(),
+            user: site.user(),
+            mounts: spec.volume_mounts.iter().flatten().map(mount).collect(),
+            sees_processes: site.spec.share_process_namespace == Some(true),
+        };
+        crate::Container::new(image, settings).map(Some)
+    }
+
+    /// `words` as a local process that stands for this container would run them.
     pub fn command<'a>(
         &self,
         site: Site<'_>,
@@ -125,6 +176,10 @@ impl Sandbox {
             .env("PATH", path)
             .env("HOME", self.root.path())
             .envs(&self.variables);
+        // A sidecar sees only the processes of its own user.
+        if let Some((user, group)) = site.user().filter(|_| site.node.image.is_some()) {
+            command.uid(user).gid(group).current_dir("/");
+        }
         Ok(command)
     }
 
@@ -235,7 +290,21 @@ impl Sandbox {
     }
 }
 
-impl Site<'_> {
+impl<'a> Site<'a> {
+    fn image_of(&self, container: &Container) -> Option<&'a Image> {
+        let is_ours = container.image.as_ref()?.starts_with("thymus:");
+        self.node.image.as_ref().filter(|_| is_ours)
+    }
+
+    /// The user and the group that the pod names.
+    fn user(&self) -> Option<(u32, u32)> {
+        let context = self.spec.security_context.as_ref()?;
+        Some((
+            context.run_as_user? as u32,
+            context.run_as_group.unwrap_or(0) as u32,
+        ))
+    }
+
     pub fn name(&self) -> &str {
         self.pod.metadata.name.as_deref().unwrap_or_default()
     }

@@ -60,7 +60,7 @@ impl Tripwire {
         if envelope.is_empty() && self.marks().is_bait(&record.topic, value) {
             return Screening::Bait;
         }
-        let decoded = tokio::time::timeout(DECODE_LIMIT, codec.decode_any(Some(value)))
+        let decoded = tokio::time::timeout(DECODE_LIMIT, codec.decode_any(record))
             .await
             .ok();
         let (id, claimed) = match &decoded {

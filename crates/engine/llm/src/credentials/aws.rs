@@ -1,32 +1,14 @@
 //! AWS's credentials, and the signature that they put on each call.
 
-use reqsign_aws_v4::{
-    AssumeRoleWithWebIdentityCredentialProvider, Credential, DefaultCredentialProvider,
-    ECSCredentialProvider, PercentEncodingMode, RequestSigner,
-};
-use reqsign_core::{Context, ProvideCredentialDyn, SignRequest};
+use reqsign_aws_v4::{Credential, PercentEncodingMode, RequestSigner};
+use reqsign_core::{Context, SignRequest};
+use thymus_credentials::{Issued, Ring, TokenClient};
 use url::Url;
 
-use super::context::{Source, TokenClient, is_set};
-use super::crypto::Ring;
-use super::tokens::{Issued, Token};
+use super::Redactor;
+use super::tokens::Token;
 use crate::{Fault, ModelError};
 
-const WEB_IDENTITY: Source = Source {
-    name: "AWS's web identity",
-    fix: "check AWS_ROLE_ARN, AWS_WEB_IDENTITY_TOKEN_FILE and the role's trust policy",
-    is_guess: false,
-};
-const CONTAINER: Source = Source {
-    name: "AWS's container endpoint",
-    fix: "check the task's role, or the pod's identity association",
-    is_guess: false,
-};
-const CHAIN: Source = Source {
-    name: "AWS's variables, profile or instance role",
-    fix: "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE, or give this machine or pod a role",
-    is_guess: true,
-};
 /// A proxy may rewrite these, which would break a signature that covered them.
 const UNSIGNED: [&str; 4] = ["accept", "accept-encoding", "traceparent", "user-agent"];
 
@@ -93,28 +75,11 @@ impl Signer {
     }
 }
 
-/// A pod's or a task's role is the only source where there is one, so that its failure never
-/// falls back to the role of the machine.
-pub(super) async fn issue(client: TokenClient, scope: Scope) -> Issued {
-    let is_chosen = is_set("AWS_ACCESS_KEY_ID") || is_set("AWS_PROFILE");
-    let in_container = is_set("AWS_CONTAINER_CREDENTIALS_FULL_URI")
-        || is_set("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
-    let (source, provider): (_, Box<dyn ProvideCredentialDyn<Credential = Credential>>) =
-        if !is_chosen && is_set("AWS_WEB_IDENTITY_TOKEN_FILE") {
-            let provider = AssumeRoleWithWebIdentityCredentialProvider::new();
-            (WEB_IDENTITY, Box::new(provider))
-        } else if !is_chosen && in_container {
-            (CONTAINER, Box::new(ECSCredentialProvider::new()))
-        } else {
-            (CHAIN, Box::new(DefaultCredentialProvider::new()))
-        };
-    let work = |context| async move { provider.provide_credential_dyn(&context).await };
-    let credential = client.ask(&source, work).await?;
+pub(super) async fn issue(client: TokenClient, redactor: Redactor, scope: Scope) -> Issued<Token> {
+    let credential = thymus_credentials::aws::find(&client).await?;
     let token = credential.session_token.as_deref().unwrap_or_default();
-    client.redactor.remember("token", token);
-    client
-        .redactor
-        .remember("key id", &credential.access_key_id);
+    redactor.remember("token", token);
+    redactor.remember("key id", &credential.access_key_id);
     let end = credential.expires_in.map(|end| end.as_system_time());
     let signer = Signer {
         credential,

@@ -6,10 +6,11 @@ use reqsign_azure_storage::{
     WorkloadIdentityCredentialProvider,
 };
 use reqsign_core::ProvideCredentialDyn;
+use thymus_credentials::{Issued, Source, TokenClient, is_set};
 use url::Url;
 
-use super::context::{Source, TokenClient, is_set};
-use super::tokens::{Issued, Token};
+use super::Redactor;
+use super::tokens::Token;
 
 const SECRET: Source = Source {
     name: "Entra's client secret",
@@ -38,7 +39,11 @@ pub(super) fn resource(url: &Url) -> &'static str {
 }
 
 /// The variables choose one source, so a wrong secret never falls back to another identity.
-pub(super) async fn issue(client: TokenClient, resource: &'static str) -> Issued {
+pub(super) async fn issue(
+    client: TokenClient,
+    redactor: Redactor,
+    resource: &'static str,
+) -> Issued<Token> {
     let scope = format!("{resource}/.default");
     let (source, provider): (_, Box<dyn ProvideCredentialDyn<Credential = Credential>>) =
         if is_set("AZURE_CLIENT_SECRET") {
@@ -51,13 +56,12 @@ pub(super) async fn issue(client: TokenClient, resource: &'static str) -> Issued
             let provider = ImdsCredentialProvider::new().with_resource(resource);
             (MANAGED, Box::new(provider))
         };
-    let redactor = &client.redactor;
     let work = |context| async move {
         let found = provider.provide_credential_dyn(&context).await?;
         let Some(Credential::BearerToken { token, expires_in }) = found else {
             return Ok(None);
         };
-        let token = Token::bearer(&token, HeaderMap::new(), redactor);
+        let token = Token::bearer(&token, HeaderMap::new(), &redactor);
         Ok(token.map(|token| (token, expires_in.map(|end| end.as_system_time()))))
     };
     client.ask(&source, work).await

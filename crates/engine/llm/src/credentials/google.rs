@@ -8,9 +8,10 @@ use reqsign_google::{
     Credential, FileCredentialProvider, ServiceAccountTokenCredentialProvider,
     VmMetadataCredentialProvider,
 };
+use thymus_credentials::{Issued, Source, TokenClient};
 
-use super::context::{Source, TokenClient};
-use super::tokens::{Issued, Token};
+use super::Redactor;
+use super::tokens::Token;
 
 const FILE: Source = Source {
     name: "Google's credentials file",
@@ -24,8 +25,8 @@ const METADATA: Source = Source {
 };
 
 /// A file that is there is the only source, so a bad one never falls back to another identity.
-pub(super) async fn issue(client: TokenClient) -> Issued {
-    let (file, redactor) = (credentials_file(), &client.redactor);
+pub(super) async fn issue(client: TokenClient, redactor: Redactor) -> Issued<Token> {
+    let file = credentials_file();
     let source = if file.is_some() { FILE } else { METADATA };
     let work = |context| async move {
         let found = match file {
@@ -43,7 +44,10 @@ pub(super) async fn issue(client: TokenClient) -> Issued {
             }
             let token = credential.token()?;
             let end = token.expires_at().map(|end| end.as_system_time());
-            Some((Token::bearer(token.access_token(), headers, redactor)?, end))
+            Some((
+                Token::bearer(token.access_token(), headers, &redactor)?,
+                end,
+            ))
         }))
     };
     client.ask(&source, work).await

@@ -3,8 +3,6 @@
 
 mod aws;
 mod config;
-mod context;
-mod crypto;
 mod entra;
 mod google;
 mod headers;
@@ -14,18 +12,19 @@ mod tokens;
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName};
+use thymus_credentials::Renewed;
 
 pub use self::config::{Credentials, HeaderSource};
 pub(crate) use self::config::{is_variable_name, validate_headers};
 use self::headers::Headers;
 pub(crate) use self::redactor::Redactor;
-use self::tokens::{Token, Tokens};
+use self::tokens::Token;
 use crate::{BackendConfig, ConfigError, ModelError};
 
 /// Gives each call to one backend its headers.
 pub(crate) struct Authenticator {
     headers: Arc<Headers>,
-    tokens: Option<Arc<Tokens>>,
+    tokens: Option<Arc<Renewed<Token>>>,
 }
 
 /// The headers and the token with which one request is sent.
@@ -45,7 +44,7 @@ impl Authenticator {
     ) -> Result<Self, ConfigError> {
         let tokens = config
             .credentials
-            .map(|kind| Tokens::new(config, kind, redactor.clone()));
+            .map(|kind| tokens::renewed(config, kind, redactor.clone()));
         Ok(Self {
             headers: Headers::new(config, fixed, key_name, redactor.clone())
                 .map_err(|problem| config.error(problem))?,

@@ -1,29 +1,12 @@
-//! Keeps a backend's short-lived token fresh, with one request for it at a time.
+//! A backend's short-lived token.
 
-use std::pin::Pin;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
-use parking_lot::Mutex;
-use tokio::sync::OwnedMutexGuard;
-use tokio::time::Instant;
+use thymus_credentials::{CredentialError, Renewed, TokenClient};
 
-use super::context::TokenClient;
 use super::{Credentials, Redactor, aws, entra, google};
 use crate::{BackendConfig, Fault, ModelError};
-
-/// A token is renewed so long before its end, or halfway there if that is later.
-const RENEW_AHEAD: Duration = Duration::from_secs(300);
-/// A token is not sent in its last moments, since the call takes time to arrive.
-const LAST_MOMENTS: Duration = Duration::from_secs(10);
-/// Credentials with no end are looked up again after so long, since their file may have changed.
-const UNDATED_LIFE: Duration = Duration::from_secs(600);
-const LONGEST_LIFE: Duration = Duration::from_secs(24 * 3600);
-/// The least time between requests that nothing but the clock has asked for.
-const PAUSE: Duration = Duration::from_secs(1);
-/// A backend that refuses every token must not cause a request for one on every call.
-const REFUSAL_PAUSE: Duration = Duration::from_secs(10);
 
 pub(super) enum Token {
     /// Headers that are the same on every call.
@@ -55,182 +38,42 @@ impl Token {
     }
 }
 
-/// A new token, and when it ends if it does.
-pub(super) type Issued = Result<(Token, Option<SystemTime>), ModelError>;
-type Issuer = Box<dyn Fn() -> Pin<Box<dyn Future<Output = Issued> + Send>> + Send + Sync>;
-
-/// What is known of the token. It has no clock of its own.
-#[derive(Default)]
-struct State {
-    /// The token, and until when it may be sent.
-    held: Option<(Arc<Token>, Instant)>,
-    /// When to ask for another.
-    due: Option<Instant>,
-    failure: Option<ModelError>,
-    refused_at: Option<Instant>,
+pub(super) fn renewed(
+    config: &BackendConfig,
+    kind: Credentials,
+    redactor: Redactor,
+) -> Result<Arc<Renewed<Token>>, String> {
+    let client = TokenClient {
+        ca_file: config.ca_file.clone(),
+        connect_timeout: config.connect_timeout,
+    };
+    let name = &format!("backend {}", config.name);
+    Ok(match kind {
+        Credentials::Entra => {
+            let resource = entra::resource(&config.url);
+            Renewed::new(name, move || {
+                entra::issue(client.clone(), redactor.clone(), resource)
+            })
+        }
+        Credentials::Google => Renewed::new(name, move || {
+            google::issue(client.clone(), redactor.clone())
+        }),
+        Credentials::Aws => {
+            let scope = aws::Scope::of(&config.url)?;
+            Renewed::new(name, move || {
+                aws::issue(client.clone(), redactor.clone(), scope.clone())
+            })
+        }
+    })
 }
 
-impl State {
-    fn is_due(&self, now: Instant) -> bool {
-        self.due.is_none_or(|due| now >= due)
-    }
-
-    fn token(&self, now: Instant) -> Result<Arc<Token>, ModelError> {
-        match &self.held {
-            Some((token, until)) if now < *until => Ok(token.clone()),
-            _ => Err(self.failure.clone().unwrap_or_else(|| {
-                let why = "the backend's credentials have expired; renew them, and check this machine's clock";
-                ModelError::new(Fault::Unusable, why)
-            })),
-        }
-    }
-
-    fn record(&mut self, outcome: Result<(Token, Duration), ModelError>, now: Instant) {
-        let wait = match outcome {
-            Ok((token, life)) => {
-                let usable = life - LAST_MOMENTS.min(life / 4);
-                (self.held, self.failure) = (Some((Arc::new(token), now + usable)), None);
-                life - RENEW_AHEAD.min(life / 2)
-            }
-            Err(error) => {
-                self.failure = Some(error);
-                let left = self.held.as_ref().map(|(_, until)| *until - now);
-                (left.unwrap_or_default() / 10).min(RENEW_AHEAD)
-            }
+impl From<CredentialError> for ModelError {
+    fn from(error: CredentialError) -> Self {
+        // An outage of the token server is waited out like one of the backend.
+        let fault = match error.may_pass {
+            true => Fault::Unreachable,
+            false => Fault::Unusable,
         };
-        self.due = Some(now + wait.max(PAUSE));
-    }
-
-    /// Makes a renewal due, unless `used` has been replaced or a refusal has just caused one.
-    fn note_refusal(&mut self, used: &Arc<Token>, now: Instant) {
-        let is_held = self
-            .held
-            .as_ref()
-            .is_some_and(|it| Arc::ptr_eq(&it.0, used));
-        if is_held && self.refused_at.is_none_or(|at| now >= at + REFUSAL_PAUSE) {
-            (self.refused_at, self.due) = (Some(now), None);
-        }
-    }
-}
-
-pub(super) struct Tokens {
-    backend: String,
-    issuer: Issuer,
-    state: Mutex<State>,
-    renewing: Arc<tokio::sync::Mutex<()>>,
-}
-
-impl Tokens {
-    pub fn new(
-        config: &BackendConfig,
-        kind: Credentials,
-        redactor: Redactor,
-    ) -> Result<Arc<Self>, String> {
-        let client = TokenClient::new(config, redactor);
-        let issuer: Issuer = match kind {
-            Credentials::Entra => {
-                let resource = entra::resource(&config.url);
-                Box::new(move || Box::pin(entra::issue(client.clone(), resource)))
-            }
-            Credentials::Google => Box::new(move || Box::pin(google::issue(client.clone()))),
-            Credentials::Aws => {
-                let scope = aws::Scope::of(&config.url)?;
-                Box::new(move || Box::pin(aws::issue(client.clone(), scope.clone())))
-            }
-        };
-        Ok(Arc::new(Self {
-            backend: config.name.clone(),
-            issuer,
-            state: Mutex::default(),
-            renewing: Arc::default(),
-        }))
-    }
-
-    /// The token to send. A call waits for a renewal only if there is none that is still good.
-    pub async fn current(self: &Arc<Self>) -> Result<Arc<Token>, ModelError> {
-        let (token, is_due) = {
-            let (state, now) = (self.state.lock(), Instant::now());
-            (state.token(now), state.is_due(now))
-        };
-        if is_due && token.is_err() {
-            Box::pin(self.await_renewal()).await;
-            return self.state.lock().token(Instant::now());
-        }
-        if is_due && let Ok(turn) = self.renewing.clone().try_lock_owned() {
-            tokio::spawn(self.clone().renew(turn));
-        }
-        token
-    }
-
-    /// Another token to try after the backend has refused `used`, if there is one.
-    pub async fn after_refusal(
-        self: &Arc<Self>,
-        used: &Arc<Token>,
-    ) -> Result<Option<Arc<Token>>, ModelError> {
-        self.state.lock().note_refusal(used, Instant::now());
-        self.await_renewal().await;
-        let state = self.state.lock();
-        match state.token(Instant::now())? {
-            token if Arc::ptr_eq(&token, used) => state.failure.clone().map_or(Ok(None), Err),
-            token => Ok(Some(token)),
-        }
-    }
-
-    async fn await_renewal(self: &Arc<Self>) {
-        let turn = self.renewing.clone().lock_owned().await;
-        // In a task of its own, so that it goes on for the others if this call is dropped.
-        let _ = tokio::spawn(self.clone().renew(turn)).await;
-    }
-
-    async fn renew(self: Arc<Self>, _turn: OwnedMutexGuard<()>) {
-        if !self.state.lock().is_due(Instant::now()) {
-            return;
-        }
-        let outcome = (self.issuer)().await.map(|(token, end)| {
-            let left = |end: SystemTime| end.duration_since(SystemTime::now()).unwrap_or_default();
-            (token, end.map_or(UNDATED_LIFE, left).min(LONGEST_LIFE))
-        });
-        let mut state = self.state.lock();
-        if let (Err(error), None) = (&outcome, &state.failure) {
-            tracing::warn!(backend = self.backend, "{error}");
-        }
-        state.record(outcome, Instant::now());
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn issued(seconds: u64) -> Result<(Token, Duration), ModelError> {
-        Ok((
-            Token::Bearer(HeaderMap::new()),
-            Duration::from_secs(seconds),
-        ))
-    }
-
-    #[test]
-    fn a_token_is_renewed_early_and_outlives_a_failed_renewal() {
-        let (mut state, start) = (State::default(), Instant::now());
-        let at = |seconds| start + Duration::from_secs(seconds);
-        state.record(issued(3600), at(0));
-        assert_eq!([3299, 3300].map(|s| state.is_due(at(s))), [false, true]);
-        state.record(Err(ModelError::refused("down")), at(3300));
-        assert_eq!([3328, 3329].map(|s| state.is_due(at(s))), [false, true]);
-        assert!(state.token(at(3589)).is_ok());
-        assert_eq!(state.token(at(3590)).err().unwrap().summary, "down");
-        state.record(issued(0), at(3600));
-        assert!(state.token(at(3600)).is_err() && !state.is_due(at(3600)));
-    }
-
-    #[test]
-    fn refusals_cause_a_renewal_only_now_and_then() {
-        let (mut state, start) = (State::default(), Instant::now());
-        for (seconds, is_due) in [(0, true), (9, false), (10, true)] {
-            let now = start + Duration::from_secs(seconds);
-            state.record(issued(3600), now);
-            state.note_refusal(&state.token(now).unwrap(), now);
-            assert_eq!(state.is_due(now), is_due, "{seconds}");
-        }
+        Self::new(fault, error.message)
     }
 }

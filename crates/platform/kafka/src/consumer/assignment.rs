@@ -57,7 +57,7 @@ enum Membership {
 pub(super) struct Assignments {
     pub reporter: ErrorLog,
     pub committer: Committer,
-    joined: Gate,
+    pub joined: Gate,
     owned: Mutex<HashMap<String, HashMap<i32, Arc<Partition>>>>,
     former: Mutex<Vec<Arc<Partition>>>,
     membership: Mutex<Membership>,

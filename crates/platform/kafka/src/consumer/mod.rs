@@ -28,7 +28,6 @@ use thymus_runtime::Health;
 use tokio_util::sync::CancellationToken;
 
 use self::assignment::Assignments;
-use crate::settings::creation_error;
 use crate::{Kafka, QueueTicket, Record, TraceLog};
 
 /// Does the work for each record.
@@ -123,22 +122,11 @@ pub struct Ends(Vec<(String, i32, i64)>);
 impl Consumer {
     /// Prepares a consumer. `health` stays unready until it has joined its group.
     pub fn new(kafka: &Kafka, health: &Health, subscription: Subscription) -> Result<Self> {
-        let settings = [
-            ("partition.assignment.strategy", "cooperative-sticky"),
-            // How long a killed replica's partitions go unread.
-            ("session.timeout.ms", "10000"),
-            ("heartbeat.interval.ms", "500"),
-            ("enable.auto.commit", "false"),
-            ("topic.metadata.refresh.interval.ms", "30000"),
-        ];
-        let joined = health.gate(&subscription.group, "joining the consumer group");
-        let client = kafka
-            .settings
-            .consumer(&subscription.group, &settings)
-            .create_with_context(Assignments::new(kafka.settings.reporter.clone(), joined))
-            .map_err(creation_error)?;
+        let (settings, group) = (&kafka.settings, &subscription.group);
+        let joined = health.gate(group, "joining the consumer group");
+        let assignments = Assignments::new(settings.reporter.clone(), joined);
         Ok(Self {
-            client: Arc::new(client),
+            client: settings.create(&settings.member(group), assignments)?,
             kafka: kafka.clone(),
             subscription,
         })
@@ -162,6 +150,10 @@ impl Consumer {
             .map(String::as_str)
             .collect();
         self.client.subscribe(&topics).context("cannot subscribe")?;
+        if self.kafka.settings.has_consumer_protocol() {
+            let progress = self.progress();
+            std::thread::spawn(move || progress.open_once_the_group_answers());
+        }
         let (lifecycle, runtime) = (
             self.kafka.lifecycle.clone(),
             tokio::runtime::Handle::current(),
@@ -178,6 +170,28 @@ impl Consumer {
 
 impl GroupProgress {
     const MAX_WAIT: Duration = Duration::from_secs(2);
+
+    /// Under the consumer protocol, a member that is given no partition hears nothing. So it counts
+    /// as joined once it has had time for an assignment, and its group answers it. It blocks.
+    fn open_once_the_group_answers(&self) {
+        const TIME_FOR_ASSIGNMENT: Duration = Duration::from_secs(3);
+        let mut partitions = TopicPartitionList::new();
+        self.topics
+            .iter()
+            .for_each(|topic| _ = partitions.add_partition(topic, 0));
+        loop {
+            std::thread::sleep(TIME_FOR_ASSIGNMENT);
+            let Some(client) = self.client.upgrade() else {
+                return;
+            };
+            if client
+                .committed_offsets(partitions.clone(), Self::MAX_WAIT)
+                .is_ok()
+            {
+                return client.context().joined.open();
+            }
+        }
+    }
 
     /// Where the partitions end now. It blocks.
     pub fn ends(&self) -> Result<Ends> {

@@ -109,15 +109,15 @@ impl OffsetStore {
     }
 
     fn connect(&mut self, group: &str) -> Result<Wire> {
-        let properties = &self.settings.properties;
+        let settings = &self.settings;
         let request = FindCoordinatorRequest::default().with_key(text(group));
-        let found = Wire::open(&self.brokers.join(","), properties)
+        let found = Wire::open(&self.brokers.join(","), settings)
             .and_then(|mut wire| wire.ask(&request, 2))
             .inspect_err(|_| self.brokers.rotate_left(1))?;
         ensure!(
             found.error_code == 0,
             "the group {group} has no coordinator"
         );
-        Wire::open(&format!("{}:{}", &*found.host, found.port), properties)
+        Wire::open(&format!("{}:{}", &*found.host, found.port), settings)
     }
 }

@@ -13,7 +13,6 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Fold, PARTITION, TopicIds, fetch_offsets};
 use crate::error_log::ErrorLog;
-use crate::settings::creation_error;
 use crate::{ImportMark, Kafka};
 
 /// While catching up, a reader reports progress only this often, since each report wakes a thread.
@@ -78,7 +77,6 @@ impl Source {
         let (start, first_end) = fetch_offsets(self.kafka.producer(), &self.topic).await?;
         let skipped_to = last.map(|last| first_end - last).filter(|at| *at > start);
         let settings = [
-            ("enable.auto.commit", "false"),
             ("enable.partition.eof", "true"),
             // For this long, a leader that hangs can keep a lockdown from the replica.
             ("socket.timeout.ms", "5000"),
@@ -88,11 +86,7 @@ impl Source {
             ("fetch.queue.backoff.ms", "1"),
             ("auto.offset.reset", "error"),
         ];
-        let shared = &self.kafka.settings;
-        let consumer: BaseConsumer<ErrorLog> = shared
-            .consumer(&self.group, &settings)
-            .create_with_context(shared.reporter.clone())
-            .map_err(creation_error)?;
+        let consumer = self.kafka.settings.reader(&self.group, &settings)?;
         let mut partition = TopicPartitionList::new();
         let offset = skipped_to.map_or(Offset::Beginning, Offset::Offset);
         partition.add_partition_offset(&self.topic, PARTITION, offset)?;

@@ -178,6 +178,6 @@ impl Shared {
         let listed = &self.settings.config.bootstrap_servers;
         let mut brokers: Vec<_> = listed.split([',', ' ']).collect();
         fastrand::shuffle(&mut brokers);
-        Wire::open(&brokers.join(","), &self.settings.properties)
+        Wire::open(&brokers.join(","), &self.settings)
     }
 }

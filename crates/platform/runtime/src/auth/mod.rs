@@ -2,17 +2,16 @@
 
 mod caller;
 mod claim;
+mod config;
+mod jwt;
 mod site;
 mod tokens;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use arc_swap::ArcSwap;
 use http::{HeaderMap, header};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use thymus_core::is_same_agent;
 use thymus_messages::ErrorCode;
 use tonic::service::Interceptor;
@@ -20,21 +19,11 @@ use tonic::service::interceptor::InterceptedService;
 
 pub use self::caller::{Caller, Right, Role};
 pub use self::claim::{claimed_agent, proxy_login};
+pub use self::config::{AuthConfig, CallerConfig, IssuerConfig, OidcConfig, ServiceAccountsConfig};
+use self::jwt::Issuers;
 pub use self::site::{Hosts, Stray};
 use self::tokens::{Tokens, digest, read};
 use crate::{FileWatch, Lifecycle, Problem};
-
-/// Who may call the services.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct AuthConfig {
-    /// A YAML file that lists each caller's `name`, `role` and `token`. Without it, services listen
-    /// only on loopback.
-    pub tokens_file: Option<PathBuf>,
-    /// The host names that services answer to when there are no tokens, besides `localhost` and IP
-    /// addresses.
-    pub hosts: Vec<String>,
-}
 
 /// Why a caller was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +32,12 @@ pub enum Denied {
     Unauthenticated,
     /// The token's role lacks the right.
     Role,
+    /// A JWT that names a known issuer is not good, for this reason.
+    BadJwt(&'static str),
+    /// A JWT is good, and its holder has no role, for this reason.
+    NoRole(&'static str),
+    /// A JWT cannot be checked until its issuer's keys have been fetched.
+    KeysPending,
 }
 
 impl Denied {
@@ -50,19 +45,25 @@ impl Denied {
     pub fn message(self) -> &'static str {
         match self {
             Self::Unauthenticated => {
-                "the token is missing or unknown; send one from the service's auth.tokens_file"
+                "the token is missing or unknown; send one from the service's auth.tokens_file, or from an issuer in its auth section"
             }
             Self::Role => "the token may not do this; ask an operator for one that may",
+            Self::BadJwt(why) | Self::NoRole(why) => why,
+            Self::KeysPending => {
+                "thymus does not have the key that signed the token; try again in a moment"
+            }
         }
     }
 }
 
 impl From<Denied> for Problem {
     fn from(denied: Denied) -> Self {
-        match denied {
-            Denied::Unauthenticated => Self::new(ErrorCode::Unauthenticated, denied.message()),
-            Denied::Role => Self::new(ErrorCode::Forbidden, denied.message()),
-        }
+        let code = match denied {
+            Denied::Unauthenticated | Denied::BadJwt(_) => ErrorCode::Unauthenticated,
+            Denied::Role | Denied::NoRole(_) => ErrorCode::Forbidden,
+            Denied::KeysPending => ErrorCode::Unavailable,
+        };
+        Self::new(code, denied.message())
     }
 }
 
@@ -78,7 +79,7 @@ pub struct Auth {
 enum Mode {
     Open(Caller, Arc<Hosts>),
     /// Tokens stay required even if the file is emptied.
-    Tokens(Arc<ArcSwap<Tokens>>),
+    Tokens(Arc<ArcSwap<Tokens>>, Arc<Issuers>),
 }
 
 impl Auth {
@@ -116,7 +117,7 @@ impl Auth {
     /// Reads the tokens, and keeps them current for as long as the service runs.
     pub fn start(config: &AuthConfig, lifecycle: &Lifecycle) -> Result<Self> {
         let hosts = Arc::new(Hosts::new("auth.hosts", &config.hosts)?);
-        let Some(path) = config.tokens_file.clone() else {
+        if !config.has_tokens() {
             let name = ["USER", "LOGNAME", "USERNAME"]
                 .into_iter()
                 .find_map(|name| std::env::var(name).ok());
@@ -134,6 +135,11 @@ impl Auth {
                 },
                 hosts,
             )));
+        }
+        let issuers = Arc::new(Issuers::new(config)?);
+        issuers.follow(lifecycle);
+        let Some(path) = config.tokens_file.clone() else {
+            return Ok(Self::new(Mode::Tokens(Arc::default(), issuers)));
         };
         let mut watch = FileWatch::new(vec![path.clone()]);
         let tokens = Arc::new(ArcSwap::from_pointee(read(&path)?));
@@ -151,21 +157,21 @@ impl Auth {
                 }
             }
         });
-        Ok(Self::new(Mode::Tokens(tokens)))
+        Ok(Self::new(Mode::Tokens(tokens, issuers)))
     }
 
     /// Whether callers need a token.
     pub fn has_tokens(&self) -> bool {
-        matches!(self.mode, Mode::Tokens(_))
+        matches!(self.mode, Mode::Tokens(..))
     }
 
     /// Whether some token that may work has the name `agent`.
     pub fn has_token_for(&self, agent: &str) -> bool {
-        let Mode::Tokens(tokens) = &self.mode else {
+        let Mode::Tokens(tokens, issuers) = &self.mode else {
             return false;
         };
         let is_it = |caller: &Caller| caller.may(Right::Work) && is_same_agent(&caller.name, agent);
-        tokens.load().values().any(is_it)
+        tokens.load().values().any(is_it) || issuers.may_name(agent)
     }
 
     /// Without tokens, refuses a request that a web page may have sent. With tokens, a page has
@@ -207,9 +213,14 @@ impl Auth {
     pub fn check_token(&self, token: Option<&str>, right: Right) -> Result<Caller, Denied> {
         let caller = match &self.mode {
             Mode::Open(caller, _) => caller.clone(),
-            Mode::Tokens(tokens) => token
-                .and_then(|token| tokens.load().get(&digest(token)).cloned())
-                .ok_or(Denied::Unauthenticated)?,
+            Mode::Tokens(tokens, issuers) => {
+                let token = token.ok_or(Denied::Unauthenticated)?;
+                let digest = digest(token);
+                match tokens.load().get(&digest) {
+                    Some(caller) => caller.clone(),
+                    None => issuers.check(token, digest)?,
+                }
+            }
         };
         if caller.may(right) {
             Ok(caller)
@@ -223,10 +234,16 @@ impl AuthConfig {
     /// How many tokens the file holds, if there is one. It fails if a service could not start.
     pub fn count(&self) -> Result<Option<usize>> {
         Hosts::new("auth.hosts", &self.hosts)?;
+        Issuers::new(self)?;
         self.tokens_file
             .as_deref()
             .map(|path| Ok(read(path)?.len()))
             .transpose()
+    }
+
+    /// Fetches each issuer's keys once, and returns the outcomes by their places in the config.
+    pub async fn probe(&self) -> Result<Vec<(String, Result<()>)>> {
+        Ok(Issuers::new(self)?.probe().await)
     }
 }
 
@@ -258,7 +275,7 @@ mod tests {
         std::fs::write(&file, tokens.unwrap_or_default())?;
         let config = AuthConfig {
             tokens_file: tokens.map(|_| file.path().to_owned()),
-            hosts: Vec::new(),
+            ..AuthConfig::default()
         };
         Auth::start(&config, &Lifecycle::new(&Default::default()))
     }

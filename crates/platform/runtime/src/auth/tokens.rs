@@ -7,7 +7,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use thymus_core::AgentName;
 
-use super::{Caller, Role};
+use super::{Caller, CallerConfig, Role};
 use crate::Secret;
 
 const SHORTEST_TOKEN: usize = 16;
@@ -60,51 +60,58 @@ fn as_pattern(entry: &str) -> Result<String> {
     }
 }
 
-fn index(entries: Vec<Entry>) -> Result<Tokens> {
-    let mut tokens = Tokens::new();
-    for Entry {
-        version,
-        name,
-        role,
-        token,
-        components,
-        methods,
-        tools,
-        publish_metrics,
-    } in entries
-    {
-        let name: AgentName = name.parse().context("a token's `name`")?;
-        let token = token.expose();
-        ensure!(
-            token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic()),
-            "the token of `{name}` needs {SHORTEST_TOKEN} or more printable ASCII characters; make one with `openssl rand -hex 24`"
-        );
-        let methods = methods.map(|all| all.iter().map(|it| as_pattern(it)).collect());
+impl CallerConfig {
+    /// A caller with these rights, who goes by `name`.
+    pub(super) fn caller(&self, name: AgentName) -> Result<Caller> {
+        let methods = self
+            .methods
+            .as_ref()
+            .map(|all| all.iter().map(|it| as_pattern(it)).collect());
         let methods = methods
             .transpose()
             .with_context(|| format!("the token of `{name}`"))?;
         ensure!(
-            tools
+            self.tools
                 .iter()
                 .flatten()
                 .all(|tool| tool.contains('.') || tool == "*"),
             "each of the `tools` of `{name}` is SERVER.TOOL, such as crm.find_order or crm.*"
         );
-        let earlier = tokens.insert(
-            digest(token),
-            Caller {
-                name: name.clone().into(),
-                role,
-                proven: true,
-                version: version.map(Into::into),
-                components: components.map(Into::into),
-                methods,
-                tools: tools.map(Into::into),
-                publishes_metrics: publish_metrics,
-            },
-        );
+        Ok(Caller {
+            name: name.into(),
+            role: self.role,
+            proven: true,
+            version: self.version.as_deref().map(Into::into),
+            components: self.components.as_deref().map(Into::into),
+            methods,
+            tools: self.tools.as_deref().map(Into::into),
+            publishes_metrics: self.publish_metrics,
+        })
+    }
+}
+
+fn index(entries: Vec<Entry>) -> Result<Tokens> {
+    let mut tokens = Tokens::new();
+    for entry in entries {
+        let name: AgentName = entry.name.parse().context("a token's `name`")?;
+        let token = entry.token.expose();
         ensure!(
-            earlier.is_none(),
+            token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic()),
+            "the token of `{name}` needs {SHORTEST_TOKEN} or more printable ASCII characters; make one with `openssl rand -hex 24`"
+        );
+        let rights = CallerConfig {
+            role: entry.role,
+            version: entry.version,
+            components: entry.components,
+            methods: entry.methods,
+            tools: entry.tools,
+            publish_metrics: entry.publish_metrics,
+            ..CallerConfig::default()
+        };
+        ensure!(
+            tokens
+                .insert(digest(token), rights.caller(name.clone())?)
+                .is_none(),
             "`{name}` shares its token with another entry; give each its own"
         );
     }

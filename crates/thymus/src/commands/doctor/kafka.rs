@@ -24,6 +24,10 @@ pub async fn check(report: &mut Report<'_>, config: &Config, only: Option<Servic
     let Some((cluster, kafka, specs)) = connected else {
         return Ok(());
     };
+    let protocol = kafka.check_groups().await;
+    report.check_with("groups", protocol, |name| {
+        format!("consumers will use the {name} protocol")
+    })?;
     let (present, missing): (Vec<_>, Vec<_>) = specs
         .into_iter()
         .partition(|spec| cluster.topics.contains_key(&spec.name));

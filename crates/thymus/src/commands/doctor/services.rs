@@ -5,12 +5,14 @@ use thymus_kafka::Topics;
 use thymus_llm::{Backend, BackendConfig};
 use thymus_messages::Locality;
 use thymus_router::Rules;
+use thymus_runtime::notify::EventKind;
 
 use super::report::{Level, Report};
 use crate::config::Config;
 use crate::services::Service;
 
 pub async fn check(report: &mut Report<'_>, config: &Config, service: Service) -> Result<()> {
+    notifications(report, config, service)?;
     match service {
         Service::Router => router(report, config).await,
         Service::Gateway => gateway(report, config),
@@ -21,6 +23,27 @@ pub async fn check(report: &mut Report<'_>, config: &Config, service: Service) -
         Service::Console => console(report, config).await,
         Service::Lab => lab(report, config),
     }
+}
+
+fn notifications(report: &mut Report<'_>, config: &Config, service: Service) -> Result<()> {
+    let events: &[_] = match service {
+        _ if config.notifications.channels.is_empty() => return Ok(()),
+        Service::Breaker | Service::Console => &[EventKind::Amber],
+        Service::Sentinel => &[EventKind::Amber, EventKind::Lockdown, EventKind::Drill],
+        Service::Verifier => &[EventKind::Review],
+        Service::Lab => &[EventKind::Action],
+        Service::Router | Service::Gateway | Service::Chaos => return Ok(()),
+    };
+    let good = format!(
+        "the {} has the secrets of its channels; they are not called",
+        service.title()
+    );
+    report.check(
+        "notifications",
+        config.notifications.channels(events),
+        &good,
+    )?;
+    Ok(())
 }
 
 async fn router(report: &mut Report<'_>, config: &Config) -> Result<()> {
@@ -131,6 +154,13 @@ async fn console(report: &mut Report<'_>, config: &Config) -> Result<()> {
     let checked = dependencies.and_then(|dependencies| config.console.check(dependencies));
     let good = "the settings make sense; the other services are not called";
     report.check("console", checked, good)?;
+    if let Some(oidc) = &config.auth.oidc {
+        report.check(
+            "sign-in",
+            oidc.client_secret(),
+            "the console has what the client needs",
+        )?;
+    }
     if let Some(narrator) = &config.console.narrator {
         let good = format!("{} answers", narrator.model);
         report.check("narrator", probe(narrator).await, &good)?;

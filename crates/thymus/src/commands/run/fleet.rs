@@ -24,6 +24,7 @@ use crate::cli::Options;
 use crate::config::Config;
 use crate::exit::wrong_call;
 use crate::services::Service;
+use crate::token;
 
 const MAX_WAIT: Duration = Duration::from_secs(10);
 const ANSWER_BYTES: usize = 1 << 20;
@@ -106,9 +107,9 @@ impl Server {
 pub struct Fleet {
     pub router: Server,
     pub gateway: Server,
+    /// The token as it was at the start.
     pub token: Option<String>,
-    /// The headers that tell the gateway whose call it is, and of which run.
-    pub identity: HeaderMap,
+    identity: HeaderMap,
     run: String,
 }
 
@@ -151,22 +152,11 @@ impl Fleet {
                 (or(router, &usual_router)?, or(gateway, &usual_gateway)?)
             }
         };
-        let token = std::env::var("THYMUS_TOKEN").ok();
-        let token = token
-            .map(|it| it.trim().to_owned())
-            .filter(|it| !it.is_empty());
+        let token = token::given()?;
         let run = format!("{:032x}", fastrand::u128(..));
         let mut identity = HeaderMap::new();
         identity.insert("x-thymus-agent", HeaderValue::from_bytes(agent.as_bytes())?);
         identity.insert(RUN_HEADER, run.parse()?);
-        if let Some(token) = &token {
-            let bad = |_| {
-                wrong_call(anyhow!(
-                    "THYMUS_TOKEN must be one line of printable characters"
-                ))
-            };
-            identity.insert("x-thymus-token", token.parse().map_err(bad)?);
-        }
         Ok(Self {
             router,
             gateway,
@@ -176,6 +166,16 @@ impl Fleet {
         })
     }
 
+    /// The headers that tell the gateway whose call it is, and of which run. A token's file is read
+    /// each time, since it is renewed while the agent runs.
+    pub fn identity(&self) -> Result<HeaderMap> {
+        let mut identity = self.identity.clone();
+        if let Some(token) = token::given()? {
+            identity.insert("x-thymus-token", token.parse()?);
+        }
+        Ok(identity)
+    }
+
     async fn ask_gateway(&self, method: Method, route: &str) -> Result<(StatusCode, Bytes)> {
         let request = Request::builder()
             .method(method)
@@ -183,7 +183,7 @@ impl Fleet {
         let mut request = request
             .header(header::HOST, self.gateway.authority.as_str())
             .body(Body::empty())?;
-        request.headers_mut().extend(self.identity.clone());
+        request.headers_mut().extend(self.identity()?);
         let exchange = async {
             let response = self.gateway.connect().await?.send_request(request).await?;
             let status = response.status();
@@ -216,10 +216,7 @@ impl Fleet {
                 );
                 Ok(None)
             }
-            401 | 403 => Err(wrong_call(anyhow!(
-                "{}. The token is read from THYMUS_TOKEN",
-                why()
-            ))),
+            401 | 403 => Err(wrong_call(anyhow!("{}. {}", why(), token::WHERE_FROM))),
             _ => Err(anyhow!("the gateway answered {status}: {}", why())),
         }
     }

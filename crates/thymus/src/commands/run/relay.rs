@@ -201,8 +201,14 @@ impl Connection {
         } else {
             headers.insert(header::HOST, server.authority.as_str().parse()?);
             headers.remove(thymus_gateway::RUN_HEADER);
-            if let (Some(_), Some(token)) = (headers.remove("x-thymus-token"), &relay.fleet.token) {
-                headers.insert(header::AUTHORIZATION, format!("Bearer {token}").parse()?);
+            if let Some(token) = headers
+                .remove("x-thymus-token")
+                .filter(|_| relay.fleet.token.is_some())
+            {
+                headers.insert(
+                    header::AUTHORIZATION,
+                    format!("Bearer {}", token.to_str()?).parse()?,
+                );
             }
         }
         let response = self.send(server, request).await?;
@@ -213,7 +219,7 @@ impl Connection {
     fn identify(&self, request: &mut Request<Body>) -> Result<()> {
         let headers = request.headers_mut();
         headers.remove(header::PROXY_AUTHORIZATION);
-        headers.extend(self.relay.fleet.identity.clone());
+        headers.extend(self.relay.fleet.identity()?);
         headers.insert(Peer::RELAY_HEADER, self.peer.to_header().parse()?);
         Ok(())
     }

@@ -303,8 +303,7 @@ impl Sender<'_> {
         let Tailed::Record(record) = tailed else {
             return Ok(false);
         };
-        let value = record.value.as_deref();
-        let Ok(mut result) = self.kafka.codec().decode::<TaskResult>(value).await else {
+        let Ok(mut result) = self.kafka.codec().decode::<TaskResult>(&record).await else {
             return Ok(false);
         };
         if let Some(tag) = record.header_as::<String>(SEND_TAG) {

@@ -177,6 +177,8 @@ async fn sample(injector: &Injector, record: &Record) -> Option<Sample> {
     let bytes = record.value.as_deref().filter(|bytes| {
         bytes.len() <= Sample::MOST_BYTES && !injector.tripwire.is_suspicious(record)
     })?;
-    let value = injector.kafka.codec().decode_any(Some(bytes)).await.ok()?;
-    harmless(injector, &value, avro::unframe(bytes).map(|_| bytes))
+    let value = injector.kafka.codec().decode_any(record).await.ok()?;
+    // Noise has none of its sample's headers, so Avro that needs one is copied as JSON.
+    let is_framed = !record.names_schema_in_header() && avro::unframe(bytes).is_some();
+    harmless(injector, &value, is_framed.then_some(bytes))
 }

@@ -35,11 +35,7 @@ impl Mailbox {
                 let Tailed::Record(record) = next else {
                     continue;
                 };
-                let reply = reading
-                    .codec()
-                    .decode_any(record.value.as_deref())
-                    .await
-                    .ok();
+                let reply = reading.codec().decode_any(&record).await.ok();
                 let ids = [
                     record
                         .key

@@ -1,39 +1,47 @@
 //! Looks schemas up in a Confluent-compatible registry, and registers ours.
 
+mod login;
+
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use parking_lot::RwLock;
-use reqwest::redirect::Policy;
 use schema_registry_converter::async_impl::schema_registry::{self as api, SrSettings};
 use schema_registry_converter::error::SRCError;
 use schema_registry_converter::schema_registry_common::{SchemaType, SuppliedSchema};
 use serde_json::Value;
 use thymus_messages::{BadMessage, ErrorCode, avro};
-use thymus_runtime::Secret;
 use tokio::sync::Semaphore;
 
+use self::login::Login;
 use crate::RegistryConfig;
 use crate::retry::Backoff;
+use crate::schema_id::SchemaId;
 
 const CACHED_SCHEMAS: usize = 256;
 const LOOKUPS_AT_ONCE: usize = 4;
 const REFERENCES: usize = 32;
 const VERSIONS_SEARCHED: usize = 16;
 
+#[derive(Clone)]
+pub(crate) enum Schema {
+    Avro(Arc<avro::Codec>),
+    /// A JSON Schema, which a reader does not need.
+    Json,
+}
+
 pub(crate) struct Registry {
-    settings: SrSettings,
+    login: Login,
     /// Caches only schemas. The library's cache keeps errors too, and would fail good records for
     /// ever.
-    known: RwLock<HashMap<u32, Arc<avro::Codec>>>,
+    known: RwLock<HashMap<SchemaId, Schema>>,
     lookups: Semaphore,
 }
 
 enum Miss {
     Bad(BadMessage),
-    Outage(SRCError),
+    Outage(anyhow::Error),
 }
 
 impl Registry {
@@ -41,87 +49,48 @@ impl Registry {
         let Some(url) = &config.url else {
             return Ok(None);
         };
-        let parsed = reqwest::Url::parse(url)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let parsed =
-            parsed.context("schema_registry.url must be a URL such as http://localhost:8081")?;
-        if !parsed.username().is_empty() || parsed.password().is_some() {
-            bail!(
-                "schema_registry.url holds credentials, which would reach logs; use username and password_env"
-            );
-        }
-        let mut builder = SrSettings::new_builder(url.trim_end_matches('/').to_owned());
-        builder.set_timeout(Duration::from_secs(5));
-        let password = Secret::load(
-            "schema_registry.password",
-            config.password_env.as_deref(),
-            config.password_file.as_deref(),
-        )?;
-        let token = Secret::load(
-            "schema_registry.token",
-            config.token_env.as_deref(),
-            config.token_file.as_deref(),
-        )?;
-        match (&config.username, password, token) {
-            (None, None, None) => &mut builder,
-            (Some(user), Some(password), None) => {
-                builder.set_basic_authorization(user, Some(password.expose()))
-            }
-            (None, None, Some(token)) => builder.set_token_authorization(token.expose()),
-            _ => bail!("schema_registry needs a username with a password, or a token, or neither"),
-        };
-        // A registry may sit behind a gateway that redirects to it.
-        let client = thymus_http::client_for([&parsed]).redirect(Policy::default());
-        let client = thymus_http::with_ca_file(
-            client,
-            "schema_registry.ca_file",
-            config.ca_file.as_deref(),
-        )?;
-        let settings = builder.build_with(client).map_err(explain)?;
         Ok(Some(Self {
-            settings,
+            login: Login::new(url, config)?,
             known: RwLock::default(),
             lookups: Semaphore::new(LOOKUPS_AT_ONCE),
         }))
     }
 
     /// The schema with this id. It waits out any outage, and fails only if the registry denies the id.
-    pub async fn schema(&self, id: u32) -> Result<Arc<avro::Codec>, BadMessage> {
-        if let Some(codec) = self.known.read().get(&id) {
-            return Ok(codec.clone());
+    pub async fn schema(&self, id: SchemaId) -> Result<Schema, BadMessage> {
+        if let Some(schema) = self.known.read().get(&id) {
+            return Ok(schema.clone());
         }
         Box::pin(self.look_up(id)).await
     }
 
-    async fn look_up(&self, id: u32) -> Result<Arc<avro::Codec>, BadMessage> {
+    async fn look_up(&self, id: SchemaId) -> Result<Schema, BadMessage> {
         let _turn = self.lookups.acquire().await;
         let mut backoff = Backoff::new();
         loop {
-            if let Some(codec) = self.known.read().get(&id) {
-                return Ok(codec.clone());
+            if let Some(schema) = self.known.read().get(&id) {
+                return Ok(schema.clone());
             }
             match self.fetch(id).await {
-                Ok(codec) => {
-                    let (codec, mut known) = (Arc::new(codec), self.known.write());
+                Ok(schema) => {
+                    let mut known = self.known.write();
                     if known.len() == CACHED_SCHEMAS {
                         known.clear();
                     }
-                    known.insert(id, codec.clone());
-                    return Ok(codec);
+                    known.insert(id, schema.clone());
+                    return Ok(schema);
                 }
                 Err(Miss::Bad(bad)) => return Err(bad),
                 Err(Miss::Outage(error)) => tracing::warn!(
-                    schema_id = id,
-                    "waiting for the schema registry: {}",
-                    explain(error)
+                    schema_id = %id,
+                    "waiting for the schema registry: {error:#}"
                 ),
             }
             backoff.pause().await;
         }
     }
 
-    async fn fetch(&self, id: u32) -> Result<avro::Codec, Miss> {
+    async fn fetch(&self, id: SchemaId) -> Result<Schema, Miss> {
         let bad = |why: &str| {
             Miss::Bad(BadMessage::new(
                 ErrorCode::UnknownSchema,
@@ -134,17 +103,29 @@ impl Registry {
             if denies(&error) {
                 unknown()
             } else {
-                Miss::Outage(error)
+                Miss::Outage(explain(error))
             }
         };
-        if i32::try_from(id).is_err() {
-            return Err(unknown());
-        }
-        let root = api::get_schema_by_id(id, &self.settings)
-            .await
-            .map_err(miss)?;
-        if root.schema_type != SchemaType::Avro {
-            return Err(bad("is not an Avro schema; send Avro or plain JSON"));
+        let settings = self.login.settings().await.map_err(Miss::Outage)?;
+        let root = match id {
+            SchemaId::Number(id) if i32::try_from(id).is_err() => return Err(unknown()),
+            SchemaId::Number(id) => api::get_schema_by_id(id, &settings).await.map_err(miss)?,
+            SchemaId::Guid(id) => match api::get_schema_by_guid(&id.to_string(), &settings).await {
+                // A registry that is too old for GUIDs has no such route, and waiting would not help.
+                Err(error) if error.error.contains("status 404") && self.check().await.is_ok() => {
+                    return Err(unknown());
+                }
+                found => found.map_err(miss)?,
+            },
+        };
+        match root.schema_type {
+            SchemaType::Avro => {}
+            SchemaType::Json => return Ok(Schema::Json),
+            _ => {
+                return Err(bad(
+                    "is neither Avro nor JSON Schema; send one of those, or plain JSON",
+                ));
+            }
         }
         let (mut wanted, mut references, mut fetched) = (root.references, Vec::new(), 0);
         while let Some(reference) = wanted.pop() {
@@ -152,14 +133,15 @@ impl Registry {
             if fetched > REFERENCES {
                 return Err(bad(&format!("passes the limit of {REFERENCES} references")));
             }
-            let schema = api::get_referenced_schema(&self.settings, &reference)
+            let schema = api::get_referenced_schema(&settings, &reference)
                 .await
                 .map_err(miss)?;
             wanted.extend(schema.references);
             references.retain(|earlier| *earlier != schema.schema);
             references.insert(0, schema.schema);
         }
-        avro::Codec::new(&root.schema, &references).map_err(Miss::Bad)
+        let codec = avro::Codec::new(&root.schema, &references).map_err(Miss::Bad)?;
+        Ok(Schema::Avro(Arc::new(codec)))
     }
 
     /// Registers `schema` for the values of `topic`, and returns its id.
@@ -168,30 +150,29 @@ impl Registry {
         let supplied = SuppliedSchema::new(None, SchemaType::Avro, schema.to_owned());
         let failed =
             |error| explain(error).context(format!("cannot register the schema of {topic}"));
-        match api::post_schema(&self.settings, subject.clone(), supplied).await {
+        let settings = self.login.settings().await?;
+        match api::post_schema(&settings, subject.clone(), supplied).await {
             Ok(registered) => Ok(registered.id),
             Err(error) if is_unanswered(&error) => Err(failed(error)),
             // Apicurio stores a schema twice if two replicas register it at once, and fails each
             // later attempt.
-            Err(error) => self
-                .find(&subject, schema)
+            Err(error) => Self::find(&settings, &subject, schema)
                 .await
                 .ok_or_else(|| failed(error)),
         }
     }
 
     /// The id of `schema`, if it is one of the latest versions of `subject`.
-    async fn find(&self, subject: &str, schema: &str) -> Option<u32> {
+    async fn find(settings: &SrSettings, subject: &str, schema: &str) -> Option<u32> {
         let wanted: Value = serde_json::from_str(schema).ok()?;
-        let mut versions = api::get_all_versions(&self.settings, subject.to_owned())
+        let mut versions = api::get_all_versions(settings, subject.to_owned())
             .await
             .ok()?;
         versions.sort_unstable();
         for version in versions.into_iter().rev().take(VERSIONS_SEARCHED) {
-            let stored =
-                api::get_schema_by_subject_and_version(&self.settings, subject, Some(version))
-                    .await
-                    .ok()?;
+            let stored = api::get_schema_by_subject_and_version(settings, subject, Some(version))
+                .await
+                .ok()?;
             if serde_json::from_str(&stored.schema).is_ok_and(|found: Value| found == wanted) {
                 return Some(stored.id);
             }
@@ -201,7 +182,7 @@ impl Registry {
 
     /// Checks that the registry answers and accepts the credentials.
     pub async fn check(&self) -> Result<()> {
-        api::get_all_subjects(&self.settings)
+        api::get_all_subjects(&self.login.settings().await?)
             .await
             .map(drop)
             .map_err(explain)

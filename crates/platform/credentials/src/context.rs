@@ -10,15 +10,14 @@ use parking_lot::Mutex;
 use reqsign_core::{Context, Error, FileRead, HttpSend, OsEnv, Result, Sleep};
 use url::Url;
 
-use super::Redactor;
-use super::crypto::Ring;
-use crate::{BackendConfig, Fault, ModelError, address};
+use crate::{CredentialError, Ring};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_BYTES: usize = 1 << 20;
 
 /// Where a token comes from.
-pub(super) struct Source {
+pub struct Source {
+    /// Its name in a sentence.
     pub name: &'static str,
     /// What to do if it gives none.
     pub fix: &'static str,
@@ -26,30 +25,23 @@ pub(super) struct Source {
     pub is_guess: bool,
 }
 
-/// What a backend's requests for tokens need.
+/// What requests for tokens need.
 #[derive(Clone)]
-pub(super) struct TokenClient {
-    pub redactor: Redactor,
-    ca_file: Option<PathBuf>,
-    connect_timeout: Duration,
+pub struct TokenClient {
+    /// Further certificate authorities to trust.
+    pub ca_file: Option<PathBuf>,
+    /// The time for a connection to open.
+    pub connect_timeout: Duration,
 }
 
 impl TokenClient {
-    pub fn new(config: &BackendConfig, redactor: Redactor) -> Self {
-        Self {
-            redactor,
-            ca_file: config.ca_file.clone(),
-            connect_timeout: config.connect_timeout,
-        }
-    }
-
     /// Runs `work`, which asks `source`. The library's errors may quote a server or a file, so
     /// they are told in our own words.
     pub async fn ask<T, F: Future<Output = Result<Option<T>>>>(
         &self,
         source: &Source,
         work: impl FnOnce(Context) -> F,
-    ) -> std::result::Result<T, ModelError> {
+    ) -> std::result::Result<T, CredentialError> {
         let io = Io {
             ca_file: self.ca_file.clone(),
             connect_timeout: self.connect_timeout,
@@ -76,19 +68,15 @@ impl TokenClient {
             ),
         };
         let Source { name, fix, .. } = source;
-        Err(ModelError::new(
-            // An outage of the token server is waited out like one of the backend.
-            if may_pass {
-                Fault::Unreachable
-            } else {
-                Fault::Unusable
-            },
-            format!("cannot get credentials from {name}: {why}; {fix}"),
-        ))
+        Err(CredentialError {
+            message: format!("cannot get credentials from {name}: {why}; {fix}"),
+            may_pass,
+        })
     }
 }
 
-pub(super) fn is_set(variable: &str) -> bool {
+/// Whether the environment has a value for `variable`.
+pub fn is_set(variable: &str) -> bool {
     std::env::var_os(variable).is_some_and(|value| !value.is_empty())
 }
 
@@ -112,7 +100,7 @@ impl Io {
         let url = Url::parse(&request.uri().to_string()).ok()?;
         let mut client = thymus_http::client_for([&url]).connect_timeout(self.connect_timeout);
         // A metadata server answers only its own machine, and a proxy must not see its tokens.
-        if url.scheme() == "http" && !address::looks_public(&url) {
+        if url.scheme() == "http" && !thymus_http::looks_public(&url) {
             client = client.no_proxy();
         }
         let client = thymus_http::with_ca_file(client, "ca_file", self.ca_file.as_deref()).ok()?;

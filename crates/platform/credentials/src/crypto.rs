@@ -7,8 +7,9 @@ use ring::{digest, hmac};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 
+/// The provider.
 #[derive(Debug)]
-pub(super) struct Ring;
+pub struct Ring;
 
 impl CryptoProvider for Ring {
     fn sha1(&self, input: &[u8]) -> Result<[u8; 20]> {

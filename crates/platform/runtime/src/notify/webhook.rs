@@ -7,13 +7,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{Client, Url};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Secret;
 
 /// Shorter than a claim on a delivery lasts.
 const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(5);
-const MOST_WEBHOOKS: usize = 8;
 
 /// A Slack-compatible webhook. Set one of its keys. The URL is a secret, so prefer a variable or a
 /// file.
@@ -59,45 +58,28 @@ impl WebhookConfig {
             url,
         })
     }
-
-    /// Loads the list at the config key `key`.
-    pub fn load_all(list: &[Self], key: &str) -> Result<Vec<Webhook>> {
-        ensure!(
-            list.len() <= MOST_WEBHOOKS,
-            "{key} may list at most {MOST_WEBHOOKS}"
-        );
-        let load = |(index, hook): (usize, &Self)| hook.load(&format!("{key}[{index}]"));
-        list.iter().enumerate().map(load).collect()
-    }
 }
 
 impl Webhook {
     /// Makes one attempt. The receiver can drop repeats by `idempotency_key`.
     pub async fn post(&self, idempotency_key: &str, body: &Value) -> Result<()> {
+        self.post_with(&[("idempotency-key", idempotency_key)], body.to_string())
+            .await
+    }
+
+    pub(super) async fn post_with(&self, headers: &[(&str, &str)], json: String) -> Result<()> {
         let request = self
             .client
             .post(self.url.clone())
-            .header("idempotency-key", idempotency_key);
-        let response = request
-            .json(body)
-            .send()
-            .await
-            .map_err(|error| anyhow!(error.without_url()))?;
-        ensure!(
-            response.status().is_success(),
-            "it answered {}",
-            response.status()
-        );
+            .header("content-type", "application/json");
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        });
+        let response = request.body(json).send().await;
+        let status = response
+            .map_err(|error| anyhow!(error.without_url()))?
+            .status();
+        ensure!(status.is_success(), "it answered {status}");
         Ok(())
-    }
-
-    /// Like `post`, with a message in Slack's format. Text is escaped, or `<!channel>` would ping
-    /// everyone.
-    pub async fn chat(&self, idempotency_key: &str, text: &str) -> Result<()> {
-        let text = text
-            .replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;");
-        self.post(idempotency_key, &json!({"text": text})).await
     }
 }
