@@ -28,7 +28,8 @@ export const SECTIONS = [
 ];
 const MOST_BANNERS = 3;
 
-export const brand = () => h("div.brand", {}, h("img", { src: "/hud/icon.svg", alt: "", width: 26, height: 26 }), "thymus");
+export const brand = () =>
+  h("div.brand", {}, h("img", { src: "/hud/icon.svg", alt: "", width: 26, height: 26 }), "thymus");
 
 export function applyTheme() {
   document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";

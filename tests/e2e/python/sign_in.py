@@ -64,7 +64,9 @@ with sync_playwright() as playwright:
     viewer = follow(first, "viewer")
     expect(viewer.get_by_text("Only an operator sees the answer")).to_be_visible()
     viewer.close()
-    expect(visit(settings["console"] + "/?code=x&state=y").get_by_role("alert")).to_contain_text("not begun in this tab")
+    expect(visit(settings["console"] + "/?code=x&state=y").get_by_role("alert")).to_contain_text(
+        "not begun in this tab"
+    )
 
     # Both first tokens are over by now.
     hud.wait_for_timeout(1000 * max(0, signed_in + settings["seconds"] + 2 - time.monotonic()))

@@ -7,8 +7,8 @@ import ssl
 import threading
 import time
 from dataclasses import dataclass, field
-from typing import Any, Literal
 from pathlib import Path
+from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
 from thymus._errors import CircuitOpenError, GatewayRefusedError, GatewayUnavailableError
