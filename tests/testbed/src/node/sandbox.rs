@@ -292,7 +292,8 @@ impl Sandbox {
 
 impl<'a> Site<'a> {
     fn image_of(&self, container: &Container) -> Option<&'a Image> {
-        let is_ours = container.image.as_ref()?.starts_with("thymus:");
+        let name = container.image.as_ref()?.rsplit('/').next()?;
+        let is_ours = name.starts_with("thymus:");
         self.node.image.as_ref().filter(|_| is_ours)
     }
 
