@@ -143,6 +143,112 @@ paths:
                 type: string
         default:
           $ref: '#/components/responses/Problem'
+  /v1/callers:
+    get:
+      tags:
+      - activity
+      summary: Every agent that has called in the last 10 minutes, or is in distress
+      description: Needs a viewer or an operator.
+      parameters:
+      - name: agent
+        in: query
+        required: false
+        schema:
+          type: string
+        description: Only this one.
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ActiveAgents'
+        default:
+          $ref: '#/components/responses/Problem'
+  /v1/calls:
+    get:
+      tags:
+      - activity
+      summary: The latest model calls and tool calls, newest first, with no content
+      description: Needs a viewer or an operator.
+      parameters:
+      - name: agent
+        in: query
+        required: false
+        schema:
+          type: string
+        description: Only this agent's.
+      - name: failed_on
+        in: query
+        required: false
+        schema:
+          type: string
+        description: Only those that this component or backend failed, in any attempt.
+      - name: q
+        in: query
+        required: false
+        schema:
+          type: string
+        description: Words that must all be there, in any letter case, such as an id, a session or `refused`.
+      - name: until
+        in: query
+        required: false
+        schema:
+          type: string
+          format: date-time
+        description: The latest.
+      - name: skip
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+        description: How many to pass over.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+        description: From 1 to 1,000; by default 100.
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Timeline'
+        default:
+          $ref: '#/components/responses/Problem'
+  /v1/spend:
+    get:
+      tags:
+      - activity
+      summary: What model calls have cost, by UTC day, agent and backend, and what routing has saved
+      description: Needs a viewer or an operator.
+      parameters:
+      - name: agent
+        in: query
+        required: false
+        schema:
+          type: string
+        description: Only this agent's.
+      - name: days
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+        description: 'How many, with today: from 1 to 31, and by default 14.'
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SpendReport'
+        default:
+          $ref: '#/components/responses/Problem'
   /v1/breakers:
     get:
       tags:
@@ -733,6 +839,11 @@ paths:
         required: true
         schema:
           type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Rotation'
       responses:
         '200':
           description: OK
@@ -1511,7 +1622,7 @@ paths:
     post:
       tags:
       - playbooks
-      summary: File a version in dev; the same playbook again is the same version
+      summary: File a version in dev; the same playbook with no new comment is the same version
       description: Needs an operator.
       requestBody:
         content:
@@ -1524,7 +1635,7 @@ paths:
           content:
             application/json:
               schema:
-                $ref: '#/components/schemas/PlaybookVersion'
+                $ref: '#/components/schemas/FiledVersion'
         default:
           $ref: '#/components/responses/Problem'
   /v1/playbooks/{name}:
@@ -1739,8 +1850,29 @@ paths:
     get:
       tags:
       - logs
-      summary: The latest 1,000, with no content
+      summary: 'The latest, with no content: newest first, and those of chaos last'
       description: Needs a viewer or an operator.
+      parameters:
+      - name: q
+        in: query
+        required: false
+        schema:
+          type: string
+        description: Words that must all be there, in any letter case.
+      - name: skip
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+        description: How many to pass over.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+        description: From 1 to 1,000, which is the default.
       responses:
         '200':
           description: OK
@@ -1776,7 +1908,7 @@ paths:
       tags:
       - logs
       summary: Publish it again, or a corrected `value`; a second time needs `again`
-      description: Needs an operator.
+      description: Needs an operator. A message that would be set aside again is refused. A task whose id has a `rejected` result gets a new one.
       parameters:
       - name: id
         in: path
@@ -1929,6 +2061,7 @@ components:
       - overdue
       - done
       - rejected
+      - edited
       - expired
     Actions:
       type: object
@@ -1939,6 +2072,16 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Action'
+    ActiveAgents:
+      type: object
+      required:
+      - agents
+      properties:
+        agents:
+          type: array
+          items:
+            $ref: '#/components/schemas/Agent'
+          description: Those in distress first, and then the busiest.
     Advice:
       type: object
       description: The answer to a question. If no rule matches, every field but `advice` is null.
@@ -2323,6 +2466,23 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Backtest'
+    Beginning:
+      type: object
+      required:
+      - at
+      - by
+      - reason
+      properties:
+        at:
+          type: string
+          format: date-time
+        by:
+          type:
+          - string
+          - 'null'
+          description: The operator, unless a decoy began it.
+        reason:
+          type: string
     BlastRadius:
       type: object
       properties:
@@ -2493,6 +2653,23 @@ components:
       - hit
       - agents
       - ended
+    CallFinding:
+      type: object
+      required:
+      - rule
+      - action
+      properties:
+        rule:
+          type: string
+        action:
+          type: string
+          description: '`report`, `redact`, `local` or `refuse`.'
+    CallKind:
+      type: string
+      enum:
+      - model
+      - tool
+      - decoy
     CallSummary:
       type: object
       description: What routers and gateways report of their calls.
@@ -2984,15 +3161,23 @@ components:
           - 'null'
         value:
           description: Its content, which a list leaves out.
+        text:
+          type: string
+          description: The same as text, with every digit of its numbers.
     DeadLetters:
       type: object
       required:
       - dead_letters
+      - total
       properties:
         dead_letters:
           type: array
           items:
             $ref: '#/components/schemas/DeadLetter'
+        total:
+          type: integer
+          description: How many match, on all pages.
+          minimum: 0
     Decoy:
       type: object
       description: A decoy as operators are shown it. It holds no value.
@@ -3477,6 +3662,15 @@ components:
           type: string
         narrative:
           type: string
+    FiledVersion:
+      allOf:
+      - $ref: '#/components/schemas/PlaybookVersion'
+      - type: object
+        properties:
+          is_new:
+            type: boolean
+            description: False if the registry had it already, and has kept its first text and note.
+        required: []
     Finding:
       type: object
       description: One doubt. `message`, `quote` and `evidence` hold content, but never a detected secret.
@@ -3783,6 +3977,7 @@ components:
         - agents
         - checklist
         - timeline
+        - standing
         properties:
           narrative:
             type: string
@@ -3805,6 +4000,11 @@ components:
             type: array
             items:
               $ref: '#/components/schemas/Note'
+          standing:
+            type: array
+            items:
+              type: string
+            description: The causes that still stand and that closing does not end, in words.
     IncidentState:
       type: string
       description: How far an incident has come.
@@ -3999,6 +4199,11 @@ components:
           - object
           - 'null'
           description: A corrected message, to publish in its place.
+        text:
+          type:
+          - string
+          - 'null'
+          description: The same as JSON text, for a client whose numbers would lose digits.
         again:
           type: boolean
         reason:
@@ -4068,9 +4273,12 @@ components:
               type: string
             description: The agents that a lift has put in quarantine.
             uniqueItems: true
+          began:
+            $ref: '#/components/schemas/Beginning'
+            description: How a lifted one began. Its own time, operator and reason are those of the lift.
           notice:
             type: string
-            description: Which of the agent's work a new quarantine does not stop, and the fix.
+            description: After an order, which work a new quarantine does not stop, or what a lift leaves stopped.
       description: A lockdown or an alert, as it stands. An alert has the scope `none`.
     LockdownEvent:
       type: object
@@ -4288,6 +4496,15 @@ components:
           oneOf:
           - $ref: '#/components/schemas/Evidence'
           - type: 'null'
+    NamedSpend:
+      allOf:
+      - $ref: '#/components/schemas/Spend'
+      - type: object
+        required:
+        - name
+        properties:
+          name:
+            type: string
     Narrative:
       type: object
       description: What those whom an incident affects should know.
@@ -4558,7 +4775,7 @@ components:
             type:
             - string
             - 'null'
-            description: What a router made of it.
+            description: What came of it. It begins with `not` if it had no effect.
           ended_by:
             type:
             - string
@@ -4568,6 +4785,9 @@ components:
           what:
             type: string
             description: What was done, in words.
+          notice:
+            type: string
+            description: After an order, a doubt about it.
     OverrideEnding:
       type: object
       required:
@@ -4633,6 +4853,7 @@ components:
       - waiting
       - in_force
       - done
+      - not_applied
       - expired
       - ended
     OverrideTarget:
@@ -4689,10 +4910,12 @@ components:
         - hears_kafka
         - lockdowns
         - alerts
+        - alert_incidents
         - open_incidents
         - services
         - components
         - agents
+        - agent_count
         - dead_letters
         - queues
         - metrics
@@ -4716,6 +4939,13 @@ components:
             type: array
             items:
               $ref: '#/components/schemas/AmberAlert'
+          alert_incidents:
+            type: object
+            description: The incident of each alert that has one, by the alert's id.
+            additionalProperties:
+              type: string
+            propertyNames:
+              type: string
           open_incidents:
             type: integer
             minimum: 0
@@ -4732,6 +4962,10 @@ components:
             items:
               $ref: '#/components/schemas/Agent'
             description: Up to 200; those in distress first, and then the busiest.
+          agent_count:
+            type: integer
+            description: How many there are in all.
+            minimum: 0
           dead_letters:
             type: object
             description: How many, by code.
@@ -5393,6 +5627,7 @@ components:
       - topic
       - partition
       - offset
+      - new_task_id
       properties:
         id:
           type: string
@@ -5404,6 +5639,11 @@ components:
         offset:
           type: integer
           format: int64
+        new_task_id:
+          type:
+          - string
+          - 'null'
+          description: The id that the task was given in place of its own, which its result will have.
     Report:
       type: object
       description: One run of an experiment. `docs/reference/experiments.md` describes each field.
@@ -5554,6 +5794,9 @@ components:
           type: array
           items:
             type: string
+        needs_approval:
+          type: boolean
+          description: Whether it was paused, whatever its score, because its agent is at level 1.
         digest:
           type: string
         opened_at:
@@ -5589,7 +5832,7 @@ components:
           type:
           - string
           - 'null'
-          description: For an edit, the answer to release.
+          description: For an edit, the answer to release. Its lines `name(arguments)` stay tool calls.
         reason:
           type:
           - string
@@ -5663,6 +5906,16 @@ components:
           type:
           - string
           - 'null'
+    Rotation:
+      type: object
+      properties:
+        generation:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: Rotate only if its first place has this generation, so that a repeat changes nothing.
+          minimum: 0
     Route:
       type: object
       description: Where a task went and why. The backend's fields are null when no model answered.
@@ -5930,12 +6183,15 @@ components:
           description: Why it is degraded.
     ServiceStatus:
       type: string
-      description: A service is `absent` if it has not been heard of.
+      description: |-
+        A service is `absent` if it has not been heard of, and `unknown` while the console hears
+        nothing from Kafka.
       enum:
       - healthy
       - degraded
       - down
       - absent
+      - unknown
     ServiceTier:
       type: string
       description: The class of service that a provider gave a call, which has a price of its own.
@@ -6060,6 +6316,63 @@ components:
       - record
       - planted_at
       - seen_by
+    Spend:
+      type: object
+      description: It is stored, so fields are only ever added.
+      required:
+      - calls
+      - unpriced
+      - tokens
+      - cost_usd
+      - saved_usd
+      properties:
+        calls:
+          type: integer
+          format: int64
+          description: Those that a model answered.
+          minimum: 0
+        unpriced:
+          type: integer
+          format: int64
+          description: Those among them whose backend has no price. They count as free.
+          minimum: 0
+        tokens:
+          type: integer
+          format: int64
+          minimum: 0
+        cost_usd:
+          type: number
+          format: double
+          description: With the estimates for attempts that were cut off.
+        saved_usd:
+          type: number
+          format: double
+          description: How much more each call would have cost on the dearest backend that could have taken it.
+    SpendReport:
+      type: object
+      required:
+      - total
+      - days
+      - agents
+      - models
+      properties:
+        total:
+          $ref: '#/components/schemas/Spend'
+        days:
+          type: array
+          items:
+            $ref: '#/components/schemas/NamedSpend'
+          description: Every day, oldest first.
+        agents:
+          type: array
+          items:
+            $ref: '#/components/schemas/NamedSpend'
+          description: The dearest first.
+        models:
+          type: array
+          items:
+            $ref: '#/components/schemas/NamedSpend'
+          description: By backend, the dearest first.
     Spread:
       type: object
       description: The median and the worst of some figures, against a target.
@@ -6432,6 +6745,20 @@ components:
       enum:
       - small
       - large
+    Timeline:
+      type: object
+      required:
+      - calls
+      - total
+      properties:
+        calls:
+          type: array
+          items:
+            $ref: '#/components/schemas/TracedCall'
+        total:
+          type: integer
+          description: How many match, on all pages.
+          minimum: 0
     Touched:
       type: object
       required:
@@ -6507,6 +6834,147 @@ components:
         complete:
           type: boolean
           description: Whether the search reached the end of the topic before its time limit.
+    TracedCall:
+      type: object
+      description: A call that has ended, or the use of a decoy.
+      required:
+      - id
+      - at
+      - agent
+      - kind
+      - name
+      - target
+      - locality
+      - method
+      - status
+      - ending
+      - code
+      - reasons
+      - findings
+      - tokens
+      - cost_usd
+      - saved_usd
+      - took_ms
+      - retries
+      - failed_on
+      - experiment
+      - verdict
+      - review_id
+      - trace_id
+      - session
+      - count
+      properties:
+        id:
+          type: string
+          description: That of its event in the trace log.
+        at:
+          type: string
+          format: date-time
+          description: When it ended.
+        agent:
+          type: string
+        kind:
+          $ref: '#/components/schemas/CallKind'
+        name:
+          type: string
+          description: The task's id, the component or its MCP tool, or the decoy's id.
+        target:
+          type:
+          - string
+          - 'null'
+          description: The backend that answered, or the component.
+        locality:
+          type:
+          - string
+          - 'null'
+          description: '`local` or `cloud`.'
+        method:
+          type:
+          - string
+          - 'null'
+        status:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: The component's HTTP status.
+          minimum: 0
+        ending:
+          $ref: '#/components/schemas/Ending'
+        code:
+          type:
+          - string
+          - 'null'
+          description: Why it did not succeed.
+        reasons:
+          type: array
+          items:
+            type: string
+          description: Why it took its route.
+        findings:
+          type: array
+          items:
+            $ref: '#/components/schemas/CallFinding'
+        tokens:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          minimum: 0
+        cost_usd:
+          type:
+          - number
+          - 'null'
+          format: double
+        saved_usd:
+          type:
+          - number
+          - 'null'
+          format: double
+        took_ms:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          minimum: 0
+        retries:
+          type: integer
+          format: int32
+          description: Its attempts after the first.
+          minimum: 0
+        failed_on:
+          type: array
+          items:
+            type: string
+          description: The components or backends that failed it.
+        experiment:
+          type:
+          - string
+          - 'null'
+          description: The chaos experiment that hit it.
+        verdict:
+          type:
+          - string
+          - 'null'
+          description: The verifier's, or its reviewer's.
+        review_id:
+          type:
+          - string
+          - 'null'
+        trace_id:
+          type:
+          - string
+          - 'null'
+        session:
+          type:
+          - string
+          - 'null'
+          description: The digest of its session, or of the one that another call in its trace named.
+        count:
+          type: integer
+          format: int64
+          description: How many calls it stands for. Past a rate, an agent's tool calls are only counted.
+          minimum: 0
     Traffic:
       type: object
       required:

@@ -259,13 +259,22 @@ fn a_critical_tasks_calls_reach_its_sender_only_once_they_pass_or_are_approved()
         ("approve", "", "completed", order(5000)),
         ("reject", "", "rejected", Value::Null),
         ("edit", " --answer No.", "completed", Value::Null),
+        (
+            "edit-call",
+            r#" --answer order({"amount":50})"#,
+            "completed",
+            order(50),
+        ),
     ] {
         checked.bus.send(task(id, "Order many."));
         let paused = results.of(id);
         assert_has(&paused, json!({"status": "paused", "tool_calls": null}));
         let review = paused["review_id"].text();
         checked.run(&format!("review show {review}")).prints("5000");
-        checked.ok(&format!("review {id} {review}{flags}"));
+        let broken = format!(r#"review edit {review} --answer order({{"amount":50)"#);
+        checked.refuses(&broken, "not whole");
+        let verb = id.trim_end_matches("-call");
+        checked.ok(&format!("review {verb} {review}{flags}"));
         let decided = results.find(|seen| seen.key == id && seen.json["status"] != "paused");
         assert_has(
             &decided.json,

@@ -117,13 +117,15 @@ pub struct Service {
 }
 
 words! {
-    /// A service is `absent` if it has not been heard of.
+    /// A service is `absent` if it has not been heard of, and `unknown` while the console hears
+    /// nothing from Kafka.
     #[derive(ToSchema)]
     ServiceStatus {
         Healthy = "healthy",
         Degraded = "degraded",
         Down = "down",
         Absent = "absent",
+        Unknown = "unknown",
     }
 }
 

@@ -81,6 +81,10 @@ pub struct IncidentDetail {
     pub agents: Vec<String>,
     pub checklist: Vec<LabelledDuty>,
     pub timeline: Vec<Note>,
+    /// The causes that still stand and that closing does not end, in words.
+    #[serde(default)]
+    #[schema(required)]
+    pub standing: Vec<String>,
 }
 
 words! {

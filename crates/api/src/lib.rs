@@ -12,6 +12,7 @@
 #[macro_use]
 mod operation;
 
+pub mod activity;
 pub mod agents;
 pub mod backtests;
 pub mod breakers;
@@ -41,6 +42,7 @@ pub fn operations() -> impl Iterator<Item = &'static Spec> {
     [
         fleet::OPERATIONS,
         overview::OPERATIONS,
+        activity::OPERATIONS,
         breakers::OPERATIONS,
         incidents::OPERATIONS,
         overrides::OPERATIONS,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use thymus_messages::{Fields, Lockdown, Sensor, SpatialMap};
 use utoipa::ToSchema;
@@ -78,10 +79,22 @@ pub struct LockdownView {
     /// The agents that a lift has put in quarantine.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub quarantined: BTreeSet<String>,
-    /// Which of the agent's work a new quarantine does not stop, and the fix.
+    /// How a lifted one began. Its own time, operator and reason are those of the lift.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub began: Option<Beginning>,
+    /// After an order, which work a new quarantine does not stop, or what a lift leaves stopped.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub notice: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Beginning {
+    pub at: Timestamp,
+    /// The operator, unless a decoy began it.
+    pub by: Option<String>,
+    pub reason: String,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -7,9 +7,7 @@ use thymus_messages::{Fields, TraceEvent};
 use utoipa::ToSchema;
 
 use crate::Raw;
-use crate::operation::fields::{Taken, switch, text_or_empty};
-
-const MOST_FOUND: usize = 1000;
+use crate::operation::fields::{Taken, limit, number, switch, text_or_empty};
 
 operations! {
     tag "logs";
@@ -18,15 +16,18 @@ operations! {
     GET "/v1/trace" on Console needs Oversee
     SearchTrace { query: TraceQuery } -> TraceMatches;
 
-    /// The latest 1,000, with no content.
+    /// The latest, with no content: newest first, and those of chaos last.
     GET "/v1/dead-letters" on Console needs Oversee
-    ListDeadLetters {} -> DeadLetters;
+    ListDeadLetters { query: LetterQuery } -> DeadLetters;
 
     /// One, with its `value`.
     GET "/v1/dead-letters/{id}" on Console needs Operate
     ShowDeadLetter { id: String } -> DeadLetter;
 
     /// Publish it again, or a corrected `value`; a second time needs `again`.
+    ///
+    /// A message that would be set aside again is refused. A task whose id has a `rejected` result
+    /// gets a new one.
     POST "/v1/dead-letters/{id}/replay" on Console needs Operate
     ReplayDeadLetter { id: String, body: LetterReplay } -> ReplayedLetter;
 
@@ -47,14 +48,25 @@ request! {
         pub q: Option<String> = Fields::name,
         /// Such as AMBER_RAISED.
         pub kind: Option<String> = Fields::name,
+        /// Only changes of state, and no single calls.
+        pub changes: bool = switch,
         /// The earliest.
         pub since: Option<Timestamp> = Fields::time,
         /// The latest.
         pub until: Option<Timestamp> = Fields::time,
         /// From 1 to 1,000; by default 100.
-        pub limit: Option<usize> = take_limit,
+        pub limit: Option<usize> = limit,
         /// Read the topic, and not only the latest events.
         pub all: bool = switch,
+    }
+
+    pub struct LetterQuery {
+        /// Words that must all be there, in any letter case.
+        pub q: Option<String> = Fields::name,
+        /// How many to pass over.
+        pub skip: Option<usize> = number,
+        /// From 1 to 1,000, which is the default.
+        pub limit: Option<usize> = limit,
     }
 
     pub struct TopicQuery {
@@ -70,19 +82,13 @@ request! {
         /// A corrected message, to publish in its place.
         #[schema(value_type = Option<Object>)]
         pub value: Option<Value> = take_object,
+        /// The same as JSON text, for a client whose numbers would lose digits.
+        pub text: Option<String> = Fields::text,
         #[schema(required = false)]
         pub again: bool = Fields::flag,
         pub reason: String = text_or_empty,
         pub by: Option<String> = Fields::text,
     }
-}
-
-fn take_limit(fields: &mut Fields, name: &str) -> Taken<Option<usize>> {
-    let expected = format_args!("a number from 1 to {MOST_FOUND}");
-    fields.take(name, expected, |value| {
-        let limit = value.as_str()?.parse().ok()?;
-        (1..=MOST_FOUND).contains(&limit).then_some(limit)
-    })
 }
 
 fn take_object(fields: &mut Fields, name: &str) -> Taken<Option<Value>> {
@@ -101,6 +107,8 @@ pub struct TraceMatches {
 #[derive(Serialize, ToSchema)]
 pub struct DeadLetters {
     pub dead_letters: Vec<DeadLetter>,
+    /// How many match, on all pages.
+    pub total: usize,
 }
 
 #[derive(Clone, Serialize, ToSchema)]
@@ -123,6 +131,10 @@ pub struct DeadLetter {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub value: Option<Value>,
+    /// The same as text, with every digit of its numbers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub text: Option<String>,
 }
 
 /// Where a dead letter has been published.
@@ -132,4 +144,6 @@ pub struct ReplayedLetter {
     pub topic: String,
     pub partition: i32,
     pub offset: i64,
+    /// The id that the task was given in place of its own, which its result will have.
+    pub new_task_id: Option<String>,
 }

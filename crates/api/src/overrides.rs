@@ -104,12 +104,16 @@ pub struct OverrideStatus {
     pub reason: String,
     pub at: Timestamp,
     pub until: Timestamp,
-    /// What a router made of it.
+    /// What came of it. It begins with `not` if it had no effect.
     pub outcome: Option<String>,
     pub ended_by: Option<String>,
     pub state: OverrideState,
     /// What was done, in words.
     pub what: String,
+    /// After an order, a doubt about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub notice: Option<String>,
 }
 
 /// An action and what it is about. A task's answer is content, so it is left out.
@@ -146,6 +150,7 @@ words! {
         Waiting = "waiting",
         InForce = "in_force",
         Done = "done",
+        NotApplied = "not_applied",
         Expired = "expired",
         Ended = "ended",
     }

@@ -32,11 +32,19 @@ pub struct Overview {
     pub hears_kafka: bool,
     pub lockdowns: Vec<Locked>,
     pub alerts: Vec<AmberAlert>,
+    /// The incident of each alert that has one, by the alert's id.
+    #[serde(default)]
+    #[schema(required)]
+    pub alert_incidents: BTreeMap<String, String>,
     pub open_incidents: usize,
     pub services: Vec<Service>,
     pub components: Vec<Component>,
     /// Up to 200; those in distress first, and then the busiest.
     pub agents: Vec<Agent>,
+    /// How many there are in all.
+    #[serde(default)]
+    #[schema(required)]
+    pub agent_count: usize,
     #[serde(flatten)]
     pub calls: CallSummary,
     /// How many, by code.

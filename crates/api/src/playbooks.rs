@@ -20,9 +20,9 @@ operations! {
     GET "/v1/playbooks" on Lab needs View
     ListPlaybooks {} -> Playbooks;
 
-    /// File a version in dev; the same playbook again is the same version.
+    /// File a version in dev; the same playbook with no new comment is the same version.
     POST "/v1/playbooks" on Lab needs Operate
-    FilePlaybook { body: NewVersion } -> PlaybookVersion;
+    FilePlaybook { body: NewVersion } -> FiledVersion;
 
     /// Its versions and its latest 200 moves, newest first.
     GET "/v1/playbooks/{name}" on Lab needs View
@@ -159,6 +159,15 @@ pub struct PlaybookVersion {
     pub at: Timestamp,
     pub note: String,
     pub finding: Option<Finding>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FiledVersion {
+    #[serde(flatten)]
+    pub version: PlaybookVersion,
+    /// False if the registry had it already, and has kept its first text and note.
+    #[serde(default)]
+    pub is_new: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -54,6 +54,9 @@ pub struct Review {
     #[schema(value_type = f64)]
     pub score: Score,
     pub reasons: Vec<String>,
+    /// Whether it was paused, whatever its score, because its agent is at level 1.
+    #[serde(default)]
+    pub needs_approval: bool,
     pub digest: String,
     pub opened_at: Timestamp,
     pub expires_at: Option<Timestamp>,
@@ -105,7 +108,7 @@ impl Segment for ReviewVerb {
 
 request! {
     pub struct ReviewDecision {
-        /// For an edit, the answer to release.
+        /// For an edit, the answer to release. Its lines `name(arguments)` stay tool calls.
         pub answer: Option<String> = Fields::text,
         pub reason: Option<String> = Fields::text,
         /// A token overrules it.

@@ -20,9 +20,6 @@ export class Refusal extends Error {
   }
 }
 
-/** @param {unknown} error */
-export const why = (error) => (error instanceof Error ? error.message : String(error));
-
 /** @param {string} token @param {string | null} refreshToken */
 export function signIn(token, refreshToken = null) {
   sessionStorage.setItem("token", token);
@@ -90,6 +87,11 @@ async function call(url, init, token) {
   throw new Refusal(body?.error?.message ?? `The console answered with status ${response.status}.`, response.status);
 }
 
+/** A seed may have more digits than a number holds here, so it is read as text. @param {Response} response */
+async function read(response) {
+  return JSON.parse((await response.text()).replace(/([{,]"seed":)(\d{16,})/g, '$1"$2"'));
+}
+
 /**
  * @template {Readable} Path
  * @param {Path} path
@@ -98,7 +100,7 @@ async function call(url, init, token) {
  */
 export async function get(path, parameters = {}) {
   const response = await send(path, parameters);
-  return path.endsWith(".md") ? /** @type {never} */ (await response.text()) : response.json();
+  return path.endsWith(".md") ? /** @type {never} */ (await response.text()) : read(response);
 }
 
 /**
@@ -109,7 +111,7 @@ export async function get(path, parameters = {}) {
  * @returns {Promise<Answer<paths[Path]["post"]>>}
  */
 export async function post(path, parameters = {}, body = {}) {
-  return (await send(path, parameters, { method: "POST", body: JSON.stringify(body) })).json();
+  return read(await send(path, parameters, { method: "POST", body: JSON.stringify(body) }));
 }
 
 /**

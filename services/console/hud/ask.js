@@ -1,7 +1,9 @@
 // Asks a person for an order's details, and tells them how it went.
 
-import { why } from "./api.js";
+/** @import { Child } from "./dom.js" */
+
 import { h, submitted } from "./dom.js";
+import { why } from "./problems.js";
 import { changed } from "./state.js";
 
 /**
@@ -19,18 +21,32 @@ import { changed } from "./state.js";
 /** @type {Field} */
 export const REASON = { name: "reason", label: "Reason", hint: "It goes into the trace log, with your name" };
 
-/** @type {(text: string, tone?: "good" | "bad") => void} */
-export function toast(text, tone = "good") {
+/**
+ * What an order has led to, read from the answer. One that fell short of its aim has a `warning`.
+ * @typedef {string | { warning: string }} Confirmation
+ */
+
+/** @type {(text: string, tone: "good" | "warn" | "bad") => void} */
+function toast(text, tone) {
   const note = h(`p.${tone}`, {}, text);
   document.getElementById("toasts")?.append(note);
-  setTimeout(() => note.remove(), tone === "good" ? 4000 : 12000);
+  setTimeout(() => note.remove(), tone === "good" ? 6000 : 15000);
 }
 
-/** Gives an order that needs no details. @type {(call: Promise<unknown>, done?: string) => Promise<void>} */
-export async function act(call, done) {
+/** @param {Confirmation} outcome */
+export const confirm = (outcome) =>
+  typeof outcome === "string" ? toast(outcome, "good") : toast(outcome.warning, "warn");
+
+/**
+ * Gives an order that needs no details.
+ * @template Answer
+ * @param {Promise<Answer>} call
+ * @param {(answer: Answer) => Confirmation | Promise<Confirmation>} [describe]
+ */
+export async function act(call, describe) {
   try {
-    await call;
-    if (done) toast(done);
+    const answer = await call;
+    if (describe) confirm(await describe(answer));
   } catch (error) {
     toast(why(error), "bad");
   }
@@ -51,10 +67,10 @@ export function field({ name, label, value, hint, optional, long, code, choices 
 
 /**
  * Opens a dialog. A refusal is shown in it, so that nothing has to be typed again.
- * @param {{ title: string, about?: string, fields: Field[], verb: string, done: string }} question
- * @param {(values: Record<string, string>) => Promise<unknown>} send
+ * @param {{ title: string, about?: Child, warning?: string | false, fields: Field[], verb: string }} question
+ * @param {(values: Record<string, string>) => Promise<Confirmation>} send
  */
-export function ask({ title, about, fields, verb, done }, send) {
+export function ask({ title, about, warning, fields, verb }, send) {
   const dialog = /** @type {HTMLDialogElement} */ (
     h("dialog", { "aria-label": title, onclose: () => dialog.remove() })
   );
@@ -62,11 +78,10 @@ export function ask({ title, about, fields, verb, done }, send) {
   const onsubmit = submitted(async (values) => {
     button.toggleAttribute("disabled", true);
     try {
-      await send(values);
+      confirm(await send(values));
       dialog.close();
-      toast(done);
     } catch (error) {
-      problem.textContent = why(error);
+      problem.textContent = why(error, Object.fromEntries(fields.map(({ name, label }) => [name, label])));
     }
     button.toggleAttribute("disabled", false);
     changed();
@@ -77,7 +92,8 @@ export function ask({ title, about, fields, verb, done }, send) {
       "form.stack",
       { onsubmit },
       h("h2", {}, title),
-      about && h("p.quiet", {}, about),
+      about && h("div.quiet", {}, about),
+      warning && h("p.warning", {}, warning),
       fields.map(field),
       problem,
       h("div.row", {}, button, cancel),

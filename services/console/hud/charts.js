@@ -2,10 +2,10 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { Tone } from "./parts.js" */
-/** @import { Chart, Column, Traffic } from "./schema.js" */
+/** @import { Chart, Column, NamedSpend, Traffic } from "./schema.js" */
 
 import { h } from "./dom.js";
-import { clock, count, plural, span } from "./format.js";
+import { clock, count, money, plural, span } from "./format.js";
 import { now } from "./state.js";
 
 /** What an overview covers, and one step of it. */
@@ -60,6 +60,29 @@ export function traffic(name, all) {
     axis(name, most ? `peak ${count((most * 1000) / STEP_MS)} a second` : "none"),
     drawing("plot", name, columns),
     axis(`${span((steps.length * STEP_MS) / 1000)} ago`, "now"),
+  );
+}
+
+/** Each day's cost, under what was saved. @param {NamedSpend[]} days */
+export function daily(days) {
+  const [most, width] = [Math.max(...days.map((day) => day.cost_usd + day.saved_usd)), 100 / days.length];
+  const columns = days.map(({ name, cost_usd: cost, saved_usd: saved }, index) => {
+    /** @type {(tag: string, size: number) => Child} */
+    const column = (tag, size) =>
+      size > 0 &&
+      h(
+        tag,
+        { x: index * width, width: width * 0.8, y: 100 - (100 * size) / most, height: (100 * size) / most },
+        h("title", {}, `${name}: ${money(cost)}, and ${money(saved)} saved`),
+      );
+    return [column("rect.fill.faint", cost + saved), column("rect.fill", cost)];
+  });
+  return h(
+    "figure",
+    {},
+    axis("Spend", `peak ${money(Math.max(...days.map((day) => day.cost_usd)))} a day`),
+    drawing("plot", "Spend by day", columns),
+    axis(days[0]?.name ?? "", "today"),
   );
 }
 

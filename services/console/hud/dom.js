@@ -75,6 +75,20 @@ function patch(old, next) {
 /** @param {Element} select */
 const chosen = (select) => select.querySelector("[selected]")?.getAttribute("value");
 
+/** The elements whose order is on its way. @type {WeakSet<EventTarget>} */
+const busy = new WeakSet();
+
+/** Runs `give`, unless the last order from `element` has not ended. @type {(element: EventTarget, give: () => unknown) => Promise<void>} */
+export async function oneAtATime(element, give) {
+  if (busy.has(element)) return;
+  busy.add(element);
+  try {
+    await give();
+  } finally {
+    busy.delete(element);
+  }
+}
+
 /**
  * A form's handler, which gets the fields that were filled in.
  * @param {(values: Record<string, string>, form: HTMLFormElement) => unknown} take
@@ -83,5 +97,13 @@ export const submitted = (take) => (/** @type {SubmitEvent} */ event) => {
   event.preventDefault();
   const form = /** @type {HTMLFormElement} */ (event.target);
   const filled = [...new FormData(form)].filter(([, value]) => value !== "");
-  return take(Object.fromEntries(filled.map(([name, value]) => [name, String(value)])), form);
+  return oneAtATime(form, () => take(Object.fromEntries(filled.map(([name, value]) => [name, String(value)])), form));
 };
+
+/** A double click is one order. Its second click could also meet a button that the first brought up. @param {MouseEvent} event */
+export function dropSecondClick(event) {
+  const isOrder = event.target instanceof Element && event.target.closest("button, [type=checkbox]");
+  if (event.detail < 2 || !isOrder || isOrder.closest(".pager")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}

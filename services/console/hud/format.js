@@ -11,9 +11,17 @@ const AXES = /** @type {const} */ (["noise", "failure_probability", "latency_ms"
 export const count = (value) =>
   value?.toLocaleString("en", Math.abs(value) < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 }) ??
   NONE;
-/** @param {number | null | undefined} share */
-export const percent = (share) =>
-  share?.toLocaleString("en", { style: "percent", maximumFractionDigits: share < 0.1 || share > 0.99 ? 1 : 0 }) ?? NONE;
+/** Only none is 0%, and only all is 100%. @param {number | null | undefined} share */
+export function percent(share) {
+  if (share == null) return NONE;
+  if (share > 0 && share < 0.001) return "under 0.1%";
+  if (share > 0.999 && share < 1) return "over 99.9%";
+  return share.toLocaleString("en", { style: "percent", maximumFractionDigits: share < 0.1 || share > 0.99 ? 1 : 0 });
+}
+/** With one decimal, as the commands print it: an exact half goes to the even digit. @param {number} share */
+export const rate = (share) => `${(share * 100 - ((share * 100) % 1 === 0.25 ? 0.01 : 0)).toFixed(1)}%`;
+/** Rounded down, so that what falls short of a bar never reads as enough. @param {number} share */
+export const atLeast = (share) => `${(Math.floor(share * 1000 + 1e-6) / 10).toFixed(1)}%`;
 /** @param {number} usd */
 export const money = (usd) =>
   `$${usd.toLocaleString("en", usd > 0 && usd < 0.1 ? { maximumSignificantDigits: 2 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 })}`;
@@ -33,8 +41,9 @@ export function span(seconds) {
   return seconds < 172800 ? `${Number((seconds / 3600).toFixed(1))} h` : `${Math.round(seconds / 86400)} days`;
 }
 
-/** @type {(axis: string, level: number) => string} */
-export const level = (axis, level) => (axis === "latency_ms" ? span(level / 1000) : percent(level));
+/** Never rounded, since two levels must not read alike. @type {(axis: string, level: number) => string} */
+export const level = (axis, level) =>
+  axis === "latency_ms" ? `${level} ms` : `${Number((level * 100).toPrecision(14))}%`;
 /** @param {Stress} point */
 export const stress = (point) =>
   AXES.filter((axis) => point[axis])

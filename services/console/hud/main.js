@@ -3,9 +3,12 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Overview } from "./schema.js" */
 
-import { follow, get, Refusal, why } from "./api.js";
-import { h, morph } from "./dom.js";
+import { follow, get, Refusal } from "./api.js";
+import { dropSecondClick, h, morph } from "./dom.js";
+import { forgetPositions } from "./list.js";
+import { agent } from "./pages/agent.js";
 import { agents } from "./pages/agents.js";
+import { approvals } from "./pages/approvals.js";
 import { chaos } from "./pages/chaos.js";
 import { component } from "./pages/component.js";
 import { decoys } from "./pages/decoys.js";
@@ -20,8 +23,10 @@ import { playbooks } from "./pages/playbooks.js";
 import { privacy } from "./pages/privacy.js";
 import { replays } from "./pages/replays.js";
 import { reviews } from "./pages/reviews.js";
+import { spend } from "./pages/spend.js";
 import { trace } from "./pages/trace.js";
 import { empty } from "./parts.js";
+import { why } from "./problems.js";
 import { applyTheme, SECTIONS, shell, showKeys, switchTheme } from "./shell.js";
 import { returnFromProvider, signInPage } from "./sign-in.js";
 import { state, to } from "./state.js";
@@ -34,7 +39,7 @@ import { state, to } from "./state.js";
 const PAGES = new Map(
   Object.entries({
     overview,
-    components: component,
+    components: (/** @type {Route} */ route) => (route.id ? component : overview)(route),
     incidents: (/** @type {Route} */ route) => (route.id ? incident : incidents)(route),
     reviews,
     decoys,
@@ -44,7 +49,9 @@ const PAGES = new Map(
     "dead-letters": letters,
     museum,
     lab,
-    agents,
+    agents: (/** @type {Route} */ route) => (route.id ? agent : agents)(route),
+    approvals,
+    spend,
     playbooks: (/** @type {Route} */ route) => (route.id ? playbook : playbooks)(route),
     replays,
     privacy,
@@ -55,7 +62,7 @@ const RELOAD_QUEUED_MS = 3000;
 
 /** @type {{ route: Route, view?: View, problem: string }} */
 let shown = { route: readRoute(), problem: "" };
-let [queued, loads, timer, stream] = [{}, 0, 0, new AbortController()];
+let [queued, loads, timer, stream, revealed] = [{}, 0, 0, new AbortController(), ""];
 
 function readRoute() {
   const [, section, id = "", query] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(location.hash) ?? [];
@@ -69,13 +76,33 @@ function readRoute() {
 /** @param {Element} content */
 const show = (content) => morph(/** @type {Element} */ (document.getElementById("app")), h("div", {}, content));
 
+/** What was typed for one incident, review or agent must not turn up on another. @param {Route} route */
+const placeOf = ({ section, id }) => `${section}/${id}`;
+
 function draw() {
   if (!state.session) return;
   const [{ route, view, problem }, latest] = [shown, state.overview];
   const body = view && latest ? view(latest) : !problem && h("p.quiet", {}, "Loading…");
-  show(shell(route.section, queued, h("div.stack", { key: route.section }, h("p.problem", {}, problem), body)));
+  show(shell(route.section, queued, h("div.stack", { key: placeOf(route) }, h("p.problem", {}, problem), body)));
   const alarm = latest?.lockdowns.length ? "LOCKDOWN · " : latest?.alerts.length ? "AMBER · " : "";
-  document.title = `${alarm}${SECTIONS.find(([name]) => name === route.section)?.[1] ?? route.id} · thymus`;
+  // On a phone, the list of pages scrolls sideways.
+  if (route.section !== revealed)
+    document.querySelector(".nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  revealed = route.section;
+  document.title = `${alarm}${SECTIONS.find(([name]) => name === route.section)?.[1] ?? (route.id || "Overview")} · thymus`;
+}
+
+/** A link that leads nowhere shows its section's list, under the reason. @type {(route: Route) => Promise<{ view?: View, problem: string }>} */
+async function fetchPage(route) {
+  const page = PAGES.get(route.section);
+  if (!page) return { view: await overview({ ...route, id: "" }), problem: "There is no such page." };
+  try {
+    return { view: await page(route), problem: "" };
+  } catch (error) {
+    const isBadLink = route.id && error instanceof Refusal && [400, 403, 404, 409].includes(error.status);
+    if (isBadLink) return { ...(await fetchPage({ ...route, id: "" })), problem: why(error) };
+    return { view: placeOf(route) === placeOf(shown.route) ? shown.view : undefined, problem: why(error) };
+  }
 }
 
 /** Of loads that overlap, the last one counts. */
@@ -83,13 +110,7 @@ async function load() {
   clearTimeout(timer);
   if (!state.session || document.hidden) return;
   const [turn, route] = [++loads, readRoute()];
-  const page =
-    PAGES.get(route.section) ?? (async () => () => empty("There is no such page", "Pick one from the list."));
-  const kept = route.section === shown.route.section ? shown.view : undefined;
-  const next = await page(route).then(
-    (view) => ({ view, problem: "" }),
-    (error) => ({ view: route.id === shown.route.id ? kept : undefined, problem: why(error) }),
-  );
+  const next = await fetchPage(route);
   if (turn !== loads) return;
   shown = { route, ...next };
   draw();
@@ -100,7 +121,7 @@ async function load() {
 /** What waits for a person. A service that is away counts as having nothing. */
 async function countQueued() {
   if (!state.session || document.hidden) return;
-  const [reviews, agents] = await Promise.all([
+  const [reviews, approvals] = await Promise.all([
     get("/v1/reviews").then(
       (all) => all.reviews.length,
       () => 0,
@@ -110,7 +131,7 @@ async function countQueued() {
       () => 0,
     ),
   ]);
-  queued = { reviews, agents };
+  queued = { reviews, approvals };
 }
 
 /** Runs until a token is needed. */
@@ -169,15 +190,23 @@ addEventListener("keydown", (event) => {
   KEYS.get(event.key)?.();
 });
 addEventListener("hashchange", () => {
-  if (readRoute().section !== shown.route.section) {
-    shown = { route: readRoute(), problem: "" };
+  const route = readRoute();
+  if (route.section !== shown.route.section || route.section === "agents") forgetPositions();
+  if (route.query.has("call")) scrollTo(0, 0);
+  if (placeOf(route) !== placeOf(shown.route)) {
+    shown = { route, problem: "" };
     draw();
     scrollTo(0, 0);
   }
   load();
 });
+addEventListener("click", dropSecondClick, { capture: true });
 addEventListener("changed", load);
 addEventListener("changed", countQueued);
+addEventListener("moved", () => {
+  draw();
+  if (!readRoute().query.has("whole")) load();
+});
 document.addEventListener("visibilitychange", () =>
   readRoute().query.has("whole") && shown.view ? undefined : load(),
 );

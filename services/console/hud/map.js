@@ -6,8 +6,8 @@
 
 import { h } from "./dom.js";
 import { count, countdown, plural } from "./format.js";
-import { badge, empty } from "./parts.js";
-import { to, toTrace } from "./state.js";
+import { badge, empty, row } from "./parts.js";
+import { to } from "./state.js";
 
 const ROW = 58;
 const MOST_ROWS = 8;
@@ -35,14 +35,13 @@ const node = (name, href, tone, label, note) =>
     ),
   );
 
-/** Those in trouble are shown first, unless `isWhole`. Each side is in the order of its names, so that nothing jumps. @type {(overview: Overview, isWhole: boolean) => Child} */
-export function map(overview, isWhole) {
-  const most = isWhole ? Infinity : MOST_ROWS;
-  const agents = overview.agents.slice(0, most).sort((one, other) => one.name.localeCompare(other.name));
+/** Those in trouble are shown first. Each side is in the order of its names, so that nothing jumps. @type {(overview: Overview) => Child} */
+export function map(overview) {
+  const agents = overview.agents.slice(0, MOST_ROWS).sort((one, other) => one.name.localeCompare(other.name));
   const isWell = (/** @type {Component} */ component) => Number(standing(component)[1] === "good");
   const components = overview.components
     .toSorted((one, other) => isWell(one) - isWell(other))
-    .slice(0, most)
+    .slice(0, MOST_ROWS)
     .sort((one, other) => one.component.localeCompare(other.component));
   if (!agents.length && !components.length)
     return empty(
@@ -83,7 +82,7 @@ export function map(overview, isWhole) {
   const left = agents.map(({ name, calls, failures, distress: [first] }) =>
     node(
       name,
-      toTrace(name),
+      to("agents", name),
       first ? "warn" : "good",
       first && badge(first.kind, "warn"),
       `${plural(calls, "call")}${failures ? `, ${count(failures)} failed` : ""}`,
@@ -99,7 +98,6 @@ export function map(overview, isWhole) {
       [kind, component.cause ?? component.faults[0]?.fault ?? component.backup].filter(Boolean).join(" · "),
     );
   });
-  const isCut = agents.length < overview.agents.length || components.length < overview.components.length;
   return [
     h(
       "div.map",
@@ -112,11 +110,11 @@ export function map(overview, isWhole) {
       ),
       h("ul", { "aria-label": "Components" }, right),
     ),
-    isCut &&
-      h(
-        "a",
-        { href: to("overview", "all") },
-        `Show all ${plural(overview.agents.length, "agent")} and ${plural(overview.components.length, "component")}`,
-      ),
+    row(
+      agents.length < overview.agent_count &&
+        h("a", { href: to("agents") }, `All ${plural(overview.agent_count, "agent")}`),
+      components.length < overview.components.length &&
+        h("a", { href: to("overview", "components") }, `All ${plural(overview.components.length, "component")}`),
+    ),
   ];
 }

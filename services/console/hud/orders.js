@@ -5,6 +5,7 @@
 
 import { post } from "./api.js";
 import { ask, REASON } from "./ask.js";
+import { ofComponent, ofOverride } from "./confirm.js";
 import { order, row } from "./parts.js";
 
 /** @type {Field} */
@@ -14,10 +15,11 @@ const agent = (value) => ({ name: "agent", label: "Agent", value });
 
 /** @type {(action: string, title: string, about: string, fields: Field[], fixed?: object) => void} */
 function overrule(action, title, about, fields, fixed = {}) {
-  const question = { title, about, fields: [...fields, REASON], verb: "Override", done: "The override is on record." };
-  ask(question, (values) =>
-    post("/v1/overrides", {}, { action, ...fixed, ...values, usd: values.usd && (Number(values.usd) || values.usd) }),
-  );
+  ask({ title, about, fields: [...fields, REASON], verb: "Override" }, async (values) => {
+    const usd = values.usd && (Number(values.usd) || values.usd);
+    const stored = await post("/v1/overrides", {}, { action, ...fixed, ...values, usd });
+    return stored.component ? ofComponent(stored.component) : ofOverride(stored);
+  });
 }
 
 /** @param {string[]} choices */
@@ -45,7 +47,7 @@ export const resetAgent = (name) =>
   );
 /** @param {string[]} choices */
 export const resetBreaker = (choices) =>
-  overrule("reset_breaker", "Reset a breaker", "Calls pass again at once, on every replica.", [
+  overrule("reset_breaker", "Reset a breaker", "It closes on every replica. A rule's halt and a failover stay.", [
     { name: "component", label: "Component", choices },
   ]);
 

@@ -2,9 +2,9 @@
 
 /** @import { Child } from "./dom.js" */
 
-import { h } from "./dom.js";
+import { h, oneAtATime } from "./dom.js";
 import { relative, words } from "./format.js";
-import { isOperator } from "./state.js";
+import { isOperator, to } from "./state.js";
 
 /** @typedef {"good" | "warn" | "bad" | "info" | "plain"} Tone */
 
@@ -17,6 +17,7 @@ const TONES = {
     edited: "good",
     done: "good",
     lifted: "good",
+    succeeded: "good",
     recovered: "info",
   },
   ...{
@@ -27,6 +28,7 @@ const TONES = {
     unreviewed: "warn",
     in_force: "warn",
     refused: "warn",
+    not_applied: "warn",
   },
   ...{ down: "bad", failed: "bad", aborted: "bad", overdue: "bad", rejected: "bad", open: "bad", engaged: "bad" },
 };
@@ -42,6 +44,11 @@ export const quiet = (...children) => h("span.quiet", {}, children);
 /** @param {string} time */
 export const when = (time) =>
   h("time.nowrap", { datetime: time, title: new Date(time).toLocaleString() }, relative(time));
+
+/** @param {string} name */
+export const agentLink = (name) => (name === "(others)" ? name : h("a", { href: to("agents", name) }, name));
+/** @param {string} text */
+export const problem = (text) => h("p.problem", {}, text);
 
 /** @type {(title: Child, about: Child, ...aside: Child[]) => Element} */
 export const heading = (title, about, ...aside) =>
@@ -111,7 +118,7 @@ export const order = (label, act, classes = "", isPossible = true) =>
     {
       type: "button",
       key: label,
-      onclick: act,
+      onclick: (/** @type {Event} */ event) => oneAtATime(event.currentTarget ?? event.target ?? window, act),
       disabled: !isOperator() || !isPossible,
       title: !isOperator() && "This needs an operator's token",
     },

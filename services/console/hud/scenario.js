@@ -2,12 +2,13 @@
 
 /** @import { Outage, Outline, Report } from "./schema.js" */
 
-import { post, why } from "./api.js";
-import { toast } from "./ask.js";
+import { post } from "./api.js";
+import { confirm } from "./ask.js";
 import { outage } from "./charts.js";
 import { h } from "./dom.js";
 import { count, plural, span, sum } from "./format.js";
 import { badge, card, quiet, row } from "./parts.js";
+import { why } from "./problems.js";
 import { changed } from "./state.js";
 
 /** The console's limit for a body. */
@@ -61,8 +62,8 @@ async function send(event) {
     : "Choose a component of this fleet to play the outage on.";
   isSending = false;
   if (typeof outcome !== "string" && !order.dry_run) {
+    confirm(`The replay is ${outcome.verdict}.`);
     outcome = "";
-    toast("The replay has begun.");
   }
   changed();
 }

@@ -1,7 +1,8 @@
 // Signing in: through the company's provider, or with a token.
 
-import { askToSignIn, Refusal, redeem, signIn, why } from "./api.js";
+import { askToSignIn, Refusal, redeem, signIn } from "./api.js";
 import { h, submitted } from "./dom.js";
+import { why } from "./problems.js";
 import { brand } from "./shell.js";
 
 const OWN_ADDRESS = `${location.origin}/`;

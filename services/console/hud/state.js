@@ -15,6 +15,8 @@ export const state = {
 
 export const now = () => Date.now() + state.skew;
 export const isOperator = () => state.session?.role === "operator";
+/** The same width as in shell.css. */
+export const isPhone = () => matchMedia("(max-width: 820px)").matches;
 /** Says that an order was given, so that the page is fetched again. */
 export const changed = () => dispatchEvent(new Event("changed"));
 
@@ -22,3 +24,5 @@ export const changed = () => dispatchEvent(new Event("changed"));
 export const to = (page, id) => `#/${page}${id ? `/${encodeURIComponent(id)}` : ""}`;
 /** @param {string} words */
 export const toTrace = (words) => `#/trace?${new URLSearchParams({ q: words })}`;
+/** @type {(agent: string, call: string) => string} */
+export const toCall = (agent, call) => `${to("agents", agent)}?${new URLSearchParams({ call })}`;

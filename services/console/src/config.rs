@@ -73,6 +73,8 @@ pub struct Dependencies {
     pub queues: Vec<(&'static str, String, Vec<String>)>,
     /// The topics of tasks and of answers to be verified.
     pub inputs: Vec<String>,
+    /// The topics of tasks, each with the topics that its tasks may name in `reply_to`.
+    pub task_topics: BTreeMap<String, Vec<String>>,
     /// The metric rules.
     pub rules: Vec<Rule>,
     /// The agents that have a budget. `*` stands for all.

@@ -2,16 +2,19 @@
 //!
 //! It reads how things stand from Kafka (`feeds`), so its `views` hold also while a service is
 //! down. What belongs to another service is passed on to that with the caller's own token.
-//! `incidents` and `overrides` are its own.
+//! `incidents`, `overrides` and `spend` are its own.
 
 mod api;
 mod config;
 mod feeds;
+mod filter;
 mod incidents;
+mod letters;
 pub mod mcp;
 mod overrides;
 mod replay;
 mod search;
+mod spend;
 mod views;
 mod wording;
 
@@ -32,6 +35,8 @@ use self::config::Settings;
 pub use self::config::{Configured, ConsoleConfig, Dependencies};
 use self::feeds::Feeds;
 use self::incidents::Incidents;
+pub use self::spend::DaySpend;
+use self::spend::SpendHistory;
 
 /// The name of the service, of its config section and of its consumer group.
 pub const NAME: &str = "console";
@@ -48,6 +53,7 @@ struct Console {
     leases: LeaseStore,
     overrides: Overrides,
     incidents: Incidents,
+    spend: SpendHistory,
     feeds: Feeds,
     /// Counts the changes that an open page should show at once.
     changes: watch::Sender<u64>,
@@ -79,12 +85,13 @@ pub fn start(
     startup.connect("console", specs, move |replica| async move {
         let changes = watch::Sender::new(0);
         replica.show_progress("reading the state topics");
-        let (_, breakers, leases, overrides, incidents) = tokio::join!(
+        let (_, breakers, leases, overrides, incidents, spend) = tokio::join!(
             tripwire.join(&replica),
             replica.follow_store(state_topic(replica.kafka.topics()), counting(&changes)),
             replica.follow_leases(),
             replica.follow_overrides(),
             Incidents::follow(&replica, &changes),
+            SpendHistory::follow(&replica),
         );
         replica.send_call_stats(Arc::default());
         let console = Arc::new(Console {
@@ -98,6 +105,7 @@ pub fn start(
             leases,
             overrides,
             incidents,
+            spend,
             feeds: Feeds::new(&rules),
             changes,
         });
@@ -105,6 +113,7 @@ pub fn start(
         console.spawn_incident_tasks();
         let lifecycle = console.kafka.lifecycle();
         lifecycle.background("overrides", console.clone().tidy_overrides());
+        lifecycle.background("spend", console.clone().keep_saving_spend());
         let _ = state.console.set(console);
         Ok(())
     });
@@ -128,6 +137,7 @@ impl Service {
 pub fn topics(topics: &Topics, inputs: &[String]) -> Vec<TopicSpec> {
     let mut specs = vec![
         TopicSpec::new(incidents::topic(topics), TopicKind::State, ReadWrite),
+        TopicSpec::new(spend::topic(topics), TopicKind::State, ReadWrite),
         thymus_fleet::overrides::topic(topics, ReadWrite),
         call_stats::topic(topics, ReadWrite),
         thymus_fleet::playbooks::escalations_topic(topics, Read),

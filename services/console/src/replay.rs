@@ -1,90 +1,108 @@
-//! Shows dead letters, and publishes one again to where it came from.
+//! Publishes a dead letter again to where it came from, if it can now be read.
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use thymus_api::logs::{DeadLetter, ReplayDeadLetter, ReplayedLetter};
 use thymus_coordination::{Action, Override};
-use thymus_kafka::{Outgoing, Position, Record};
-use thymus_messages::ErrorCode;
+use thymus_kafka::{Outgoing, Record};
+use thymus_messages::{
+    BadMessage, ErrorCode, Message, MetricSample, Safeguards, Task, VerificationRequest, json,
+    limits, name_in,
+};
 use thymus_runtime::auth::Caller;
 use thymus_runtime::{Problem, in_time};
-use tokio::sync::Semaphore;
 
 use crate::Console;
 use crate::feeds::read_letter;
+use crate::letters::replay_id;
 
-/// Bounds concurrent fetches, since each needs a Kafka client.
-static FETCHES: Semaphore = Semaphore::const_new(4);
+/// The key in a renamed task's `metadata` that holds its first id.
+const FIRST_ID: &str = "replay_of";
 
-/// The id includes the letter's time, since another cluster has the same offsets.
-fn replay_id(letter: &DeadLetter) -> String {
-    format!("replay-{}-{}", letter.id, letter.at.as_millisecond())
+fn conflict(why: &str) -> Problem {
+    Problem::new(ErrorCode::Conflict, why)
+}
+
+fn still_bad(bad: BadMessage) -> Problem {
+    let why = format!("it would be set aside again: {}", bad.message);
+    Problem::new(ErrorCode::InvalidField, why)
+}
+
+/// Consumers keep an id's first result, so a task whose id has been rejected needs another.
+fn rename(task: &mut Value, id: &str) -> String {
+    let suffix = format!("-replay-{:06x}", fastrand::u32(..1 << 24));
+    let mut stem = id.to_owned();
+    while stem.len() + suffix.len() > limits::NAME_BYTES {
+        stem.pop();
+    }
+    let new_id = stem + &suffix;
+    task["id"] = new_id.as_str().into();
+    if task["metadata"].is_null() || task["metadata"].is_object() {
+        task["metadata"][FIRST_ID] = id.into();
+    }
+    new_id
+}
+
+/// The id for which the router has published a `rejected` result, if it could read one.
+fn rejected_id(letter: &DeadLetter, read: &Result<Value, BadMessage>) -> Option<String> {
+    match read {
+        _ if letter.code == ErrorCode::UnknownSchema.as_str() => None,
+        Ok(message) => name_in(message, "id"),
+        Err(bad) => bad.id.clone(),
+    }
+}
+
+/// The sender's headers for privacy, verification and a session. A correction cannot mend one that
+/// is unclear, so it stays local in its place.
+fn safeguards(record: &Record, is_corrected: bool) -> Result<Vec<(&str, &[u8])>, BadMessage> {
+    let mut kept = Vec::new();
+    for (name, value) in (record.headers.iter()).filter(|(name, _)| Safeguards::is_header(name)) {
+        match Safeguards::default().read_header(name, value) {
+            Ok(()) => kept.push((name.as_str(), value.as_slice())),
+            Err(_) if is_corrected => kept.push(("x-thymus-privacy", b"local")),
+            Err(bad) => return Err(bad),
+        }
+    }
+    Ok(kept)
 }
 
 impl Console {
-    fn letter_view(&self, letter: DeadLetter, with_reason: bool) -> DeadLetter {
-        let store = &self.overrides.store;
-        DeadLetter {
-            replayed_by: store.read(|all| Some(all.get(&replay_id(&letter))?.by.clone())),
-            reason: letter.reason.filter(|_| with_reason),
-            ..letter
+    /// Fails if the reader of `topic` would set `message` aside.
+    fn check_message(&self, topic: &str, message: Value) -> Result<(), BadMessage> {
+        let settings = self.settings.load();
+        let Some(reply_topics) = settings.dependencies.task_topics.get(topic) else {
+            return match topic == self.kafka.topics().metrics() {
+                true => MetricSample::from_value(message).map(drop),
+                false => VerificationRequest::from_value(message).map(drop),
+            };
+        };
+        let mut task = Task::from_value(message)?;
+        Safeguards::default().take_from_task(&mut task)?;
+        match task.reply_to.filter(|to| !reply_topics.contains(to)) {
+            Some(_) => Err(BadMessage::new(
+                ErrorCode::Forbidden,
+                "`reply_to` names a topic that is not in router.reply_topics",
+            )),
+            None => Ok(()),
         }
     }
 
-    /// The dead letters, newest first.
-    pub(crate) fn list_letters(&self, with_reasons: bool) -> Vec<DeadLetter> {
-        let letters: Vec<_> = self.feeds.letters.lock().all().rev().cloned().collect();
-        let view = |letter| self.letter_view(letter, with_reasons);
-        letters.into_iter().map(view).collect()
-    }
-
-    async fn fetch_letter(&self, id: &str) -> Result<Record, Problem> {
-        let gone = || {
-            Problem::new(
-                ErrorCode::NotFound,
-                "no dead letter has that id, which is PARTITION-OFFSET, or it is no longer kept",
-            )
-        };
-        let topic = self.kafka.topics().dead_letters();
-        let at = id.split_once('-').and_then(|(partition, offset)| {
-            Some(Position {
-                partition: partition.parse().ok()?,
-                offset: offset.parse().ok()?,
-            })
-        });
-        let partitions = self.cluster.partitions(&topic).unwrap_or(0);
-        let exists = |at: &Position| at.offset >= 0 && (at.partition as usize) < partitions;
-        let at = at.filter(exists).ok_or_else(gone)?;
-        let _permit = FETCHES.acquire().await;
-        let group = crate::group(self.kafka.topics());
-        let fetched = self.kafka.record_at(&group, &topic, at).await;
-        fetched
-            .map_err(|error| Problem::new(ErrorCode::Unavailable, format!("{error:#}")))?
-            .ok_or_else(gone)
-    }
-
-    /// One dead letter with its content, decoded if possible.
-    pub(crate) async fn show_letter(&self, id: &str) -> Result<DeadLetter, Problem> {
-        let record = self.fetch_letter(id).await?;
-        let shown = async { Ok(self.kafka.show(&record, true).await["value"].take()) };
-        Ok(DeadLetter {
-            value: Some(in_time(shown).await?),
-            ..self.letter_view(read_letter(&record), true)
-        })
-    }
-
-    /// Publishes its bytes, or a corrected `value`. A second time needs `again`, so that a double
-    /// click does no harm.
+    /// Publishes its bytes, or a correction. A second time needs `again`, so that a double click
+    /// does no harm.
     pub(crate) async fn replay(
         self: &Arc<Self>,
         caller: &Caller,
         ReplayDeadLetter { id, body }: ReplayDeadLetter,
     ) -> Result<ReplayedLetter, Problem> {
         let signed = self.signed(caller, body.by, body.reason)?;
-        let corrected = body.value.map(|value| value.to_string().into_bytes());
+        let corrected = match (body.value, body.text) {
+            (Some(_), Some(_)) => return Err(Problem::invalid("give `value` or `text`, not both")),
+            (None, Some(text)) => Some(json::parse(text.as_bytes()).map_err(still_bad)?),
+            (value, None) => value,
+        };
         let record = self.fetch_letter(&id).await?;
         let letter = read_letter(&record);
-        let conflict = |why: &str| Problem::new(ErrorCode::Conflict, why);
         let (settings, topic) = (self.settings.load_full(), &letter.topic);
         if !settings.dependencies.inputs.contains(topic) && *topic != self.kafka.topics().metrics()
         {
@@ -92,11 +110,22 @@ impl Console {
                 "it did not come from one of the topics that users publish to, so it cannot be replayed",
             ));
         }
-        if letter.is_cut && corrected.is_none() {
+        let is_corrected = corrected.is_some();
+        if letter.is_cut && !is_corrected {
             return Err(conflict(
                 "only its beginning was kept; give the whole as `value`",
             ));
         }
+        let original = in_time(async { Ok(self.kafka.codec().decode_any(&record).await) }).await?;
+        let is_task = settings.dependencies.task_topics.contains_key(topic);
+        let rejected = rejected_id(&letter, &original).filter(|_| is_task);
+        let mut message = corrected.map_or(original, Ok).map_err(still_bad)?;
+        let rejected = rejected.filter(|id| name_in(&message, "id").as_ref() == Some(id));
+        let new_task_id = rejected.map(|id| rename(&mut message, &id));
+        let rewritten = (is_corrected || new_task_id.is_some()).then(|| message.to_string());
+        self.check_message(topic, message).map_err(still_bad)?;
+        let safeguards = safeguards(&record, is_corrected).map_err(still_bad)?;
+
         let order = Override {
             id: replay_id(&letter),
             action: Action::ReplayDeadLetter {
@@ -109,34 +138,36 @@ impl Console {
                 "it has been replayed already; to do it once more, set `again`",
             ));
         }
-        let value = corrected.as_deref().or(record.value.as_deref());
-        let mut again =
-            Outgoing::new(topic, record.key.as_deref(), value).traced(record.trace_parent());
-        if corrected.is_none() {
-            again = again.with_schema_of(&record);
-        }
+        let key = record.key.as_deref();
+        let mut again = match &rewritten {
+            Some(text) => Outgoing::new(topic, key, Some(text.as_bytes())),
+            None => Outgoing::new(topic, key, record.value.as_deref()).with_schema_of(&record),
+        };
         // A replayed chaos record must still cost nothing.
-        for (name, value) in &record.headers {
-            if name.starts_with("thymus-chaos-") {
-                again = again.header(name, &value[..]);
+        let headers = (record.headers.iter()).map(|(name, value)| (name.as_str(), &value[..]));
+        let of_chaos = headers.filter(|(name, _)| name.starts_with("thymus-chaos-"));
+        for (name, value) in of_chaos.chain(safeguards) {
+            again = again.header(name, value);
+        }
+        let published = in_time(async {
+            let again = again.traced(record.trace_parent());
+            let mut pending = self.kafka.producer().enqueue(again).await;
+            Ok(pending.answer().await)
+        });
+        match published.await? {
+            Ok(at) => Ok(ReplayedLetter {
+                id: letter.id,
+                topic: letter.topic,
+                partition: at.partition,
+                offset: at.offset,
+                new_task_id,
+            }),
+            Err(error) => {
+                let outcome = format!("not published: {error}");
+                self.set_outcome(&replay_id(&letter), &outcome).await;
+                let why = format!("{error}; once that is mended, replay it again");
+                Err(Problem::new(ErrorCode::Unavailable, why))
             }
         }
-        let refused = |error| {
-            Problem::new(
-                ErrorCode::Unavailable,
-                format!("{error}; once that is mended, replay it with `again`"),
-            )
-        };
-        let at = in_time(async {
-            let mut pending = self.kafka.producer().enqueue(again).await;
-            pending.answer().await.map_err(refused)
-        })
-        .await?;
-        Ok(ReplayedLetter {
-            id: letter.id,
-            topic: letter.topic,
-            partition: at.partition,
-            offset: at.offset,
-        })
     }
 }

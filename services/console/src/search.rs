@@ -11,17 +11,18 @@ use thymus_runtime::Problem;
 use tokio::sync::Semaphore;
 
 use crate::Console;
+use crate::feeds::is_routine;
+use crate::filter::Words;
 
-const MOST_TERMS: usize = 8;
 /// How far back a search of the topic begins, unless it is given a time.
 const DEPTH: i64 = 2_000_000;
 const MAX_WAIT: Duration = Duration::from_secs(25);
 static SEARCHES: Semaphore = Semaphore::const_new(2);
 
 pub(crate) struct Query {
-    /// The search terms in lower case. An event must contain all of them.
-    terms: Vec<String>,
+    words: Words,
     kind: Option<String>,
+    changes: bool,
     since: Option<Timestamp>,
     until: Option<Timestamp>,
     limit: usize,
@@ -30,16 +31,10 @@ pub(crate) struct Query {
 
 impl Query {
     pub fn new(asked: TraceQuery) -> Result<Self, Problem> {
-        let words = asked.q.unwrap_or_default();
-        let terms = Vec::from_iter(words.split_whitespace().map(str::to_ascii_lowercase));
-        if terms.len() > MOST_TERMS {
-            return Err(Problem::invalid(format!(
-                "`q` may have at most {MOST_TERMS} words"
-            )));
-        }
         Ok(Self {
-            terms,
+            words: Words::new(asked.q)?,
             kind: asked.kind.map(|kind| kind.to_ascii_uppercase()),
+            changes: asked.changes,
             since: asked.since,
             until: asked.until,
             limit: asked.limit.unwrap_or(100),
@@ -48,29 +43,19 @@ impl Query {
     }
 
     fn matches(&self, event: &TraceEvent) -> bool {
-        let texts = || {
-            [
-                &event.kind,
-                &event.service,
-                &event.actor,
-                &event.subject,
-                &event.reason,
-            ]
-            .into_iter()
-            .chain(&event.trace_id)
-            .chain(event.details.values())
-        };
-        let holds = |term: &String| {
-            texts().any(|text| {
-                text.as_bytes()
-                    .windows(term.len())
-                    .any(|window| window.eq_ignore_ascii_case(term.as_bytes()))
-            })
-        };
+        let fields = [
+            &event.kind,
+            &event.service,
+            &event.actor,
+            &event.subject,
+            &event.reason,
+        ];
+        let texts = (fields.into_iter().chain(&event.trace_id)).chain(event.details.values());
         self.kind.as_ref().is_none_or(|kind| *kind == event.kind)
+            && !(self.changes && is_routine(event))
             && self.since.is_none_or(|since| event.at >= since)
             && self.until.is_none_or(|until| event.at <= until)
-            && self.terms.iter().all(holds)
+            && self.words.are_in(texts.map(String::as_str))
     }
 
     /// A quick filter that avoids decoding most records. Avro and JSON both store plain text as is.
@@ -83,7 +68,8 @@ impl Query {
         };
         self.kind.iter().all(|kind| is_there(bytes, kind)) && {
             bytes.make_ascii_lowercase();
-            self.terms
+            self.words
+                .0
                 .iter()
                 .filter(is_plain)
                 .all(|term| is_there(bytes, term))

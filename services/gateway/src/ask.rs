@@ -37,8 +37,7 @@ pub(crate) struct Reported {
 impl Gateway {
     pub(crate) async fn check(&self, agent: Agent, component: &str) -> Result<Checked, Problem> {
         let denied = |ending, code, cause, seconds| {
-            self.tally
-                .tool_call(agent.name.as_deref(), component, ending, code);
+            self.note_own_call(agent.name.as_deref(), component, ending, code);
             Checked {
                 cause: Some(cause),
                 retry_after_seconds: Some(seconds),
@@ -151,10 +150,8 @@ impl Gateway {
         if agent.restrictions.is_sandboxed {
             return Ok(breaker.status().state);
         }
-        let count = |ending, reason| {
-            self.tally
-                .tool_call(agent.name.as_deref(), component, ending, reason)
-        };
+        let count =
+            |ending, reason| self.note_own_call(agent.name.as_deref(), component, ending, reason);
         match outcome {
             Outcome::Success => count(Ending::Succeeded, ""),
             Outcome::Ignored => {}

@@ -16,6 +16,7 @@ mod authority;
 mod authority_key;
 mod autonomy;
 mod body;
+mod call_log;
 mod caller;
 mod config;
 mod connect;
@@ -61,11 +62,11 @@ use thymus_runtime::call_stats::CallCounter;
 
 use self::authority::Authority;
 pub use self::authority::{AuthorityConfig, new_authority_key};
+use self::call_log::CallLog;
 use self::config::AgentPolicy;
 pub use self::config::GatewayConfig;
 use self::hand_off::Queue;
 use self::playbooks::Escalations;
-use self::record::RefusalLog;
 use self::runs::Runs;
 pub use self::runs::{REPLICA_HEADER, RunCalls, RunReport};
 pub use self::unknown_host::{component_entry, origin_of};
@@ -101,7 +102,7 @@ struct Gateway {
     components: ArcSwap<Components>,
     sse_sessions: mcp::SseSessions,
     upstreams: mcp::Upstreams,
-    refusals: RefusalLog,
+    call_log: CallLog,
     runs: Runs,
     breakers: Arc<Breakers>,
     tuning: Tuning,
@@ -139,7 +140,7 @@ pub fn start(
         components: ArcSwap::default(),
         sse_sessions: mcp::SseSessions::default(),
         upstreams: mcp::Upstreams::default(),
-        refusals: RefusalLog::default(),
+        call_log: CallLog::default(),
         runs: Runs::default(),
         known_tools: OnceLock::new(),
         breakers: Breakers::new(&startup.replica_name),
@@ -203,8 +204,8 @@ async fn connect(
         queue.work(gateway.clone(), replica.trace.clone())?;
     }
     let (flushed, trace) = (gateway.clone(), replica.trace.clone());
-    let flushing = async move { flushed.refusals.keep_flushing(&trace).await };
-    kafka.lifecycle().background("refusals", flushing);
+    let flushing = async move { flushed.call_log.keep_flushing(&trace).await };
+    kafka.lifecycle().background("call log", flushing);
     let _ = gateway.trace.set(replica.trace);
     Ok(())
 }

@@ -13,7 +13,7 @@ use thymus_fleet::playbooks::{Escalation, escalations_topic};
 use thymus_kafka::{Access, Entry, Kafka, Outgoing};
 use thymus_messages::TraceKind;
 use thymus_pipeline::recover::{Applied, End, RecoveryOptions, is_covered, recover};
-use thymus_pipeline::{Answer, Body, Call, Refusal, Target, escaped, stack};
+use thymus_pipeline::{Answer, Body, Call, Observer, Refusal, Target, escaped, stack};
 use thymus_playbook::{Rules, Stop};
 use thymus_runtime::metrics::{IntCounterVec, counter};
 use tower::Service;
@@ -38,6 +38,7 @@ impl Gateway {
         request: Request<Body>,
         target: Target,
         agent: Option<Arc<str>>,
+        observer: Arc<dyn Observer>,
     ) -> Call {
         let is_covered = self.faults.covers(&target.component.config.name)
             || target
@@ -50,7 +51,7 @@ impl Gateway {
             target,
             agent,
             faults,
-            tally: Some(self.tally.clone()),
+            observer: Some(observer),
         }
     }
 

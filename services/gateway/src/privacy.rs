@@ -22,6 +22,7 @@ use thymus_privacy::{
 
 use crate::Gateway;
 use crate::body::{self, Read};
+use crate::record::CallRecord;
 
 /// What of a tool call is scanned. Each value is a string.
 #[derive(Clone)]
@@ -213,6 +214,7 @@ impl Gateway {
         strictest: Action,
         request: &mut Request<Body>,
         target: &mut Target,
+        record: &CallRecord,
     ) -> Result<Option<Arc<StandIns>>, Refusal> {
         let (policy, component) = (
             self.policy.load_full(),
@@ -234,6 +236,7 @@ impl Gateway {
         };
         let shown = agent.map(|name| policies.scanner().redacted(name));
         privacy::count(&self.tally, Calls::ToTools, shown, inspected.findings());
+        record.note_findings(inspected.findings());
         if let Some(finding) = inspected
             .findings()
             .iter()

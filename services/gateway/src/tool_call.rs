@@ -25,6 +25,7 @@ pub(crate) struct ToolCall<'a> {
     pub ahead: Ahead,
     pub target: Target,
     pub message: Option<&'a Message>,
+    record: &'a Arc<CallRecord>,
 }
 
 impl Gateway {
@@ -65,8 +66,8 @@ impl Gateway {
         let record = CallRecord::of(self, agent.as_ref().ok(), &call, target.as_ref().ok());
         let (grpc, message) = (is_grpc(call.request.headers()), call.message.clone());
         let is_readable = agent.is_ok() && mcp::reads_response(&call.request);
-        let answer = self.decide(agent, call, target).await;
-        let replica = record.finish(self, &answer);
+        let answer = self.decide(agent, call, target, &record).await;
+        let replica = record.finish(&answer);
         let mut response = match (answer, message.filter(|message| message.id.is_some())) {
             (Ok(response), Some(message)) => message.end_with_any_error(response),
             (Err(refusal), Some(message)) if is_readable => message.refusal(&refusal),
@@ -84,6 +85,7 @@ impl Gateway {
         agent: Result<Agent, Problem>,
         call: Inbound,
         target: Result<Target, Refusal>,
+        record: &Arc<CallRecord>,
     ) -> Result<Response<Body>, Refusal> {
         let (scan, agent, request) = (call.scan?, agent?, call.request);
         if request.method() == Method::CONNECT {
@@ -115,6 +117,7 @@ impl Gateway {
             ahead: call.ahead,
             target,
             message,
+            record,
         };
         if permissions::are_limited(&agent) {
             let allowed = Box::pin(permissions::check(&mut call)).await;
@@ -215,11 +218,12 @@ impl Gateway {
         let name = agent.name.as_deref();
         let stand_ins = match self.privacy_action(name, &target.component.config.name) {
             Some(action) => {
-                Box::pin(self.apply_privacy(name, action, &mut request, &mut target)).await?
+                let (request, target) = (&mut request, &mut target);
+                Box::pin(self.apply_privacy(name, action, request, target, call.record)).await?
             }
             None => None,
         };
-        let call = self.call(request, target, agent.name.clone());
+        let call = self.call(request, target, agent.name.clone(), call.record.clone());
         let response = self.make(agent, call).await?;
         Ok(match stand_ins {
             Some(stand_ins) => crate::privacy::restored(response, &stand_ins),

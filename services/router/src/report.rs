@@ -1,14 +1,16 @@
 //! Ends a run: its result for the caller, and what the metrics, the span and the trace log get.
 
+use thymus_fleet::privacy;
 use thymus_kafka::Entry;
 use thymus_llm::BackendConfig;
-use thymus_messages::{ErrorCode, Route, TaskResult, TraceKind, Usage};
+use thymus_messages::{ErrorCode, Route, TaskResult, TraceKind, Usage, Usd};
 use thymus_privacy::Calls;
 use thymus_runtime::Problem;
 use thymus_runtime::call_stats::{Ending, Note, Sum, Work};
 
 use crate::metrics;
 use crate::operation::Request;
+use crate::policy::price_of;
 use crate::reason::Reason;
 use crate::run::{Attempt, Run, Waste};
 
@@ -115,7 +117,15 @@ impl<R: Request> Run<R> {
         result
     }
 
-    fn count(&self, result: &TaskResult, code: Option<ErrorCode>) {
+    /// How much more the same tokens cost on the dearest backend that could have taken them.
+    fn saving(&self, result: &TaskResult) -> Option<Usd> {
+        let (usage, cost) = result.usage.zip(result.cost_usd)?;
+        let prices = self.handles().filter_map(|it| price_of(it.config()));
+        let dearest = prices.map(|price| price.cost(&usage)).max()?;
+        (dearest > cost && result.error.is_none()).then(|| dearest - cost)
+    }
+
+    fn count(&self, result: &TaskResult, code: Option<ErrorCode>, saving: Option<Usd>) {
         let is_broke = matches!(self.forced_local_reason, Some(Reason::BudgetSpent(_)));
         let (ending, reason) = match code {
             None if is_broke => (Ending::Succeeded, ErrorCode::BudgetExceeded.as_str()),
@@ -139,6 +149,11 @@ impl<R: Request> Run<R> {
             count: 1,
             cost_usd: result.cost_usd.unwrap_or_default(),
             overhead_us: result.overhead_us,
+            saved_usd: saving.unwrap_or_default(),
+            tokens: result.usage.map_or(0, |usage| {
+                usage.prompt_tokens.saturating_add(usage.completion_tokens)
+            }),
+            unpriced: (result.usage.is_some() && result.cost_usd.is_none()).into(),
         };
         self.router.tally.add(note, sum);
     }
@@ -172,16 +187,11 @@ impl<R: Request> Run<R> {
             if route.sensitive { "true" } else { "false" },
         ];
         metrics::TASKS.with_label_values(&labels).inc();
-        self.count(result, code);
-        if self.job.tainted {
-            let findings = self.job.request.findings_for(backend);
-            thymus_fleet::privacy::count(
-                &self.router.tally,
-                Calls::ToModels,
-                self.agent.as_deref(),
-                findings,
-            );
-        }
+        let saving = self.saving(result);
+        self.count(result, code, saving);
+        let findings = self.job.request.findings_for(backend);
+        let tally = &self.router.tally;
+        privacy::count(tally, Calls::ToModels, self.agent.as_deref(), findings);
         metrics::OVERHEAD
             .with_label_values(&[door])
             .observe(self.overhead.as_secs_f64());
@@ -203,6 +213,8 @@ impl<R: Request> Run<R> {
         if let Some(code) = code {
             self.trace.fail(code.as_str());
         }
+        let (history, session) = (&self.history, self.job.options.sessions.first());
+        let failed_on = (!history.failed_on.is_empty()).then(|| history.failed_on.join(" "));
         let entry = Entry::new(TraceKind::RouteDecision, id, route.reasons.join("; "))
             .by(agent)
             .traced(self.trace.onward())
@@ -219,7 +231,15 @@ impl<R: Request> Run<R> {
                 usage.map(|usage| usage.completion_tokens),
             )
             .with("cost_usd", result.cost_usd)
-            .with("overhead_us", Some(result.overhead_us));
+            .with("saved_usd", saving)
+            .with("overhead_us", Some(result.overhead_us))
+            .with("took_ms", Some(self.arrived.elapsed().as_millis()))
+            .with("session", session.map(privacy::session_digest))
+            .with("findings", privacy::traced(findings))
+            .with("attempts", Some(history.attempts).filter(|it| *it > 1))
+            .with("failed_on", failed_on)
+            .with("experiment", history.experiment.as_ref())
+            .with("override", history.overruled_by.as_ref());
         self.router.trace.routine(entry);
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use thymus_api::lockdowns::{CallerView, LockdownView};
+use thymus_api::lockdowns::{Beginning, CallerView, LockdownView};
 use thymus_decoys::lockdown::{Case, CaseState, Event, Incident, Scope, Sighting, Trigger};
 use thymus_decoys::test_key;
 use thymus_messages::{AlertState, AmberAlert, Lockdown, LockdownState, Sensor, SpatialMap};
@@ -94,8 +94,13 @@ impl Sentinel {
             sensor: source.sighting.sensor,
             spatial_map: self.map(&case.subject, &source.sighting),
         });
+        let began = event.ended.then(|| {
+            let Lockdown { at, by, reason, .. } = self.describe(case, &incident.event());
+            Beginning { at, by, reason }
+        });
         LockdownView {
             lockdown: self.describe(case, event),
+            began,
             callers: callers.collect(),
             repeats,
             quarantined: BTreeSet::new(),

@@ -12,6 +12,7 @@ use thymus_messages::ErrorCode;
 use thymus_runtime::Problem;
 
 use crate::Sentinel;
+use crate::vault::RotationCause;
 use crate::vault::{Decoy, NO_KEY};
 
 const TICK: Duration = Duration::from_millis(500);
@@ -81,7 +82,9 @@ impl Sentinel {
                             .map_err(crate::vault::cannot)?;
                     }
                     if let Some(due) = self.next_rotation(&decoy).filter(|due| *due <= now()) {
-                        decoy = self.rotate(&name, Some(due), &self.settings.name).await?;
+                        decoy = self
+                            .rotate(&name, RotationCause::Due(due), &self.settings.name)
+                            .await?;
                     }
                     self.replant(decoy, true, &self.settings.name).await
                 };

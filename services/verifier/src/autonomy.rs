@@ -84,6 +84,7 @@ impl VerifierState {
             Ruling::Approved => ActionState::Done,
             _ => ActionState::Rejected,
         };
+        action.is_edited = check.ruling == Ruling::Edited;
         (action.decided, action.tell_at) = (Some(decided), None);
         self.trust.file(action, None).await
     }

@@ -28,6 +28,7 @@ pub(crate) fn submission(
         check: digest(&("request", &request)),
         request,
         held: None,
+        edit_schemas: None,
     }
 }
 
@@ -105,6 +106,7 @@ impl VerifierState {
         let mut record = VerificationRecord {
             submission: submission.clone(),
             verdict,
+            edited_calls: None,
         };
         let (at, verdict) = (now(), &record.verdict);
         let mut check = Check::blank(submission.check.clone());

@@ -12,6 +12,7 @@ pub mod backup;
 mod check;
 mod config;
 mod deferred;
+mod edit;
 mod examine;
 mod intake;
 mod lockdown;

@@ -8,6 +8,7 @@ use thymus_runtime::Problem;
 
 use crate::VerifierState;
 use crate::check::Check;
+use crate::edit::EditedCalls;
 
 pub(crate) fn topic(topics: &Topics) -> String {
     topics.named("internal.verifier.dossiers")
@@ -19,6 +20,9 @@ pub(crate) struct VerificationRecord {
     pub submission: Submission,
     /// The lenses' verdict, with any edit by a reviewer.
     pub verdict: Verdict,
+    /// Set if the edit has tool calls.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_calls: Option<EditedCalls>,
 }
 
 impl VerificationRecord {

@@ -95,11 +95,18 @@ pub(crate) fn outcome(check: &Check, record: Option<&VerificationRecord>) -> Tas
             let message = format!("a reviewer rejected the answer{why}");
             result.with_error(ErrorCode::ReviewRejected, message)
         }
-        (Ruling::Edited, Some(answer)) => TaskResult {
-            output: Some(answer),
-            finish_reason: Some("stop".to_owned()),
-            ..result.without_answer()
-        },
+        (Ruling::Edited, Some(answer)) => {
+            let (text, tool_calls, why) = match record.and_then(|it| it.edited_calls.clone()) {
+                Some(edit) => (edit.text, Some(edit.tool_calls.into()), "tool_calls"),
+                None => (answer, None, "stop"),
+            };
+            TaskResult {
+                output: Some(text),
+                tool_calls,
+                finish_reason: Some(why.to_owned()),
+                ..result
+            }
+        }
         (Ruling::Passed | Ruling::Approved, _) if result.output.is_some() => result,
         _ => result.with_error(
             ErrorCode::NotFound,

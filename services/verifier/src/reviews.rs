@@ -76,6 +76,7 @@ impl VerifierState {
                 ));
             }
             (Some(record), Some(answer)) => {
+                record.edited_calls = crate::edit::read(&record.submission, &answer)?;
                 record.verdict.edited_answer = Some(answer);
                 self.file(record).await?
             }

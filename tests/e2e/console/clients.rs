@@ -15,6 +15,7 @@ impl Fleet {
         } = &self.tokens;
         json!({
             "console": self.url("console", ""), "gateway": self.url("gateway", ""),
+            "router": self.url("router", ""),
             "bootstrap": self.bus.bootstrap, "prefix": self.bus.name(""),
             "tokens": {
                 "billing": billing, "support": support, "viewer": viewer, "responder": responder,
@@ -94,6 +95,38 @@ mod outside {
             "hud.py",
             with(fleet.for_python(), json!({"kafka_proxy": proxy["listen"]})),
         );
+    }
+
+    /// It has a broker of its own, which the script stops.
+    #[test]
+    fn the_hud_acts_on_what_it_shows_and_says_only_what_happened() {
+        let halt = json!({"halt": {"components": ["search"]}});
+        let rule = json!({
+            "name": "refunds", "metric": "refund_rate", "threshold": 0.1, "max_affected": 0,
+            "action": halt,
+        });
+        let kafka = thymus_testbed::Kafka::start().unwrap();
+        let bus = Bus::on(&kafka);
+        bus.create("orders", 1, &[]);
+        let changes = json!({
+            "breaker": {"rules": [rule]}, "playbooks": {"embeddings": false},
+            "lab": {"mirror_topics": [bus.name("orders")]},
+        });
+        let fleet = Fleet::on(bus, changes);
+        fleet
+            .home
+            .script(|prompt| match prompt.split_once("Say: ") {
+                Some((_, message)) => Reply::Says(serde_json::from_str(message).unwrap()),
+                None => Reply::Echo,
+            });
+        let pid = json!({"kafka_pid": kafka.process().pid()});
+        python("hud_orders.py", with(fleet.for_python(), pid));
+    }
+
+    #[test]
+    fn every_page_holds_a_thousand_agents_and_leads_from_an_alert_to_its_call() {
+        let fleet = Fleet::on(Bus::shared(), json!({"playbooks": {"embeddings": false}}));
+        python("hud_pages.py", fleet.for_python());
     }
 
     #[test]

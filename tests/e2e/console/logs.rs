@@ -56,10 +56,79 @@ fn a_dead_letter_is_corrected_and_replayed_once() {
     fleet.ok(&replay);
     assert_eq!(fleet.bus.results().of("t2")["status"], "completed");
     fleet.run(&replay).complains("replayed already");
-    fleet.ok(&format!("override replay {id} --reason again --again"));
-    let all = fleet.until("/v1/dead-letters", |all| {
-        Some(&all["dead_letters"]).filter(|all| all.get(1).is_some())
-    });
-    assert_eq!(all[1]["replayed_by"], "on-call");
+    let as_it_is = format!("override replay {id} --reason again --again");
+    fleet.run(&as_it_is).complains("set aside again");
+    fleet.ok(&format!("{replay} --again"));
+    let all = fleet.get("/v1/dead-letters");
+    assert_has(&all["dead_letters"][0], json!({"replayed_by": "on-call"}));
     assert_eq!(fleet.bus.written("router.tasks"), 3);
+}
+
+#[test]
+fn a_replayed_task_gets_an_id_with_no_result_and_keeps_its_digits_and_its_privacy() {
+    let fleet = Fleet::start(json!({}));
+    let task = json!({"id": "order-17", "kind": "code", "promt": "Hello"});
+    let local = [("x-thymus-privacy", "local")];
+    fleet.bus.send_with_headers("router.tasks", &task, &local);
+    let letter = fleet.until("/v1/dead-letters", |all| all["dead_letters"].get(0));
+    let replay = |text: &str| {
+        let path = format!("/v1/dead-letters/{}/replay", letter["id"].text());
+        fleet.post(
+            &fleet.tokens.operator,
+            &path,
+            json!({"reason": "a typo", "text": text}),
+        )
+    };
+    for still_bad in [
+        r#"{"id": "order-17", "prompt": "Hello""#,
+        r#"{"id": "order-17", "prmpt": "Hello"}"#,
+        r#"{"id": "order-17", "prompt": "Hello", "reply_to": "elsewhere"}"#,
+        r#"{"prompt": "Hello", "privacy": "perhaps"}"#,
+        "[]",
+    ] {
+        let refused = replay(still_bad);
+        assert_eq!(refused.status, 400, "{still_bad}");
+        assert_holds(&refused.text, "set aside again");
+    }
+    let listed = fleet.get("/v1/dead-letters");
+    assert_eq!(listed["dead_letters"][0]["replayed_by"], Value::Null);
+
+    let metadata = json!({"order": 1234567890123456789_u64});
+    let task = json!({"id": "order-17", "kind": "code", "prompt": "Hello", "metadata": metadata});
+    let id = replay(&task.to_string()).json["new_task_id"].string();
+    let mut results = fleet.bus.results();
+    let metadata = with(metadata, json!({"replay_of": "order-17"}));
+    let expected = json!({"status": "completed", "metadata": metadata, "route.locality": "local"});
+    assert_has(&results.of(&id), expected);
+    assert_eq!(results.of("order-17")["status"], "rejected");
+    assert_eq!(fleet.bus.written("router.results"), 2);
+}
+
+#[test]
+fn noise_pushes_no_real_dead_letter_off_the_list_also_after_a_restart() {
+    let bus = Bus::in_memory();
+    bus.create("dead-letters", 1, &[]);
+    let source = [
+        ("thymus-source-topic", "tasks"),
+        ("thymus-code", "malformed"),
+    ];
+    bus.send_with_headers("dead-letters", &json!({}), &source);
+    let of_chaos = [
+        source[0],
+        source[1],
+        (thymus_faults::EXPERIMENT_HEADER, "noise-1"),
+    ];
+    for _ in 0..2500 {
+        bus.send_with_headers("dead-letters", &json!({}), &of_chaos);
+    }
+    bus.flush();
+    let console = start("console", &bus.config(json!({})));
+    let list = |query: &str| read(&console.url(&format!("/v1/dead-letters?{query}")), "any");
+    until("the letters", || list("q=0-2500")["total"] == 1);
+    assert_eq!(list("")["dead_letters"][0]["id"], "0-0");
+    assert_eq!(list("q=CHAOS+malformed")["total"], 1000);
+    let overview = read(&console.url("/v1/overview"), "any");
+    assert_eq!(overview["dead_letters"], json!({"malformed": 2501}));
+    let last_page = list("skip=990&limit=25");
+    assert_eq!(last_page["dead_letters"].list().len(), 11);
 }

@@ -1,6 +1,7 @@
 //! The console, in front of the other services.
 
 mod access;
+mod activity;
 mod clients;
 mod incidents;
 mod logs;

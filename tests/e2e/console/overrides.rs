@@ -130,6 +130,10 @@ fn budgets_are_topped_up_and_suspended_and_rules_suspended() {
     fleet.post(operator, "/v1/metrics", body);
     fleet.until_distress("support", "over_threshold");
     until("the halt", || fleet.call(billing, "ledger", 200) == 503);
+    let reset = fleet.run("override reset-breaker ledger --reason hurry");
+    reset
+        .exits(1)
+        .prints("not closed: halted by the rule refunds");
     fleet
         .run("override suspend-rule refund --for 4s --reason sale")
         .complains("it has [refunds]");
@@ -146,5 +150,57 @@ fn budgets_are_topped_up_and_suspended_and_rules_suspended() {
     assert_eq!(
         row(&fleet.get("/v1/overview")["agents"], "name", "billing").unwrap()["distress"],
         json!([])
+    );
+}
+
+#[test]
+fn an_override_that_comes_after_its_tasks_end_is_not_recorded_as_done() {
+    let fleet = Fleet::start(json!({}));
+    fleet.bus.send(json!({"id": "quick", "prompt": "Hi"}));
+    fleet.bus.results().of("quick");
+    // The console may learn of the end before the order, or after it.
+    let late = fleet.run("override complete quick --output Mine --reason stuck");
+    assert_ne!(late.code, 0);
+    assert_holds(&(late.out + &late.err), "ended already");
+    let all = fleet.get("/v1/overrides");
+    assert!(items(&all["overrides"]).all(|it| it["state"] == "not_applied"));
+
+    // As a router that has not yet read the override would log it.
+    let waiting = fleet.row("override fail raced --reason stuck");
+    assert_eq!(waiting["state"], "waiting");
+    let end = json!({
+        "id": "1", "at": jiff::Timestamp::now(), "kind": "ROUTE_DECISION", "service": "router",
+        "actor": "anonymous", "subject": "raced", "reason": "", "details": {"door": "kafka"},
+    });
+    fleet.bus.send_to("trace", &end);
+    fleet.until("/v1/overrides", |all| {
+        row(&all["overrides"], "task", "raced").filter(|it| it["state"] == "not_applied")
+    });
+}
+
+#[test]
+fn with_no_tokens_an_order_for_a_misspelt_agent_is_refused_or_doubted() {
+    let (bus, model) = (Bus::in_memory(), Model::start());
+    let budgets = json!([{"agent": "*", "daily_usd": 1}]);
+    let config = bus.config(json!({"backends": [model.local()], "budgets": budgets}));
+    let (_router, console) = (router(&config), start("console", &config));
+    bus.send(json!({"id": "t", "agent": "billing", "prompt": "Hi"}));
+    until("the agent", || {
+        read(&console.url("/v1/callers"), "any")["agents"][0].is_object()
+    });
+    let order = |args: &str| {
+        ask_as(
+            &console,
+            "any",
+            &format!("override {args} --reason r --by ada"),
+        )
+    };
+    order("reset-agent biling").complains("did you mean billing?");
+    order("top-up biling 5")
+        .exits(0)
+        .prints("did you mean billing?");
+    assert_lacks(
+        &order("reset-agent Billing").exits(0).out,
+        &["did you mean"],
     );
 }

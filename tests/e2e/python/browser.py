@@ -12,6 +12,25 @@ from playwright.sync_api import expect
 from fleet import LIMIT, console, settings, tokens
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+PAGES = {
+    "1": "Overview",
+    "a": "Agents",
+    "s": "Spend",
+    "v": "Privacy",
+    "7": "Trace log",
+    "3": "Reviews",
+    "o": "Approvals",
+    "2": "Incidents",
+    "4": "Decoys",
+    "6": "Overrides",
+    "8": "Dead letters",
+    "5": "Chaos",
+    "r": "Replays",
+    "l": "Lab",
+    "p": "Playbooks",
+    "9": "Museum",
+}
+DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 390, "height": 844}
 DOCUMENT = console("/openapi.json")
 validate(DOCUMENT)
 expect.set_options(timeout=LIMIT * 1000)
@@ -31,7 +50,7 @@ def operation(method, path):
 
 class Hud:
     def __init__(self, browser, caller):
-        self.page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
+        self.page = browser.new_context(viewport=DESKTOP).new_page()
         self.page.set_default_timeout(LIMIT * 1000)
         self.errors, self.requests, self.answers, self.loads = [], [], [], []
         self.page.on("pageerror", self.errors.append)
@@ -73,6 +92,14 @@ class Hud:
     def answer(self, verb, **fields):
         """The same, for an order that is taken."""
         expect(self.send(verb, **fields)).to_have_count(0)
+
+    def says(self, text, tone="good"):
+        """The confirmation of the last order."""
+        expect(self.page.locator(f"#toasts p.{tone}").filter(has_text=text).last).to_be_visible()
+        self.page.evaluate("document.getElementById('toasts').replaceChildren()")
+
+    def open(self, place):
+        self.page.evaluate("place => { location.hash = place }", f"#/{place}")
 
     def picture(self, name):
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth"), f"{name} is too wide"

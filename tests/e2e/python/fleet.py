@@ -5,6 +5,9 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from functools import cache
+
+from confluent_kafka import Producer
 
 settings = json.loads(sys.argv[1])
 tokens = settings["tokens"]
@@ -31,6 +34,16 @@ def console(path, body=None, caller="operator"):
     status, answer = fetch(settings["console"] + path, {"authorization": f"Bearer {tokens[caller]}"}, body)
     assert status == 200, (path, status, answer)
     return json.loads(answer)
+
+
+@cache
+def producer():
+    return Producer({"bootstrap.servers": settings["bootstrap"]})
+
+
+def publish(topic, **message):
+    producer().produce(settings["prefix"] + topic, json.dumps(message))
+    producer().flush()
 
 
 def until(check):

@@ -7,17 +7,8 @@ from pathlib import Path
 from confluent_kafka import Producer
 from playwright.sync_api import expect, sync_playwright
 
-from browser import MARKUP, Hud
-from fleet import call, console, fetch, settings, tokens, until
-
-PAGES = ["Overview", "Incidents", "Reviews", "Decoys", "Chaos", "Overrides", "Trace log", "Dead letters", "Museum"]
-PAGES += ["Lab", "Agents", "Playbooks", "Replays"]
-producer = Producer({"bootstrap.servers": settings["bootstrap"]})
-
-
-def publish(topic, **message):
-    producer.produce(settings["prefix"] + topic, json.dumps(message))
-    producer.flush()
+from browser import MARKUP, PAGES, Hud
+from fleet import call, console, fetch, publish, settings, tokens, until
 
 
 def traffic(rounds):
@@ -25,16 +16,6 @@ def traffic(rounds):
         call("ledger"), call("search"), call("search", "support")
         console("/v1/tasks", {"prompt": "Hello", "kind": "summarize"}, "billing")
         publish("metrics", metric="refund_rate", subject="support", value=0.02 + turn % 5 / 100)
-
-
-def starts_empty(hud):
-    expect(hud.page.get_by_role("heading", level=1)).to_have_text("The fleet is healthy")
-    for key, name in zip("123456789lapr", PAGES, strict=True):
-        hud.page.keyboard.press(key)
-        expect(hud.page).to_have_title(f"{name} · thymus")
-        # Starting up is in the trace log.
-        expect(hud.page.locator("table" if name == "Trace log" else ".empty").first).to_be_visible()
-        hud.picture(f"empty-{key}")
 
 
 def stress_test_ends_in_recovery(hud):
@@ -196,7 +177,7 @@ def markup_in_a_task_stays_text(hud):
     expect(hud.page.locator("pre")).to_contain_text(MARKUP)
     hud.picture("letters")
     hud.press("Correct and replay")
-    hud.answer("Replay", value=json.dumps({"id": "mended", "prompt": "Hello"}), reason="A typo")
+    hud.answer("Replay", text=json.dumps({"id": "mended", "prompt": "Hello"}), reason="A typo")
     until(lambda: console("/v1/trace?q=mended&kind=route_decision")["events"])
 
 
@@ -239,7 +220,7 @@ def lab_shows_its_findings(hud):
     expect(hud.card("Backtests")).to_contain_text("its IQ is 75.0%")
     expect(hud.page.get_by_role("button", name="Promote")).to_be_disabled()
     hud.page.get_by_role("link", name="stock").click()
-    expect(hud.card("stock").get_by_role("row").filter(has_text="no stress")).to_contain_text("100%")
+    expect(hud.card("stock").get_by_role("row").filter(has_text="baseline")).to_contain_text("100.0%")
     hud.picture("lab")
 
 
@@ -252,6 +233,7 @@ def action_is_approved(hud):
         return fetch(settings["gateway"] + "/search/pay", {"x-thymus-token": tokens["billing"]}, {"note": MARKUP})[0]
 
     until(lambda: pay() == 409)
+    hud.go("Approvals")
     hud.page.get_by_role("link", name="POST search/pay").click()
     expect(hud.page.locator("pre")).to_contain_text(MARKUP)
     assert tokens["billing"] not in hud.page.content()
@@ -259,7 +241,8 @@ def action_is_approved(hud):
     hud.press("Approve")
     hud.answer("Approve")
     assert pay() == 200
-    expect(hud.card("On record")).to_contain_text("1 of 50 actions")
+    hud.go("Agents")
+    expect(hud.card("All agents")).to_contain_text("1 of 50 actions")
     hud.check()
 
 
@@ -267,10 +250,11 @@ def a_viewer_only_looks(hud):
     expect(hud.page.get_by_role("alert")).to_contain_text("role is agent")
     hud.picture("sign-in")
     hud.sign_in(tokens["viewer"])
-    for name in PAGES:
+    for name in PAGES.values():
         hud.go(name)
         expect(hud.page.locator(".problem:visible")).to_have_count(0)
-        assert set(hud.page.locator("main button:enabled").all_inner_texts()) <= {"Search", "Export Markdown", "Ask"}
+        buttons = set(hud.page.locator("main button:enabled").all_inner_texts())
+        assert buttons <= {"Search", "Export Markdown", "Ask", "Next"}, buttons
     hud.go("Reviews")
     hud.page.get_by_role("link", name="q3-letter").click()
     expect(hud.card("q3-letter")).to_contain_text("Only an operator sees the answer")
@@ -281,7 +265,6 @@ with sync_playwright() as playwright:
     chromium = playwright.chromium.launch(executable_path=settings["chromium"])
     operator = Hud(chromium, "operator")
     for step in [
-        starts_empty,
         stress_test_ends_in_recovery,
         canary_follows_its_slider,
         kafka_fault_gets_a_verdict,

@@ -100,7 +100,7 @@ def the_gate_refuses_and_then_lets_through(hud):
         expect(stage(hud, "production")).to_contain_text(f"in forcev{version}")
     expect(hud.card("History").get_by_role("listitem").first).to_contain_text("100 of 100 trials")
     hud.card("History").get_by_role("link").first.click()
-    expect(hud.card("stock")).to_contain_text("100%")
+    expect(hud.card("stock")).to_contain_text("100.0%")
     hud.check()
     hud.page.go_back()
 
@@ -192,7 +192,7 @@ def a_replay_is_planned_played_and_stopped(hud):
     hud.picture("replays-empty")
     new = hud.card("New replay")
     pick("access.log", LOG)
-    expect(new.get_by_role("status")).to_contain_text("access.log: it is no scenario")
+    expect(new.get_by_role("status")).to_contain_text("access.log: It is no scenario")
     pick("access.json", imported())
     expect(new).to_contain_text("15 of 60 calls failed")
     expect(new.get_by_label("Play search on")).to_have_value("search")

@@ -38,6 +38,7 @@ const TOPICS: &[(&str, Opener)] = &[
         "console.pulses",
         Here(check::<thymus_runtime::call_stats::CallStats>),
     ),
+    ("console.spend", Here(check::<thymus_console::DaySpend>)),
     (
         "gateway.escalations",
         Here(check::<thymus_fleet::playbooks::Escalation>),

@@ -35,7 +35,7 @@ operations! {
 
     /// Give it new values.
     POST "/v1/decoys/{name}/rotate" on Sentinel needs Operate
-    RotateDecoy { name: String } -> DecoyView;
+    RotateDecoy { name: String, body: Rotation } -> DecoyView;
 
     /// Stop rotating and replanting it; its values stay armed.
     POST "/v1/decoys/{name}/retire" on Sentinel needs Operate
@@ -65,6 +65,11 @@ request! {
     pub struct Reveal {
         /// Which of its places; by default 1.
         pub placement: Option<u16> = whole,
+    }
+
+    pub struct Rotation {
+        /// Rotate only if its first place has this generation, so that a repeat changes nothing.
+        pub generation: Option<u32> = whole,
     }
 
     pub struct Planter {

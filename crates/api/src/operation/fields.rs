@@ -78,6 +78,21 @@ pub(crate) fn whole<T: TryFrom<u64>>(fields: &mut Fields, name: &str) -> Taken<O
     })
 }
 
+/// Takes a URL's parameter that is a whole number.
+pub(crate) fn number(fields: &mut Fields, name: &str) -> Taken<Option<usize>> {
+    fields.take(name, "a whole number", |value| value.as_str()?.parse().ok())
+}
+
+/// Takes a URL's parameter that is the length of a page.
+pub(crate) fn limit(fields: &mut Fields, name: &str) -> Taken<Option<usize>> {
+    const LONGEST_PAGE: usize = 1000;
+    let expected = format_args!("a number from 1 to {LONGEST_PAGE}");
+    fields.take(name, expected, |value| {
+        let limit = value.as_str()?.parse().ok()?;
+        (1..=LONGEST_PAGE).contains(&limit).then_some(limit)
+    })
+}
+
 /// Takes a URL's parameter that is off unless it is given.
 pub(crate) fn switch(fields: &mut Fields, name: &str) -> Taken<bool> {
     let on = fields.take(name, "true or false", |value| match value.as_str()? {

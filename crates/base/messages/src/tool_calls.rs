@@ -50,6 +50,13 @@ pub fn normalized(calls: Value) -> Option<Value> {
     (!calls.is_empty()).then(|| calls.into())
 }
 
+/// A tool's name as one word, as the verifier and its reviewers read it in `name(arguments)`.
+pub fn written_name(name: &str) -> String {
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let is_word = name.starts_with(|c: char| !c.is_ascii_digit());
+    if is_word { name } else { format!("_{name}") }
+}
+
 /// Moves the fields in each call's [`EXTRA`] into the call. `holder` is a message or a result.
 pub(crate) fn unfold(holder: &mut Value, embedded: &mut EmbeddedJson) -> Result<(), BadMessage> {
     let calls = holder.get_mut("tool_calls").and_then(Value::as_array_mut);

@@ -83,6 +83,8 @@ words! {
         AgentChanged = "AGENT_CHANGED",
         /// An enrolled agent made a side-effecting call, or asked to, or gave a critical answer.
         AgentActed = "AGENT_ACTED",
+        /// A call to a component ended.
+        ToolCall = "TOOL_CALL",
         /// The gateway refused a tool call.
         CallRefused = "CALL_REFUSED",
         /// A person approved or rejected an agent's action.

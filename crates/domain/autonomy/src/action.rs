@@ -28,6 +28,8 @@ words! {
         Done = "done",
         /// A person refused it, or objected afterwards.
         Rejected = "rejected",
+        /// A person released another answer in its place. It is stored as a rejection.
+        Edited = "edited",
         /// It was not decided, or not made, in time.
         Expired = "expired",
     }
@@ -73,6 +75,9 @@ pub struct Action {
     pub due: Timestamp,
     /// What has become of it.
     pub state: ActionState,
+    /// Whether the rejection was an edit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_edited: bool,
     /// Who decided, when and why.
     pub decided: Option<(String, Timestamp, String)>,
     /// When people are next to be told of it, until that is queued.
@@ -101,6 +106,7 @@ impl Revised for Action {
             at: never,
             due: never,
             state: ActionState::Expired,
+            is_edited: false,
             decided: None,
             tell_at: None,
             announcement: None,
@@ -151,6 +157,14 @@ impl Action {
             (self.at, self.due) = (fresh.at, fresh.due);
         }
         may
+    }
+
+    /// Its state as people are told it.
+    pub fn shown_state(&self) -> ActionState {
+        match self.is_edited {
+            true => ActionState::Edited,
+            false => self.state,
+        }
     }
 
     /// Whether it waits for a person.

@@ -77,7 +77,7 @@ impl Ladder {
                     (
                         below,
                         *at,
-                        format!("{by} rejected the action {}", action.id),
+                        format!("{by} {} the action {}", action.shown_state(), action.id),
                     )
                 })
             });

@@ -16,14 +16,14 @@ use thymus_messages::Usd;
 #[allow(missing_docs)]
 pub enum Action {
     /// A Kafka task gets this answer.
-    #[display("completed the task {task} of {agent}")]
+    #[display("ordered the task {task} of {agent} to be completed")]
     CompleteTask {
         agent: String,
         task: String,
         output: String,
     },
     /// A Kafka task fails.
-    #[display("failed the task {task} of {agent}")]
+    #[display("ordered the task {task} of {agent} to fail")]
     FailTask { agent: String, task: String },
     /// A Kafka task goes to this backend, unless the task must stay local and the backend is not.
     #[display("ordered the task {task} of {agent} to go to {backend}")]
@@ -105,7 +105,7 @@ pub struct Override {
     pub at: Timestamp,
     /// When it ends.
     pub until: Timestamp,
-    /// For a task's override, the outcome that a router reported.
+    /// What came of it. It begins with `not` if it had no effect.
     pub outcome: Option<String>,
     /// Who ended it early.
     pub ended_by: Option<String>,

@@ -35,6 +35,11 @@ words! {
 }
 
 impl Kind {
+    /// Whether closing its incident ends it.
+    pub fn ends_by_closing(self) -> bool {
+        matches!(self, Self::Grievance | Self::Experiment | Self::Escalation)
+    }
+
     /// Whether its own service raises an alert for it.
     pub fn alerts_by_itself(self) -> bool {
         matches!(

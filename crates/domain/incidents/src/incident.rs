@@ -300,12 +300,7 @@ impl Incident {
     /// Closes the incident. A trip, a lockdown or a burst that is still active is left to end by
     /// itself.
     pub fn close(&mut self, closing: Closing) {
-        let is_ours = |cause: &&Cause| {
-            matches!(
-                cause.kind,
-                Kind::Grievance | Kind::Experiment | Kind::Escalation
-            )
-        };
+        let is_ours = |cause: &&Cause| cause.kind.ends_by_closing();
         for id in Vec::from_iter(self.active().filter(is_ours).map(|cause| cause.id.clone())) {
             self.end(
                 &id,

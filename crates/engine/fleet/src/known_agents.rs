@@ -43,6 +43,11 @@ impl KnownAgents {
         !self.auth.has_tokens() || self.auth.has_token_for(name)
     }
 
+    /// Whether a token or a bound topic has `name`.
+    pub fn is_configured(&self, name: &str) -> bool {
+        self.auth.has_token_for(name) || self.bound.iter().any(|it| is_same_agent(it, name))
+    }
+
     /// A notice for the operator, if a command for `name` affects only some of the agent's work.
     pub fn notice(&self, name: &str) -> Option<String> {
         (!self.binds_calls_of(name)).then(|| {
@@ -63,7 +68,7 @@ impl KnownAgents {
         cluster: &Cluster,
         group: &str,
     ) -> Result<(), Problem> {
-        if self.binds_calls_of(name) || self.bound.iter().any(|bound| is_same_agent(bound, name)) {
+        if !self.auth.has_tokens() || self.is_configured(name) {
             return Ok(());
         }
         let _turn = READERS.try_acquire().map_err(|_| {

@@ -1,12 +1,13 @@
 //! Sets up privacy policies for the router and the gateway, and counts what they find.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
 use thymus_inference::{Precision, Tagger};
 use thymus_privacy::{Calls, FindNames, Finding, Policies, PrivacyConfig, Resources};
 use thymus_runtime::Secret;
@@ -65,25 +66,38 @@ pub async fn reading_names<T>(inspect: impl FnOnce() -> T) -> T {
     tokio::task::block_in_place(inspect)
 }
 
+/// Each rule and action among `findings`, once.
+fn distinct(findings: &[Finding]) -> impl Iterator<Item = (&str, &'static str)> {
+    let mut seen = HashSet::new();
+    let kinds = findings.iter().map(|it| (&*it.rule, it.action.as_str()));
+    kinds.filter(move |kind| seen.insert(*kind))
+}
+
 /// Counts one call's findings, for the metrics and the console. `agent` must hold no secret.
 pub fn count(tally: &CallCounter, calls: Calls, agent: Option<&str>, findings: &[Finding]) {
     let service = service(calls);
-    for (index, Finding { rule, action, .. }) in findings.iter().enumerate() {
-        if findings[..index]
-            .iter()
-            .all(|it| (&it.rule, it.action) != (rule, *action))
-        {
-            FINDINGS
-                .with_label_values(&[service, rule, action.as_str()])
-                .inc();
-            tally.finding(Findings {
-                agent: agent.unwrap_or(thymus_core::ANONYMOUS).to_owned(),
-                service: service.to_owned(),
-                rule: rule.to_string(),
-                action: action.as_str().to_owned(),
-            });
-        }
+    for (rule, action) in distinct(findings) {
+        FINDINGS.with_label_values(&[service, rule, action]).inc();
+        tally.finding(Findings {
+            agent: agent.unwrap_or(thymus_core::ANONYMOUS).to_owned(),
+            service: service.to_owned(),
+            rule: rule.to_owned(),
+            action: action.to_owned(),
+        });
     }
+}
+
+/// One call's findings for the trace log, as in `email=redact card=local`.
+pub fn traced(findings: &[Finding]) -> Option<String> {
+    const MOST_TRACED: usize = 16;
+    let kinds = distinct(findings).take(MOST_TRACED);
+    let kinds = kinds.map(|(rule, action)| format!("{rule}={action}"));
+    kinds.reduce(|all, kind| format!("{all} {kind}"))
+}
+
+/// A session's name may itself be a secret, so only its digest is stored or logged.
+pub fn session_digest(session: &(impl AsRef<[u8]> + ?Sized)) -> String {
+    format!("{:x}", Sha256::digest(session))
 }
 
 struct NameModel {

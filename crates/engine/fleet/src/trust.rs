@@ -249,5 +249,5 @@ fn acted(action: &Action) -> Entry {
     Entry::new(TraceKind::AgentActed, &action.agent, &action.what)
         .by(&action.agent)
         .with("level", Some(action.level as u8))
-        .with("state", Some(action.state))
+        .with("state", Some(action.shown_state()))
 }

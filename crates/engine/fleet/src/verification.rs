@@ -62,6 +62,18 @@ pub struct Submission {
     pub request: VerificationRequest,
     /// For a task's answer, what is withheld and who waits for it.
     pub held: Option<(TaskResult, Destination)>,
+    /// Set if the answer has tool calls.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edit_schemas: Option<EditSchemas>,
+}
+
+/// The JSON schemas that a reviewer's edit of an answer with tool calls must fit.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct EditSchemas {
+    /// That of each called tool's arguments, by its name.
+    pub arguments: serde_json::Map<String, Value>,
+    /// That of a text in place of the calls.
+    pub answer: Option<Value>,
 }
 
 fn checked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<VerificationRequest, D::Error> {

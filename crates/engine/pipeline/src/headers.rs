@@ -8,6 +8,8 @@ use crate::Target;
 
 /// Names the `thymus run` that a call belongs to.
 pub const RUN_HEADER: &str = "x-thymus-run";
+/// Names the session that a call belongs to, as it does at the router.
+pub const SESSION_HEADER: &str = "x-thymus-session";
 
 /// Whether a request asks for a WebSocket, or a response grants one.
 pub fn is_websocket(headers: &HeaderMap) -> bool {
@@ -73,6 +75,7 @@ pub(crate) fn for_component(headers: &mut HeaderMap, from_http2: bool) {
                 | "x-thymus-operation"
                 | Peer::RELAY_HEADER
                 | RUN_HEADER
+                | SESSION_HEADER
         )
     });
     if headers.get(header::TE).is_some_and(|te| te != "trailers") {

@@ -58,6 +58,9 @@ where
                 key,
                 call.request.headers(),
             );
+            if let (Some(hit), Some(observer)) = (&hit, &call.observer) {
+                observer.hit_by(hit.run());
+            }
             if let Some(hit) = &hit
                 && let Some(denial) = hit.strike().await
             {

@@ -20,6 +20,7 @@ mod judge;
 pub mod mcp;
 mod metrics;
 mod network;
+mod observer;
 pub mod recover;
 mod refusal;
 mod target;
@@ -34,16 +35,16 @@ pub use components::{Component, Components};
 pub use config::{ComponentConfig, McpTransport, ToolConfig};
 pub use credential::CredentialConfig;
 pub use guard::Guard;
-pub use headers::{RUN_HEADER, is_websocket};
+pub use headers::{RUN_HEADER, SESSION_HEADER, is_websocket};
 use http::{Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 pub use inject::Inject;
 pub use network::Network;
+pub use observer::Observer;
 pub use refusal::{FAILURE_HEADER, REFUSAL_HEADER, Refusal, escaped};
 pub use target::{Target, Tunnelled, is_for_proxy};
 use thymus_faults::Faults;
-use thymus_runtime::call_stats::CallCounter;
 pub use thymus_runtime::is_grpc;
 pub use tool::Tool;
 use tower::{BoxError, ServiceBuilder};
@@ -71,8 +72,8 @@ pub struct Call {
     pub agent: Option<Arc<str>>,
     /// The faults that may hit it.
     pub faults: Option<Arc<Faults>>,
-    /// Where it is counted if it gets a response. A refusal is the caller's to count.
-    pub tally: Option<Arc<CallCounter>>,
+    /// Who is told what becomes of it.
+    pub observer: Option<Arc<dyn Observer>>,
 }
 
 /// The guard, around the faults, around the network.

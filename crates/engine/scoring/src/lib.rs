@@ -25,6 +25,7 @@ pub use empirical::Wording;
 pub use error::Error;
 pub use model::Entailment;
 pub use shadow::check_shadow;
+pub use technical::schema_violations;
 pub use verifier::Verifier;
 pub use weights::{LensWeight, Signals, Weights};
 

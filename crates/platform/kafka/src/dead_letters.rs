@@ -1,12 +1,13 @@
 //! Publishes bad records as dead letters, with the reason, so that their partition can move on.
 
-use thymus_messages::{BadMessage, TraceKind};
+use thymus_messages::{BadMessage, Safeguards, TraceKind};
 
 use crate::{Entry, Kafka, Outgoing, Producer, Record, TraceLog, metrics};
 
 /// Fits a topic that was created with Kafka's default limit.
 const KEPT_BYTES: usize = 900_000;
 const KEPT_KEY_BYTES: usize = 1024;
+const KEPT_SAFEGUARDS: usize = 16;
 
 pub(crate) struct DeadLetters {
     topic: String,
@@ -79,9 +80,29 @@ impl DeadLetters {
         let letter = from_chaos.take(4).fold(letter, |letter, (name, value)| {
             letter.header(name, &value[..])
         });
+        let letter = with_safeguards(letter, record);
         match value.filter(|value| value.len() > kept) {
             Some(whole) => letter.header("thymus-cut-from-bytes", whole.len().to_string()),
             None => letter,
         }
+    }
+}
+
+/// Keeps the headers that ask for privacy, verification or a session, which a replay must honour.
+/// If one cannot be kept, the letter asks to stay local.
+fn with_safeguards<'a>(mut letter: Outgoing<'a>, record: &'a Record) -> Outgoing<'a> {
+    let mut are_all_kept = record.all_headers().is_ok();
+    let headers = record.headers.iter();
+    let safeguards = headers.filter(|(name, _)| Safeguards::is_header(name));
+    for (index, (name, value)) in safeguards.enumerate() {
+        if index < KEPT_SAFEGUARDS && name.len() + value.len() <= KEPT_KEY_BYTES {
+            letter = letter.header(name, &value[..]);
+        } else {
+            are_all_kept = false;
+        }
+    }
+    match are_all_kept {
+        true => letter,
+        false => letter.header("x-thymus-privacy", "local"),
     }
 }

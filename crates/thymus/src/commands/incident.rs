@@ -140,7 +140,13 @@ pub async fn run(options: &Options, command: Command) -> Result<Outcome> {
                 lesson: findings.lesson,
                 by,
             };
-            show(api.call(&CloseIncident { id, body }).await?)?;
+            let closed = api.call(&CloseIncident { id, body }).await?;
+            for cause in &closed.standing {
+                output::note(format_args!(
+                    "It is closed, but a cause still stands: {cause}."
+                ));
+            }
+            show(closed)?;
         }
         Command::Museum if options.json => {
             let closed = api.call(&ListMuseum {}).await?.incidents;

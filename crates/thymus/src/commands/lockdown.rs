@@ -121,6 +121,16 @@ fn describe(view: &LockdownView) -> String {
     text += &format!("{} at {}", event.state, event.at);
     text.extend(event.by.as_ref().map(|by| format!(" by {by}")));
     text += &format!(", {} hit(s){}", event.hits, indented(&event.reason));
+    if let Some(began) = &view.began {
+        let by = began
+            .by
+            .as_ref()
+            .map_or(String::new(), |by| format!(" by {by}"));
+        text += &indented(&format!(
+            "It was engaged at {}{by}: {}",
+            began.at, began.reason
+        ));
+    }
     for caller in &view.callers {
         text += &indented(&format!("{} × {}", caller.hits, known(&caller.spatial_map)));
     }

@@ -255,20 +255,25 @@ pub async fn run(options: &Options, args: Args) -> Result<Outcome> {
             };
             let body = LetterReplay {
                 value: value_file.map(read).transpose().map_err(wrong_call)?,
+                text: None,
                 again,
                 reason: reason()?,
                 by,
             };
             let replayed = api.call(&ReplayDeadLetter { id: letter, body }).await?;
-            output::print(options, &replayed, |it| {
-                format!("Published to {}.", it.topic)
+            output::print(options, &replayed, |it| match &it.new_task_id {
+                Some(id) => format!(
+                    "Published to {} as the task {id}, since its own id has a rejected result.",
+                    it.topic
+                ),
+                None => format!("Published to {}.", it.topic),
             })?;
         }
         Command::Order(order) => {
             let body = order.into_body(reason()?, by).map_err(wrong_call)?;
             let stored = api.call(&Overrule { body }).await?;
             output::print(options, &stored, describe)?;
-            let was_refused = stored.outcome.is_some_and(|it| it.starts_with("not "));
+            let was_refused = stored.state == OverrideState::NotApplied;
             return Ok(Outcome::passed_if(!was_refused));
         }
     }
@@ -285,7 +290,9 @@ fn describe(order: &OverrideStatus) -> String {
         state => order.outcome.clone().unwrap_or_else(|| state.to_string()),
     };
     let (id, by, what, reason) = (&order.id, &order.by, &order.what, &order.reason);
-    format!("{id}  {by} {what}: {reason}{}", output::indented(&state))
+    let mut text = format!("{id}  {by} {what}: {reason}{}", output::indented(&state));
+    text.extend(order.notice.as_deref().map(output::indented));
+    text
 }
 
 fn describe_task(task: &StuckTask) -> String {

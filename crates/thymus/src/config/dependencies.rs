@@ -96,6 +96,19 @@ impl Config {
             .collect()
     }
 
+    /// The topics of tasks, each with those that its tasks may reply to.
+    fn task_topics(&self, names: &Topics) -> BTreeMap<String, Vec<String>> {
+        let with_replies = |topic: String| {
+            let mut replies = self.router.reply_topics.clone();
+            replies.push(names.results());
+            replies.extend(self.router.result_topic_of(&topic).cloned());
+            (topic, replies)
+        };
+        let inputs = self.inputs(names).into_iter();
+        let tasks = inputs.filter(|topic| *topic != names.verification_requests());
+        tasks.map(with_replies).collect()
+    }
+
     /// What the console needs to know of the other sections.
     pub fn console_dependencies(&self) -> Result<thymus_console::Dependencies> {
         let names = Topics::new(&self.kafka.topic_prefix)?;
@@ -116,6 +129,7 @@ impl Config {
             components,
             queues: self.queues(&names),
             inputs: self.inputs(&names),
+            task_topics: self.task_topics(&names),
             rules: self.breaker.rules()?,
             budgets: budgets.map(|budget| budget.agent.clone()).collect(),
             bound_agents: self.bound_agents(),

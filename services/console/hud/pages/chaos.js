@@ -1,28 +1,23 @@
 // The stress test, canaries, and the reports of past runs.
 
 /** @import { Page } from "../main.js" */
-/** @import { Component, Overview, Report } from "../schema.js" */
+/** @import { Overview, Report } from "../schema.js" */
 
-import { get, post } from "../api.js";
+import { get, post, Refusal } from "../api.js";
 import { act } from "../ask.js";
 import { bar } from "../charts.js";
-import { h } from "../dom.js";
-import { count, plural, span } from "../format.js";
+import { ofStopped } from "../confirm.js";
+import { h, oneAtATime } from "../dom.js";
+import { clock, count, plural, span } from "../format.js";
+import { pagedTable } from "../list.js";
 import { badge, card, empty, facts, heading, order, quiet, row, table, toneOf, when } from "../parts.js";
 import { isOperator, to } from "../state.js";
+import { canaries } from "./canaries.js";
 import { deliverySummary, findings, kafkaFaults } from "./kafka-faults.js";
 
 const STRESS_TEST = "stress-test";
-const MOST_RUNS = 15;
+const PAGE = 10;
 const STRIP_SECONDS = 90;
-const CANARY_TIME = "10m";
-/** @type {Record<string, object>} */
-const FAULTS = {
-  "Status 503": { status: 503 },
-  "1 s of latency": { latency: "1s" },
-  "Connection resets": { reset: true },
-  "Corrupt bodies": { corrupt: true },
-};
 
 /** Each service's status in each second that this page has seen. @type {Map<number, Map<string, string>>} */
 const seen = new Map();
@@ -87,12 +82,11 @@ function progress({ verdict, reason, recovery_seconds, blast_radius: radius, ste
 /** @type {(report: Report | undefined, overview: Overview) => Element} */
 function stressTest(report, overview) {
   const running = report?.verdict === "running" ? report : undefined;
-  const onclick = () =>
-    act(
-      running
-        ? post("/v1/experiments/{id}/stop", { id: running.id })
-        : post("/v1/experiments", {}, { builtin: STRESS_TEST }),
-    );
+  const flip = () =>
+    running
+      ? act(post("/v1/experiments/{id}/stop", { id: running.id }), ofStopped)
+      : act(post("/v1/experiments", {}, { builtin: STRESS_TEST }));
+  const onclick = (/** @type {{ target: Element }} */ { target }) => oneAtATime(target, flip);
   const toggle = h("button.switch", {
     type: "button",
     role: "switch",
@@ -114,57 +108,6 @@ function stressTest(report, overview) {
   );
 }
 
-/** One experiment for each component, which starts when its slider leaves 0 and stops when it returns. @type {(component: Component, running: Report[]) => Element} */
-function slider({ component, faults }, running) {
-  const fault = faults.find(({ experiment }) =>
-    running.some(({ id, name }) => id === experiment && name !== STRESS_TEST),
-  );
-  const onchange = async (/** @type {{ target: HTMLInputElement }} */ { target }) => {
-    const [percent, id] = [target.valueAsNumber, fault?.experiment];
-    const kind = FAULTS[target.parentElement?.querySelector("select")?.value ?? ""];
-    const start = () =>
-      post(
-        "/v1/experiments",
-        {},
-        { name: "canary", steps: [{ http: { component, ...kind, percent, duration: CANARY_TIME } }] },
-      );
-    const call = id
-      ? post(percent ? "/v1/experiments/{id}/adjust" : "/v1/experiments/{id}/stop", { id }, percent ? { percent } : {})
-      : percent
-        ? start()
-        : Promise.resolve();
-    await act(
-      call.catch((error) => {
-        target.value = target.defaultValue;
-        throw error;
-      }),
-    );
-  };
-  const kinds = h(
-    "select",
-    { "aria-label": `The fault for ${component}`, hidden: !!fault, disabled: !isOperator() },
-    Object.keys(FAULTS).map((kind) => h("option", {}, kind)),
-  );
-  const range = h("input.grow", {
-    type: "range",
-    min: 0,
-    max: 100,
-    step: 5,
-    value: fault?.percent ?? 0,
-    "aria-label": `The share of calls to ${component} that are hit`,
-    disabled: !isOperator(),
-    onchange,
-  });
-  return h(
-    "div.row",
-    {},
-    kinds,
-    range,
-    badge(`${fault?.percent ?? 0}%`, fault ? "warn" : "plain"),
-    fault && quiet(fault.fault),
-  );
-}
-
 /** @type {Page} */
 export async function chaos({ id }) {
   const all = (await get("/v1/experiments", { all: "true" })).experiments.reverse();
@@ -172,18 +115,21 @@ export async function chaos({ id }) {
     all.filter(({ verdict }) => verdict === "running"),
     all.find((report) => report.id === id),
   ];
-  const stopAll = () => act(post("/v1/experiments/stop"), "Every fault has ended.");
+  if (id && !chosen) throw new Refusal("There is no such experiment, or its report is no longer kept.", 404);
+  const stopAll = () => act(post("/v1/experiments/stop"), ofStopped);
   return (overview) => {
-    const canaries = table(overview.components, ({ component }) => component, {
-      Component: ({ component }) => h("a", { href: to("components", component) }, component),
-      "Fault, and the share of calls that it hits": (component) => slider(component, running),
-    });
-    const runs = table(all.slice(0, MOST_RUNS), (report) => report.id, {
-      Run: (report) => h("a", { href: to("chaos", report.id) }, report.name),
-      Verdict: ({ verdict }) => badge(verdict),
-      Started: ({ started_at }) => when(started_at),
-      ">Recovery": ({ recovery_seconds }) => span(recovery_seconds),
-    });
+    const runs = pagedTable(
+      "runs",
+      all,
+      (report) => report.id,
+      {
+        Run: ({ id, name }) => [h("a", { href: to("chaos", id) }, name), h("div.quiet", {}, h("code", {}, id))],
+        Verdict: ({ verdict }) => badge(verdict),
+        Started: ({ started_at, by }) => [clock(started_at), quiet(` by ${by}`)],
+        ">Recovery": ({ recovery_seconds }) => span(recovery_seconds),
+      },
+      PAGE,
+    );
     return [
       heading(
         "Chaos",
@@ -199,12 +145,9 @@ export async function chaos({ id }) {
       h(
         "div.columns",
         {},
-        card(
-          "Canaries",
-          `Each ends after ${CANARY_TIME}`,
-          overview.components.length
-            ? canaries
-            : empty("There is nothing to hit", "Add a tool to gateway.components, or a model to router.backends."),
+        canaries(
+          overview.components,
+          running.filter(({ name }) => name !== STRESS_TEST),
         ),
         card(
           "Runs",

@@ -5,16 +5,21 @@
 
 import { get, post } from "../api.js";
 import { act, ask, REASON } from "../ask.js";
+import { callTable } from "../calls.js";
 import { WINDOW } from "../charts.js";
+import { ofComponent } from "../confirm.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
+import { pagedTable, pageQuery, served } from "../list.js";
 import { standing } from "../map.js";
 import { resetBreaker } from "../orders.js";
-import { badge, card, empty, facts, heading, order, table, when } from "../parts.js";
+import { agentLink, badge, card, empty, facts, heading, order, quiet, when } from "../parts.js";
+import { to, toTrace } from "../state.js";
 import { events } from "./trace.js";
 
 /** @param {Component} component */
 function orders({ component: name, state, forced, backup, backups, simulated_failure }) {
+  const standsNow = () => ofComponent(name);
   const open = () =>
     ask(
       {
@@ -22,9 +27,8 @@ function orders({ component: name, state, forced, backup, backups, simulated_fai
         about: "Every call is refused until it is reset.",
         fields: [REASON],
         verb: "Open",
-        done: "The breaker is open.",
       },
-      (body) => post("/v1/breakers/{name}/{order}", { name, order: "open" }, body),
+      (body) => post("/v1/breakers/{name}/{order}", { name, order: "open" }, body).then(standsNow),
     );
   const failOver = () =>
     ask(
@@ -32,14 +36,12 @@ function orders({ component: name, state, forced, backup, backups, simulated_fai
         title: `Fail ${name} over`,
         fields: [{ name: "backup", label: "Backup", choices: backups }, REASON],
         verb: "Fail over",
-        done: "Calls go to the backup.",
       },
-      (body) => post("/v1/breakers/{name}/{order}", { name, order: "failover" }, body),
+      (body) => post("/v1/breakers/{name}/{order}", { name, order: "failover" }, body).then(standsNow),
     );
   const failBack = () =>
-    ask(
-      { title: `Fail ${name} back`, fields: [REASON], verb: "Fail back", done: "Calls go to its own address." },
-      (body) => post("/v1/breakers/{name}/{order}", { name, order: "failback" }, body),
+    ask({ title: `Fail ${name} back`, fields: [REASON], verb: "Fail back" }, (body) =>
+      post("/v1/breakers/{name}/{order}", { name, order: "failback" }, body).then(standsNow),
     );
   const simulate = () =>
     ask(
@@ -48,9 +50,8 @@ function orders({ component: name, state, forced, backup, backups, simulated_fai
         about: "Every real call to it fails meanwhile.",
         fields: [{ name: "duration", label: "For how long", value: "5m" }],
         verb: "Simulate",
-        done: "Its calls fail now.",
       },
-      (body) => post("/v1/components/{name}/simulate-failure", { name }, body),
+      (body) => post("/v1/components/{name}/simulate-failure", { name }, body).then(standsNow),
     );
   return [
     (state !== "closed" || forced) && order("Reset breaker", () => resetBreaker([name]), "primary"),
@@ -58,33 +59,42 @@ function orders({ component: name, state, forced, backup, backups, simulated_fai
     backup && order("Fail back", failBack),
     state !== "open" && order("Open breaker", open, "danger"),
     simulated_failure
-      ? order("Restore", () => act(post("/v1/components/{name}/restore", { name }), "The simulation is over."))
+      ? order("Restore", () => act(post("/v1/components/{name}/restore", { name }), standsNow))
       : order("Simulate failure", simulate, "danger"),
   ];
 }
 
 /** @type {Page} */
 export async function component({ id: name }) {
-  const [it, found] = await Promise.all([
+  const [it, found, failed] = await Promise.all([
     get("/v1/components/{name}", { name }),
-    get("/v1/trace", { q: name, limit: "20" }),
+    get("/v1/trace", { q: name, changes: "true", limit: "10" }),
+    get("/v1/calls", { failed_on: name, ...pageQuery("failed calls") }),
   ]);
-  return ({ links }) => {
+  return ({ links, alerts, alert_incidents }) => {
+    const incident = alert_incidents[alerts.find(({ component }) => component === name)?.id ?? ""];
     const callers = links.filter((link) => link.component === name);
     const now = facts([
       ["Breaker", badge(...standing(it))],
       ["Cause", it.cause],
-      ["Only for", it.only_agent],
+      ["Incident", incident && h("a", { href: to("incidents", incident) }, incident)],
+      ["Only for", it.only_agent && agentLink(it.only_agent)],
       ["Next probe", it.retry_at && when(it.retry_at)],
       ["Calls go to", it.backup ?? "its own address"],
       ["Backups", it.backups.join(", ") || "none"],
       ["Chaos", it.faults.map(({ fault }) => fault).join("\n")],
     ]);
-    const rows = table(callers, ({ agent }) => agent, {
-      Agent: ({ agent }) => agent,
-      ">Calls": ({ calls }) => count(calls),
-      ">Failed": ({ failures }) => count(failures),
-    });
+    const rows = pagedTable(
+      "callers",
+      callers,
+      ({ agent }) => agent,
+      {
+        Agent: ({ agent }) => agentLink(agent),
+        ">Calls": ({ calls }) => count(calls),
+        ">Failed": ({ failures }) => count(failures),
+      },
+      6,
+    );
     return [
       heading(
         name,
@@ -101,7 +111,12 @@ export async function component({ id: name }) {
         card("Now", null, now),
         card("Callers", `Last ${WINDOW}`, callers.length ? rows : empty("No calls", "No agent has called it lately.")),
       ),
-      card("Latest events", null, events(found.events)),
+      card(
+        "Failed calls",
+        null,
+        served("failed calls", failed.total, callTable(failed.calls), quiet("None of the latest calls failed here.")),
+      ),
+      card("Latest changes", h("a", { href: toTrace(name) }, "All in the trace log"), events(found.events)),
     ];
   };
 }

@@ -1,17 +1,22 @@
 // Lockdowns with their spatial maps, and where the decoys lie.
 
+/** @import { Confirmation } from "../ask.js" */
+/** @import { Child } from "../dom.js" */
 /** @import { Page } from "../main.js" */
 /** @import { Decoy, Lockdown, Placement } from "../schema.js" */
 
 import { get, post } from "../api.js";
-import { act, ask, REASON } from "../ask.js";
+import { ask, REASON } from "../ask.js";
+import { confirmation } from "../confirm.js";
 import { h } from "../dom.js";
-import { count, plural, words } from "../format.js";
-import { badge, card, empty, heading, order, quiet, row, table, when } from "../parts.js";
+import { clock, count, plural, words } from "../format.js";
+import { paged, pagedTable } from "../list.js";
+import { badge, card, empty, facts, heading, order, problem, quiet, row, when } from "../parts.js";
+import { orProblem } from "../problems.js";
 import { spatialMap } from "../spatial.js";
-import { isOperator } from "../state.js";
+import { isOperator, to } from "../state.js";
 
-const MOST_PAST = 10;
+const PAGE = 5;
 const [RELEASE, QUARANTINE] = ["Let them work", "Put them in quarantine"];
 
 /** @param {Lockdown} lockdown */
@@ -21,23 +26,37 @@ function title({ scope, drill }) {
   return scope === "fleet" ? "Fleet lockdown" : `Quarantine of ${scope.slice("agent:".length)}`;
 }
 
-/** @param {Lockdown} lockdown */
-function hit(lockdown) {
-  const { id, state, at, decoy, by, reason, hits, callers } = lockdown;
+/** @type {(lifted: Lockdown) => Confirmation} */
+function afterLift(lifted) {
+  const { notice, stops_traffic, scope } = lifted;
+  const goesOn = stops_traffic && !notice && (scope === "fleet" ? " Work goes on." : " That agent's work goes on.");
+  return confirmation(`${title(lifted)}: ${lifted.state}.${goesOn || ""}`, notice);
+}
+
+/** @type {(order: { at: string, by?: string | null, reason: string }) => Child} */
+const story = ({ at, by, reason }) => [`${clock(at)}${by ? `, by ${by}` : ""}: `, reason];
+
+/** @type {(lockdown: Lockdown, engaged: Lockdown[]) => Element} */
+function hit(lockdown, engaged) {
+  const { id, state, at, scope, decoy, hits, callers, began } = lockdown;
+  const others = engaged.filter((it) => it !== lockdown && it.stops_traffic && ["fleet", scope].includes(it.scope));
   const agents = [...new Set(callers.map(({ spatial_map }) => spatial_map.agent ?? "anonymous"))];
   const canQuarantine = agents.length > 0 && !lockdown.drill && !lockdown.scope.startsWith("agent:");
   const choice = { name: "callers", label: `Its callers: ${agents.join(", ")}`, choices: [RELEASE, QUARANTINE] };
   const lift = () =>
     ask(
       {
-        title: "Lift it",
-        about: "Work goes on at once. A new use of the decoy sets it off again, unless its caller is in quarantine.",
+        title: `Lift the ${title(lockdown).replace(/^./, (first) => first.toLowerCase())} of ${clock(at)}`,
+        about: [
+          lockdown.reason,
+          decoy && " A new use of the decoy sets it off again, unless its caller is in quarantine.",
+        ],
+        warning: others.length > 0 && `Work stays stopped, by ${plural(others.length, "other lockdown")}.`,
         fields: canQuarantine ? [choice, REASON] : [REASON],
         verb: "Lift",
-        done: "It is lifted.",
       },
       ({ callers: chosen, ...body }) =>
-        post("/v1/lockdowns/lift", {}, { id, quarantine: chosen === QUARANTINE, ...body }),
+        post("/v1/lockdowns/lift", {}, { id, quarantine: chosen === QUARANTINE, ...body }).then(afterLift),
     );
   const head = h(
     "header",
@@ -49,13 +68,17 @@ function hit(lockdown) {
     "section.card",
     { key: id, "aria-label": title(lockdown) },
     head,
-    h("p", {}, by && h("strong", {}, `${by}: `), reason),
+    facts([
+      ["Began", story(began ?? lockdown)],
+      ["Lifted", state !== "engaged" && story(lockdown)],
+      ["Calls of", agents.length > 0 && row(agents.map((name) => h("a", { href: to("agents", name) }, name)))],
+    ]),
     callers.map((caller) => spatialMap(decoy, caller)),
   );
 }
 
 /** @param {Placement} placement */
-function place({ place: at, problem, due, generation }) {
+function place({ place: at, problem: fault, due, generation }) {
   const [kind, where] =
     "file" in at
       ? ["file", `${at.file.host}:${at.file.path}`]
@@ -70,28 +93,36 @@ function place({ place: at, problem, due, generation }) {
     quiet(kind),
     h("code", {}, where),
     generation > 1 && quiet(`value ${generation}`),
-    problem ? h("span.toned.bad", {}, problem) : due && badge("not yet in place", "warn"),
+    fault ? h("span.toned.bad", {}, fault) : due && badge("not yet in place", "warn"),
   );
 }
 
-/** @type {(all: Decoy[] | undefined, incidents: Lockdown[]) => Element} */
+/** The generation makes sure that a repeat does not rotate it again. @param {Decoy} decoy */
+const rotate = ({ name, placements }) =>
+  ask(
+    { title: `Rotate ${name}`, about: "It gets new values. The old ones stay armed.", fields: [], verb: "Rotate" },
+    async () => {
+      const rotated = await post("/v1/decoys/{name}/rotate", { name }, { generation: placements[0]?.generation });
+      const unplaced = rotated.placements.filter(({ due, problem }) => due || problem).length;
+      return confirmation(
+        `${name} has value ${rotated.placements[0]?.generation}.`,
+        unplaced > 0 && `it is not yet in ${plural(unplaced, "place")}`,
+      );
+    },
+  );
+
+/** @type {(all: Decoy[] | undefined, incidents: Lockdown[]) => Child} */
 function placements(all, incidents) {
   if (!all) return empty("Only an operator sees where they lie", "To know a decoy is to be able to avoid it.");
   if (!all.length) return quiet("None is planted.");
-  return table(all, ({ name }) => name, {
+  return pagedTable("decoys", all, ({ name }) => name, {
     Decoy: ({ name, kind }) => [h("strong", {}, name), h("div.quiet", {}, words(kind))],
     "Sets off": ({ response }) =>
       badge(response === "total" ? "fleet lockdown" : response, response === "alert" ? "warn" : "bad"),
     Places: (decoy) => decoy.placements.map(place),
     Rotation: ({ retired, rotate_at }) => (retired ? badge("retired") : rotate_at ? when(rotate_at) : quiet("by hand")),
     Hits: ({ name }) => count(incidents.reduce((total, { decoy, hits }) => total + (decoy === name ? hits : 0), 0)),
-    ">": ({ name, retired }) =>
-      order(
-        "Rotate",
-        () => act(post("/v1/decoys/{name}/rotate", { name }), "It has new values. The old ones stay armed."),
-        "small",
-        !retired,
-      ),
+    ">": (decoy) => order("Rotate", () => rotate(decoy), "small", !decoy.retired),
   });
 }
 
@@ -99,7 +130,7 @@ function placements(all, incidents) {
 export async function decoys() {
   const [{ lockdowns, alerts }, planted] = await Promise.all([
     get("/v1/lockdowns", { all: "true" }),
-    isOperator() ? get("/v1/decoys") : undefined,
+    isOperator() ? orProblem(get("/v1/decoys")) : undefined,
   ]);
   const all = [...lockdowns, ...alerts].sort((one, other) => Date.parse(other.at) - Date.parse(one.at));
   const [engaged, past] = [
@@ -116,17 +147,29 @@ export async function decoys() {
           REASON,
         ],
         verb: "Lock down",
-        done: "It is locked down.",
       },
-      (body) => post("/v1/lockdowns/engage", {}, body),
+      async (body) => {
+        const lockdown = await post("/v1/lockdowns/engage", {}, body);
+        return confirmation(`${title(lockdown)}: ${lockdown.state}.`, lockdown.notice);
+      },
+    );
+  /** @type {(name: string, rows: Lockdown[]) => Child} */
+  const hits = (name, rows) =>
+    rows.length > 0 &&
+    h(
+      "div.stack",
+      { key: name },
+      paged(name, rows, (page) => page.map((it) => hit(it, engaged)), { size: PAGE }),
     );
   return () => [
     heading(
       "Decoys",
-      engaged.length ? "A decoy was used, or an operator locked down." : "Nothing is locked down.",
+      engaged.some((it) => it.stops_traffic)
+        ? "A decoy was used, or an operator locked down."
+        : "Nothing is locked down.",
       order("Lock down", engage, "danger"),
     ),
-    engaged.map(hit),
+    hits("lockdowns", engaged),
     !all.length &&
       card(
         "Hits",
@@ -137,7 +180,7 @@ export async function decoys() {
           "thymus honey plant admin-key --file .env",
         ),
       ),
-    card("Placements", null, placements(planted?.decoys, all)),
-    past.length > 0 && [h("h2", {}, "Earlier"), past.slice(0, MOST_PAST).map(hit)],
+    card("Placements", null, typeof planted === "string" ? problem(planted) : placements(planted?.decoys, all)),
+    past.length > 0 && [h("h2", {}, "Earlier"), hits("earlier lockdowns", past)],
   ];
 }

@@ -5,14 +5,23 @@
 
 import { get, post } from "../api.js";
 import { act, ask } from "../ask.js";
+import { callTable } from "../calls.js";
+import { confirmation } from "../confirm.js";
 import { h, submitted } from "../dom.js";
 import { clock, percent, plural, span } from "../format.js";
-import { badge, card, heading, order, quiet, row, tile, when } from "../parts.js";
-import { isOperator } from "../state.js";
+import { paged } from "../list.js";
+import { agentLink, badge, card, heading, order, quiet, row, tile, when } from "../parts.js";
+import { isOperator, to } from "../state.js";
 import { findings, stateOf } from "./incidents.js";
 
-/** @param {string} id */
-function close(id) {
+/** The call that sets a cause off ends just after it. */
+const LAST_CALL_MS = 2000;
+
+/** @param {string[]} causes */
+const stillStanding = (causes) => causes.length > 0 && `A cause still stands: ${causes.join("; ")}.`;
+
+/** @param {Incident} incident */
+function close({ id, standing }) {
   /** @type {(name: string, label: string, optional?: boolean) => import("../ask.js").Field} */
   const field = (name, label, optional) => ({ name, label, optional, long: !optional });
   const fields = [
@@ -26,11 +35,14 @@ function close(id) {
     {
       title: `Close ${id}`,
       about: "It goes to the failure museum, and no longer changes.",
+      warning: standing.length > 0 && `${stillStanding(standing)} Closing does not end that.`,
       fields,
       verb: "Close",
-      done: "It is in the museum.",
     },
-    (body) => post("/v1/incidents/{id}/close", { id }, body),
+    async (body) => {
+      const closed = await post("/v1/incidents/{id}/close", { id }, body);
+      return confirmation(`${id} is ${closed.state}.`, stillStanding(closed.standing));
+    },
   );
 }
 
@@ -43,9 +55,11 @@ function duty({ id, closing }, { duty, label, owner, done_by }) {
         title: label,
         fields: [{ name: "owner", label: "Owner", value: owner }],
         verb: "Assign",
-        done: "It is assigned.",
       },
-      change,
+      async (body) => {
+        const { checklist } = await change(body);
+        return `${label}: its owner is ${checklist.find((item) => item.duty === duty)?.owner}.`;
+      },
     );
   // The box shows what is stored, so it is ticked only once that is.
   const onclick = (/** @type {Event} */ event) => {
@@ -82,16 +96,25 @@ function timeline({ id, timeline, closing }) {
     }),
     h("button", { type: "submit" }, "Add note"),
   );
+  /** @param {Incident["timeline"][number]} note */
+  const entry = ({ at, by, text }) => h("li", {}, h("div.quiet", {}, clock(at), by && ` · ${by}`), text);
   return card(
     "Timeline",
     null,
-    h(
-      "ol.timeline",
-      {},
-      timeline.map(({ at, by, text }) => h("li", {}, h("div.quiet", {}, clock(at), by && ` · ${by}`), text)),
-    ),
+    paged("timeline", timeline, (page) => h("ol.timeline", {}, page.map(entry)), { size: timeline.length }),
     isOperator() && !closing && note,
   );
+}
+
+/** The last calls before its first cause began: those that its component failed, or else its agent's. @param {Incident} incident */
+async function leadingCalls({ causes: [first], agents }) {
+  const agent = first?.kind === "grievance" ? first.subject : (first?.affected[0] ?? agents[0]);
+  /** @type {Record<string, string> | undefined} */
+  const whose = first?.component ? { failed_on: first.component } : agent ? { agent } : undefined;
+  if (!first || !whose) return [];
+  const until = new Date(Date.parse(first.began) + LAST_CALL_MS).toISOString();
+  const { calls } = await get("/v1/calls", { ...whose, until, limit: "5" }).catch(() => ({ calls: [] }));
+  return calls;
 }
 
 /** @type {Page} */
@@ -104,12 +127,17 @@ export async function incident({ id }) {
     agents_active,
     stuck_seconds,
   } = it.figures;
+  const calls = await leadingCalls(it);
   return () => {
-    const causes = it.causes.map(({ kind, subject, summary, ended, words }) =>
+    const causes = it.causes.map(({ kind, subject, component, summary, ended, words }) =>
       h(
         "li",
         {},
-        row(badge(kind, ended ? "plain" : "bad"), h("strong", {}, subject), ended && quiet("ended ", when(ended))),
+        row(
+          badge(kind, ended ? "plain" : "bad"),
+          h("strong", {}, component === subject ? h("a", { href: to("components", subject) }, subject) : subject),
+          ended && quiet("ended ", when(ended)),
+        ),
         h("p", {}, summary),
         words && h("p.passage", {}, words),
       ),
@@ -118,7 +146,7 @@ export async function incident({ id }) {
       heading(
         `${it.id}: ${it.title}`,
         [stateOf(it), " opened ", when(it.opened_at)],
-        !it.closing && order("Close incident", () => close(it.id), "primary"),
+        !it.closing && order("Close incident", () => close(it), "primary"),
       ),
       h(
         "div.tiles",
@@ -135,7 +163,11 @@ export async function incident({ id }) {
           `${agents_affected} of ${plural(agents_active, "agent")}; target 10%`,
           radius != null && (radius <= 0.1 ? "good" : "bad"),
         ),
-        tile("Longest stuck", span(stuck_seconds), it.agents.slice(0, 8).join(", ") || "no agent"),
+        tile(
+          "Longest stuck",
+          span(stuck_seconds),
+          it.agents.length ? row(it.agents.slice(0, 8).map(agentLink)) : "no agent",
+        ),
       ),
       h(
         "div.wide-narrow",
@@ -150,6 +182,7 @@ export async function incident({ id }) {
             h("p", {}, it.narrative),
           ),
           card("Causes", null, h("ul.list", {}, causes)),
+          calls.length > 0 && card("The calls before it", null, callTable(calls)),
           timeline(it),
         ),
         h(

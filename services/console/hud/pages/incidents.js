@@ -7,10 +7,9 @@ import { get } from "../api.js";
 import { act } from "../ask.js";
 import { h } from "../dom.js";
 import { percent, plural, span } from "../format.js";
-import { badge, card, empty, facts, heading, quiet, row, table, tile, when } from "../parts.js";
+import { paged, pagedTable } from "../list.js";
+import { badge, card, empty, facts, heading, quiet, row, tile, when } from "../parts.js";
 import { to } from "../state.js";
-
-const MOST_SHOWN = 200;
 
 /** @param {Scorecard} scorecard */
 function tiles({ recovery_seconds, blast_radius, stuck_seconds, alerted, with_prevention }) {
@@ -59,11 +58,9 @@ export const findings = (title, closing) =>
 /** @type {Page} */
 export async function incidents() {
   const { incidents: all, scorecard } = await get("/v1/incidents");
-  const shown = all
-    .toSorted((one, other) => Number(other.state === "open") - Number(one.state === "open"))
-    .slice(0, MOST_SHOWN);
+  const shown = all.toSorted((one, other) => Number(other.state === "open") - Number(one.state === "open"));
   return () => {
-    const rows = table(shown, ({ id }) => id, {
+    const rows = pagedTable("incidents", shown, ({ id }) => id, {
       Incident: ({ id, title }) => h("a", { href: to("incidents", id) }, h("strong", {}, id), ` ${title}`),
       State: stateOf,
       Opened: ({ opened_at }) => when(opened_at),
@@ -77,7 +74,7 @@ export async function incidents() {
     return [
       heading("Incidents", "Each stays here until someone names its root cause and a prevention."),
       tiles(scorecard),
-      card("Not closed", all.length > shown.length && `${shown.length} of ${all.length}`, all.length ? rows : nothing),
+      card("Not closed", null, all.length ? rows : nothing),
     ];
   };
 }
@@ -117,6 +114,6 @@ export async function museum() {
       h("button", { type: "button", disabled: !all.length, onclick: () => act(download()) }, "Export Markdown"),
     ),
     tiles(scorecard),
-    all.length ? all.slice(0, MOST_SHOWN).map(exhibit) : nothing,
+    all.length ? paged("museum", all, (page) => page.map(exhibit), { size: 10 }) : nothing,
   ];
 }

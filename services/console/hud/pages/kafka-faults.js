@@ -4,12 +4,12 @@
 
 import { post } from "../api.js";
 import { act } from "../ask.js";
-import { h } from "../dom.js";
+import { h, submitted } from "../dom.js";
 import { count, plural } from "../format.js";
-import { badge, card, row, table } from "../parts.js";
+import { pagedTable } from "../list.js";
+import { badge, card, row } from "../parts.js";
 import { isOperator, to } from "../state.js";
 
-const MOST_FINDINGS = 50;
 const FAULTS = [
   "duplicate",
   "corrupt",
@@ -24,11 +24,8 @@ const FAULTS = [
   "disconnect",
 ];
 
-/** @param {SubmitEvent} event */
-function onsubmit(event) {
-  event.preventDefault();
-  const form = new FormData(/** @type {HTMLFormElement} */ (event.target));
-  const text = (/** @type {string} */ name) => String(form.get(name) ?? "").trim() || undefined;
+const onsubmit = submitted((form) => {
+  const text = (/** @type {string} */ name) => form[name]?.trim() || undefined;
   const [fault, topic, group, amount, output] = ["fault", "topic", "group", "amount", "output"].map(text);
   const kafka = {
     fault,
@@ -43,7 +40,7 @@ function onsubmit(event) {
   const step = fault === "throttle" && group && !topic ? { lag } : { kafka };
   const started = post("/v1/experiments", {}, { name: fault, verify, steps: [step] });
   return act(started.then(({ id }) => location.assign(to("chaos", id))));
-}
+});
 
 /** @type {(label: string, attributes: Record<string, unknown>) => Element} */
 const field = (label, attributes) => h("label.field", {}, label, h("input", { autocomplete: "off", ...attributes }));
@@ -90,7 +87,7 @@ export const deliverySummary = ({ records, lost, doubled, reordered }) =>
 /** @param {DeliveryReport} delivery */
 export const findings = ({ findings }) =>
   findings.length > 0 &&
-  table(findings.slice(0, MOST_FINDINGS), ({ what, partition, offset }) => `${what} ${partition} ${offset}`, {
+  pagedTable("findings", findings, ({ what, partition, offset }) => `${what} ${partition} ${offset}`, {
     Record: ({ id }) => h("code", {}, id ?? "(not shown)"),
     Was: ({ what }) => badge(what, "bad"),
     ">Partition": ({ partition }) => String(partition),

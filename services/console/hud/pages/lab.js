@@ -1,67 +1,32 @@
 // The gym's runs with their heatmaps, and backtests with what they lack for a promotion.
 
 /** @import { Page } from "../main.js" */
-/** @import { Backtest, Cell, GymReport, GymRun } from "../schema.js" */
+/** @import { Backtest, GymReport, GymRun } from "../schema.js" */
 
 import { get, post } from "../api.js";
 import { act, ask, REASON } from "../ask.js";
+import { give } from "../autonomy.js";
 import { bar } from "../charts.js";
+import { confirmation } from "../confirm.js";
 import { h } from "../dom.js";
-import { count, level, percent, plural, stress, words } from "../format.js";
-import { badge, card, empty, facts, heading, order, quiet, row, table, when } from "../parts.js";
+import { atLeast, clock, count, plural, words } from "../format.js";
+import { paged, pagedTable } from "../list.js";
+import { badge, card, empty, facts, heading, order, quiet, row, when } from "../parts.js";
 import { to } from "../state.js";
+import { heatmap } from "./heatmap.js";
 
-const MOST_RUNS = 20;
-const MOST_ARMS = 12;
+const PAGE = 10;
 
 /** A report never changes, so it is fetched once. @type {{ id: string, report: GymReport } | undefined} */
 let opened;
 
-/** @type {(id: string, report: GymReport) => Element} */
-function heatmap(id, { name, cells, frontier, gates, breaks_under }) {
-  const arms = [...new Set(cells.map(({ arm }) => arm))];
-  /** @param {Cell | undefined} cell */
-  const square = (cell) =>
-    cell &&
-    h(
-      `div.heat.${cell.success_rate >= breaks_under ? "good" : cell.success_rate >= 0.7 ? "warn" : "bad"}`,
-      { title: `${cell.successes} of ${cell.trials}; from ${cell.interval.map(percent).join(" to ")}` },
-      percent(cell.success_rate),
-    );
-  const columns = arms
-    .slice(0, MOST_ARMS)
-    .map((arm) => [
-      `${arm} `,
-      (/** @type {[string, Cell[]]} */ [, own]) => square(own.find((cell) => cell.arm === arm)),
-    ]);
-  const breaks = frontier.flatMap(({ arm, axis, breaks_at }) =>
-    breaks_at == null ? [] : [`${arm}: ${words(axis)} ${level(axis, breaks_at)}`],
+/** A stop cannot be undone, and a row may move under the pointer. @type {(what: string, stop: () => Promise<string>) => Element} */
+const stopOrder = (what, stop) =>
+  order(
+    "Stop",
+    () => ask({ title: `Stop ${what}`, about: "It cannot be resumed.", fields: [], verb: "Stop" }, stop),
+    "small",
   );
-  const verdicts = gates.map(({ arm, gate, passed, seen }) =>
-    h("li", {}, row(badge(passed ? "passed" : "failed"), h("strong", {}, arm), gate), quiet(seen)),
-  );
-  return card(
-    name,
-    h("a", { href: to("lab") }, "Close"),
-    h(
-      "div.columns",
-      {},
-      table([...Map.groupBy(cells, stress)], ([point]) => point, {
-        Success: ([point]) => point,
-        ...Object.fromEntries(columns),
-      }),
-      h(
-        "div.stack",
-        {},
-        facts([
-          ["Breaks at", breaks.join("\n") || "no level that was tried"],
-          ["Whole report", h("code", {}, `thymus gym show ${id} --html report.html`)],
-        ]),
-        h("ul.list", {}, verdicts),
-      ),
-    ),
-  );
-}
 
 /** @param {GymRun[]} runs */
 function gym(runs) {
@@ -71,20 +36,35 @@ function gym(runs) {
       "It asks an agent the same cases under rising stress, and finds where it breaks.",
       "thymus gym run plan.yaml --lab",
     );
-  return table(runs.slice(0, MOST_RUNS), ({ id }) => id, {
-    Run: ({ id, name, state }) => (["passed", "failed"].includes(state) ? h("a", { href: to("lab", id) }, name) : name),
-    State: ({ state }) => badge(state),
-    Trials: ({ trials, trials_done }) => [
-      `${count(trials_done)} of ${count(trials)}`,
-      bar("Its progress", [[trials_done, "info"]], trials),
-    ],
-    Started: ({ started_at, by }) => [when(started_at), quiet(` by ${by}`)],
-    ">": ({ id, state }) => state === "running" && order("Stop", () => act(post("/v1/gym/{id}/stop", { id })), "small"),
-  });
+  return pagedTable(
+    "runs",
+    runs,
+    ({ id }) => id,
+    {
+      Run: ({ id, name, state, seed }) => [
+        ["passed", "failed"].includes(state) ? h("a", { href: to("lab", id) }, name) : name,
+        h("div.quiet", {}, h("code", {}, id), `, seed ${seed}`),
+      ],
+      State: ({ state, reason }) => [badge(state), h("div.quiet", {}, reason)],
+      Trials: ({ trials, trials_done }) => [
+        `${count(trials_done)} of ${count(trials)}`,
+        bar("Its progress", [[trials_done, "info"]], trials),
+      ],
+      Started: ({ started_at, by }) => [clock(started_at), quiet(` by ${by}`)],
+      ">": ({ id, name, state }) =>
+        state === "running" &&
+        stopOrder(
+          `the run ${id} of ${name}`,
+          async () => `The run is ${(await post("/v1/gym/{id}/stop", { id })).state}.`,
+        ),
+    },
+    PAGE,
+  );
 }
 
-/** @param {Backtest} run */
-function backtest({ id, agent, agent_version, topic, started_at, until, ended_at, reason, asked, left_out, score }) {
+/** @type {(run: Backtest, isPromoted: boolean) => Element} */
+function backtest(run, isPromoted) {
+  const { id, agent, agent_version, topic, started_at, until, ended_at, reason, asked, left_out, score } = run;
   const promote = () =>
     ask(
       {
@@ -92,14 +72,23 @@ function backtest({ id, agent, agent_version, topic, started_at, until, ended_at
         about: "Its calls then reach the real tools.",
         fields: [{ ...REASON, optional: true }],
         verb: "Promote",
-        done: "It is live.",
       },
-      (body) => post("/v1/agents/{name}/{order}", { name: agent, order: "promote" }, { ...body, backtest: id }),
+      (body) => give(agent, "promote", { ...body, backtest: id }),
+    );
+  const rescore = () =>
+    act(post("/v1/backtests/{id}/score", { id }), ({ missing }) =>
+      missing.length
+        ? confirmation("It is scored.", "it is not enough for a promotion")
+        : "It is enough for a promotion.",
     );
   const orders = row(
-    order("Score", () => act(post("/v1/backtests/{id}/score", { id })), "small"),
-    !ended_at && order("Stop", () => act(post("/v1/backtests/{id}/stop", { id })), "small"),
-    order("Promote", promote, "small.primary", score?.missing.length === 0),
+    order("Score", rescore, "small"),
+    !ended_at &&
+      stopOrder(
+        `the backtest of ${agent}`,
+        async () => `It has ended: ${(await post("/v1/backtests/{id}/stop", { id })).reason}.`,
+      ),
+    !isPromoted && order("Promote", promote, "small.primary", score?.missing.length === 0),
   );
   const mistakes = Object.entries(score?.mistakes ?? {}).map(([kind, number]) => `${count(number)} ${words(kind)}`);
   const about = facts([
@@ -115,8 +104,8 @@ function backtest({ id, agent, agent_version, topic, started_at, until, ended_at
     [
       "Financial IQ",
       score?.iq == null
-        ? quiet("not scored yet")
-        : [h("strong", {}, percent(score.iq)), `, and at least ${percent(score.iq_at_least)}`],
+        ? quiet(score ? "no case has ground truth" : "not scored yet")
+        : [h("strong", {}, atLeast(score.iq)), `, and at least ${atLeast(score.iq_at_least)}`],
     ],
     ["Mistakes", mistakes.join(", ")],
     [
@@ -124,7 +113,7 @@ function backtest({ id, agent, agent_version, topic, started_at, until, ended_at
       !!score?.flagged_calls &&
         h("span.toned.bad", {}, `${plural(score.flagged_calls, "call")} with a credential that belongs elsewhere`),
     ],
-    ["Still needed", score && (score.missing.join("\n") || badge("nothing", "good"))],
+    ["Still needed", score && !isPromoted && (score.missing.join("\n") || badge("nothing", "good"))],
   ]);
   return h(
     "li",
@@ -132,7 +121,11 @@ function backtest({ id, agent, agent_version, topic, started_at, until, ended_at
     h(
       "div.row.spread",
       {},
-      row(h("strong", {}, `${agent} ${agent_version}`), badge(ended_at ? "ended" : "running"), h("code.quiet", {}, id)),
+      row(
+        h("strong", {}, `${agent} ${agent_version}`),
+        isPromoted ? badge("promoted", "good") : badge(ended_at ? "ended" : "running"),
+        h("code.quiet", {}, id),
+      ),
       orders,
     ),
     about,
@@ -141,7 +134,19 @@ function backtest({ id, agent, agent_version, topic, started_at, until, ended_at
 
 /** @type {Page} */
 export async function lab({ id }) {
-  const [{ runs }, { backtests }] = await Promise.all([get("/v1/gym", { all: "true" }), get("/v1/backtests")]);
+  const [{ runs }, { backtests }, { agents }] = await Promise.all([
+    get("/v1/gym", { all: "true" }),
+    get("/v1/backtests"),
+    get("/v1/agents"),
+  ]);
+  const promoted = new Set(agents.flatMap(({ promotions }) => promotions.map(({ backtest }) => backtest)));
+  /** @param {Backtest[]} page */
+  const list = (page) =>
+    h(
+      "ul.list",
+      {},
+      page.map((run) => backtest(run, promoted.has(run.id))),
+    );
   if (id && opened?.id !== id) opened = { id, report: await get("/v1/gym/{id}/report", { id }) };
   const [chosen, newest] = [
     id && opened,
@@ -156,6 +161,6 @@ export async function lab({ id }) {
     heading("Lab", "Where agents break, and whether they may go live."),
     chosen && heatmap(chosen.id, chosen.report),
     card("Gym", null, gym(newest)),
-    card("Backtests", null, backtests.length ? h("ul.list", {}, backtests.slice(0, MOST_RUNS).map(backtest)) : nothing),
+    card("Backtests", null, backtests.length ? paged("backtests", backtests, list, { size: PAGE }) : nothing),
   ];
 }

@@ -7,28 +7,31 @@ import { get, post } from "../api.js";
 import { ask, REASON } from "../ask.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
+import { pageQuery, served } from "../list.js";
 import { badge, card, empty, facts, heading, order, quiet, row, table, when } from "../parts.js";
 import { isOperator, to } from "../state.js";
-
-const MOST_SHOWN = 200;
 
 /** A record never changes, so it is fetched once. @type {DeadLetter | undefined} */
 let opened;
 
-/** @type {(letter: DeadLetter, text: string) => Element} */
-function detail({ id, topic, partition, offset, reason, bytes, is_cut, experiment, replayed_by }, text) {
+/** @param {DeadLetter} letter */
+function detail({ id, topic, partition, offset, reason, bytes, is_cut, experiment, replayed_by, text }) {
   /** @param {boolean} isEdit */
   const replay = (isEdit) => () => {
     const question = {
       title: `Replay ${id}`,
-      about: `It is published to ${topic}${replayed_by ? " once more" : ""}.`,
-      fields: [...(isEdit ? [{ name: "value", label: "Message, as JSON", long: true, value: text }] : []), REASON],
+      about: `It is published to ${topic}${replayed_by ? " once more" : ""}. A task whose id was rejected gets a new one.`,
+      fields: [...(isEdit ? [{ name: "text", label: "Message, as JSON", code: true, value: text }] : []), REASON],
       verb: "Replay",
-      done: "It was published.",
     };
-    ask(question, async ({ value, reason }) =>
-      post("/v1/dead-letters/{id}/replay", { id }, { reason, again: !!replayed_by, value: value && JSON.parse(value) }),
-    );
+    ask(question, async (body) => {
+      const { topic, new_task_id } = await post(
+        "/v1/dead-letters/{id}/replay",
+        { id },
+        { ...body, again: !!replayed_by },
+      );
+      return `It is readable, and was published to ${topic}${new_task_id ? ` as the task ${new_task_id}` : ""}.`;
+    });
   };
   const about = facts([
     ["From", `${topic}, partition ${partition}, offset ${offset}`],
@@ -47,15 +50,14 @@ function detail({ id, topic, partition, offset, reason, bytes, is_cut, experimen
 
 /** @type {Page} */
 export async function letters({ id }) {
-  const all = (await get("/v1/dead-letters")).dead_letters;
+  const { dead_letters: page, total } = await get("/v1/dead-letters", pageQuery("dead letters"));
   if (id && opened?.id !== id) opened = await get("/v1/dead-letters/{id}", { id });
-  const chosen = id && opened && { ...opened, ...all.find((letter) => letter.id === id) };
+  const listed = id ? (await get("/v1/dead-letters", { q: id })).dead_letters : [];
+  const chosen = id && opened && { ...opened, ...listed.find((letter) => letter.id === id) };
   return () => {
-    const rows = table(all.slice(0, MOST_SHOWN), (letter) => letter.id, {
+    const rows = table(page, (letter) => letter.id, {
       Letter: (letter) =>
-        isOperator()
-          ? h("a.nowrap", { href: to("dead-letters", letter.id), onclick: () => scrollTo(0, 0) }, letter.id)
-          : letter.id,
+        isOperator() ? h("a.nowrap", { href: to("dead-letters", letter.id) }, letter.id) : letter.id,
       When: ({ at }) => when(at),
       From: ({ topic }) => h("code", {}, topic),
       Why: ({ code, reason }) => [badge(code, "bad"), " ", quiet(reason)],
@@ -65,23 +67,18 @@ export async function letters({ id }) {
         replayed_by && badge("replayed", "good"),
       ],
     });
+    const nothing = empty(
+      "No record has been set aside",
+      "A bad record comes here, and never holds up those behind it.",
+      "thymus chaos noise --topic thymus.test.tasks --count 10",
+    );
     return [
       heading(
         "Dead letters",
         "Records that could not be read. Each is kept with its reason, and can be corrected and replayed.",
       ),
-      chosen && detail(chosen, typeof chosen.value === "string" ? chosen.value : JSON.stringify(chosen.value, null, 2)),
-      card(
-        "Latest",
-        all.length > MOST_SHOWN && `The newest ${MOST_SHOWN}`,
-        all.length
-          ? rows
-          : empty(
-              "No record has been set aside",
-              "A bad record comes here, and never holds up those behind it.",
-              "thymus chaos noise --topic thymus.test.tasks --count 10",
-            ),
-      ),
+      chosen && detail(chosen),
+      card("Latest", "Those of chaos come last", served("dead letters", total, rows, nothing)),
     ];
   };
 }

@@ -4,15 +4,17 @@
 
 import { get, post } from "../api.js";
 import { ask, REASON } from "../ask.js";
+import { ofOverride } from "../confirm.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
+import { pagedTable } from "../list.js";
 import { resetAgent, resetBreaker, suspendBudget, suspendRule, taskOrders, topUp } from "../orders.js";
-import { badge, card, empty, heading, order, quiet, row, table, when } from "../parts.js";
+import { agentLink, badge, card, empty, heading, order, quiet, row, when } from "../parts.js";
 
-/** @param {string} id */
-const end = (id) =>
-  ask({ title: "End this override", fields: [REASON], verb: "End", done: "It has ended." }, (body) =>
-    post("/v1/overrides/{id}/end", { id }, body),
+/** @type {(id: string, what: string) => void} */
+const end = (id, what) =>
+  ask({ title: "End this override", fields: [REASON], about: what, verb: "End" }, (body) =>
+    post("/v1/overrides/{id}/end", { id }, body).then(ofOverride),
   );
 
 /** @type {Page} */
@@ -20,14 +22,14 @@ export async function overrides() {
   const all = (await get("/v1/overrides")).overrides;
   return (overview) => {
     const { stuck_tasks, stuck_count, rules, components } = overview;
-    const stuck = table(stuck_tasks, ({ agent, id }) => JSON.stringify([agent, id]), {
+    const stuck = pagedTable("stuck tasks", stuck_tasks, ({ agent, id }) => JSON.stringify([agent, id]), {
       Task: ({ id, sensitive }) => [h("code", {}, id), " ", sensitive && badge("stays local", "info")],
-      Agent: ({ agent }) => agent,
+      Agent: ({ agent }) => agentLink(agent),
       "Waits for": ({ backend }) => backend || quiet("–"),
       Published: ({ since }) => when(since),
       ">": (task) => taskOrders(task, overview),
     });
-    const record = table(all, ({ id }) => id, {
+    const record = pagedTable("overrides", all, ({ id }) => id, {
       What: ({ what, outcome }) => [what, outcome && h("div.quiet", {}, outcome)],
       Who: ({ by }) => by,
       Why: ({ reason }) => reason,
@@ -37,7 +39,8 @@ export async function overrides() {
         state === "in_force" && quiet(" ends ", when(until)),
         ended_by && quiet(` by ${ended_by}`),
       ],
-      ">": ({ id, state }) => ["in_force", "waiting"].includes(state) && order("End", () => end(id), "small"),
+      ">": ({ id, state, what }) =>
+        ["in_force", "waiting"].includes(state) && order("End", () => end(id, what), "small"),
     });
     return [
       heading(

@@ -6,16 +6,19 @@
 import { bar, metric, traffic, WINDOW } from "../charts.js";
 import { h } from "../dom.js";
 import { count, money, percent, plural, span, sum, words } from "../format.js";
-import { map } from "../map.js";
+import { paged, pagedTable } from "../list.js";
+import { map, standing } from "../map.js";
 import { resetAgent, suspendRule, topUp } from "../orders.js";
-import { badge, card, empty, heading, order, quiet, table, tile, toneOf } from "../parts.js";
+import { agentLink, badge, card, empty, heading, order, quiet, tile, toneOf } from "../parts.js";
 import { to } from "../state.js";
+import { connectAnAgent } from "./connect.js";
 
 const MOST_ROWS = 6;
 
 /** @param {Overview} overview */
-function verdict({ lockdowns, alerts, agents, services }) {
+function verdict({ lockdowns, alerts, agents, services, hears_kafka }) {
   if (lockdowns.some(({ scope }) => scope === "fleet")) return "The fleet is locked down";
+  if (!hears_kafka) return "How the fleet stands is not known";
   const isWell =
     !lockdowns.length &&
     !alerts.length &&
@@ -57,7 +60,7 @@ function tiles({ history, models, components }) {
         answered,
       ),
     ]),
-    tile("Spend", money(models.cost_usd), "on model calls"),
+    tile("Spend", money(models.cost_usd), h("a", { href: to("spend") }, "on model calls")),
     tile(
       "Router overhead",
       span(models.mean_overhead_us == null ? null : models.mean_overhead_us / 1e6),
@@ -76,30 +79,29 @@ function remedy({ name }, { kind, rule }, { stuck_tasks }) {
   return kind !== "halted" && order("Reset", () => resetAgent(name), "small");
 }
 
-/** @type {(overview: Overview, most: number) => Element} */
-function distress(overview, most) {
+/** @param {Overview} overview */
+function distress(overview) {
   const all = overview.agents.flatMap((agent) => agent.distress.map((distress) => ({ agent, distress })));
   all.sort((one, other) => one.agent.name.localeCompare(other.agent.name));
-  const items = all
-    .slice(0, most)
-    .map(({ agent, distress }) =>
+  /** @param {(typeof all)[number]} entry */
+  const item = ({ agent, distress }) =>
+    h(
+      "li",
+      { key: `${agent.name} ${distress.kind}` },
       h(
-        "li",
-        { key: `${agent.name} ${distress.kind}` },
-        h(
-          "div.row.spread",
-          {},
-          h("div.row", {}, h("strong", {}, agent.name), badge(distress.kind, "warn")),
-          remedy(agent, distress, overview),
-        ),
-        quiet(distress.detail),
+        "div.row.spread",
+        {},
+        h("div.row", {}, h("strong", {}, agentLink(agent.name)), badge(distress.kind, "warn")),
+        remedy(agent, distress, overview),
       ),
+      quiet(distress.detail),
     );
+  const isCut = overview.agent_count > overview.agents.length && !!overview.agents.at(-1)?.distress.length;
   return card(
     "Agents in distress",
-    more(all.length - most),
-    items.length
-      ? h("ul.list", {}, items)
+    isCut && h("a", { href: to("agents") }, "There may be more"),
+    all.length
+      ? paged("agents in distress", all, (page) => h("ul.list", {}, page.map(item)), { size: MOST_ROWS })
       : empty(
           "No agent is in distress",
           "One is listed here when it is stuck, failing, out of budget, or over a metric rule's threshold.",
@@ -107,11 +109,8 @@ function distress(overview, most) {
   );
 }
 
-/** @param {number} hidden */
-const more = (hidden) => hidden > 0 && h("a", { href: to("overview", "all") }, `${count(hidden)} more`);
-
-/** @type {(overview: Overview, most: number) => Element} */
-function failures({ failures, dead_letters }, most) {
+/** @param {Overview} overview */
+function failures({ failures, dead_letters }) {
   const letters = Object.entries(dead_letters).map(([reason, count]) => ({
     work: "dead_letter",
     ending: "",
@@ -120,19 +119,21 @@ function failures({ failures, dead_letters }, most) {
     count,
   }));
   const all = [...failures, ...letters].sort((one, other) => other.count - one.count);
-  const rows = table(
-    all.slice(0, most),
+  const rows = pagedTable(
+    "failures",
+    all,
     ({ work, ending, component, reason }) => [work, ending, component, reason].join(),
     {
       Type: ({ work, ending }) => [h("span.nowrap", {}, `${words(work)} `), ending && badge(ending)],
-      Where: ({ component }) => component || quiet("–"),
+      Where: ({ component }) => (component ? h("a", { href: to("components", component) }, component) : quiet("–")),
       Reason: ({ reason }) => words(reason),
       ">Count": (failure) => count(failure.count),
     },
+    MOST_ROWS,
   );
   return card(
     "Failures",
-    more(all.length - most),
+    null,
     all.length
       ? rows
       : empty(
@@ -168,11 +169,24 @@ function queues({ queues, stuck_count }) {
   );
 }
 
+/** @param {Overview} overview */
+const allComponents = ({ components }) =>
+  card(
+    "Components",
+    null,
+    components.length
+      ? pagedTable("components", components, ({ component }) => component, {
+          Name: ({ component }) => h("a", { href: to("components", component) }, component),
+          Kind: ({ locality }) => (locality ? `${locality} model` : "tool"),
+          Breaker: (component) => [badge(...standing(component)), " ", quiet(component.cause)],
+        })
+      : empty("No tool or model is configured", "They come from gateway.components and router.backends."),
+  );
+
 /** @type {Page} */
 export const overview =
   async ({ id }) =>
   (latest) => {
-    const most = id === "all" ? Infinity : MOST_ROWS;
     const services = latest.services
       .filter(({ status }) => status !== "absent")
       .map(({ name, status, replicas, reasons }) =>
@@ -193,14 +207,18 @@ export const overview =
       "Publish samples to the metrics topic, or post them to /v1/metrics. Each metric gets a chart, with its rule's threshold.",
       '{"metric": "refund_rate", "value": 0.02, "subject": "billing"}',
     );
+    const top = heading(verdict(latest), `Figures are for the last ${WINDOW}.`, services);
+    if (id === "components") return [top, allComponents(latest)];
+    const isIdle = !latest.agent_count && !latest.metrics.length && !Object.keys(latest.dead_letters).length;
+    if (isIdle) return [top, connectAnAgent(), h("div.columns", {}, allComponents(latest), queues(latest))];
     return [
-      heading(verdict(latest), `Figures are for the last ${WINDOW}.`, services),
+      top,
       tiles(latest),
       h(
         "div.wide-narrow",
         {},
-        card("Agents and components", "Breaker states and cool-downs", map(latest, id === "all")),
-        distress(latest, most),
+        card("Agents and components", "Breaker states and cool-downs", map(latest)),
+        distress(latest),
       ),
       h(
         "div.wide-narrow",
@@ -215,7 +233,7 @@ export const overview =
       h(
         "div.columns",
         {},
-        failures(latest, most),
+        failures(latest),
         card(
           "Your metrics",
           null,

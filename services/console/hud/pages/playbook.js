@@ -3,9 +3,10 @@
 /** @import { Page } from "../main.js" */
 /** @import { Move, PlaybookGate, PlaybookHistory, PlaybookVersion } from "../schema.js" */
 
-import { get } from "../api.js";
+import { get, Refusal } from "../api.js";
 import { h } from "../dom.js";
 import { count, percent, plural } from "../format.js";
+import { paged } from "../list.js";
 import { badge, card, facts, heading, order, quiet, row, when } from "../parts.js";
 import { recoveries } from "../playbooks/recoveries.js";
 import { file, promote, rollBack, STAGES, toVersion } from "../playbooks/stages.js";
@@ -43,16 +44,20 @@ function stages(history, inForce) {
 
 /** @type {(all: PlaybookVersion[], chosen: PlaybookVersion) => Element} */
 function versions(all, chosen) {
-  const picks = all.map((one) =>
+  /** @param {PlaybookVersion} one */
+  const pick = (one) =>
     h(
       "a.pick",
       { key: one.version, href: toVersion(one.name, one.version), "aria-current": one === chosen && "true" },
       row(h("strong", {}, `v${one.version}`), stageOf(one), one.finding && badge("judged")),
       one.note && h("span", {}, one.note),
       quiet(when(one.at), ` by ${one.by}`),
-    ),
+    );
+  return card(
+    "Versions",
+    null,
+    paged("versions", all, (page) => h("div.picks", {}, page.map(pick))),
   );
-  return card("Versions", null, h("div.picks", {}, picks));
 }
 
 /** @param {Move} move */
@@ -116,7 +121,7 @@ export async function playbook({ id: name, query }) {
   ]);
   const wanted = query.get("version") ?? String(history.latest);
   const chosen = history.versions.find(({ version }) => String(version) === wanted);
-  if (!chosen) throw new Error(`${name} has no such version. Its latest is ${history.latest}.`);
+  if (!chosen) throw new Refusal(`${name} has no such version. Its latest is ${history.latest}.`, 404);
   const others = history.versions.filter((other) => other !== chosen);
   const earlier = others.filter(({ version }) => version < chosen.version);
   const base =
@@ -124,7 +129,7 @@ export async function playbook({ id: name, query }) {
     earlier.find(({ stage }) => stage === "production") ??
     earlier[0] ??
     others.at(-1);
-  const key = `${chosen.digest} ${base?.digest}`;
+  const key = `${name} ${chosen.version} ${base?.version}`;
   if (opened.key !== key) {
     const [{ text }, changed] = await Promise.all([
       get("/v1/playbooks/{name}/versions/{version}", { name, version: wanted }),
@@ -147,7 +152,11 @@ export async function playbook({ id: name, query }) {
         "div.stack",
         {},
         versions(history.versions, chosen),
-        card("History", null, h("ol.timeline.picks", { tabindex: 0 }, history.moves.map(moved))),
+        card(
+          "History",
+          null,
+          paged("moves", history.moves, (page) => h("ol.timeline.picks", { tabindex: 0 }, page.map(moved))),
+        ),
       ),
       h(
         "div.stack",

@@ -5,7 +5,8 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { badge, card, empty, facts, heading, order, quiet, table } from "../parts.js";
+import { pagedTable } from "../list.js";
+import { badge, card, empty, facts, heading, order, quiet } from "../parts.js";
 import { tryAnError } from "../playbooks/advice.js";
 import { recoveries } from "../playbooks/recoveries.js";
 import { file, gateInWords, toVersion } from "../playbooks/stages.js";
@@ -24,7 +25,7 @@ function stageTable({ playbooks, in_force }) {
     (stage) =>
     (/** @type {PlaybookStages} */ { name, stages: { [stage]: version } }) =>
       version ? h("a", { href: toVersion(name, version) }, `v${version}`) : quiet("–");
-  return table(playbooks, ({ name }) => name, {
+  return pagedTable("playbooks", playbooks, ({ name }) => name, {
     Playbook: ({ name }) => h("a", { href: to("playbooks", name) }, h("strong", {}, name)),
     Dev: at("dev"),
     Lab: at("lab"),

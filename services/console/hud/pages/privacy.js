@@ -2,17 +2,11 @@
 
 /** @import { Page } from "../main.js" */
 
+import { privacyAction } from "../calls.js";
 import { h } from "../dom.js";
 import { count } from "../format.js";
-import { badge, card, empty, heading, table } from "../parts.js";
-
-/** @type {Record<string, [string, "plain" | "good" | "bad"]>} */
-const ACTIONS = {
-  report: ["sent as it is", "plain"],
-  redact: ["redacted", "good"],
-  local: ["kept local", "good"],
-  refuse: ["refused", "bad"],
-};
+import { pagedTable } from "../list.js";
+import { agentLink, card, empty, heading } from "../parts.js";
 
 /** @type {Page} */
 export async function privacy() {
@@ -22,13 +16,18 @@ export async function privacy() {
       "Findings",
       "The last 10 minutes",
       findings.length
-        ? table(findings, ({ agent, service, rule, action }) => [agent, service, rule, action].join(" "), {
-            Rule: ({ rule }) => h("code", {}, rule),
-            Agent: ({ agent }) => agent,
-            In: ({ service }) => (service === "gateway" ? "Tool calls" : "Model calls"),
-            Action: ({ action }) => badge(...(ACTIONS[action] ?? [action, "plain"])),
-            ">Calls": ({ calls }) => count(calls),
-          })
+        ? pagedTable(
+            "findings",
+            findings,
+            ({ agent, service, rule, action }) => [agent, service, rule, action].join(" "),
+            {
+              Rule: ({ rule }) => h("code", {}, rule),
+              Agent: ({ agent }) => agentLink(agent),
+              In: ({ service }) => (service === "gateway" ? "Tool calls" : "Model calls"),
+              Action: ({ action }) => privacyAction(action),
+              ">Calls": ({ calls }) => count(calls),
+            },
+          )
         : empty(
             "Nothing has been found",
             "A policy with the action report counts findings, and changes no call.",

@@ -6,14 +6,15 @@
 import { get, post } from "../api.js";
 import { act } from "../ask.js";
 import { bar } from "../charts.js";
+import { ofStopped } from "../confirm.js";
 import { h } from "../dom.js";
-import { count, plural, span } from "../format.js";
-import { badge, card, empty, heading, order, quiet, row, table, when } from "../parts.js";
+import { clock, count, plural, span } from "../format.js";
+import { pagedTable } from "../list.js";
+import { badge, card, empty, heading, order, quiet, row } from "../parts.js";
 import { newReplay } from "../scenario.js";
 import { isOperator, now, to } from "../state.js";
 
 const PREFIX = "replay-";
-const MOST_RUNS = 20;
 
 /** @param {Report} report */
 const named = ({ id, name }) => h("a", { href: to("chaos", id) }, h("strong", {}, name.slice(PREFIX.length)));
@@ -42,7 +43,7 @@ function playing(report) {
       "div.row.spread",
       {},
       row(named(report), quiet(`by ${by}`)),
-      isOperator() && order("Stop", () => act(post("/v1/experiments/{id}/stop", { id })), "small.danger"),
+      isOperator() && order("Stop", () => act(post("/v1/experiments/{id}/stop", { id }), ofStopped), "small.danger"),
     ),
     bar("Its progress", [[done, "warn"]], whole),
     h("div.row.spread", {}, h("span", {}, hits(report)), h("span", {}, `${span(done)} of ${span(whole)}`)),
@@ -58,7 +59,7 @@ function past(ended) {
       "A replay fails calls as a log says that they failed, at the same times, to show whether your playbooks survive that outage. Make its scenario from a log:",
       "thymus twin import access.log --out outage.json",
     );
-  return table(ended.slice(0, MOST_RUNS), ({ id }) => id, {
+  return pagedTable("replays", ended, ({ id }) => id, {
     Scenario: named,
     // With no hypothesis, an experiment passes whatever became of the calls.
     State: ({ verdict, reason }) => [
@@ -70,7 +71,7 @@ function past(ended) {
       targets.map((target) => target.replace(/^component /, "")).join(", "),
       opened.length > 0 && h("div.toned.bad", {}, `breakers opened: ${opened.join(", ")}`),
     ],
-    Started: ({ started_at, by }) => [when(started_at), quiet(` by ${by}`)],
+    Started: ({ started_at, by }) => [clock(started_at), quiet(` by ${by}`)],
   });
 }
 

@@ -1,17 +1,22 @@
 // Paused answers, beside their evidence.
 
+/** @import { Confirmation } from "../ask.js" */
+/** @import { Child } from "../dom.js" */
 /** @import { Page } from "../main.js" */
 /** @import { Review, ReviewDetail } from "../schema.js" */
 
-import { get, post } from "../api.js";
+import { get, post, Refusal } from "../api.js";
 import { ask, REASON } from "../ask.js";
+import { confirmation } from "../confirm.js";
 import { h } from "../dom.js";
 import { count, words } from "../format.js";
-import { badge, card, empty, facts, heading, order, quiet, row, when } from "../parts.js";
-import { isOperator, to } from "../state.js";
+import { paged } from "../list.js";
+import { agentLink, badge, card, empty, facts, heading, order, quiet, row, when } from "../parts.js";
+import { isOperator, isPhone, to } from "../state.js";
 
-const MOST_WAITING = 200;
-const MOST_DECIDED = 15;
+const PAGE = 10;
+const QUOTED_CHARS = 300;
+const NEEDS_APPROVAL = "Its agent is at level 1, where each critical answer waits for approval.";
 
 /** @typedef {{ start: number, end: number, note: string }} Stretch */
 
@@ -62,7 +67,7 @@ function comparison({ request, findings, tool_calls, edited_answer }) {
       ),
       h("div.stack", {}, h("h3", {}, "Evidence"), evidence.length ? evidence : quiet("It came with none.")),
     ),
-    h("h3", {}, "Doubts"),
+    findings.length > 0 && h("h3", {}, "Doubts"),
     h(
       "ul.list",
       {},
@@ -79,35 +84,43 @@ function comparison({ request, findings, tool_calls, edited_answer }) {
   ];
 }
 
+/** @type {(review: Review) => Confirmation} */
+function decided({ subject, verdict, held }) {
+  if (held)
+    return confirmation(`The answer to ${subject} is ${verdict}.`, "a lockdown holds it back until it is lifted");
+  if (verdict === "rejected") return `The answer to ${subject} is rejected.`;
+  return `${verdict === "edited" ? "Your" : "The"} answer to ${subject} is released.`;
+}
+
 /** The digest makes sure that the answer on the screen is the one decided. @param {ReviewDetail} review */
-function decisions({ id, digest, request }) {
-  /** @type {(decision: string, verb: string, about: string, done: string) => () => void} */
-  const decide = (decision, verb, about, done) => () => {
-    const answer = decision === "edit" ? [{ name: "answer", label: "Answer", long: true, value: request?.answer }] : [];
-    ask(
-      { title: `${verb} this answer`, about, fields: [...answer, { ...REASON, optional: true }], verb, done },
-      (body) => post("/v1/reviews/{id}/{decision}", { id, decision }, { ...body, digest }),
-    );
+function decisions({ id, subject, agent, digest, request, tool_calls }) {
+  const answer = request?.answer ?? "";
+  const quote = h("p.passage", {}, answer.slice(0, QUOTED_CHARS), answer.length > QUOTED_CHARS && "…");
+  /** @type {(decision: string, verb: string, effect: string) => () => void} */
+  const decide = (decision, verb, effect) => () => {
+    const isEdit = decision === "edit";
+    const edit = isEdit ? [{ name: "answer", label: "Answer", long: true, value: answer }] : [];
+    const question = {
+      title: `${verb} the answer to ${subject} of ${agent}`,
+      about: [h("p", {}, effect), !isEdit && answer && quote],
+      fields: [...edit, { ...REASON, optional: true }],
+      verb,
+    };
+    ask(question, (body) => post("/v1/reviews/{id}/{decision}", { id, decision }, { ...body, digest }).then(decided));
   };
+  const calls = tool_calls ? " A line such as name({…}) stays a tool call, and one that you delete is not made." : "";
   return row(
-    order("Approve", decide("approve", "Approve", "It is released as it is.", "It was released."), "primary"),
-    order(
-      "Edit",
-      decide(
-        "edit",
-        "Edit",
-        "Your text is released in its place, without any tool calls.",
-        "Your answer was released.",
-      ),
-    ),
-    order("Reject", decide("reject", "Reject", "Its agent gets no answer.", "It was rejected."), "danger"),
+    order("Approve", decide("approve", "Approve", "It is released as it is."), "primary", !!request),
+    order("Edit", decide("edit", "Edit", `Your text is released in its place.${calls}`), "", !!request),
+    order("Reject", decide("reject", "Reject", "Its agent gets no answer."), "danger"),
   );
 }
 
 /** @param {Review} review */
 const summary = (review) =>
   facts([
-    ["Agent", review.agent],
+    ["Agent", agentLink(review.agent)],
+    ["Paused", review.needs_approval && NEEDS_APPROVAL],
     ["Doubt", `${count(review.score)} of 1`],
     ["Expires", !review.decided_at && review.expires_at && when(review.expires_at)],
     [
@@ -119,16 +132,21 @@ const summary = (review) =>
       ],
     ],
     ["Reason", review.reason],
+    ["Held", review.held && "A lockdown holds it back until it is lifted."],
   ]);
 
 /** @type {Page} */
 export async function reviews({ id }) {
   const all = (await get("/v1/reviews", { all: "true" })).reviews;
-  const [waiting, decided] = [
+  const [waiting, past] = [
     all.filter((review) => !review.decided_at),
     all.filter((review) => review.decided_at).reverse(),
   ];
-  const chosen = id ? all.find((review) => review.id === id) : waiting[0];
+  const chosen = id ? all.find((review) => review.id === id) : undefined;
+  if (id && !chosen) throw new Refusal("There is no such review.", 404);
+  const next = waiting.find((review) => review !== chosen);
+  // The address names what is shown, so that no other review can take its place unread.
+  if (next && location.hash === to("reviews") && !isPhone()) location.replace(to("reviews", next.id));
   const detail = chosen && isOperator() ? await get("/v1/reviews/{id}", { id: chosen.id }) : undefined;
   /** @param {Review} review */
   const item = (review) =>
@@ -138,11 +156,12 @@ export async function reviews({ id }) {
       h("div.row.spread", {}, h("strong", {}, review.subject), badge(review.verdict)),
       quiet(`${review.agent} · `, when(review.opened_at)),
     );
-  const nothing = empty(
-    id ? "There is no such review" : "No answer is waiting",
-    "The answer to a critical task pauses here if the verifier doubts it.",
-    "thymus send --critical --prompt 'When do we open?' --evidence 'We open at 9.'",
-  );
+  const nothing = () =>
+    empty(
+      next ? "Pick an answer to review" : "No answer is waiting",
+      "The answer to a critical task pauses here if the verifier doubts it.",
+      next ? undefined : "thymus send --critical --prompt 'When do we open?' --evidence 'We open at 9.'",
+    );
   return () => {
     const body =
       chosen &&
@@ -152,18 +171,18 @@ export async function reviews({ id }) {
             facts([["Doubts", chosen.reasons.map(words).join("\n")]]),
             empty("Only an operator sees the answer", "It may hold a user's content."),
           ]);
+    const onward = next && h("a", { href: to("reviews", next.id) }, "Next waiting");
+    const orders = detail && (detail.decided_at ? onward : decisions(detail));
     const main = chosen
-      ? card(chosen.subject, detail && !detail.decided_at && decisions(detail), summary(detail ?? chosen), body)
-      : h("section.card", {}, nothing);
+      ? h("div.chosen", {}, card(chosen.subject, orders, summary(detail ?? chosen), body))
+      : h("section.card", {}, nothing());
+    /** @type {(name: string, rows: Review[]) => Child} */
+    const list = (name, rows) => paged(name, rows, (page) => h("div", {}, page.map(item)), { size: PAGE });
     const lists = h(
       "div.stack",
       {},
-      card(
-        "Waiting",
-        count(waiting.length),
-        h("div", {}, waiting.length ? waiting.slice(0, MOST_WAITING).map(item) : quiet("None.")),
-      ),
-      decided.length > 0 && card("Decided", null, h("div", {}, decided.slice(0, MOST_DECIDED).map(item))),
+      card("Waiting", count(waiting.length), waiting.length ? list("waiting reviews", waiting) : quiet("None.")),
+      past.length > 0 && card("Decided", null, list("decided reviews", past)),
     );
     return [
       heading("Reviews", "Answers that the verifier doubted. Each is withheld until a person decides."),

@@ -1,15 +1,17 @@
 // Searches the trace log.
 
 /** @import { Page } from "../main.js" */
-/** @import { TraceEvent } from "../schema.js" */
+/** @import { TraceEvent, TraceMatches } from "../schema.js" */
 
 import { get } from "../api.js";
 import { h, submitted } from "../dom.js";
 import { clock, plural } from "../format.js";
-import { badge, card, empty, heading, table } from "../parts.js";
+import { paged } from "../list.js";
+import { badge, card, empty, heading, problem, table } from "../parts.js";
+import { orProblem } from "../problems.js";
 import { changed, toTrace } from "../state.js";
 
-const MOST_SHOWN = 200;
+const MOST_FETCHED = 250;
 
 /** @param {string} kind */
 function toneOfKind(kind) {
@@ -48,11 +50,24 @@ export function events(all) {
   });
 }
 
+/** @type {(matches: TraceMatches, query: URLSearchParams) => Element} */
+function found({ events: all, searched, complete }, query) {
+  const oldest = all.length === MOST_FETCHED && all.at(-1);
+  const older = oldest && `#/trace?${new URLSearchParams({ ...Object.fromEntries(query), until: oldest.at })}`;
+  return card(
+    "Events",
+    `${oldest ? "The newest " : ""}${all.length} of ${plural(searched, "event")} searched${complete ? "" : "; time ran out before the end"}`,
+    all.length ? paged(`events ${query}`, all, events, { size: 50, hasFilter: false }) : events([]),
+    older && h("a", { href: older }, "Older events"),
+  );
+}
+
 /** @type {Page} */
 export async function trace({ query }) {
   const [q, isWhole] = [query.get("q") ?? "", query.has("whole")];
-  const outcome = await get("/v1/trace", { ...(q && { q }), limit: String(MOST_SHOWN), all: String(isWhole) }).catch(
-    (/** @type {Error} */ error) => error,
+  const until = query.get("until");
+  const outcome = await orProblem(
+    get("/v1/trace", { ...(q && { q }), ...(until && { until }), limit: String(MOST_FETCHED), all: String(isWhole) }),
   );
   const onsubmit = submitted((values) => {
     const hash = `#/trace?${new URLSearchParams(values)}`;
@@ -64,7 +79,9 @@ export async function trace({ query }) {
       "Trace log",
       isWhole
         ? "The topic, as it was when you searched."
-        : "The latest events, live. They hold no content and no secret.",
+        : until
+          ? `The latest events up to ${clock(until)}.`
+          : "The latest events, live. They hold no content and no secret.",
     ),
     h(
       "form.row",
@@ -80,12 +97,6 @@ export async function trace({ query }) {
       h("label.row", {}, h("input", { name: "whole", type: "checkbox", checked: isWhole }), "Whole log"),
       h("button.primary", { type: "submit" }, "Search"),
     ),
-    outcome instanceof Error
-      ? h("p.problem", {}, outcome.message)
-      : card(
-          "Events",
-          `${outcome.events.length === MOST_SHOWN ? "The newest " : ""}${outcome.events.length} of ${plural(outcome.searched, "event")} searched${outcome.complete ? "" : "; time ran out before the end"}`,
-          events(outcome.events),
-        ),
+    typeof outcome === "string" ? problem(outcome) : found(outcome, query),
   ];
 }

@@ -2,10 +2,11 @@
 
 /** @import { Advice } from "../schema.js" */
 
-import { post, why } from "../api.js";
+import { post } from "../api.js";
 import { h, submitted } from "../dom.js";
 import { percent } from "../format.js";
 import { badge, card, quiet, row } from "../parts.js";
+import { why } from "../problems.js";
 import { changed } from "../state.js";
 
 /** The latest answer, or why there is none. @type {Advice | string} */

@@ -4,6 +4,7 @@
 
 import { post } from "../api.js";
 import { ask, REASON } from "../ask.js";
+import { confirmation } from "../confirm.js";
 import { count, stress } from "../format.js";
 import { to } from "../state.js";
 
@@ -31,17 +32,18 @@ export const file = (text) =>
     {
       title: text ? "File a new version" : "File a playbook",
       about:
-        "It goes to dev under the name in its text, and is kept for good. A change to comments or layout alone makes no new version.",
+        "It goes to dev under the name in its text, and is kept for good. A change to its layout alone makes no new version.",
       fields: [
         { name: "text", label: "Playbook, as YAML or JSON", code: true, value: text, hint: EXAMPLE },
         { name: "note", label: "Note", hint: "What has changed, and why", optional: true },
       ],
       verb: "File",
-      done: "It is in dev.",
     },
     async (body) => {
-      const { name, version } = await post("/v1/playbooks", {}, body);
+      const { name, version, stage, is_new } = await post("/v1/playbooks", {}, body);
       location.assign(toVersion(name, version));
+      const same = !is_new && "it says the same as that one, so no new version was made, and its text and note stay";
+      return confirmation(`Version ${version} of ${name} is in ${stage}.`, same);
     },
   );
 
@@ -54,9 +56,11 @@ export function promote({ name, version, stage }, gate) {
       about: `Gateways that follow a stage take it up at once. ${gateInWords(gate)}`,
       fields: [{ name: "to", label: "To", choices }, REASON],
       verb: "Promote",
-      done: "It is promoted.",
     },
-    (body) => post("/v1/playbooks/{name}/promote", { name }, { ...body, version }),
+    async (body) => {
+      const promoted = await post("/v1/playbooks/{name}/promote", { name }, { ...body, version });
+      return `Version ${promoted.version} of ${name} is in ${promoted.stage}.`;
+    },
   );
 }
 
@@ -80,8 +84,10 @@ export function rollBack(history, stage) {
       about: `${afterRollback(history, stage)} A call in flight ends on the version that it began with.`,
       fields: [REASON],
       verb: "Roll back",
-      done: "It is rolled back.",
     },
-    (body) => post("/v1/playbooks/{name}/rollback", { name }, { ...body, stage, version }),
+    async (body) => {
+      const move = await post("/v1/playbooks/{name}/rollback", { name }, { ...body, stage, version });
+      return `${name} now has ${move.version ? `version ${move.version}` : "no version"} in ${move.stage}.`;
+    },
   );
 }

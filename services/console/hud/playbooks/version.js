@@ -3,14 +3,14 @@
 /** @import { Judgement, Measured } from "../schema.js" */
 
 import { h } from "../dom.js";
-import { count, plural, span } from "../format.js";
+import { count, plural, rate, span } from "../format.js";
 import { table } from "../parts.js";
 
 /** @param {number | null | undefined} ms */
 const delay = (ms) => ms != null && span(ms / 1000);
 /** @type {[string, (side: Measured) => string | false][]} */
 const FIGURES = [
-  ["Success", ({ success }) => `${(success * 100).toFixed(1)}%`],
+  ["Success", ({ success }) => rate(success)],
   ["Attempts for each request", ({ load }) => load != null && count(load)],
   ["Added delay, median", ({ delay_p50_ms }) => delay(delay_p50_ms)],
   ["Added delay, 99th percentile", ({ delay_p99_ms }) => delay(delay_p99_ms)],

@@ -1,7 +1,5 @@
 //! A component: how it stands for the caller, and a failure of it that is made on purpose.
 
-use std::time::Duration;
-
 use thymus_api::chaos::{Report, RestoreComponent, SimulateFailure, Stopped};
 use thymus_api::fleet::{CheckComponent, Component, Events, Health, ListEvents, ShowHealth};
 use thymus_api::{Answer, Routes};
@@ -14,9 +12,7 @@ use thymus_runtime::Problem;
 
 use super::Call;
 use crate::Console;
-
-/// Longer than a gateway takes to tell of a name that an agent has just begun to use.
-const NEXT_STATS: Duration = Duration::from_millis(1500);
+use crate::feeds::NEXT_STATS;
 
 pub(super) fn routes(routes: Routes<Call>) -> Routes<Call> {
     routes

@@ -1,5 +1,6 @@
 //! The console's port: the HUD's files, its own REST routes, those that it passes on, and MCP.
 
+mod activity;
 mod components;
 mod guard;
 mod hud;
@@ -103,6 +104,7 @@ pub(crate) fn routes(state: &Arc<ApiState>) -> Result<Router> {
     let own = Routes::new(move |headers, right| Call::admit(&shared, headers, right));
     let own = [
         rest::routes,
+        activity::routes,
         incidents::routes,
         components::routes,
         replays::routes,

@@ -54,9 +54,9 @@ async fn trace(call: Call, request: SearchTrace) -> Answer<TraceMatches> {
     call.console.search(&Query::new(request.query)?).await
 }
 
-async fn letters(call: Call, _: ListDeadLetters) -> Answer<DeadLetters> {
-    let dead_letters = call.console.list_letters(call.caller.may(Right::Operate));
-    Ok(DeadLetters { dead_letters })
+async fn letters(call: Call, request: ListDeadLetters) -> Answer<DeadLetters> {
+    let with_reasons = call.caller.may(Right::Operate);
+    call.console.list_letters(request.query, with_reasons)
 }
 
 async fn letter(call: Call, request: ShowDeadLetter) -> Answer<DeadLetter> {

@@ -11,7 +11,8 @@ use super::{SLOT, WINDOW};
 /// Past this many rows, a new kind of call is counted under other agents.
 const MOST_ROWS: usize = 5000;
 const MOST_REPLICAS: usize = 10_000;
-/// A replica that has been silent for this long counts as gone.
+/// A replica counts as gone once others have been heard this long after it. While Kafka is away,
+/// nobody is heard, which says nothing of any replica.
 const SILENCE: Millis = 3 * HEARTBEAT;
 
 struct Replica {
@@ -43,11 +44,14 @@ pub(crate) struct Activity {
     rows: HashMap<Calls, Row>,
     pub findings: FindingCounts,
     swept: Millis,
+    /// When the latest report was written.
+    heard: Millis,
 }
 
 impl Activity {
     /// Adds a report that was written `at`. Reports from different replicas come in any order.
     pub fn take(&mut self, mut call_stats: CallStats, at: Millis) {
+        self.heard = self.heard.max(at);
         if at >= self.swept + SLOT {
             self.swept = at;
             self.findings.forget_old(at);
@@ -95,20 +99,20 @@ impl Activity {
         })
     }
 
-    fn alive(&self, now: Millis) -> impl Iterator<Item = &CallStats> {
+    fn alive(&self) -> impl Iterator<Item = &CallStats> {
         self.replicas
             .values()
-            .filter(move |replica| replica.at + SILENCE > now && !replica.call_stats.leaving)
+            .filter(|replica| replica.at + SILENCE > self.heard && !replica.call_stats.leaving)
             .map(|replica| &replica.call_stats)
     }
 
     /// The number of live replicas of each known service.
-    pub fn services(&self, now: Millis) -> BTreeMap<&str, usize> {
+    pub fn services(&self) -> BTreeMap<&str, usize> {
         let mut services = BTreeMap::new();
         for replica in self.replicas.values() {
             services.insert(replica.call_stats.service.as_str(), 0);
         }
-        for alive in self.alive(now) {
+        for alive in self.alive() {
             *services.entry(alive.service.as_str()).or_default() += 1;
         }
         services
@@ -122,10 +126,10 @@ impl Activity {
     }
 
     /// How many tasks are stuck, and the oldest on each replica, oldest first.
-    pub fn stuck(&self, now: Millis) -> (u64, Vec<&StuckTask>) {
-        let mut tasks = Vec::from_iter(self.alive(now).flat_map(|stats| &stats.stuck));
+    pub fn stuck(&self) -> (u64, Vec<&StuckTask>) {
+        let mut tasks = Vec::from_iter(self.alive().flat_map(|stats| &stats.stuck));
         tasks.sort_by_key(|task| (task.since, &task.id));
-        let counts = self.alive(now).map(|stats| stats.stuck_count);
+        let counts = self.alive().map(|stats| stats.stuck_count);
         (counts.fold(0, u64::saturating_add), tasks)
     }
 }
@@ -161,10 +165,7 @@ mod tests {
             [0, 5000, 20_000, 32_000].map(|from| count(&activity, from)),
             [4, 2, 1, 0]
         );
-        assert_eq!(
-            [20_000, 32_000, 50_000].map(|now| activity.services(now)["gateway"]),
-            [2, 1, 0]
-        );
+        assert_eq!(activity.services()["gateway"], 1);
         activity.take(call_stats("a", []), WINDOW + 10_000);
         assert_eq!(count(&activity, 0), 2);
     }

@@ -8,6 +8,7 @@ mod queues;
 mod recent;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -23,12 +24,18 @@ pub(crate) use self::dead_letters::{MOST_LETTERS, read_letter};
 use self::gauges::Gauges;
 use self::queues::Queues;
 use self::recent::Recent;
+pub(crate) use self::recent::is_routine;
 use crate::Console;
 
 /// How far back counts and charts go.
 pub(crate) const WINDOW: Millis = 600_000;
 /// The time that one point of a chart covers.
 pub(crate) const SLOT: Millis = 5000;
+
+/// Longer than a replica takes to tell of a name that has just come into use.
+pub(crate) const NEXT_STATS: Duration = Duration::from_millis(1500);
+/// So that a real dead letter is found behind those of a stress test.
+const LETTERS_READ_BACK: i64 = 200_000;
 
 pub(crate) struct Feeds {
     pub activity: Mutex<Activity>,
@@ -85,14 +92,22 @@ impl Console {
 
     async fn follow_call_stats(self: Arc<Self>) -> Result<()> {
         let topic = thymus_fleet::call_stats::topic(self.kafka.topics(), Access::Read).name;
-        let start = Start::Since((now() - WINDOW) as i64);
-        let mut tail = self.tail(topic, start).await;
+        // The spend may have been saved long before this start.
+        let mut tail = self.tail(topic, Start::Beginning).await;
         loop {
-            if let Tailed::Record(record) = tail.next().await?
-                && let Some(value) = &record.value
-                && let Ok(stats) = serde_json::from_slice(value)
-            {
-                self.feeds.activity.lock().take(stats, written(&record));
+            let Tailed::Record(record) = tail.next().await? else {
+                self.spend.note_caught_up();
+                continue;
+            };
+            let value = record.value.as_deref().unwrap_or_default();
+            let (Ok(stats), at) = (serde_json::from_slice(value), written(&record)) else {
+                continue;
+            };
+            // Every console must give a report the same time, whatever its own clock says.
+            self.spend
+                .take(&stats, record.timestamp.map_or(at, i64::unsigned_abs));
+            if at + WINDOW > now() {
+                self.feeds.activity.lock().take(stats, at);
             }
         }
     }
@@ -128,6 +143,9 @@ impl Console {
             if event.kind == TraceKind::OverrideApplied.as_str() {
                 self.note_outcome(&event).await;
             }
+            if let Some(id) = self.override_missed_by(&event) {
+                self.note_too_late(&id).await;
+            }
             if self.feeds.recent.lock().take(event) {
                 self.note_change();
             }
@@ -146,7 +164,7 @@ impl Console {
 
     async fn follow_letters(self: Arc<Self>) -> Result<()> {
         let topic = self.kafka.topics().dead_letters();
-        let mut tail = self.tail(topic, Start::Last(MOST_LETTERS as i64)).await;
+        let mut tail = self.tail(topic, Start::Last(LETTERS_READ_BACK)).await;
         loop {
             match tail.next().await? {
                 Tailed::Record(record) => self.feeds.letters.lock().take(read_letter(&record)),

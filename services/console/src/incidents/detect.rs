@@ -219,6 +219,7 @@ impl Console {
         let mut by_topic = BTreeMap::<_, Vec<_>>::new();
         letters
             .all()
+            .into_iter()
             .for_each(|letter| by_topic.entry(&letter.topic).or_default().push(letter));
         let mut found = Vec::new();
         for (topic, all) in by_topic {

@@ -156,7 +156,7 @@ impl Console {
                     fleet.iter().for_each(|agent| note(agent, cause.began))
                 }
                 Kind::Trip => activity
-                    .stuck(now())
+                    .stuck()
                     .1
                     .into_iter()
                     .filter(|task| task.backend == cause.subject)

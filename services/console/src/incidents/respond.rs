@@ -1,8 +1,10 @@
 //! Operators' changes to an incident: notes, the checklist, and closing it.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use thymus_api::incidents::{DutyChange, IncidentDetail, NewNote, PostMortem};
-use thymus_incidents::{Closing, Incident, Number};
+use thymus_incidents::{Closing, Incident, Note, Number};
 use thymus_kafka::Entry;
 use thymus_messages::{ErrorCode, TraceKind, limits};
 use thymus_runtime::auth::Caller;
@@ -13,6 +15,8 @@ use crate::Console;
 
 const NOTE_BYTES: usize = 1000;
 const FINDING_BYTES: usize = 4000;
+/// The same person's same note within this time is a double click or a retry.
+const REPEAT_WINDOW: Duration = Duration::from_secs(10);
 
 impl Console {
     pub(crate) async fn add_note(
@@ -24,7 +28,14 @@ impl Console {
         let (by, now) = (self.signer(caller, note.by)?, Timestamp::now());
         let text = self.needed_words("text", note.text, NOTE_BYTES)?;
         let event = changed(number, "a note was added").by(&by);
-        let add = |incident: &mut Incident| incident.note(now, Some(&by), text.clone());
+        let is_repeated_by_it = |note: &Note| {
+            note.text == text && note.by.as_ref() == Some(&by) && note.at + REPEAT_WINDOW > now
+        };
+        let add = |incident: &mut Incident| {
+            if !incident.timeline.iter().any(is_repeated_by_it) {
+                incident.note(now, Some(&by), text.clone());
+            }
+        };
         self.respond(number, event, add).await
     }
 

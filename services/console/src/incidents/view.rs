@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use thymus_api::incidents::{IncidentDetail, IncidentSummary, Incidents, LabelledDuty};
-use thymus_incidents::{Incident, Number, Scorecard};
+use thymus_incidents::{Cause, Incident, Number, Scorecard};
 use thymus_runtime::Problem;
 
 use super::{narrative, no_such_incident};
@@ -69,6 +69,8 @@ impl Console {
                 cause.words = None;
             }
         }
+        let standing = incident.active().filter(|it| !it.kind.ends_by_closing());
+        let standing = standing.map(Cause::title).collect();
         let checklist = incident.checklist.into_iter().map(|item| LabelledDuty {
             label: item.duty.describe().0.to_owned(),
             item,
@@ -81,6 +83,7 @@ impl Console {
             agents: incident.agents.keys().cloned().collect(),
             checklist: checklist.collect(),
             timeline: incident.timeline,
+            standing,
         })
     }
 }

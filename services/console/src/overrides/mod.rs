@@ -1,6 +1,7 @@
 //! Stores operators' overrides, and records who made each and why in the trace log.
 
 mod order;
+mod outcome;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use jiff::Timestamp;
 use thymus_api::overrides::{EndOverride, OverrideState, OverrideStatus};
 use thymus_coordination::{Action, Override};
 use thymus_kafka::Entry;
-use thymus_messages::{ErrorCode, TraceEvent, TraceKind};
+use thymus_messages::{ErrorCode, TraceKind};
 use thymus_runtime::auth::Caller;
 use thymus_runtime::{Problem, in_time, run_to_completion};
 
@@ -23,6 +24,7 @@ const MOST: usize = 500;
 fn view(order: &Override) -> OverrideStatus {
     let state = match (&order.ended_by, &order.outcome) {
         (Some(_), _) => OverrideState::Ended,
+        (_, Some(outcome)) if outcome.starts_with("not ") => OverrideState::NotApplied,
         (_, Some(_)) => OverrideState::Done,
         _ if order.until == order.at => OverrideState::Done,
         _ if !order.holds(Timestamp::now()) => OverrideState::Expired,
@@ -42,6 +44,7 @@ fn view(order: &Override) -> OverrideStatus {
         ended_by: order.ended_by.clone(),
         state,
         what: order.action.to_string(),
+        notice: None,
     }
 }
 
@@ -66,7 +69,8 @@ impl Console {
         })
     }
 
-    /// Stores `order`, and returns whether it did. It replaces one only if `may_replace` is set.
+    /// Stores `order`, and returns whether it did. It replaces one that has no outcome only if
+    /// `may_replace` is set.
     pub(crate) async fn enact(
         self: &Arc<Self>,
         order: Override,
@@ -87,7 +91,7 @@ impl Console {
         let this = self.clone();
         in_time(run_to_completion(async move {
             let write = |stored: &mut Override| {
-                let is_free = stored.revision == 0 || may_replace;
+                let is_free = stored.revision == 0 || may_replace || stored.outcome.is_some();
                 if is_free {
                     *stored = Override {
                         revision: stored.revision,
@@ -139,17 +143,6 @@ impl Console {
         self.trace
             .change(event(TraceKind::OverrideEnded, &ended, &ending));
         Ok(view(&ended))
-    }
-
-    /// Records the outcome that a router reported for an override.
-    pub(crate) async fn note_outcome(&self, applied: &TraceEvent) {
-        let note = |order: &mut Override| {
-            if order.revision > 0 {
-                order.outcome.get_or_insert_with(|| applied.reason.clone());
-            }
-            Ok(())
-        };
-        let _ = self.overrides.store.update(&applied.subject, note).await;
     }
 
     /// Deletes ended overrides within the retention of content, since one may hold a task's answer.

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use thymus_api::overrides::{OverrideOrder, OverrideStatus, OverrideVerb as Verb};
 use thymus_coordination::{Action, Override};
-use thymus_core::{ANONYMOUS, AgentName, is_same_agent};
+use thymus_core::{ANONYMOUS, AgentName, is_same_agent, nearest};
 use thymus_messages::{ErrorCode, Locality, Usd};
 use thymus_runtime::Problem;
 use thymus_runtime::auth::Caller;
@@ -15,6 +15,7 @@ use thymus_runtime::call_stats::StuckTask;
 
 use crate::Console;
 use crate::api::ForwardingClient;
+use crate::feeds::NEXT_STATS;
 use crate::wording::needed;
 
 const OUTPUT_BYTES: usize = 16 << 10;
@@ -38,28 +39,27 @@ impl Console {
     ) -> Result<OverrideStatus, Problem> {
         let signed = self.signed(caller, given.by.clone(), given.reason.clone())?;
         let (action, until) = self.read_action(&given, signed.at)?;
-        if let Action::SuspendBudget { agent }
-        | Action::TopUpBudget { agent, .. }
-        | Action::ResetAgent { agent } = &action
-        {
-            let group = crate::group(self.kafka.topics());
-            self.known_agents
-                .check(agent, &self.kafka, &self.cluster, &group)
+        let notice = self.check_agent(&action).await?;
+        for component in self.breakers_to_reset(&action) {
+            client.close_breaker(&component, &signed.reason).await?;
+        }
+        if let Action::ResetAgent { agent } = &action {
+            self.end_grievances(agent, &signed.by, "the agent was reset")
                 .await?;
         }
         let order = Override {
+            outcome: self.outcome_of_reset(&action).await,
             action,
             until,
             ..signed
         };
-        for component in self.breakers_to_reset(&order.action) {
-            client.close_breaker(&component, &order.reason).await?;
-        }
-        if let Action::ResetAgent { agent } = &order.action {
-            self.end_grievances(agent, &order.by, "the agent was reset")
-                .await?;
-        }
         self.enact(order.clone(), false).await?;
+        // The task's end may have been read while the override was stored.
+        let agent = order.action.task_agent();
+        let end = agent.and_then(|agent| self.end_of_task(agent, order.action.subject()));
+        if let Some(id) = end.and_then(|end| self.override_missed_by(&end)) {
+            self.note_too_late(&id).await;
+        }
         let mut changes = self.overrides.in_force.clone();
         let stored = || self.overrides.store.read(|all| all.draft(&order.id));
         let met = async {
@@ -69,7 +69,56 @@ impl Console {
             {}
         };
         let _ = tokio::time::timeout(APPLY_TIMEOUT, met).await;
-        Ok(super::view(&stored()))
+        Ok(OverrideStatus {
+            notice,
+            ..super::view(&stored())
+        })
+    }
+
+    /// Refuses an action for an agent that it cannot affect. A budget may be meant for one that is
+    /// yet to call, so that gets a notice.
+    async fn check_agent(&self, action: &Action) -> Result<Option<String>, Problem> {
+        let (Action::SuspendBudget { agent }
+        | Action::TopUpBudget { agent, .. }
+        | Action::ResetAgent { agent }) = action
+        else {
+            return Ok(None);
+        };
+        let (known, group) = (&self.known_agents, crate::group(self.kafka.topics()));
+        known
+            .check(agent, &self.kafka, &self.cluster, &group)
+            .await?;
+        let settings = self.settings.load_full();
+        let is_it = |name: &String| is_same_agent(name, agent);
+        let callers = || {
+            Vec::from_iter(
+                self.agents(thymus_core::now())
+                    .into_iter()
+                    .map(|it| it.name),
+            )
+        };
+        let is_known = || {
+            known.is_configured(agent)
+                || settings.dependencies.budgets.iter().any(is_it)
+                || callers().iter().any(is_it)
+                || !self.breakers_to_reset(action).is_empty()
+        };
+        if !is_known() {
+            tokio::time::sleep(NEXT_STATS).await;
+        }
+        if is_known() {
+            return Ok(None);
+        }
+        let callers = callers();
+        let meant = nearest(agent, &Vec::from_iter(callers.iter().map(String::as_str)));
+        let fix = meant.map_or("check its name".to_owned(), |it| {
+            format!("did you mean {it}?")
+        });
+        let doubt = format!("no agent called {agent} has made a call lately; {fix}");
+        match action {
+            Action::ResetAgent { .. } => Err(Problem::new(ErrorCode::NotFound, doubt)),
+            _ => Ok(Some(doubt)),
+        }
     }
 
     fn read_action(
@@ -193,13 +242,28 @@ impl Console {
         }
     }
 
+    /// Finds the task, and refuses one that has ended.
+    fn task(&self, given: &OverrideOrder) -> Result<StuckTask, Problem> {
+        let task = self.find_task(given)?;
+        let end = self.end_of_task(&task.agent, &task.id);
+        match end.filter(|end| end.at >= thymus_core::time(task.since)) {
+            Some(end) => {
+                let status = end.details.get("status").map_or("ended", String::as_str);
+                let why =
+                    format!("the task has ended already, as {status}, so nothing was changed");
+                Err(Problem::new(ErrorCode::Conflict, why))
+            }
+            None => Ok(task),
+        }
+    }
+
     /// Finds the task. Ids are scoped by agent, which defaults to the agent of the only stuck task
     /// with this id, or else to `anonymous`.
-    fn task(&self, given: &OverrideOrder) -> Result<StuckTask, Problem> {
+    fn find_task(&self, given: &OverrideOrder) -> Result<StuckTask, Problem> {
         let id = self.name("task", &given.task)?;
         let agent = self.agent(given)?;
         let activity = self.feeds.activity.lock();
-        let mut listed = activity.stuck(thymus_core::now()).1;
+        let mut listed = activity.stuck().1;
         listed.retain(|task| task.id == id);
         if let Some(agent) = &agent {
             listed.retain(|task| is_same_agent(agent, &task.agent));

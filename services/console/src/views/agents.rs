@@ -14,7 +14,6 @@ use super::{RECENT_WINDOW, is_seen_by_agent};
 use crate::Console;
 use crate::feeds::{SLOT, WINDOW};
 
-const MOST_SHOWN: usize = 200;
 /// An agent is failing once at least this many, and half, of its latest calls have failed.
 const FAILURES: u64 = 3;
 
@@ -40,7 +39,7 @@ impl Roster {
 
 impl Console {
     /// The agents: those in distress first, and then the busiest.
-    pub(super) fn agents(&self, now: Millis) -> Vec<Agent> {
+    pub(crate) fn agents(&self, now: Millis) -> Vec<Agent> {
         let mut roster = Roster::default();
         self.add_traffic(&mut roster, now);
         self.incidents.store.read(|all| {
@@ -72,7 +71,6 @@ impl Console {
         }
         let mut agents: Vec<_> = roster.0.into_values().collect();
         agents.sort_by_key(|agent| (agent.distress.is_empty(), Reverse(agent.traffic.calls)));
-        agents.truncate(MOST_SHOWN);
         agents
     }
 
@@ -95,13 +93,13 @@ impl Console {
         let activity = self.feeds.activity.lock();
         let mut lately = BTreeMap::<_, Traffic>::new();
         let mut out_of_budget = BTreeMap::<_, u64>::new();
-        for span in activity
-            .since(now.saturating_sub(WINDOW))
-            .filter(|span| is_seen_by_agent(span.calls))
-        {
+        for span in activity.since(now.saturating_sub(WINDOW)) {
             let (name, agent) = (span.calls.agent.as_str(), roster.of(&span.calls.agent));
-            agent.traffic.add(span.calls, span.sum.count);
             agent.cost_usd = agent.cost_usd + span.sum.cost_usd;
+            if !is_seen_by_agent(span.calls) {
+                continue;
+            }
+            agent.traffic.add(span.calls, span.sum.count);
             let key = agent_key(name);
             let reset = reset.get(&*key).copied().unwrap_or(0);
             if span.calls.reason == ErrorCode::BudgetExceeded.as_str() {
@@ -128,7 +126,7 @@ impl Console {
             roster.flag(name, DistressKind::OutOfBudget, detail);
         }
         let mut stuck = BTreeMap::<_, usize>::new();
-        for task in activity.stuck(now).1 {
+        for task in activity.stuck().1 {
             *stuck.entry(&task.agent).or_default() += 1;
         }
         for (name, count) in stuck {

@@ -6,6 +6,7 @@ mod health;
 mod outage;
 mod overview;
 mod services;
+mod timeline;
 
 use thymus_core::Millis;
 use thymus_runtime::call_stats::{Calls, Work};

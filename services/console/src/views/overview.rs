@@ -16,6 +16,7 @@ use crate::Console;
 use crate::feeds::{Activity, SLOT, WINDOW};
 
 const MOST_ROWS: usize = 300;
+const MOST_AGENTS: usize = 200;
 
 fn summarize(activity: &Activity, now: Millis) -> CallSummary {
     let first = (now - now % SLOT + SLOT).saturating_sub(WINDOW);
@@ -33,7 +34,8 @@ fn summarize(activity: &Activity, now: Millis) -> CallSummary {
     let mut tasks = Sum::default();
     for span in activity.since(first) {
         let calls = span.calls;
-        if calls.ending != Ending::Succeeded {
+        models.cost_usd = models.cost_usd + span.sum.cost_usd;
+        if calls.ending != Ending::Succeeded && span.sum.count > 0 {
             *failures
                 .entry((calls.work, calls.ending, &calls.target, &calls.reason))
                 .or_default() += span.sum.count;
@@ -77,7 +79,7 @@ fn summarize(activity: &Activity, now: Millis) -> CallSummary {
             reason: reason.clone(),
             count,
         };
-    let (stuck_count, stuck) = activity.stuck(now);
+    let (stuck_count, stuck) = activity.stuck();
     let stuck = stuck.into_iter().take(MOST_ROWS).cloned();
     CallSummary {
         links: greatest(links.into_iter().map(link), |link| link.traffic.calls),
@@ -102,7 +104,6 @@ fn summarize(activity: &Activity, now: Millis) -> CallSummary {
             })
             .collect(),
         models: Models {
-            cost_usd: tasks.cost_usd,
             mean_overhead_us: tasks.overhead_us.checked_div(tasks.count),
             ..models
         },
@@ -122,12 +123,7 @@ impl Console {
         let revision = *self.changes.borrow();
         let now = thymus_core::now();
         let queues = self.feeds.queues.latest();
-        let mut dead_letters = BTreeMap::new();
-        for letter in self.feeds.letters.lock().all() {
-            if letter.at > time(now - WINDOW) {
-                *dead_letters.entry(letter.code.clone()).or_default() += 1;
-            }
-        }
+        let dead_letters = self.feeds.letters.lock().counts_since(now - WINDOW);
         let metrics = self.feeds.gauges.lock().charts(now);
         let (calls, hears_kafka) = {
             let activity = self.feeds.activity.lock();
@@ -138,12 +134,16 @@ impl Console {
         };
         let settings = self.settings.load();
         let rules = settings.dependencies.rules.iter();
+        let (mut agents, alerts) = (self.agents(now), self.alerts(true));
+        let agent_count = agents.len();
+        agents.truncate(MOST_AGENTS);
         Overview {
             at: time(now),
             revision,
             hears_kafka,
             lockdowns: self.lockdowns(),
-            alerts: self.alerts(true),
+            alert_incidents: self.incidents_of(&alerts),
+            alerts,
             open_incidents: self.incidents.store.read(|all| {
                 all.entries()
                     .filter(|incident| incident.state() == IncidentState::Open)
@@ -151,13 +151,29 @@ impl Console {
             }),
             services: self.services(&queues, now),
             components: self.components(None, now),
-            agents: self.agents(now),
+            agents,
+            agent_count,
             calls,
             dead_letters,
             queues,
             metrics,
             rules: rules.map(|rule| rule.name.clone()).collect(),
         }
+    }
+
+    fn incidents_of(&self, alerts: &[AmberAlert]) -> BTreeMap<String, String> {
+        let mut found = BTreeMap::new();
+        self.incidents.store.read(|all| {
+            for incident in all.entries() {
+                let causes = incident.active().filter_map(|it| it.id.split_once('/'));
+                let own = incident.alert.iter().map(|alert| alert.id.as_str());
+                for id in causes.map(|(_, id)| id).chain(own) {
+                    found.insert(id.to_owned(), incident.number.to_string());
+                }
+            }
+        });
+        let of = |alert: &AmberAlert| found.remove_entry(&alert.id);
+        alerts.iter().filter_map(of).collect()
     }
 
     /// The active lockdowns as this replica knows them, which needs no sentinel.

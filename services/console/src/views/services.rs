@@ -63,7 +63,8 @@ impl Console {
                 blame(service, reason);
             }
         }
-        let (heard, settings) = (activity.services(now), self.settings.load());
+        let (heard, settings) = (activity.services(), self.settings.load());
+        let hears_kafka = !activity.has_lost(self.trace.replica(), now);
         let view = |name: &String| {
             let mut reasons = reasons.remove(name).unwrap_or_default();
             let waiting: i64 = queues
@@ -74,6 +75,10 @@ impl Console {
             reasons.extend((waiting >= BEHIND).then(|| format!("{waiting} records wait for it")));
             let status = match heard.get(name.as_str()) {
                 None => ServiceStatus::Absent,
+                Some(_) if !hears_kafka => {
+                    reasons = vec!["the console hears nothing from Kafka".to_owned()];
+                    ServiceStatus::Unknown
+                }
                 Some(0) => ServiceStatus::Down,
                 Some(_) if reasons.is_empty() => ServiceStatus::Healthy,
                 Some(_) => ServiceStatus::Degraded,

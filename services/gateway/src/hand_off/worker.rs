@@ -208,9 +208,8 @@ impl Worker {
             .body(body)
             .map_err(|_| Refusal::BadUpload)?;
         *request.headers_mut() = headers;
-        let call = self
-            .gateway
-            .call(request, target, queued.agent.as_deref().map(Arc::from));
+        let (agent, tally) = (queued.agent.as_deref().map(Arc::from), &self.gateway.tally);
+        let call = self.gateway.call(request, target, agent, tally.clone());
         let options = RecoveryOptions {
             playbooks: &[Arc::new(retry_rules(&queued))],
             read_only: &[],

@@ -23,7 +23,7 @@ fn view(action: &Action) -> ActionView {
         what: action.what.clone(),
         at: action.at,
         due: action.due,
-        state: action.state,
+        state: action.shown_state(),
         decided_by: decided.map(|(by, ..)| by.clone()),
         decided_at: decided.map(|(_, at, _)| *at),
         reason: decided.map(|(.., reason)| reason.clone()),

@@ -67,6 +67,6 @@ fn notice(action: &Action, state: ActionState) -> Notice {
         subject: agent.clone(),
         text,
         emoji: None,
-        page: ("agents", Some(id.clone())),
+        page: ("approvals", Some(id.clone())),
     }
 }

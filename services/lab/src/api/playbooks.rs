@@ -1,9 +1,9 @@
 //! The REST handlers for the registry of playbooks.
 
 use thymus_api::playbooks::{
-    DiffVersions, FilePlaybook, GetAdvice, ListPlaybooks, PlaybookDiff, PlaybookHistory,
-    PlaybookText, PlaybookVersion, Playbooks, PromotePlaybook, RollBackPlaybook, ShowHistory,
-    ShowVersion,
+    DiffVersions, FilePlaybook, FiledVersion, GetAdvice, ListPlaybooks, PlaybookDiff,
+    PlaybookHistory, PlaybookText, PlaybookVersion, Playbooks, PromotePlaybook, RollBackPlaybook,
+    ShowHistory, ShowVersion,
 };
 use thymus_api::{Answer, Routes};
 use thymus_playbook::{Advice, Move};
@@ -33,7 +33,7 @@ async fn list(call: Call, _: ListPlaybooks) -> Answer<Playbooks> {
     })
 }
 
-async fn file(call: Call, FilePlaybook { body }: FilePlaybook) -> Answer<PlaybookVersion> {
+async fn file(call: Call, FilePlaybook { body }: FilePlaybook) -> Answer<FiledVersion> {
     run_to_completion(async move { call.service.file_playbook(body, &call.caller.name).await })
         .await
 }

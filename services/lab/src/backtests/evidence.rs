@@ -137,7 +137,7 @@ impl Lab {
         .await?;
         let mut score = scorer.finish(&self.config.promotion);
         if run.ended_at.is_none() {
-            score.missing.push("it has not ended".to_owned());
+            score.missing.push(super::NOT_ENDED.to_owned());
         }
         self.backtests
             .change(&run.id, |stored| stored.score = Some(score.clone()))

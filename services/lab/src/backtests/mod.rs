@@ -93,14 +93,14 @@ impl Backtests {
         let _ = self.store.sync().await;
         let mut all = self
             .store
-            .read(|all| Vec::from_iter(all.entries().cloned()));
+            .read(|all| Vec::from_iter(all.entries().map(shown)));
         all.sort_by_key(|run| std::cmp::Reverse(run.started_at));
         all
     }
 
     pub async fn get(&self, id: &str) -> Result<Backtest, Problem> {
         let _ = self.store.sync().await;
-        let found = self.store.read(|all| all.get(&id.to_owned()).cloned());
+        let found = self.store.read(|all| all.get(&id.to_owned()).map(shown));
         found.ok_or_else(|| not_found("no backtest has that id; see `thymus backtest list`"))
     }
 
@@ -118,6 +118,24 @@ impl Backtests {
 }
 
 /// A change to a run, for the trace log.
+const NOT_ENDED: &str = "it has not ended";
+
+/// Says in place of what the last score lacked that it no longer tells.
+fn outdate_score(run: &mut Backtest) {
+    if let Some(score) = &mut run.score {
+        score.missing = vec!["a new score, since it has changed after this one".to_owned()];
+    }
+}
+
+fn shown(run: &Backtest) -> Backtest {
+    let mut run = run.clone();
+    let mut missing = run.score.iter().flat_map(|score| &score.missing);
+    if run.ended_at.is_some() && missing.any(|lack| lack == NOT_ENDED) {
+        outdate_score(&mut run);
+    }
+    run
+}
+
 fn changed(id: &str, what: String) -> Entry {
     Entry::new(TraceKind::BacktestChanged, id, what)
 }
@@ -243,6 +261,7 @@ impl Lab {
             ));
         }
         in_time(self.keep_evidence(id, &labels)).await?;
+        in_time(self.backtests.change(id, outdate_score)).await?;
         let what = format!("it was given {count} labels");
         self.trace.change(changed(id, what).by(by));
         Ok(count)

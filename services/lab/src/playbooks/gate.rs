@@ -26,7 +26,8 @@ impl Lab {
             let mut trials = known.trials.clone();
             let own = recent.iter().filter(|(digest, _)| *digest == known.digest);
             own.for_each(|(_, tally)| trials.add(tally.clone()));
-            (!trials.is_empty()).then(|| (known.id == version.id, known.text.clone(), trials))
+            (!trials.is_empty())
+                .then(|| (known.digest == version.digest, known.text.clone(), trials))
         };
         let mut tried = self
             .registry

@@ -11,8 +11,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use similar::TextDiff;
 use thymus_api::playbooks::{
-    NewVersion, PlaybookDiff, PlaybookHistory, PlaybookSummary, PlaybookText, PlaybookVersion,
-    StageVersions,
+    FiledVersion, NewVersion, PlaybookDiff, PlaybookHistory, PlaybookSummary, PlaybookText,
+    PlaybookVersion, StageVersions,
 };
 use thymus_core::Revised;
 use thymus_evaluation::gym::Plan;
@@ -174,7 +174,7 @@ impl Registry {
         loop {
             let latest = self.latest();
             let (same, bytes) = self.versions.read(|all| {
-                let same = all.entries().find(|known| known.digest == draft.digest);
+                let same = all.entries().find(|known| says_no_more(draft, known));
                 let bytes: usize = all.entries().map(|known| known.text.len()).sum();
                 (same.cloned(), bytes)
             });
@@ -198,6 +198,13 @@ impl Registry {
             }
         }
     }
+}
+
+/// Whether `draft` differs from `known` in layout alone, so that to drop its text loses nothing.
+fn says_no_more(draft: &Version, known: &Version) -> bool {
+    let lines = draft.text.lines();
+    let mut comments = lines.filter_map(|line| Some(line.split_once('#')?.1.trim()));
+    known.digest == draft.digest && comments.all(|comment| known.text.contains(comment))
 }
 
 fn summary(name: &str, latest: u32, playbook_stages: &PlaybookStages) -> PlaybookSummary {
@@ -234,7 +241,7 @@ impl Lab {
         &self,
         new: NewVersion,
         by: &str,
-    ) -> Result<PlaybookVersion, Problem> {
+    ) -> Result<FiledVersion, Problem> {
         let mut draft = Version::blank(Default::default());
         draft.text = new.text.replace("\r\n", "\n");
         (draft.note, draft.finding) = (new.note.unwrap_or_default(), new.finding);
@@ -280,7 +287,10 @@ impl Lab {
         if is_new {
             self.log_move(name, &change);
         }
-        Ok(filed)
+        Ok(FiledVersion {
+            version: filed,
+            is_new,
+        })
     }
 
     fn log_move(&self, name: &str, change: &Move) {

@@ -1,9 +1,11 @@
 //! What the verifier is told of a task and its answer.
 
 use serde_json::{Value, json};
+use thymus_fleet::verification::EditSchemas;
 use thymus_llm::conversation::{Content, Format, Message, Part, Role, text_of};
 use thymus_llm::{ChatRequest, Completion};
 use thymus_messages::json::{self, to_text};
+use thymus_messages::tool_calls::written_name;
 use thymus_messages::{ErrorCode, TaskResult, VerificationRequest, limits};
 use thymus_runtime::Problem;
 
@@ -100,6 +102,22 @@ pub(super) fn request(
     }
 }
 
+/// What an edit must fit, if the answer has tool calls. Any other request has its schema itself.
+pub(super) fn edit_schemas(chat: &ChatRequest, result: &TaskResult) -> Option<EditSchemas> {
+    let (calls, conversation) = (result.tool_calls.as_ref()?.as_array()?, chat.conversation());
+    let is_called = |name: &str| calls.iter().any(|call| call["function"]["name"] == name);
+    let mut room = limits::ANSWER_SCHEMA_BYTES;
+    let arguments = conversation.tools.iter().filter_map(|tool| {
+        let schema = tool.parameters.as_ref().filter(|_| is_called(&tool.name))?;
+        room = room.checked_sub(schema.to_string().len())?;
+        Some((tool.name.clone(), schema.clone()))
+    });
+    Some(EditSchemas {
+        arguments: arguments.collect(),
+        answer: schema(conversation.format),
+    })
+}
+
 /// The text of each tool result that has any.
 fn tool_results(messages: &[Message]) -> Vec<String> {
     let parts = messages.iter().flat_map(|message| &message.parts);
@@ -125,15 +143,13 @@ fn written_calls(calls: &Value) -> impl Iterator<Item = String> {
 /// A tool call as `name(arguments)` on one line, which the lenses judge as an action. No name and
 /// no arguments can break that form.
 fn written_call(name: &str, arguments: &str) -> String {
-    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     let arguments = match arguments {
         text if text.trim().is_empty() => String::new(),
         // Written anew, a key that is given twice would lose one of its values.
         text if json::parse(text.as_bytes()).is_ok() => text.replace(['\n', '\r'], " "),
         text => Value::from(text).to_string(),
     };
-    let is_word = name.starts_with(|c: char| !c.is_ascii_digit());
-    format!("{}{name}({arguments})", if is_word { "" } else { "_" })
+    format!("{}({arguments})", written_name(name))
 }
 
 /// The last user message, or the `whole` conversation. The shadow model needs that to judge an

@@ -110,6 +110,7 @@ impl Run<ChatRequest> {
         Submission {
             check: self.check_id(),
             request,
+            edit_schemas: brief::edit_schemas(self.job.request.content(), &outcome),
             held: Some((outcome, to)),
         }
     }

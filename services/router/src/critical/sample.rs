@@ -34,6 +34,7 @@ impl Run<ChatRequest> {
                 check,
                 request,
                 held: None,
+                edit_schemas: None,
             });
         }
     }

@@ -74,6 +74,7 @@ impl TaskAttempt<'_> {
         if let Err(refusal) = run.mark_session().await {
             return Some(Err(refusal));
         }
+        run.history.overruled_by = Some(order.id.clone());
         let (outcome, end) = match &order.action {
             Action::CompleteTask { output, .. } => {
                 run.job.reasons.push(Reason::AnsweredByOperator(by.clone()));

@@ -22,6 +22,18 @@ use crate::routing::BackendHandle;
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 const MOST_REASONS: usize = 24;
 
+/// What a request has met on its way, for the trace log.
+#[derive(Default)]
+pub(crate) struct History {
+    pub attempts: u32,
+    /// Each backend that failed it, once.
+    pub failed_on: Vec<String>,
+    /// The latest experiment that hit it.
+    pub experiment: Option<Arc<str>>,
+    /// The id of the latest override that was applied to it.
+    pub overruled_by: Option<String>,
+}
+
 /// A call that a backend has taken on. It holds the slot and the money until it is settled.
 /// Dropped before that, it is charged an estimate of its use.
 pub(crate) struct Attempt {
@@ -113,6 +125,10 @@ impl<R: Request> Run<R> {
         };
         let traceparent = attempt.trace.onward().map(|parent| parent.to_string());
         let hit = self.pick_fault(&handle.config().name);
+        self.history.attempts += 1;
+        if let Some(hit) = &hit {
+            self.history.experiment = Some(hit.run().clone());
+        }
         let call = Call {
             hit: hit.as_ref(),
             max_tokens: attempt.slot.cap,
@@ -240,6 +256,9 @@ impl<R: Request> Run<R> {
     /// tried again.
     fn learn(&mut self, handle: &BackendHandle, error: &ModelError) -> Result<u32, Problem> {
         let name = &handle.config().name;
+        if !self.history.failed_on.contains(name) {
+            self.history.failed_on.push(name.clone());
+        }
         let reason = Reason::Failed {
             backend: name.clone(),
             error: error.to_string(),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use thymus_llm::{Fault, ModelError, RateLimitListener};
 use thymus_messages::{ServiceTier, Usage, Usd, words};
+use thymus_runtime::call_stats::{Ending, Note, Sum, Work};
 use tokio::time::Instant;
 
 use super::{Permits, Run, Slot};
@@ -53,6 +54,7 @@ impl Waste {
 pub(super) struct Bill {
     pub waste: Option<Waste>,
     router: Arc<Router>,
+    agent: Option<Arc<str>>,
     handle: Arc<BackendHandle>,
     reservation: Option<Reservation>,
     permits: Permits,
@@ -69,6 +71,7 @@ impl<R: Request> Run<R> {
         Bill {
             waste: None,
             router: self.router.clone(),
+            agent: self.agent.clone(),
             handle: slot.handle.clone(),
             reservation: slot.reservation.take(),
             permits: std::mem::take(&mut slot.permits),
@@ -146,9 +149,25 @@ impl Bill {
 impl Drop for Bill {
     fn drop(&mut self) {
         if self.is_open {
-            self.waste.get_or_insert(Waste::of_dropped(&self.router));
+            let waste = *self.waste.get_or_insert(Waste::of_dropped(&self.router));
             let answers = self.handle.health.lock().answers;
-            self.charge(&answers.used(&self.demand, self.max_tokens, self.began.elapsed()));
+            let used = answers.used(&self.demand, self.max_tokens, self.began.elapsed());
+            // No result has this cost, and the attempt is counted where it fails.
+            let sum = Sum {
+                cost_usd: self.charge(&used).unwrap_or_default(),
+                ..Sum::default()
+            };
+            let note = Note {
+                agent: self.agent.as_deref(),
+                target: &self.handle.config().name,
+                work: Work::ModelCall,
+                ending: Ending::Failed,
+                reason: waste.as_str(),
+                locality: None,
+            };
+            if sum.cost_usd > Usd::ZERO {
+                self.router.tally.add(note, sum);
+            }
         }
     }
 }

@@ -25,6 +25,7 @@ use thymus_messages::ErrorCode;
 use thymus_runtime::{Problem, Trace, TraceParent};
 use tokio::time::Instant;
 
+use self::attempt::History;
 pub(crate) use self::attempt::{Attempt, refusal};
 pub(crate) use self::bill::Waste;
 pub(crate) use self::clearance::Clearance;
@@ -90,6 +91,7 @@ pub(crate) struct Run<R> {
     pub forced_local_reason: Option<Reason>,
     /// The caller's headers that a fault looks for.
     canary: Vec<(String, String)>,
+    pub history: History,
 }
 
 fn time_until(deadline: Timestamp) -> Duration {
@@ -175,6 +177,7 @@ impl<R: Request> Run<R> {
             clearance: Clearance::default(),
             forced_local_reason: None,
             canary: Vec::new(),
+            history: History::default(),
         }
     }
 

@@ -11,7 +11,7 @@ mod snapshot;
 use std::sync::Arc;
 
 use anyhow::Result;
-use sha2::{Digest, Sha256};
+pub use thymus_fleet::privacy::session_digest as key;
 use thymus_kafka::{Cluster, Fold, Kafka, Outgoing, StateLog, Topics};
 
 use self::marks::{LOST, Marks, START};
@@ -32,11 +32,6 @@ pub(crate) fn topic(topics: &Topics) -> String {
 pub(crate) struct Sessions {
     marks: Arc<Marks>,
     log: Arc<StateLog>,
-}
-
-/// A session's name may itself be a secret, so only its digest is stored.
-pub fn key(session: &str) -> String {
-    format!("{:x}", Sha256::digest(session))
 }
 
 /// Lets sessions with no known mark use the cloud again. Returns false if no loss is on record.

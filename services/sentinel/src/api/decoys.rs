@@ -12,6 +12,7 @@ use thymus_runtime::{Problem, in_time, run_to_completion};
 
 use super::Call;
 use crate::Sentinel;
+use crate::vault::RotationCause;
 
 pub(super) fn routes(routes: Routes<Call>) -> Routes<Call> {
     routes
@@ -32,7 +33,9 @@ async fn synced(call: Call) -> Answer<(Arc<Sentinel>, Arc<str>)> {
 }
 
 async fn list(call: Call, _: ListDecoys) -> Answer<Decoys> {
-    let decoys = synced(call).await?.0.decoys();
+    // While Kafka is away, the list is what this replica knows.
+    let _ = call.service.vault.sync().await;
+    let decoys = call.service.decoys();
     Ok(Decoys { decoys })
 }
 
@@ -65,7 +68,8 @@ async fn reveal(call: Call, RevealDecoy { name, body }: RevealDecoy) -> Answer<R
 async fn rotate(call: Call, request: RotateDecoy) -> Answer<DecoyView> {
     let (sentinel, by) = synced(call).await?;
     run_to_completion(async move {
-        let decoy = in_time(sentinel.rotate(&request.name, None, &by)).await?;
+        let cause = RotationCause::Order(request.body.generation);
+        let decoy = in_time(sentinel.rotate(&request.name, cause, &by)).await?;
         Ok(sentinel.view(&sentinel.replant(decoy, false, &by).await?))
     })
     .await

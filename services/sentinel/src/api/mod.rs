@@ -4,6 +4,7 @@ mod decoys;
 pub mod grpc;
 pub mod rest;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use thymus_api::lockdowns::{
     DrillOrder, DrillReport, EngageOrder, LiftOrder, LockdownView, Lockdowns,
 };
 use thymus_core::{AgentName, is_same_agent};
-use thymus_decoys::lockdown::{OperatorCommand, Scope};
+use thymus_decoys::lockdown::{Case, OperatorCommand, Scope};
 use thymus_fleet::KnownAgents;
 use thymus_messages::{ErrorCode, Lockdown, SpatialMap};
 use thymus_runtime::auth::{Caller, Right};
@@ -43,6 +44,7 @@ impl Sentinel {
             status.alerts.clear();
             for view in &mut status.lockdowns {
                 view.callers.clear();
+                view.began = None;
                 view.lockdown = Lockdown {
                     decoy: None,
                     spatial_map: SpatialMap::default(),
@@ -141,8 +143,33 @@ impl Sentinel {
         .await?;
         Ok(LockdownView {
             quarantined,
+            notice: self.still_stopped(&case),
             ..self.incident_view(&case, &lifted.incident, &lifted.event(), 0)
         })
+    }
+
+    /// What other lockdowns stop of the work that the lift of `lifted` would have let go on.
+    fn still_stopped(&self, lifted: &Case) -> Option<String> {
+        let scopes: BTreeSet<_> = self.link.case_states.read(|all| {
+            let active = all.entries().filter(|state| state.incident.is_some());
+            let scopes = active.filter_map(|state| state.case.stops());
+            scopes.cloned().collect()
+        });
+        if scopes.contains(&Scope::Fleet) {
+            return Some("The fleet is still stopped, by another lockdown.".to_owned());
+        }
+        let agents = scopes
+            .iter()
+            .filter_map(|scope| match (scope, &lifted.scope) {
+                (Scope::Agent(name), Some(own)) if *own == Scope::Fleet || own.is_of(name) => {
+                    Some(name.as_str())
+                }
+                _ => None,
+            });
+        let agents = Vec::from_iter(agents);
+        let named = agents[..agents.len().min(10)].join(", ");
+        let more = if agents.len() > 10 { " and others" } else { "" };
+        (!agents.is_empty()).then(|| format!("A quarantine still stops {named}{more}."))
     }
 
     async fn order_drill(

@@ -49,6 +49,15 @@ fn placement(decoy: &mut Decoy, number: u16) -> Result<&mut Placement, Problem> 
     existing(decoy)?.placement_mut(number).ok_or_else(missing)
 }
 
+/// Why a decoy is rotated. Each says what it has seen, so that a repeat does not rotate again.
+#[derive(Clone, Copy)]
+pub(crate) enum RotationCause {
+    /// This time of its next rotation has come.
+    Due(Millis),
+    /// An operator's order, which may name the generation of the first placement.
+    Order(Option<u32>),
+}
+
 impl Sentinel {
     /// When `decoy` gets new values next. A sentinel with no key makes none.
     pub(crate) fn next_rotation(&self, decoy: &Decoy) -> Option<Millis> {
@@ -203,16 +212,22 @@ impl Sentinel {
         Ok((decoy, number))
     }
 
-    /// Gives each placement a new value. With `due`, only if that is still the time of its next rotation.
+    /// Gives each placement a new value.
     pub(crate) async fn rotate(
         &self,
         name: &str,
-        due: Option<Millis>,
+        cause: RotationCause,
         by: &str,
     ) -> Result<Decoy, Problem> {
         let rotate = |decoy: &mut Decoy, mint: &mut Mint<'_>| {
-            if due.is_some() && due != self.next_rotation(decoy) {
-                return Ok(());
+            let current = decoy.placements.first().map(|first| first.generation);
+            match cause {
+                RotationCause::Due(at) if Some(at) != self.next_rotation(decoy) => return Ok(()),
+                RotationCause::Order(Some(seen)) if current.is_some_and(|it| it != seen) => {
+                    let why = "it has just been rotated; look at it again";
+                    return Err(Problem::new(ErrorCode::Conflict, why));
+                }
+                _ => {}
             }
             self.check_made(decoy)?;
             if existing(decoy)?.retired {
@@ -228,10 +243,9 @@ impl Sentinel {
         };
         let (decoy, changed) = self.change(name, rotate).await?;
         if changed {
-            let why = if due.is_some() {
-                "its time had come"
-            } else {
-                "on command"
+            let why = match cause {
+                RotationCause::Due(_) => "its time had come",
+                RotationCause::Order(_) => "on command",
             };
             self.trace
                 .change(decoy.trace_entry(TraceKind::DecoyRotated, why).by(by));

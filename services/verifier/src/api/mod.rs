@@ -14,6 +14,7 @@ use thymus_runtime::{Problem, TraceParent, run_to_completion};
 use thymus_scoring::MOST_ANSWER_BYTES;
 use tokio::sync::OwnedSemaphorePermit;
 
+use crate::autonomy::NEEDS_APPROVAL;
 use crate::check::Check;
 use crate::reviews::ReviewerChoice;
 use crate::{VerifierState, examine, release};
@@ -68,6 +69,7 @@ impl From<Check> for Review {
             agent: check.agent,
             verdict: check.ruling,
             score: check.score,
+            needs_approval: check.reasons.iter().any(|it| it == NEEDS_APPROVAL),
             reasons: check.reasons,
             digest: check.digest,
             opened_at: time(check.at),

@@ -11,12 +11,13 @@ use crate::history::{Entry, Event};
 use crate::state::{CHECKS, REVIEWS};
 
 /// These keep their entries for longer than any run, by design. `docs/reference/soak.md` says for how long.
-const GROWING: [&str; 6] = [
+const GROWING: [&str; 7] = [
     "router.sessions",
     "router.spend",
     REVIEWS,
     "honey.state",
     "console.incidents",
+    "console.spend",
     "chaos.runs",
 ];
 /// What a topic is given to fill, beside the time for which it keeps an entry.

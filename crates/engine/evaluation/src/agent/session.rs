@@ -295,7 +295,7 @@ impl Session {
                 request: request.clone().map(whole),
                 target: target.clone(),
                 agent: None,
-                tally: None,
+                observer: None,
                 faults: self.faults.clone().filter(|_| is_exposed),
             };
             let answer = match self.conditions.playbook.as_ref().filter(|_| is_exposed) {

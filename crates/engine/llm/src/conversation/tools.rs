@@ -15,10 +15,12 @@ const FREE_TEXT: &str = "input";
 #[derive(Clone, Default, PartialEq)]
 #[cfg_attr(test, derive(Debug))]
 pub struct Tool {
-    pub(crate) name: String,
+    /// Its name.
+    pub name: String,
     pub(crate) namespace: Option<String>,
     pub(crate) description: Option<String>,
-    pub(crate) parameters: Option<Value>,
+    /// The JSON schema of its arguments.
+    pub parameters: Option<Value>,
     pub(crate) strict: bool,
     /// Whether its input is free text, and not JSON.
     pub(crate) is_custom: bool,

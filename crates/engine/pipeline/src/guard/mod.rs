@@ -11,14 +11,14 @@ use http::{Response, StatusCode};
 use http_body_util::BodyExt;
 use thymus_breaker::{Outcome, Permit};
 use thymus_core::{ANONYMOUS, QuotaPermit};
-use thymus_runtime::call_stats::{CallCounter, Ending};
+use thymus_runtime::call_stats::Ending;
 use tokio::time::{Instant, timeout};
 use tower::{Service, ServiceExt};
 
 use self::download::Download;
 use self::upload::Upload;
 use crate::judge::Judge;
-use crate::{Answer, Body, Call, Component, Refusal, Tool};
+use crate::{Answer, Body, Call, Component, Observer, Refusal, Tool};
 
 /// Guards the calls to `S`, and judges each by its whole response.
 #[derive(Clone, Debug)]
@@ -63,12 +63,13 @@ where
                 .is_some_and(|(it, all)| all.covers(&it.key));
             let counts_errors = tool.is_some_and(|tool| tool.errors_are_failures);
             let (method, began) = (call.request.method().clone(), Instant::now());
-            let tally = call.tally.take().map(|tally| (tally, call.agent.clone()));
+            let observer = call.observer.clone().inspect(|it| it.attempted());
+            let observer = observer.map(|observer| (observer, call.agent.clone()));
             let answered = timeout(limit, inner.oneshot(call)).await;
             pass.took = began.elapsed();
             match answered.unwrap_or(Err(Refusal::Timeout(limit))) {
                 Ok(response) => {
-                    pass.entry = tally.map(|(tally, agent)| (tally, agent, response.status()));
+                    pass.entry = observer.map(|(it, agent)| (it, agent, response.status()));
                     let (status, headers) = (response.status(), response.headers());
                     pass.is_outage =
                         matches!(status.as_u16(), 429 | 502..=504) && !is_aimed_at_tool;
@@ -89,6 +90,8 @@ where
     }
 }
 
+type Observed = (Arc<dyn Observer>, Option<Arc<str>>, StatusCode);
+
 /// A call that the breaker and the limit have admitted. It holds its slot until it is dropped.
 pub(crate) struct CallPermit {
     pub component: Arc<Component>,
@@ -101,8 +104,8 @@ pub(crate) struct CallPermit {
     is_outage: bool,
     /// The time until the response began.
     pub took: Duration,
-    /// Where it is counted, for whom, and its response's status.
-    entry: Option<(Arc<CallCounter>, Option<Arc<str>>, StatusCode)>,
+    /// Who is told of it, its agent, and its response's status.
+    entry: Option<Observed>,
     _slot: QuotaPermit,
 }
 
@@ -165,16 +168,16 @@ impl CallPermit {
                 None => permit.finish(outcome, self.took),
             }
             self.component.meters.count(outcome, self.took);
-            self.tally(outcome);
+            self.tell(outcome);
         }
     }
 
-    fn tally(&self, outcome: Outcome) {
-        let Some((tally, agent, status)) = &self.entry else {
+    fn tell(&self, outcome: Outcome) {
+        let Some((observer, agent, status)) = &self.entry else {
             return;
         };
         let count = |ending, reason: &str| {
-            tally.tool_call(
+            observer.judged(
                 agent.as_deref(),
                 &self.component.config.name,
                 ending,

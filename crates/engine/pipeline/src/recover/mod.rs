@@ -110,7 +110,7 @@ pub async fn recover<F: Future<Output = Result<Response<Body>, Refusal>>>(
         target,
         agent,
         faults,
-        tally,
+        observer,
     } = call;
     let (head, body) = request.into_parts();
     let (kept, body) = Kept::new(body);
@@ -120,7 +120,7 @@ pub async fn recover<F: Future<Output = Result<Response<Body>, Refusal>>>(
             target,
             agent: agent.clone(),
             faults: faults.clone(),
-            tally: tally.clone(),
+            observer: observer.clone(),
         })
     };
     target.component.recoveries.count_call();

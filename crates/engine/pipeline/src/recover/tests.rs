@@ -97,7 +97,7 @@ impl Bench {
             target,
             agent: None,
             faults: None,
-            tally: None,
+            observer: None,
         };
         let options = RecoveryOptions {
             playbooks: &self.playbooks,

@@ -8,6 +8,13 @@ use thymus_messages::VerificationRequest;
 use crate::doubt::{Doubt, LensReading};
 use crate::text::{among, json, last_word, sentences, span_in, terms};
 
+/// How the JSON `text` fails to fit `schema`. A schema that cannot be used finds no fault.
+pub fn schema_violations(schema: &serde_json::Value, text: &str) -> Vec<String> {
+    let doubts = schema::check(schema, text).into_iter();
+    let faults = doubts.filter(|doubt| doubt.code != "bad_schema");
+    faults.filter_map(|doubt| doubt.detail).collect()
+}
+
 pub(crate) fn read(request: &VerificationRequest) -> LensReading {
     let answer = request.answer.as_str();
     if answer.trim().is_empty() {

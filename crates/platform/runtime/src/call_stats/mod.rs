@@ -81,6 +81,19 @@ pub struct Sum {
     pub cost_usd: Usd,
     /// The time of their scans and decisions.
     pub overhead_us: u64,
+    /// How much more the dearest backend that could have taken each would have cost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub saved_usd: Usd,
+    /// The tokens of their prompts and answers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tokens: u64,
+    /// How many were answered by a backend that has no price.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unpriced: u64,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl std::ops::AddAssign for Sum {
@@ -88,6 +101,9 @@ impl std::ops::AddAssign for Sum {
         self.count = self.count.saturating_add(other.count);
         self.cost_usd = self.cost_usd + other.cost_usd;
         self.overhead_us = self.overhead_us.saturating_add(other.overhead_us);
+        self.saved_usd = self.saved_usd + other.saved_usd;
+        self.tokens = self.tokens.saturating_add(other.tokens);
+        self.unpriced = self.unpriced.saturating_add(other.unpriced);
     }
 }
 

@@ -10,6 +10,7 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use thymus_api::decoys::{
     DecoyView, ListDecoys, Placed, PlantDecoy, RetireDecoy, Reveal, RevealDecoy, RotateDecoy,
+    Rotation,
 };
 use thymus_decoys::Kind;
 use thymus_messages::Response;
@@ -196,7 +197,8 @@ async fn rotate(api: &Api, name: Option<String>) -> Result<Vec<DecoyView>> {
     };
     let mut rotated = Vec::new();
     for name in names {
-        let decoy = api.call(&RotateDecoy { name }).await?;
+        let body = Rotation { generation: None };
+        let decoy = api.call(&RotateDecoy { name, body }).await?;
         rotated.push(files::replant(api, decoy, false).await?);
     }
     Ok(rotated)

@@ -182,7 +182,11 @@ pub async fn file(
         finding,
     };
     let api = Api::of(Service::Lab, options)?;
-    api.call(&FilePlaybook { body }).await
+    let filed = api.call(&FilePlaybook { body }).await?;
+    if !filed.is_new {
+        output::note("The registry has this playbook already, so no new version was made.");
+    }
+    Ok(filed.version)
 }
 
 /// A refusal by the gate is a failure, not a usage error.
