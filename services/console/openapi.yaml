@@ -1810,6 +1810,12 @@ paths:
         schema:
           type: string
         description: Such as AMBER_RAISED.
+      - name: changes
+        in: query
+        required: false
+        schema:
+          type: boolean
+        description: Only changes of state, and no single calls.
       - name: since
         in: query
         required: false

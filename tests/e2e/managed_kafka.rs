@@ -35,7 +35,8 @@ fn confluent(bus: &Bus, secret: &std::path::Path) -> Value {
 }
 
 fn all_services_outlast_two_tokens(protocol: &str) {
-    needs_a_core();
+    // A broker that is short of time loses its clients' handshakes, and they all begin again.
+    needs_two_cores();
     let (bus, model, tool) = (Bus::on(&CONFLUENT), Model::start(), Tool::start());
     let secret = temp_file(&Identity::shared().secret);
     let more = json!({
@@ -208,6 +209,7 @@ fn msk_takes_our_signature_as_it_takes_that_of_amazons_own_signer() {
 
 #[test]
 fn strimzis_values_log_in_by_scram() {
+    needs_a_core();
     let password = fresh_token();
     let kafka = Kafka::start_secured(&[("thymus", &password)], &CERTS).unwrap();
     kafka
@@ -216,6 +218,8 @@ fn strimzis_values_log_in_by_scram() {
     let (bus, model, file) = (Bus::on(&kafka), Model::start(), temp_file(password));
     let here = json!({"kafka": {"property_files": {"sasl.password": file.path()}}, "router": model.alone()});
     let config = config_for("strimzi", &kafka, &bus, here);
+    // A router waits for the broker's first handshake, which is slow. `doctor` does not.
+    router(&config).stop();
     thymus(&config, "doctor --service router --end-to-end")
         .exits(0)
         .prints("ok    end to end: kafka");

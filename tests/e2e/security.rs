@@ -216,7 +216,11 @@ mod outside {
                 overview["models"]["cloud"].as_u64() > Some(0)
                     && items(&overview["queues"]).all(|queue| queue["lag"].is_number())
             });
-            console.ok("override replay 0-0 --again --reason test");
+            let mended = temp_file(json!({"prompt": "Hi", "privacy": "local"}).to_string());
+            let path = mended.path().display();
+            console.ok(&format!(
+                "override replay 0-0 --again --reason test --value-file {path}"
+            ));
             assert!(!console.process.log().contains("uthoriz"));
             router.stop();
             let log = router.process.log();

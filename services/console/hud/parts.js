@@ -118,7 +118,7 @@ export const order = (label, act, classes = "", isPossible = true) =>
     {
       type: "button",
       key: label,
-      onclick: (/** @type {Event} */ event) => oneAtATime(event.currentTarget ?? event.target ?? window, act),
+      onclick: (/** @type {{ target: Element }} */ { target }) => oneAtATime(target, act),
       disabled: !isOperator() || !isPossible,
       title: !isOperator() && "This needs an operator's token",
     },

@@ -23,7 +23,7 @@ pub use bus::Bus;
 pub use chart::{Api, Chart, Manifests, in_repository, is_serving, items, yaml, yaml_file};
 pub use cli::Cli;
 pub use collector::Collector;
-pub use cores::needs_a_core;
+pub use cores::*;
 pub use grpc::{reply, rpc, rpc_error};
 pub use honey::{Honey, Tokens, ended};
 pub use http::{

@@ -197,9 +197,10 @@ impl SignIn {
             .ok_or_else(|| Problem::new(ErrorCode::Unauthenticated, none))?;
         let check = || self.auth.check_token(Some(&token), Right::View);
         for _ in 0..KEY_TRIES {
-            if check() == Err(Denied::KeysPending) {
-                tokio::time::sleep(KEY_PAUSE).await;
+            if check() != Err(Denied::KeysPending) {
+                break;
             }
+            tokio::time::sleep(KEY_PAUSE).await;
         }
         let claims = jsonwebtoken::dangerous::insecure_decode_claims::<Value>(&token);
         Ok(SignedIn {

@@ -57,7 +57,8 @@ fn read_call(event: &TraceEvent) -> Option<TracedCall> {
     };
     let retries = detail(event, "attempts").map_or(0, |attempts: u32| attempts.saturating_sub(1));
     let mut failed_on = list(event.details.get("failed_on"), " ");
-    if ending == Ending::Failed || (kind == CallKind::Tool && retries > 0) {
+    let has_failed = ending == Ending::Failed && event.reason != "caller_left";
+    if has_failed || (kind == CallKind::Tool && retries > 0) {
         failed_on.extend(target.clone().filter(|it| !failed_on.contains(it)));
     }
     let finding = |kind: &String| {

@@ -136,7 +136,7 @@ pub(super) fn read(
     if let Some(first) = chosen
         .first()
         .filter(has_most)
-        .filter(|_| best.0.entails < 0.5 && chosen.len() > 1)
+        .filter(|_| best.0.entails <= SURE && chosen.len() > 1)
     {
         best = Some(compare(&[*first])?)
             .filter(|alone| alone.0.entails > SURE)
