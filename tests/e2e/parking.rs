@@ -53,10 +53,12 @@ fn keys_keep_their_order_when_their_first_calls_fail_as_their_next_tasks_are_par
     let config = json!({"backends": [home.local()], "park_after": "20ms"});
     let mut router = bus.router(config);
     (0..TASKS).for_each(|id| bus.send_keyed(&key(id), local_task(id)));
-    until_written(&bus, &mut router, PARKED, TASKS - KEYS);
+    // A key's first task may stay in memory. So may its last, behind those that have been resumed.
+    until_written(&bus, &mut router, PARKED, TASKS - 2 * KEYS);
+    until_placed(&bus, &router, "router.tasks", TASKS as u32);
 
     home.plug_in();
-    until_written(&bus, &mut router, "router.results", TASKS);
+    until_written(&bus, &mut router, "router.results", TASKS + 1);
     assert_each_key_ran_in_order(&home);
     assert_eq!(home.calls(), TASKS);
 }

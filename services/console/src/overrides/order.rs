@@ -103,7 +103,8 @@ impl Console {
                 || callers().iter().any(is_it)
                 || !self.breakers_to_reset(action).is_empty()
         };
-        if !is_known() {
+        let is_reset = matches!(action, Action::ResetAgent { .. });
+        if is_reset && !is_known() {
             tokio::time::sleep(NEXT_STATS).await;
         }
         if is_known() {
@@ -115,9 +116,9 @@ impl Console {
             format!("did you mean {it}?")
         });
         let doubt = format!("no agent called {agent} has made a call lately; {fix}");
-        match action {
-            Action::ResetAgent { .. } => Err(Problem::new(ErrorCode::NotFound, doubt)),
-            _ => Ok(Some(doubt)),
+        match is_reset {
+            true => Err(Problem::new(ErrorCode::NotFound, doubt)),
+            false => Ok(Some(doubt)),
         }
     }
 

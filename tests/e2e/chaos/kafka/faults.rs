@@ -38,8 +38,8 @@ fn spoiled_records_follow_the_seed_and_reach_only_the_chosen_group() {
         ["chosen", "second", "bystander"].map(|it| proxied.consumer(it));
     let is_spoiled = |value: &[u8]| serde_json::from_slice::<Value>(value).is_err();
     let spoiled = |consumer| {
-        let read = read_to(consumer, 199);
-        assert_eq!(offsets(&read), Vec::from_iter(0..200));
+        let read = read_to(consumer, 2999);
+        assert_eq!(offsets(&read), Vec::from_iter(0..3000));
         Vec::from_iter(read.into_iter().filter(|(_, value)| is_spoiled(value)))
     };
     let same = "--fault corrupt --percent 30 --seed 7";
@@ -47,9 +47,10 @@ fn spoiled_records_follow_the_seed_and_reach_only_the_chosen_group() {
         .chaos
         .begin(&format!("kafka {same} --client-id second"));
     let id = proxied.chaos.begin(&format!("kafka {same} --group chosen"));
-    proxied.order(0..200);
+    // The choice depends on the topic's name too, which differs from run to run.
+    proxied.order(0..3000);
     let first = spoiled(&chosen);
-    assert!((40..80).contains(&first.len()), "{}", first.len());
+    assert!((750..1050).contains(&first.len()), "{}", first.len());
     assert_eq!(
         (spoiled(&second), spoiled(&bystander)),
         (first.clone(), vec![])
@@ -57,7 +58,7 @@ fn spoiled_records_follow_the_seed_and_reach_only_the_chosen_group() {
     proxied.chaos.ok("stop --all");
     assert_has(
         &proxied.chaos.ended(&id),
-        json!({"blast_radius.calls_seen": 200, "blast_radius.calls_hit": first.len()}),
+        json!({"blast_radius.calls_seen": 3000, "blast_radius.calls_hit": first.len()}),
     );
     assert!(
         !proxied
