@@ -185,8 +185,8 @@ fn clients_work_through_an_idle_proxy_across_a_brokers_death() {
     clients.have_read(2, 48);
 }
 
-#[test]
-fn clients_log_in_by_scram_over_tls_across_a_brokers_death_and_javas_gets_its_duplicates() {
+/// Runs `go_on` once the clients have logged in by SCRAM over TLS, and have read their first round.
+fn with_secured_clients(go_on: impl FnOnce(&mut Brokers, &Thymus, &mut Clients)) {
     let _turn = crate::turn();
     let (certs, password) = (
         Certificates::generate().unwrap(),
@@ -221,23 +221,36 @@ fn clients_log_in_by_scram_over_tls_across_a_brokers_death_and_javas_gets_its_du
     login["bootstrap.servers"] = json!(listen);
     let mut clients = Clients::start(&java, &login, &node);
     clients.have_read(1, 48);
-    cluster.brokers[1].kill();
+    go_on(&mut cluster, &injector, &mut clients);
+}
 
-    thymus_http::install_crypto();
-    let fault = json!({"topic": "java", "fault": "duplicate", "percent": 100, "duration": "10m"});
-    let (http, url) = (
-        reqwest::blocking::Client::builder().no_proxy(),
-        injector.url("/v1/experiments"),
-    );
-    let http = http.build().unwrap();
-    http.post(&url)
-        .json(&json!({"steps": [{"kafka": fault}]}))
-        .send()
-        .unwrap();
-    let steps = || {
-        http.get(&url).send().unwrap().json::<Value>().unwrap()["experiments"][0]["steps"].take()
-    };
-    wait_until("the fault", LIMIT, || steps()[0]["state"] == "running").unwrap();
-    clients.go_on();
-    clients.have_read(2, 96);
+#[test]
+fn clients_log_in_by_scram_over_tls_across_a_brokers_death() {
+    with_secured_clients(|cluster, _, clients| {
+        cluster.brokers[1].kill();
+        clients.go_on();
+        clients.have_read(2, 48);
+    });
+}
+
+/// No broker dies here, since the count of duplicates is exact only if nothing is fetched again.
+#[test]
+fn javas_client_gets_its_duplicates_over_tls() {
+    with_secured_clients(|_, injector, clients| {
+        thymus_http::install_crypto();
+        let fault =
+            json!({"topic": "java", "fault": "duplicate", "percent": 100, "duration": "10m"});
+        let http = reqwest::blocking::Client::builder().no_proxy();
+        let (http, url) = (http.build().unwrap(), injector.url("/v1/experiments"));
+        let experiment = json!({"steps": [{"kafka": fault}]});
+        let started = http.post(&url).json(&experiment).send().unwrap();
+        assert_eq!(started.status(), 200);
+        let is_in_effect = || {
+            let running: Value = http.get(&url).send().unwrap().json().unwrap();
+            running["experiments"][0]["steps"][0]["state"] == "running"
+        };
+        wait_until("the fault", LIMIT, is_in_effect).unwrap();
+        clients.go_on();
+        clients.have_read(2, 96);
+    });
 }

@@ -33,6 +33,10 @@ pub async fn serve(
         Some(host) => host.clone(),
         None => socket.local_addr()?.ip().to_canonical().to_string(),
     };
+    // Before the client's handshake, so that a dead broker looks like a failure to connect. After
+    // a handshake that succeeds, kafkajs tries the same broker again until it gives up.
+    let broker = proxy.kafka.dial(broker.as_ref()).await;
+    let broker = broker.map_err(|error| anyhow!("{error:#}"))?;
     let client = match &proxy.options.tls {
         Some(tls) => {
             let handshake = TlsAcceptor::from(tls.load_full()).accept(socket);
@@ -40,9 +44,8 @@ pub async fn serve(
         }
         None => Connection::Plain(socket),
     };
-    let broker = proxy.kafka.dial(broker.as_ref()).await;
     let replies = Replies::new(&proxy, StrBytes::from_string(host));
-    match (client, broker.map_err(|error| anyhow!("{error:#}"))?) {
+    match (client, broker) {
         (Connection::Plain(client), Connection::Plain(broker)) => {
             carry(
                 &proxy,
