@@ -53,8 +53,8 @@ fn rejected_id(letter: &DeadLetter, read: &Result<Value, BadMessage>) -> Option<
     }
 }
 
-/// The sender's headers for privacy, verification and a session. A correction cannot mend one that
-/// is unclear, so it stays local in its place.
+/// The sender's headers for privacy, verification and a session. A correction changes only the
+/// body, so there a header that cannot be read is replaced by `x-thymus-privacy: local`.
 fn safeguards(record: &Record, is_corrected: bool) -> Result<Vec<(&str, &[u8])>, BadMessage> {
     let mut kept = Vec::new();
     for (name, value) in (record.headers.iter()).filter(|(name, _)| Safeguards::is_header(name)) {

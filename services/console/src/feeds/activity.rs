@@ -171,6 +171,22 @@ mod tests {
     }
 
     #[test]
+    fn a_services_replicas_are_gone_one_by_one_as_another_service_is_heard() {
+        let mut activity = Activity::default();
+        activity.take(call_stats("a", []), 21_000);
+        activity.take(call_stats("b", []), 16_000);
+        let gateways = [22_000, 32_000, 50_000].map(|at| {
+            let router = CallStats {
+                service: "router".into(),
+                ..call_stats("c", [])
+            };
+            activity.take(router, at);
+            activity.services()["gateway"]
+        });
+        assert_eq!(gateways, [2, 1, 0]);
+    }
+
+    #[test]
     fn ever_new_names_take_bounded_room_and_lose_no_call() {
         let mut activity = Activity::default();
         for round in 0..100 {

@@ -28,11 +28,11 @@ impl Console {
         let (by, now) = (self.signer(caller, note.by)?, Timestamp::now());
         let text = self.needed_words("text", note.text, NOTE_BYTES)?;
         let event = changed(number, "a note was added").by(&by);
-        let is_repeated_by_it = |note: &Note| {
+        let is_same_recent_note = |note: &Note| {
             note.text == text && note.by.as_ref() == Some(&by) && note.at + REPEAT_WINDOW > now
         };
         let add = |incident: &mut Incident| {
-            if !incident.timeline.iter().any(is_repeated_by_it) {
+            if !incident.timeline.iter().any(is_same_recent_note) {
                 incident.note(now, Some(&by), text.clone());
             }
         };

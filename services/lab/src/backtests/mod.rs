@@ -117,10 +117,10 @@ impl Backtests {
     }
 }
 
-/// A change to a run, for the trace log.
+/// What a score lacks if it was taken while its run went on.
 const NOT_ENDED: &str = "it has not ended";
 
-/// Says in place of what the last score lacked that it no longer tells.
+/// Replaces the last score's list of what is missing with the need for a new score.
 fn outdate_score(run: &mut Backtest) {
     if let Some(score) = &mut run.score {
         score.missing = vec!["a new score, since it has changed after this one".to_owned()];
@@ -136,6 +136,7 @@ fn shown(run: &Backtest) -> Backtest {
     run
 }
 
+/// A change to a run, for the trace log.
 fn changed(id: &str, what: String) -> Entry {
     Entry::new(TraceKind::BacktestChanged, id, what)
 }

@@ -102,7 +102,8 @@ pub(super) fn request(
     }
 }
 
-/// What an edit must fit, if the answer has tool calls. Any other request has its schema itself.
+/// The schemas that a reviewer's edit must fit, if the answer has tool calls. For any other answer,
+/// the request for verification already carries the schema.
 pub(super) fn edit_schemas(chat: &ChatRequest, result: &TaskResult) -> Option<EditSchemas> {
     let (calls, conversation) = (result.tool_calls.as_ref()?.as_array()?, chat.conversation());
     let is_called = |name: &str| calls.iter().any(|call| call["function"]["name"] == name);

@@ -49,7 +49,8 @@ fn placement(decoy: &mut Decoy, number: u16) -> Result<&mut Placement, Problem> 
     existing(decoy)?.placement_mut(number).ok_or_else(missing)
 }
 
-/// Why a decoy is rotated. Each says what it has seen, so that a repeat does not rotate again.
+/// Why a decoy is rotated. A cause names the decoy's state as its sender saw it, so that a repeated
+/// request does not rotate the decoy again.
 #[derive(Clone, Copy)]
 pub(crate) enum RotationCause {
     /// This time of its next rotation has come.

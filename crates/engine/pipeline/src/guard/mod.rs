@@ -104,7 +104,7 @@ pub(crate) struct CallPermit {
     is_outage: bool,
     /// The time until the response began.
     pub took: Duration,
-    /// Who is told of it, its agent, and its response's status.
+    /// The call's observer, its agent, and its response's status.
     entry: Option<Observed>,
     _slot: QuotaPermit,
 }
